@@ -1,0 +1,1 @@
+"""What sites and the coordinator share: kernels, block updates, settings and messages."""

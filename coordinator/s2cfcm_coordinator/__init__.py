@@ -1,0 +1,1 @@
+"""The coordinator: starts, rounds, stages, the collaboration matrix and the server."""

@@ -1,0 +1,1 @@
+"""Everything that can cross the network: the .proto files and their generated stubs."""
