@@ -1,0 +1,101 @@
+"""How to read a table: the roles of its columns, and answers to what a file leaves open."""
+
+import io
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from s2cfcm_common.names import fold
+from s2cfcm_common.settings.base import Settings
+
+EVERY_COLUMN = "*"
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Schema(Settings):
+    """How to read a table. Most files need none of this."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str | None = None
+    """The column that names each object. By default `id`, if present; "" for none."""
+    label: str | None = None
+    """The column of classes, empty where unlabelled. By default `label`, if present; "" for none."""
+    ignore: Names = []
+    """Columns to leave out."""
+    categorical: Names = []
+    """Columns to read as categories, whatever they look like."""
+    numeric: Names = []
+    """Columns to read as numbers, whatever they look like."""
+    missing: dict[str, Names] = {}
+    """Further values that mean a missing cell: a list, or a list by column with "*" for every column."""
+    classes: dict[str, Names] = {}
+    """Classes to merge or rename: each new name, with the labels that it stands for."""
+    header: bool | None = None
+    """Whether the table's first row holds the column names. By default, judged from the file."""
+    columns: Names = []
+    """The column names of a file that has no header. By default x0, x1 and so on."""
+    skip: int | None = Field(default=None, ge=0)
+    """The number of lines above the table. By default, judged from the file."""
+    separator: str | None = None
+    """The character between cells, or `tab` or `space`. By default, judged from the file."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. By default, judged from the file."""
+    encoding: str = "utf-8"
+    """The encoding of a text file, such as cp1252 or utf-16."""
+    sheet: str | None = None
+    """The name of the sheet, in a workbook that has several."""
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _by_column(cls, value: object) -> object:
+        return value if isinstance(value, dict) else {EVERY_COLUMN: value}
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = _SEPARATOR_NAMES.get(value.lower(), value)
+        if len(value) != 1 or not value.isascii() or value in '"\r\n':
+            raise ValueError(f"{value!r} cannot separate cells; give one ASCII character, tab or space")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding=value)
+        except LookupError:
+            raise ValueError(f"{value!r} is not an encoding; try utf-8, cp1252 or utf-16") from None
+        return value
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        _refuse_overlap(
+            {
+                "id": [self.id] if self.id else [],
+                "label": [self.label] if self.label else [],
+                "categorical": self.categorical,
+                "numeric": self.numeric,
+            }
+        )
+        _refuse_overlap(self.classes)
+        return self
+
+
+def _refuse_overlap(groups: dict[str, list[str]]) -> None:
+    owners: dict[str, str] = {}
+    for group, names in groups.items():
+        for name in names:
+            owner = owners.setdefault(fold(name), group)
+            if owner != group:
+                raise ValueError(f"{name!r} is under both {owner} and {group}; keep one")

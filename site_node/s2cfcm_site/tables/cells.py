@@ -1,0 +1,48 @@
+"""A file's cells, split into named columns but not yet interpreted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What every format's reader returns."""
+
+    source: str
+    names: list[str]
+    """One for each column of `frame`; "" where the header leaves a column unnamed."""
+    frame: pl.DataFrame
+    place: Callable[[int], str] = row_number
+    """Where a user finds a row of `frame`, such as "line 12". It may read the file again."""
+    decimal: str | None = None
+    """The decimal mark that the top of the file shows, if it shows just one."""
+    has_header: bool = True
+    notes: tuple[str, ...] = ()
+
+    def at(self, row: int, name: str) -> str:
+        """The opening of a message about one cell."""
+        return f"{self.source}, {self.place(row)}, column {name!r}"
+
+
+def empty_rows(frame: pl.DataFrame) -> pl.Series:
+    """Flags the rows in which no cell holds anything."""
+    if any(column.null_count() == 0 for column in frame if column.dtype != pl.String):
+        return pl.repeat(False, frame.height, eager=True)
+    text = pl.col(pl.String).str.strip_chars().fill_null("") == ""
+    return frame.select(pl.all_horizontal(text, pl.exclude(pl.String).is_null())).to_series()
+
+
+def quoted(cell: object) -> str:
+    """A cell as a message shows it."""
+    text = str(cell)
+    return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

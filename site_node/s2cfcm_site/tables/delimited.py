@@ -1,0 +1,213 @@
+"""Splits CSV and its relatives into cells: judged from the head, then parsed once by Polars."""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import fold
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_site.tables.cells import Cells, counted, empty_rows
+from s2cfcm_site.tables.header import HEAD_ROWS, Heading, Record, find_heading, usual_width
+from s2cfcm_site.tables.numerals import MISSING_NUMBER, decimal_shown, is_number
+from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.text_file import TextFile
+
+_SEPARATORS = "\t;|, "
+_HEAD_CHARACTERS = 1 << 17
+_BATCH_ROWS = 20_000
+
+
+def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+    file = TextFile(path, schema.encoding)
+    skip = schema.skip or 0
+    separator = schema.separator or _find_separator(_first_lines(file, skip))
+    head = _head(_records(file, separator, skip))
+    heading = find_heading(str(path), head, schema, kinds)
+    above = heading.body[0].line - 1
+    as_text = text_columns(schema, kinds)
+    measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
+    decimal = schema.decimal or decimal_shown(
+        {row.cells[index] for row in heading.body for index in measured if index < len(row.cells)}
+    )
+    frame = None
+    if _suits_polars(file, separator, heading):
+        numeric = {} if decimal == "," else _plain_numeric_columns(heading, measured)
+        frame = _parse(file, separator, heading, numeric)
+        if frame is None and numeric:
+            frame = _parse(file, separator, heading, {})
+    if frame is None:
+        frame = _parse_row_by_row(file, separator, heading)
+
+    def place(row: int) -> str:
+        return f"line {next(islice(_records(file, separator, above), row, None)).line}"
+
+    return Cells(str(path), heading.names, frame, place, decimal, heading.has_header, heading.notes)
+
+
+def _split(lines: Iterable[str], separator: str, above: int) -> Iterator[Record]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = above + 1
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield Record(line, above + reader.line_num, cells)
+        line = above + reader.line_num + 1
+
+
+def _records(file: TextFile, separator: str, above: int) -> Iterator[Record]:
+    """The rows below the first `above` lines."""
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from islice(file.lines(), above, None)
+        ended = True
+
+    line = above + 1
+    try:
+        for record in _split(lines(), separator, above):
+            # The reader looks past the last line only from inside an open quote.
+            if ended:
+                raise csv.Error
+            yield record
+            line = record.last_line + 1
+    except csv.Error:
+        raise InputError(
+            f"{file.path}, line {line}: a quote is never closed, or a cell is longer than "
+            f"{csv.field_size_limit():,} characters. Close the quote, or shorten the cell."
+        ) from None
+
+
+def _first_lines(file: TextFile, skip: int) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    for line in islice(file.lines(), skip, None):
+        if line.strip():
+            lines.append(line)
+            size += len(line)
+        if len(lines) == HEAD_ROWS or (size > _HEAD_CHARACTERS and len(lines) >= 10):
+            break
+    return lines
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    head = list(islice(records, 10))
+    width = max((len(record.cells) for record in head), default=1)
+    return head + list(islice(records, min(HEAD_ROWS, 20_000 // width)))
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that gives the evenest rows and then the most numbers; else a comma."""
+    scores = {}
+    for separator in _SEPARATORS:
+        if not any(separator in line for line in lines):
+            continue
+        try:
+            records = list(_split(lines, separator, 0))
+        except csv.Error:
+            continue
+        if not records or (width := usual_width(records)) == 1:
+            continue
+        even = [record.cells for record in records if len(record.cells) == width]
+        numbers = sum(is_number(cell) for cells in even[-5:] for cell in cells) / (width * len(even[-5:]))
+        # Spaces are also found inside cells, so they need better evidence.
+        if separator != " " or numbers > 0.5 or (numbers > 0 and not scores):
+            scores[separator] = (len(even) / len(records) + numbers / 2, -_SEPARATORS.index(separator))
+    return max(scores, key=scores.__getitem__, default=",")
+
+
+def _suits_polars(file: TextFile, separator: str, heading: Heading) -> bool:
+    """Polars knows neither runs of spaces nor lines that end in a lone carriage return."""
+    lines = islice(file.lines(), heading.body[0].line)
+    return separator != " " and not any(line.endswith("\r") for line in lines)
+
+
+def _plain_numeric_columns(heading: Heading, candidates: Collection[int]) -> dict[int, str]:
+    """The columns whose head Polars can parse as numbers, each with its marker for a missing cell."""
+    rows = [record.cells for record in heading.body if len(record.cells) == len(heading.names)]
+    markers = {}
+    for index in candidates:
+        others = {row[index] for row in rows if row[index] and not _is_plain(row[index])}
+        if len(others) <= 1 and all(cell.lower() in MISSING_NUMBER for cell in others):
+            markers[index] = others.pop() if others else ""
+    # A column with no gap in the head will most likely use its neighbours' marker.
+    usual = Counter(filter(None, markers.values())).most_common(1)
+    return {index: marker or (usual[0][0] if usual else "") for index, marker in markers.items()}
+
+
+def _is_plain(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, str]) -> pl.DataFrame | None:
+    """The rows that are not empty, or None if the file is less regular than this reading assumes."""
+    width = len(heading.names)
+    markers = {str(index): marker for index, marker in numeric.items() if marker}
+    try:
+        frame = pl.read_csv(
+            file.content,
+            has_header=False,
+            separator=separator,
+            skip_lines=heading.body[0].line - 1,
+            schema={str(index): pl.Float64 if index in numeric else pl.String for index in range(width)},
+            null_values=markers or None,
+            truncate_ragged_lines=False,
+            glob=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    # Polars keeps the quotes of a cell that starts with a space.
+    if any(column.str.starts_with(' "').any() for column in frame if column.dtype == pl.String):
+        return None
+    if frame.to_series(width - 1).null_count() == 0 and width > 1 and numeric:
+        return frame
+    empty = empty_rows(frame)
+    if markers and empty.any():
+        return None  # A row of markers is an object, and here it would pass for an empty row.
+    filled = frame.filter(~empty) if empty.any() else frame
+    # Polars pads a short row without a word, but the file then has too few separators.
+    if filled.to_series(width - 1).null_count():
+        above = sum(line.count(separator) for line in islice(file.lines(), heading.body[0].line - 1))
+        inside = sum(
+            column.str.count_matches(separator, literal=True).sum()
+            for column in frame
+            if column.dtype == pl.String
+        )
+        between = file.count(separator) - above - inside
+        if between not in {(width - 1) * filled.height, (width - 1) * frame.height}:
+            return None
+    return filled
+
+
+def _parse_row_by_row(file: TextFile, separator: str, heading: Heading) -> pl.DataFrame:
+    """Slower, but it takes stray quotes and spaces, and can name the line at fault."""
+    width = len(heading.names)
+    needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=width)
+
+    def fitted(record: Record) -> list[str]:
+        cells = record.cells
+        if len(cells) < needed or any(cells[width:]):
+            raise InputError(
+                f"{file.path}, line {record.line}: {counted(len(cells), 'cell')}, where the table has "
+                f"{counted(width, 'column')}. Give the line one cell for each column, with quotes around "
+                f"any that holds {separator!r}; delete it if it is not an object; or set schema.separator."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+    rows = map(fitted, _records(file, separator, heading.body[0].line - 1))
+    text = {str(index): pl.String for index in range(width)}
+    batches = []
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        batches.append(pl.DataFrame(batch, schema=text, orient="row"))
+    return pl.concat(batches)

@@ -1,0 +1,49 @@
+"""Writes memberships.csv."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_site.tables.table import Coded, Table
+
+# The apostrophe is here too, so that removing one leading apostrophe always undoes the escape.
+_NEEDS_ESCAPE = r"^(['\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
+_SIGNED_NUMBER = r"^\s*[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*$"
+
+
+def write_memberships(
+    path: Path, table: Table, memberships: Floats, cluster_names: Sequence[str], predicted: Coded | None
+) -> None:
+    """Writes one row for each of the table's, from `memberships` of objects × clusters."""
+    if memberships.shape != (table.rows, len(cluster_names)):
+        raise ValueError(
+            f"memberships of shape {memberships.shape} do not fit {table.rows} objects "
+            f"and {len(cluster_names)} clusters"
+        )
+    columns = {
+        "id": pl.Series(np.arange(1, table.rows + 1)) if table.ids is None else _inert(table.ids),
+        "cluster": pl.Series(memberships.argmax(axis=1)),
+    }
+    if predicted is not None:
+        given = table.given_labels
+        columns["label"] = pl.repeat(None, table.rows, eager=True) if given is None else _inert(given)
+        classes = _inert(pl.Series([None, *predicted.levels], dtype=pl.String))
+        columns["predicted"] = classes.gather(predicted.codes + 1)
+    # Single precision prints about seven digits, and far faster than rounding does.
+    shares = pl.from_numpy(memberships.astype(np.float32, copy=False), orient="row")
+    for name, column in zip(_inert(pl.Series(cluster_names, dtype=pl.String)), shares, strict=True):
+        while name in columns:
+            name += "_"
+        columns[name] = column
+    with path.open("wb") as file:
+        pl.DataFrame(columns).write_csv(file)
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    cell = pl.first()
+    runs = cell.str.contains(_NEEDS_ESCAPE) & ~cell.str.contains(_SIGNED_NUMBER)
+    return text.to_frame().select(pl.when(runs).then("'" + cell).when(cell != "").then(cell)).to_series()

@@ -1,0 +1,74 @@
+"""How people write numbers, and how they write that there is none."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+import polars as pl
+
+MISSING = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "n.a.", "N.A."}
+)
+# In lower case. Among text, words such as "None" and "-" can be real categories.
+MISSING_NUMBER = frozenset(
+    {marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—", "."}
+)
+
+_GROUP_SPACES = " '’\u00a0\u2009\u202f"
+
+
+def _grammar(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_GROUP_SPACES}][0-9]{{3}})+)"
+    return rf"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+−]?[0-9]+)?$"
+
+
+# Both Python and Polars read these patterns.
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_WITH_POINT = re.compile(_GRAMMARS["."])
+_WITH_COMMA = re.compile(_GRAMMARS[","])
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_FRACTION = re.compile(r"[-+]?[0-9]+[.,][0-9]+(?:[eE][-+]?[0-9]{1,2})?")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number under either decimal mark."""
+    return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell) or _INFINITY.fullmatch(cell))
+
+
+def is_text(cell: str) -> bool:
+    """Whether a trimmed cell is neither a number nor a sign that one is missing."""
+    return not is_number(cell) and cell.lower() not in MISSING_NUMBER
+
+
+def decimal_shown(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, if just one: 1,5 is proof and 1,500 is not."""
+    fits = {(bool(_WITH_POINT.match(cell)), bool(_WITH_COMMA.match(cell))) for cell in cells}
+    point, comma = (True, False) in fits, (False, True) in fits
+    return None if point == comma else "." if point else ","
+
+
+def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Trimmed text as float64, null where it is not a number with this decimal mark."""
+    if decimal == ".":
+        values = text.cast(pl.Float64, strict=False)
+    else:
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        values = values.set(text.str.contains(".", literal=True).fill_null(False), None)
+    # Only the few cells that a plain cast refuses go through the patterns.
+    rows = (values.is_null() & text.is_not_null()).arg_true()
+    rows = rows.filter(text.gather(rows).str.contains(_GRAMMARS[decimal]))
+    if rows.is_empty():
+        return values
+    thousands = "," if decimal == "." else "."
+    plain = text.gather(rows).str.replace_all(f"[{thousands}{_GROUP_SPACES}]", "")
+    return values.scatter(rows, plain.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64))
+
+
+def plain_spelling(cell: str) -> str:
+    """A category with a number's needless zeros removed, so that 1.0 is 1. Codes such as 007 stay."""
+    if not _FRACTION.fullmatch(cell):
+        return cell
+    digits = format(Decimal(cell.replace(",", ".")), "f")
+    if "." in digits:
+        digits = digits.rstrip("0").rstrip(".")
+    return "0" if digits == "-0" else digits

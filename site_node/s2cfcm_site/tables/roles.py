@@ -1,0 +1,101 @@
+"""Matches the names in a schema, or in a saved model, to a file's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import fold
+from s2cfcm_common.settings.schema import EVERY_COLUMN, Schema
+from s2cfcm_site.tables.cells import Cells
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for, by its position."""
+
+    id: int | None
+    label: int | None
+    features: dict[int, bool | None]
+    """Whether each is categorical, or None where its cells must decide."""
+
+
+def text_columns(schema: Schema, kinds: dict[str, bool]) -> set[str]:
+    """The folded names of the columns that must not be parsed as numbers."""
+    roles = ["id" if schema.id is None else schema.id, "label" if schema.label is None else schema.label]
+    names = {fold(name) for name in [*roles, *schema.ignore, *schema.categorical] if name}
+    return names | {name for name, categorical in kinds.items() if categorical}
+
+
+def positions(source: str, names: Sequence[str]) -> dict[str, int]:
+    """The position of each named column, by folded name."""
+    found: dict[str, int] = {}
+    for index, name in enumerate(names):
+        if name and (first := found.setdefault(fold(name), index)) != index:
+            raise InputError(
+                f"{source}: columns {first + 1} and {index + 1} are both named {name!r} "
+                "(case and spacing do not count). Rename or remove one."
+            )
+    return found
+
+
+def assign_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) -> Roles:
+    found = positions(cells.source, cells.names)
+    if kinds is None:
+        _check_names(cells, schema, found)
+        forced = {fold(name): True for name in schema.categorical}
+        forced |= {fold(name): False for name in schema.numeric}
+    else:
+        forced = kinds
+        for name in kinds:
+            if name not in found:
+                raise _absent(cells, name, "the model needs", "Add it, empty if it was not measured.")
+    ignored = {fold(name) for name in schema.ignore}
+
+    def position(setting: str | None, default: str) -> int | None:
+        if setting is None:
+            return None if default in ignored or default in forced else found.get(default)
+        return found.get(fold(setting))
+
+    id_column, label_column = position(schema.id, "id"), position(schema.label, "label")
+    if id_column == label_column:
+        # One of the two is only a default, and gives way.
+        id_column, label_column = (id_column, None) if schema.id else (None, label_column)
+    if kinds is not None:
+        return Roles(id_column, label_column, {found[name]: kind for name, kind in kinds.items()})
+    features = {
+        index: forced.get(fold(name))
+        for index, name in enumerate(cells.names)
+        if index not in {id_column, label_column} and fold(name) not in ignored
+    }
+    return Roles(id_column, label_column, features)
+
+
+def _check_names(cells: Cells, schema: Schema, found: dict[str, int]) -> None:
+    named = {
+        "id": [schema.id] if schema.id else [],
+        "label": [schema.label] if schema.label else [],
+        "ignore": schema.ignore,
+        "categorical": schema.categorical,
+        "numeric": schema.numeric,
+        "missing": [name for name in schema.missing if name != EVERY_COLUMN],
+    }
+    for setting, names in named.items():
+        for name in names:
+            if fold(name) not in found:
+                remedy = "Correct the setting, or override it for this site."
+                if setting == "label":
+                    remedy = 'Correct the setting, or set it to "" for a site with no labels.'
+                raise _absent(cells, name, f"schema.{setting} names", remedy)
+
+
+def _absent(cells: Cells, name: str, wanted_by: str, remedy: str) -> InputError:
+    spellings = {fold(column): column for column in cells.names if column}
+    if nearest := get_close_matches(fold(name), spellings, n=1):
+        hint = f"Did you mean {spellings[nearest[0]]!r}?"
+    else:
+        shown = ", ".join(list(spellings.values())[:20])
+        hint = f"Its columns are {shown}{' and more' if len(spellings) > 20 else ''}."
+    if not cells.has_header:
+        remedy = "The file has no header: name its columns with schema.columns."
+    return InputError(f"{cells.source} has no column {name!r}, which {wanted_by}. {hint} {remedy}")

@@ -1,0 +1,89 @@
+"""Recognises columns that say nothing about what an object is like: ids, dates and free text."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from s2cfcm_common.arrays import Floats
+
+IDENTIFIERS = "identifiers"
+DATES = "dates or times"
+FREE_TEXT = "free text"
+
+MAX_GUESSED_LEVELS = 200
+
+_THINGS = (
+    "sample|patient|subject|participant|record|row|case|serial|customer|account|order|invoice|phone|code|id"
+)
+_ID_NAME = re.compile(
+    rf"(.* )?(id|uuid|guid|mrn|identifier)|id .*|(.* )?({_THINGS}) ?(number|num|no|nr|id)"
+    r"|index|idx|row|rownames?|unnamed \d+|index level \d+"
+)
+_DATE_NAME = re.compile(r"\b(date|datetime|timestamp|dob)\b")
+_TEXT_NAME = re.compile(r"(.* )?(comments?|notes|remarks?)")
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d{2}:?\d{2})?"
+_DAY = "|".join(
+    [
+        r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
+        r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d{2})",
+        r"(19|20)\d{2}[-/](0[1-9]|1[0-2])",
+        rf"\d{{1,2}}(st|nd|rd|th|\.)?[- ]{_MONTH},?[- ]\d{{2,4}}",
+        rf"{_MONTH}[- ](\d{{1,2}}(st|nd|rd|th)?,? )?\d{{2,4}}",
+    ]
+)
+_DATE = rf"(?i)^(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})$"
+
+
+def screen_numbers(name: str, values: Floats) -> str | None:
+    """What a numeric column plainly holds instead of measurements, if anything."""
+    head = values[:1000]
+    if not _are_whole(head):
+        return None
+    words = _words(name)
+    named_id, named_date = _ID_NAME.fullmatch(words), _DATE_NAME.search(words)
+    if not (named_id or named_date or len(np.unique(head)) == len(head)):
+        return None
+    present = values[~np.isnan(values)]
+    if not len(present) or not _are_whole(present):
+        return None
+    if named_id:
+        return IDENTIFIERS
+    # Smaller numbers under such a name are durations or days of the month.
+    if named_date and present.min() >= 10_000:
+        return DATES
+    # Measurements packed this densely would repeat about this often by chance; a counter never does.
+    repeats_by_chance = len(present) * (len(present) - 1) / 2 / (float(np.ptp(present)) + 1)
+    if repeats_by_chance >= 9 and pl.Series(present).n_unique() == len(present):
+        return IDENTIFIERS
+    return None
+
+
+def screen_text(name: str, distinct: pl.Series, filled: int) -> str | None:
+    """What a text column plainly holds instead of categories, given its distinct values."""
+    words = _words(name)
+    count = len(distinct)
+    sample = distinct if count <= 5000 else distinct.head(5000)
+    if sample.str.contains(_DATE).sum() >= 0.8 * len(sample):
+        return DATES
+    if _ID_NAME.fullmatch(words):
+        return IDENTIFIERS
+    wordy = sample.str.count_matches(r"\S+").sum() >= 5 * len(sample)
+    if _TEXT_NAME.fullmatch(words) or (wordy and (count > 10 or count == filled > 2)):
+        return FREE_TEXT
+    if count == filled >= 10 or (count >= 20 and 2 * count > filled):
+        return IDENTIFIERS
+    if count > MAX_GUESSED_LEVELS:
+        return f"over {MAX_GUESSED_LEVELS} different texts"
+    return None
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool(np.all((values == np.floor(values)) | np.isnan(values)))
+
+
+def _words(name: str) -> str:
+    """A name in lower-case words, whether it was written PatientID or patient_id."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -1,0 +1,102 @@
+"""A text file, possibly compressed, that can be read more than once."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from s2cfcm_common.errors import InputError
+
+MAX_UNPACKED_BYTES = 8 << 30
+MAX_LINE_CHARACTERS = 4 << 20
+_BLOCK_BYTES = 1 << 18
+
+
+@contextmanager
+def _open_zip(path: Path) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds a hidden twin of each file.
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files. Unpack it and give the one with the table.")
+        with archive.open(names[0]) as member:
+            yield member
+
+
+_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+class TextFile:
+    """Plain files stay on disk, where Polars maps them. Compressed ones are unpacked once."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.path = path
+        self._encoding = "utf-8-sig" if encoding.lower() in {"utf-8", "utf8"} else encoding
+        self.content: Path | bytes = _unpacked(path) if path.suffix.lower() in _UNPACKERS else path
+        """UTF-8, in a form that Polars takes."""
+        if self._encoding != "utf-8-sig":
+            self.content = "".join(self.lines()).encode()
+            self._encoding = "utf-8-sig"
+
+    def lines(self) -> Iterator[str]:
+        with io.TextIOWrapper(self._open(), encoding=self._encoding, newline="") as text:
+            try:
+                while line := text.readline(MAX_LINE_CHARACTERS):
+                    if "\0" in line:
+                        raise self._not_text()
+                    if len(line) == MAX_LINE_CHARACTERS:
+                        raise InputError(
+                            f"{self.path} has a line of over {MAX_LINE_CHARACTERS:,} characters, "
+                            "which is the limit. Give a table with one line for each object."
+                        )
+                    yield line
+            except UnicodeError:
+                raise self._not_text() from None
+
+    def count(self, character: str) -> int:
+        """How often an ASCII character occurs in the file."""
+        total = 0
+        with self._open() as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                total += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+        return total
+
+    def _open(self) -> IO[bytes]:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def _not_text(self) -> InputError:
+        return InputError(
+            f"{self.path} is not {self._encoding.removesuffix('-sig')} text. Save it as UTF-8, or set "
+            "schema.encoding (Windows programs write cp1252 or utf-16). Any other format needs its "
+            "usual ending, such as .xlsx, .parquet, .npy or .gz."
+        )
+
+
+def _unpacked(path: Path) -> bytes:
+    content = io.BytesIO()
+    try:
+        with _UNPACKERS[path.suffix.lower()](path) as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                content.write(block)
+                if content.tell() > MAX_UNPACKED_BYTES:
+                    raise InputError(
+                        f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit. "
+                        "Unpack it first, or save it as Parquet."
+                    )
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # Each codec has its own errors for damage.
+        raise InputError(f"{path} cannot be unpacked ({error}). Copy or compress it again.") from None
+    return content.getvalue()
