@@ -1,0 +1,3 @@
+from s2cfcm.commands import main
+
+main()

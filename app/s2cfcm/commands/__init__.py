@@ -1,0 +1,44 @@
+"""The `s2cfcm` command. Each command imports its work when called, so that `--help` is quick."""
+
+import signal
+import sys
+
+import typer
+
+from s2cfcm.commands import cluster, demo, predict, run
+from s2cfcm_common.errors import S2CFCMError
+
+app = typer.Typer(
+    help="Federated semi-supervised fuzzy clustering.\n\nExample: s2cfcm demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(run.run)
+app.command()(cluster.cluster)
+app.command()(predict.predict)
+
+
+class _Stopped(BaseException):
+    """A signal, raised so that the stack unwinds and cleans up."""
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
+    raise _Stopped("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    try:
+        app(prog_name="s2cfcm")
+    except S2CFCMError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer objects, features or clusters, or set precision: float32.")
+    except _Stopped as cause:
+        sys.exit(f"Interrupted by {cause}. No results were written.")

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from s2cfcm.commands.options import Out, Overrides, Overwrite
+
+
+def cluster(
+    table: Annotated[Path, typer.Argument(metavar="TABLE")],
+    out: Out,
+    clusters: Annotated[str, typer.Option(metavar="N|auto", help="How many clusters.")] = "auto",
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Cluster one table, using any labels it has. No federation.
+
+    Example: s2cfcm cluster penguins.csv --out results --set schema.label=species
+    """
+    from s2cfcm import display
+    from s2cfcm.simulation.memory import fit_alone
+    from s2cfcm.summary import write_summary
+    from s2cfcm_common.settings.experiment import TableMethod
+    from s2cfcm_common.settings.loading import settle
+    from s2cfcm_common.storage import whole_folder
+    from s2cfcm_site.tables import read_table
+
+    settings = settle({"layout": "rows", "clusters": clusters}, TableMethod, "Options", overrides or ())
+    with whole_folder(out, overwrite) as folder, display.progress() as watch:
+        fitted = fit_alone(settings, read_table(table, settings.table_schema), watch)
+        fitted.sites[0].write(folder, settings.table_schema)
+        write_summary(fitted.summary, folder)
+    raise typer.Exit(display.conclude(fitted.summary, out))

@@ -1,0 +1,83 @@
+"""A federation with known answers, on the handwritten digits that scikit-learn ships."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import yaml
+
+from s2cfcm import display
+from s2cfcm.simulation.memory import fit_alone
+from s2cfcm.simulation.running import simulate
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import load
+from s2cfcm_common.storage import whole_folder
+from s2cfcm_site.tables import table_from_data
+
+_SITES = ("north", "east", "south", "faulty")
+_LABELLED = 0.05
+
+
+@dataclass(frozen=True)
+class _Share:
+    pixels: Floats
+    truth: Integers
+    labels: Integers
+
+    def accuracy(self, predicted: Integers) -> str:
+        return f"{(predicted == self.truth)[self.labels < 0].mean():.1%}"
+
+
+def show_demo(out: Path | None, overwrite: bool) -> int:
+    """Run the demo, print what it shows, and return the exit status."""
+    with ExitStack() as stack:
+        place = out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(whole_folder(place, overwrite))
+        shares = _deal_digits()
+        display.say(
+            f"{len(shares)} sites hold {sum(len(share.truth) for share in shares.values()):,} handwritten digits, "
+            f"{_LABELLED:.0%} of them labelled. At 'faulty' the columns are under the wrong headers."
+        )
+        experiment = load(_write_federation(shares, folder), Experiment)
+        with display.progress() as watch:
+            summary = simulate(experiment, folder, in_process=False, watch=watch)
+        rows = []
+        for site, (name, share) in enumerate(shares.items()):
+            alone = fit_alone(experiment, table_from_data(share.pixels, share.labels)).sites[0]
+            own = np.array(alone.model.class_names, int)[alone.model.class_memberships(alone.memberships).argmax(1)]
+            together = pl.read_csv(folder / "sites" / name / "memberships.csv")["predicted"].to_numpy()
+            influence = np.delete(np.array(summary["beta"])[:, site], site).mean()
+            rows.append([name, share.accuracy(own), share.accuracy(together), f"{influence:.2f}"])
+    status = display.conclude(summary, out)
+    display.show_table("Accuracy on unlabelled digits, and mean β from peers", ["site", "alone", "together", "β"], rows)
+    return status
+
+
+def _deal_digits() -> dict[str, _Share]:
+    # Read from its file because importing scikit-learn takes longer than the whole run.
+    package = find_spec("sklearn")
+    assert package
+    assert package.origin
+    rng = np.random.default_rng(0)
+    digits = rng.permutation(np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=","))
+    shares = {}
+    for name, part in zip(_SITES, np.array_split(digits, len(_SITES)), strict=True):
+        pixels, truth = part[:, :-1], part[:, -1].astype(np.int64)
+        labels = np.where(np.arange(len(part)) < _LABELLED * len(part), truth, -1)
+        shares[name] = _Share(np.roll(pixels, 3, axis=1) if name == "faulty" else pixels, truth, labels)
+    return shares
+
+
+def _write_federation(shares: dict[str, _Share], folder: Path) -> Path:
+    (folder / "data").mkdir()
+    for name, share in shares.items():
+        table = pl.DataFrame(share.pixels, [f"pixel_{k}" for k in range(share.pixels.shape[1])], orient="row")
+        table.with_columns(label=pl.Series(share.labels).replace(-1, None)).write_csv(folder / "data" / f"{name}.csv")
+    sites = [{"name": name, "data": f"data/{name}.csv"} for name in shares]
+    (folder / "experiment.yaml").write_text(yaml.safe_dump({"layout": "rows", "sites": sites}))
+    return folder / "experiment.yaml"

@@ -1,0 +1,1 @@
+"""Federations on one machine: in one process, or one process a site."""

@@ -1,0 +1,1 @@
+"""The compiled per-object work, and the tiled storage that it reads."""

@@ -1,0 +1,49 @@
+"""How every kernel is compiled, and how its work is spread over cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+# No fastmath: kernels rely on NaN, and on sums being taken in the order written.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and keep the machine code on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the installation nor the home folder is writable
+        return step(function)
+
+
+def step(function: Function) -> Function:
+    """Compile a part of a kernel. Keep it in that kernel's file: the cache watches no other."""
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, max(1, int(wanted))) if wanted.isdigit() else cores
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    # Keyed by process because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(threads, thread_name_prefix="s2cfcm-kernel")
+
+
+def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """Do the parts on all cores. Results keep their order, so their sum never depends on threads."""
+    if len(parts) < 2 or (threads := thread_count()) == 1:
+        return [work(part) for part in parts]
+    return list(_pool(os.getpid(), threads).map(work, parts))

@@ -1,0 +1,96 @@
+"""A table stored once, in the order in which the kernels read it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.compiler import in_parallel, kernel
+
+TILE = 128
+_CACHE_LINE = 64
+_LEAST_SPAN_CELLS = 1 << 20
+_MOST_SPANS = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@kernel
+def _transpose(rows: Floats, origin: Floats, values: Floats, first: int, last: int) -> bool:
+    incomplete = False
+    for tile in range(first, last):
+        for feature in range(rows.shape[1]):
+            for k in range(min(TILE, len(rows) - tile * TILE)):
+                value = rows[tile * TILE + k, feature] - origin[feature]
+                values[tile, feature, k] = value
+                incomplete |= value != value
+    return incomplete
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Objects in tiles of 128, feature by feature, so that objects fill the vector lanes.
+
+    values: (tiles, features, TILE). weights, labels: (tiles × TILE,) in the values' precision.
+    Objects that pad the last tile weigh 0. An unlabelled object has the label −1.
+    """
+
+    objects: int
+    values: Floats
+    weights: Floats
+    labels: Floats
+    incomplete: bool = False  # whether any value is NaN
+
+    @classmethod
+    def zeros(cls, objects: int, features: int, dtype: DTypeLike) -> Self:
+        count = -(-objects // TILE)
+        weights = aligned_zeros((count * TILE,), dtype)
+        weights[:objects] = 1
+        return cls(objects, aligned_zeros((count, features, TILE), dtype), weights, np.empty(0, dtype))
+
+    @classmethod
+    def of(cls, rows: Floats, origin: Floats | None = None) -> Self:
+        """Tile (objects, features) rows in their own precision, measured from `origin`."""
+        tiles = cls.zeros(len(rows), rows.shape[1], rows.dtype)
+        shift = np.zeros(tiles.features) if origin is None else origin
+        shift = shift.astype(rows.dtype)
+        found = in_parallel(lambda span: _transpose(rows, shift, tiles.values, *span), tiles.spans())
+        return replace(tiles, incomplete=any(found))
+
+    @property
+    def features(self) -> int:
+        return self.values.shape[1]
+
+    def spans(self, work_per_cell: int = 1) -> list[tuple[int, int]]:
+        """Runs of tiles worth a thread each. They depend on the table alone, never on the machine."""
+        count = len(self.values)
+        parts = min(max(self.values.size * work_per_cell // _LEAST_SPAN_CELLS, 1), _MOST_SPANS, count)
+        return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+    def set_column(self, feature: int, column: Floats) -> None:
+        whole, rest = divmod(self.objects, TILE)
+        self.values[:whole, feature] = column[: whole * TILE].reshape(whole, TILE)
+        self.values[whole:, feature, :rest] = column[whole * TILE :]
+
+    def rows(self, objects: Integers) -> Floats:
+        """A copy of these objects, as (objects, features) in float64."""
+        return np.asarray(self.values[objects // TILE, :, objects % TILE], np.float64)
+
+    def weighted(self, weights: Floats) -> Self:
+        return replace(self, weights=self._padded(weights, 0))
+
+    def labelled(self, labels: Integers) -> Self:
+        return replace(self, labels=self._padded(labels, -1))
+
+    def _padded(self, column: Floats | Integers, padding: int) -> Floats:
+        padded = aligned_zeros(self.weights.shape, self.values.dtype)
+        padded[: self.objects], padded[self.objects :] = column, padding
+        return padded

@@ -1,0 +1,178 @@
+"""Explicit SIMD vectors for numba, as wide as this processor's registers.
+
+A narrow vector is one register. A wide one is four, which hides the latency of a multiply-add.
+Vectors support + − × ÷ with each other and with scalars. Positions count an array's elements in
+memory order, so arrays must be C-contiguous. The functions exist only inside compiled code.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def _register_bytes() -> int:
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+
+
+REGISTER_BYTES = _register_bytes()
+WIDE = 4
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, registers: int) -> None:
+        self.dtype, self.lanes = dtype, registers * REGISTER_BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+class _Emitter:
+    """Writes the LLVM instructions for one type of vector."""
+
+    def __init__(self, context: Any, builder: Any, vector: Vector) -> None:
+        self.context, self.builder, self.vector = context, builder, vector
+        self.floats = context.get_value_type(vector)
+        self.integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
+        self.limits = np.finfo(str(vector.dtype))
+        self.double = vector.dtype.bitwidth == 64
+
+    def constant(self, value: float) -> Any:
+        return self.floats([float(value)] * self.vector.lanes)
+
+    def whole(self, value: int) -> Any:
+        return self.integers([int(value)] * self.vector.lanes)
+
+    def broadcast(self, value: Any, kind: Any) -> Any:
+        if isinstance(kind, Vector):
+            return value
+        scalar = self.context.cast(self.builder, value, kind, self.vector.dtype)
+        first = self.builder.insert_element(self.floats(ir.Undefined), scalar, ir.IntType(32)(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), self.vector.lanes)(None))
+
+    def address(self, kind: Any, array: Any, position: Any) -> Any:
+        data = self.context.make_array(kind)(self.context, self.builder, array).data
+        return self.builder.bitcast(self.builder.gep(data, [position]), self.floats.as_pointer())
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        name = f"llvm.fmuladd.v{self.vector.lanes}f{self.vector.dtype.bitwidth}"
+        signature = ir.FunctionType(self.floats, [self.floats] * 3)
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), [a, b, c])
+
+    def choose(self, comparison: str, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), then, otherwise)
+
+    def polynomial(self, x: Any, coefficients: list[float]) -> Any:
+        value = self.constant(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            value = self.multiply_add(value, x, self.constant(coefficient))
+        return value
+
+    def exp2(self, x: Any) -> Any:
+        builder, mantissa = self.builder, self.limits.nmant
+        # Adding this rounds x to a whole number, which is left in the lowest bits.
+        rounder = self.constant(1.5 * 2.0**mantissa)
+        shifted = builder.fadd(x, rounder)
+        fraction = builder.fsub(x, builder.fsub(shifted, rounder))
+        taylor = [math.log(2) ** k / math.factorial(k) for k in range(13 if self.double else 7)]
+        exponent = builder.shl(builder.bitcast(shifted, self.integers), self.whole(mantissa))
+        bits = builder.add(builder.bitcast(self.polynomial(fraction, taylor), self.integers), exponent)
+        # Squares of smaller results would be subnormal, which many processors handle slowly.
+        floor = self.constant(0.45 * self.limits.minexp)
+        return self.choose(">", x, floor, builder.bitcast(bits, self.floats), self.constant(0))
+
+    def log2(self, x: Any) -> Any:
+        builder, mantissa = self.builder, self.whole(self.limits.nmant)
+        bits = builder.bitcast(x, self.integers)
+        root_half = builder.bitcast(self.constant(math.sqrt(0.5)), self.integers)
+        exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
+        near_one = builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa)), self.floats)
+        ratio = builder.fdiv(builder.fsub(near_one, self.constant(1)), builder.fadd(near_one, self.constant(1)))
+        atanh = [2 / math.log(2) / (2 * k + 1) for k in range(10 if self.double else 5)]
+        if self.double:  # only AVX-512 converts 64-bit integers
+            exponent = builder.trunc(exponent, ir.VectorType(ir.IntType(32), self.vector.lanes))
+        series = self.polynomial(builder.fmul(ratio, ratio), atanh)
+        return self.multiply_add(ratio, series, builder.sitofp(exponent, self.floats))
+
+
+def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """The signature and code of an operation on vectors, with any scalars among them broadcast."""
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emitter = _Emitter(context, builder, vector)
+        return emit(emitter, *map(emitter.broadcast, values, kinds))
+
+    return vector(*kinds), generate
+
+
+def _unary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a: _lanewise(emit, a))
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: _lanewise(emit, a, b))
+
+
+def _loader(registers: int) -> Any:
+    def load(_: Any, array: Any, position: Any) -> Any:
+        vector = Vector(array.dtype, registers)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_Emitter(context, builder, vector).address(array, *values), align=1)
+
+        return vector(array, types.intp), generate
+
+    return intrinsic(load)
+
+
+def _store(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _Emitter(context, builder, vector).address(array, *values[:2]), align=1)
+
+    return types.void(array, types.intp, vector), generate
+
+
+def _define_operator(python: Any, instruction: str) -> None:
+    operation = _binary(lambda emitter, a, b: getattr(emitter.builder, instruction)(a, b))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
+        return (lambda a, b: operation(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
+
+    overload(python)(choose)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+load = _loader(1)
+load_wide = _loader(WIDE)
+store = intrinsic(_store)
+filled_like = _binary(lambda _, vector, scalar: scalar)
+multiply_add = intrinsic(lambda _, a, b, c: _lanewise(_Emitter.multiply_add, a, b, c))
+maximum = _binary(lambda emitter, a, b: emitter.choose(">", a, b, a, b))
+minimum = _binary(lambda emitter, a, b: emitter.choose("<", a, b, a, b))
+exp2 = _unary(_Emitter.exp2)
+"""2ˣ for x that does not overflow; exactly 0 where the result's square would be subnormal."""
+log2 = _unary(_Emitter.log2)
+"""The base-2 logarithm of positive, normal x."""
+where_equal = intrinsic(
+    lambda _, a, b, c: _lanewise(lambda e, a, b, then: e.choose("==", a, b, then, e.constant(0)), a, b, c)
+)
+"""c where a equals b, else 0. NaN equals nothing, so where_equal(x, x, c) masks missing cells."""

@@ -1,0 +1,98 @@
+"""One scale for features that sites share, unmoved by wild cells or one site's wrong units."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import fold
+from s2cfcm_common.protocol.messages import Feature
+
+_OTHER_UNITS = 8.0  # a ratio of standard deviations
+_MOST_NAMED = 8
+
+
+def union(names: Iterable[str]) -> tuple[str, ...]:
+    """Distinct names in a fixed order, whole numbers by value, each in the first spelling seen."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(fold(name), name)
+    return tuple(spellings[key] for key in sorted(spellings, key=lambda k: k.zfill(20) if k.isdecimal() else k))
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message, cut short if there are many."""
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(map(repr, names[:_MOST_NAMED])) + (f" and {rest} more" if rest > 0 else "")
+
+
+def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:
+    """The federation's features from each site's own, and notes on what stood out."""
+    by_site = {site: {fold(feature.name): feature for feature in offer} for site, offer in offers.items()}
+    _require_same_features(by_site)
+    features, notes, constant = [], [], []
+    for key in next(iter(by_site.values())):
+        own = {site: offer[key] for site, offer in by_site.items()}
+        numeric = {site: feature for site, feature in own.items() if feature.support and not feature.categorical}
+        texts = [site for site, feature in own.items() if feature.categorical]
+        name = next(iter(own.values())).name
+        if texts and numeric:
+            raise InputError(
+                f"Column {name!r} holds text at {listed(texts)} but numbers at {listed(list(numeric))}. "
+                "Code it alike at every site, or name it under schema.categorical or schema.ignore."
+            )
+        if texts:
+            features.append(Feature(name, True, union(c for feature in own.values() for c in feature.categories)))
+            continue
+        odd = _in_other_units(numeric)
+        notes += [f"{site}: {name!r} seems to be in other units than at the other sites." for site in odd]
+        features.append(replace(_merge([f for site, f in numeric.items() if site not in odd]), name=name))
+        if numeric and not features[-1].variance:
+            constant.append(name)
+    if constant:
+        notes.append(f"Constant or almost constant, so of no use: {listed(constant)}.")
+    return tuple(features), notes
+
+
+def _require_same_features(by_site: Mapping[str, Mapping[str, Feature]]) -> None:
+    (first, expected), *others = by_site.items()
+    for site, found in others:
+        lacking = [feature.name for key, feature in expected.items() if key not in found]
+        extra = [feature.name for key, feature in found.items() if key not in expected]
+        if lacking or extra:
+            differences = [f"lacks {listed(lacking)}"] * bool(lacking) + [f"also has {listed(extra)}"] * bool(extra)
+            raise InputError(
+                f"Sites in the rows layout need the same features, but beside {first!r}, site {site!r} "
+                f"{' and '.join(differences)}. Rename the columns, or name them under schema.ignore."
+            )
+
+
+def _in_other_units(offers: Mapping[str, Feature]) -> list[str]:
+    """Sites whose mean and deviation are both far from a typical site's, by much the same factor."""
+    varied = {site: offer for site, offer in offers.items() if offer.variance and offer.mean}
+    if len(varied) < 2:
+        return []
+    ranked = sorted(varied.values(), key=lambda offer: offer.variance)
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    typical = max(middle, key=lambda offer: offer.support)
+
+    def is_odd(offer: Feature) -> bool:
+        stretch, shift = math.sqrt(offer.variance / typical.variance), offer.mean / typical.mean
+        return all(not 1 / _OTHER_UNITS < abs(r) < _OTHER_UNITS for r in (stretch, shift)) and (
+            1 / 2 < shift / stretch < 2
+        )
+
+    return [site for site, offer in varied.items() if is_odd(offer)]
+
+
+def _merge(offers: Sequence[Feature]) -> Feature:
+    if not offers:
+        return Feature("")
+    means = np.array([offer.mean for offer in offers])
+    centre = float(np.median(means))
+    # Measured from the shared centre, so that sites which hold different groups stay apart after clipping.
+    spreads = np.sort([offer.variance for offer in offers] + (means - centre) ** 2)
+    usual = spreads[:-1] if len(offers) > 2 and spreads[-2] > 0 else spreads
+    return Feature("", support=sum(offer.support for offer in offers), mean=centre, variance=float(usual.mean()))

@@ -1,0 +1,1 @@
+"""The messages of a run, and how they cross a gRPC stream."""

@@ -1,0 +1,17 @@
+"""The gRPC options that both ends of a stream agree on."""
+
+TOKEN_KEY = "s2cfcm-token"
+
+_BOTH_ENDS: list[tuple[str, int]] = [
+    ("grpc.max_receive_message_length", 16 << 20),
+    # gRPC's own threads answer pings, so a stream stays alive through a long computation.
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+SERVER_OPTIONS = [
+    *_BOTH_ENDS,
+    ("grpc.so_reuseport", 0),  # else a second coordinator would silently share the port
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+]
+LOOPBACK_OPTIONS = [*_BOTH_ENDS, ("grpc.enable_http_proxy", 0)]

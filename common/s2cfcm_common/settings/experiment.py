@@ -1,0 +1,74 @@
+"""An experiment file: the method, and the sites to run it on."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias
+
+from pydantic import AfterValidator, Field, model_validator
+
+from s2cfcm_common.settings.base import Settings
+from s2cfcm_common.settings.loading import FilePath
+from s2cfcm_common.settings.method import MOST_SITES, Method
+from s2cfcm_common.settings.schema import Schema
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .'&()-]{0,62}[\w)])?", name):
+        raise ValueError(
+            "a site's name is also a folder's: use up to 64 letters, digits, spaces and _ . - ' & ( ), "
+            "beginning and ending with a letter or digit"
+        )
+    return name
+
+
+SiteName: TypeAlias = Annotated[str, AfterValidator(_folder_name)]
+
+
+class SiteEntry(Settings):
+    """One site of a simulation."""
+
+    name: SiteName
+    """Names the site in results."""
+    data: FilePath
+    """The site's table, relative to this file."""
+    table_schema: Schema = Field(Schema(), alias="schema")
+    """Overrides the experiment's `schema`, key by key."""
+
+
+class TableSettings(Settings):
+    table_schema: Schema = Field(Schema(), alias="schema")
+    """How to read the tables."""
+
+
+class TableMethod(TableSettings, Method):
+    """What to compute, and how to read the tables."""
+
+
+class Experiment(TableMethod):
+    """A federation to simulate on this machine."""
+
+    sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MOST_SITES)]
+    """Each site's `name` and `data`."""
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        counts = Counter(site.name.casefold() for site in self.sites)
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise ValueError(f"two sites are named {repeated[0]!r}; give each a name of its own")
+        return self
+
+    def source_of(self, site: SiteEntry) -> tuple[Path, Schema]:
+        """Where a site's table is, and how to read it."""
+        keys = self.table_schema.model_dump() | site.table_schema.model_dump(exclude_unset=True)
+        return site.data, Schema.model_validate(keys)
+
+    def resolved(self, folder: Path) -> dict[str, Any]:
+        """Every setting, for a file in `folder` that repeats this experiment."""
+        settings = self.model_dump(mode="json", by_alias=True, exclude={"sites"})
+        settings["sites"] = [
+            site.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            | {"data": str(site.data.relative_to(folder) if site.data.is_relative_to(folder) else site.data)}
+            for site in self.sites
+        ]
+        return settings

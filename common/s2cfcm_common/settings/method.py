@@ -1,0 +1,63 @@
+"""The method and its model: all that the coordinator needs to know."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from s2cfcm_common.settings.base import Settings
+
+MOST_CLUSTERS = 1000
+MOST_SITES = 2000
+
+Layout: TypeAlias = Literal["rows", "columns"]
+Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean"]
+Precision: TypeAlias = Literal["float32", "float64"]
+Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
+Peers: TypeAlias = dict[str, list[str] | dict[str, NonNegativeFloat]] | list[list[NonNegativeFloat]]
+
+
+class Model(Settings):
+    """The constants of the objective. Those left empty are chosen from the data."""
+
+    supervision: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    """α: a labelled object weighs 1 + α. 0 uses labels only for the start."""
+    label_noise: Annotated[float, Field(gt=0, lt=0.5)] = 0.001
+    """ε: the share of a label's belief that goes to other classes."""
+    fuzziness: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
+    """λ: the weight of entropy, in nats. By default 1 in rows and 1/√sites in columns."""
+    self_trust: Annotated[float, Field(ge=0, le=1)] = 0.3
+    """The least weight κ that a site's view gives to its own data."""
+    selectivity: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    """δ: how sharply β follows disagreement; 0 keeps it at its prior. By default 4/features in rows, 2 in columns."""
+    max_influence: Annotated[float, Field(ge=1)] = 2.0
+    """The most that a peer may weigh, as a multiple of its prior."""
+    peers: Peers | None = None
+    """β's prior ρ: for each site a list of the peers it hears or their weights, or a whole matrix. 0 cuts a link."""
+    metric: Metric | None = None
+    """The form of the spread Σ that a view's clusters share."""
+    shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm."""
+    min_support: NonNegativeFloat = 3.0
+    """The fewest objects that a centre must be worth to leave a site. A deployed site may demand more."""
+
+
+class Method(Settings):
+    """What to compute."""
+
+    layout: Layout
+    """`rows`: sites hold the same features of different objects. `columns`: different features of the same objects."""
+    method: Literal["joint", "induced"] = "joint"
+    """`joint`, one objective for the federation, or `induced`, the baseline from the literature (rows only)."""
+    clusters: Clusters = "auto"
+    """How many clusters. With labels, at least one for each class; the rest are for groups that nobody labelled."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds every random choice."""
+    model: Model = Model()
+    init: Literal["mountain"] = "mountain"
+    """How sites find starting prototypes where labels give none."""
+    tolerance: PositiveFloat = 1e-4
+    """A stage has converged when J falls by less than this."""
+    max_rounds: PositiveInt = 200
+    """The most rounds in each stage."""
+    precision: Precision = "float64"
+    """The arithmetic at the sites. `float32` halves their memory and time."""

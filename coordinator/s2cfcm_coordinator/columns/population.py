@@ -1,0 +1,80 @@
+"""The objects of all sites, matched by their hashed ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.protocol.messages import Roster
+
+_LEAST_OVERLAP = 0.05
+
+
+@dataclass(frozen=True)
+class Population:
+    """Objects in the order of their hashes, which is also the order at every site."""
+
+    held: Flags  # (sites, objects)
+    labels: Integers  # (objects,)
+
+    @classmethod
+    def match(cls, sites: Sequence[str], rosters: Sequence[Roster]) -> tuple[Self, list[str]]:
+        """The population, and notes on what did not match."""
+        ids, places = np.unique(np.concatenate([roster.ids for roster in rosters]), return_inverse=True)
+        held = np.zeros((len(rosters), len(ids)), bool)
+        held[np.repeat(np.arange(len(rosters)), [len(roster.ids) for roster in rosters]), places] = True
+        _require_overlap(sites, held)
+        labels, disputed = _vote(len(ids), places, np.concatenate([roster.labels for roster in rosters]))
+        notes = [
+            f"{site}: Holds {count:,} of the {len(ids):,} objects, and abstains on the rest."
+            for site, count in zip(sites, held.sum(1), strict=True)
+            if count < len(ids)
+        ]
+        if disputed:
+            notes.append(
+                f"Objects whose labels conflict between sites: {disputed:,}. The majority's label was used, "
+                "and none in a tie."
+            )
+        return cls(held, labels), notes
+
+    def side_by_side(self, codes: Sequence[Integers]) -> Integers:
+        """(sites, objects, clusters). A site abstains on an object that it lacks with even memberships."""
+        stacked = np.zeros((*self.held.shape, max(own.shape[1] for own in codes)), np.uint8)
+        for site, own in enumerate(codes):
+            stacked[site, self.held[site], : own.shape[1]] = own
+        return stacked
+
+
+def canonical_sample(codes: Integers, size: int) -> Integers:
+    """Up to `size` objects, chosen and ordered by their (sites, objects, clusters) codes, not their hashes."""
+    key = np.zeros(codes.shape[1], np.uint64)
+    factors = np.random.default_rng(0).integers(1 << 63, size=(len(codes), codes.shape[2]), dtype=np.uint64)
+    for own, factor in zip(codes, factors, strict=True):
+        key += np.einsum("nc,c->n", own, 2 * factor + 1)
+    size = min(size, len(key))
+    return np.argsort(key)[(2 * np.arange(size) + 1) * len(key) // (2 * size)]
+
+
+def _require_overlap(sites: Sequence[str], held: Flags) -> None:
+    counts, shared = held.sum(1), (held & (held.sum(0) > 1)).sum(1)
+    for site, name in enumerate(sites if len(sites) > 1 else ()):
+        if shared[site] < _LEAST_OVERLAP * min(counts[site], np.delete(counts, site).max()):
+            raise InputError(
+                f"Almost no overlap: only {shared[site]:,} of the {counts[site]:,} ids at site {name!r} occur at "
+                "any other site. Check that schema.id names the same ids, spelled alike (007 is not 7), and "
+                "that all sites have the same id secret. For sites with different objects, use layout: rows."
+            )
+
+
+def _vote(objects: int, places: Integers, given: Integers) -> tuple[Integers, int]:
+    """Each object's most frequent label, or −1 in a tie; and how many objects had several."""
+    (voters, choices), votes = np.unique([places[given >= 0], given[given >= 0]], axis=1, return_counts=True)
+    most, labels = np.zeros(objects, np.int64), np.full(objects, -1, np.int32)
+    np.maximum.at(most, voters, votes)
+    leading = votes == most[voters]
+    labels[voters[leading]] = choices[leading]
+    labels[np.bincount(voters[leading], minlength=objects) > 1] = -1
+    return labels, int((np.bincount(voters, minlength=objects) > 1).sum())

@@ -1,0 +1,51 @@
+"""The loop that every method and transport shares: ask the sites, advance, record."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
+from s2cfcm_coordinator.opening import Opening
+from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Step
+
+
+class Link(Protocol):
+    """The one way to reach the sites: a direct call, or gRPC."""
+
+    def exchange(self, number: int, requests: Sequence[Request | None]) -> Sequence[Reply | None]:
+        """Send each site its request, and return the replies in site order."""
+
+
+@dataclass(frozen=True)
+class Round:
+    step: Step
+    seconds: float
+    bytes: int
+
+
+@dataclass(frozen=True)
+class State:
+    """All that the coordinator knows between two exchanges."""
+
+    phase: Phase | Outcome = field(default_factory=Opening)
+    exchanges: int = 0
+    history: tuple[Round, ...] = ()
+    bytes: int = 0
+
+
+def drive(plan: Plan, link: Link, watch: Callable[[State], None] | None = None) -> tuple[Outcome, State]:
+    """Run to the end, showing `watch` the state after every exchange."""
+    state = State()
+    while not isinstance(phase := state.phase, Outcome):
+        began = time.perf_counter()
+        requests = phase.requests(plan)
+        replies = link.exchange(state.exchanges + 1, requests)
+        following, step = phase.advance(plan, replies)
+        size = sum(payload_bytes(message) for message in (*requests, *replies) if message)
+        state = State(following, state.exchanges + 1, state.history, state.bytes + size)
+        if step:
+            state = replace(state, history=(*state.history, Round(step, time.perf_counter() - began, size)))
+        if watch:
+            watch(state)
+    return phase, state

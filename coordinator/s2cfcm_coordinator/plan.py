@@ -1,0 +1,64 @@
+"""What a run is asked to do, what its sites hold, and what it ends with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.protocol.messages import Clusters, Feature, Request
+from s2cfcm_common.settings.method import Method
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: Method
+    sites: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Census:
+    objects: Integers  # (sites,)
+    labelled: Integers  # (sites, classes)
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...]  # the shared scale; empty in columns
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One round of descent. The terms add up to J."""
+
+    stage: str
+    terms: dict[str, float]
+    restarted: bool  # J is not comparable with the round before
+
+    @property
+    def objective(self) -> float:
+        return sum(self.terms.values())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    census: Census
+    clusters: Clusters
+    converged: bool
+    beta: Floats  # (sites, sites)
+    sizes: Integers  # (sites, clusters)
+    centres: Floats  # (clusters, features) on the shared scale; no features in columns
+    chosen: dict[str, float | str]  # the model's constants as used
+
+
+class Phase(Protocol):
+    """Where a run stands: an immutable value that does no I/O."""
+
+    def requests(self, plan: Plan) -> Sequence[Request | None]:
+        """What to send to each site, if anything."""
+
+    def advance(self, plan: Plan, replies: Sequence[Any]) -> tuple[Phase | Outcome, Step | None]:
+        """What follows from the replies, and the round of descent that they complete, if any."""
+
+
+def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(f"{site}: {note}" for site, own in zip(plan.sites, notes, strict=True) for note in own)

@@ -1,0 +1,324 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Uplink(_message.Message):
+    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moment", "rows_reply", "judgement", "roster", "memberships", "receipt")
+    EXCHANGE_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    OFFER_FIELD_NUMBER: _ClassVar[int]
+    MOMENT_FIELD_NUMBER: _ClassVar[int]
+    ROWS_REPLY_FIELD_NUMBER: _ClassVar[int]
+    JUDGEMENT_FIELD_NUMBER: _ClassVar[int]
+    ROSTER_FIELD_NUMBER: _ClassVar[int]
+    MEMBERSHIPS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    exchange: int
+    chunk: bytes
+    hello: Hello
+    description: Description
+    offer: Offer
+    moment: Moment
+    rows_reply: RowsReply
+    judgement: Judgement
+    roster: Roster
+    memberships: Memberships
+    receipt: Receipt
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moment: _Optional[_Union[Moment, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
+
+class Downlink(_message.Message):
+    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish")
+    EXCHANGE_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_FIELD_NUMBER: _ClassVar[int]
+    PREPARE_FIELD_NUMBER: _ClassVar[int]
+    WEIGH_FIELD_NUMBER: _ClassVar[int]
+    ROWS_ROUND_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FINISH_FIELD_NUMBER: _ClassVar[int]
+    ENLIST_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_ROUND_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FINISH_FIELD_NUMBER: _ClassVar[int]
+    exchange: int
+    chunk: bytes
+    describe: Describe
+    prepare: Prepare
+    weigh: Weigh
+    rows_round: RowsRound
+    judge: Judge
+    rows_finish: RowsFinish
+    enlist: Enlist
+    group: Group
+    columns_round: ColumnsRound
+    columns_finish: ColumnsFinish
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ...) -> None: ...
+
+class Array(_message.Message):
+    __slots__ = ("type", "shape", "data")
+    class Type(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        FLOAT64: _ClassVar[Array.Type]
+        FLOAT32: _ClassVar[Array.Type]
+        INT64: _ClassVar[Array.Type]
+        INT32: _ClassVar[Array.Type]
+        UINT64: _ClassVar[Array.Type]
+        UINT8: _ClassVar[Array.Type]
+        BOOL: _ClassVar[Array.Type]
+    FLOAT64: Array.Type
+    FLOAT32: Array.Type
+    INT64: Array.Type
+    INT32: Array.Type
+    UINT64: Array.Type
+    UINT8: Array.Type
+    BOOL: Array.Type
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    type: Array.Type
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    data: bytes
+    def __init__(self, type: _Optional[_Union[Array.Type, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("protocol",)
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    def __init__(self, protocol: _Optional[int] = ...) -> None: ...
+
+class Describe(_message.Message):
+    __slots__ = ("layout", "precision", "min_support")
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    layout: str
+    precision: str
+    min_support: float
+    def __init__(self, layout: _Optional[str] = ..., precision: _Optional[str] = ..., min_support: _Optional[float] = ...) -> None: ...
+
+class Feature(_message.Message):
+    __slots__ = ("name", "categorical", "categories", "support", "mean", "variance")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CATEGORICAL_FIELD_NUMBER: _ClassVar[int]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    categorical: bool
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    support: int
+    mean: float
+    variance: float
+    def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ...) -> None: ...
+
+class Description(_message.Message):
+    __slots__ = ("objects", "features", "classes", "labelled", "notes")
+    OBJECTS_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    LABELLED_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    objects: int
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    labelled: _containers.RepeatedScalarFieldContainer[int]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, objects: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., labelled: _Optional[_Iterable[int]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Clusters(_message.Message):
+    __slots__ = ("class_names", "classes")
+    CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    class_names: _containers.RepeatedScalarFieldContainer[str]
+    classes: Array
+    def __init__(self, class_names: _Optional[_Iterable[str]] = ..., classes: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("sizes",)
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    sizes: Array
+    def __init__(self, sizes: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Prototypes(_message.Message):
+    __slots__ = ("clusters", "mass", "centres", "support")
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    MASS_FIELD_NUMBER: _ClassVar[int]
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    clusters: Array
+    mass: Array
+    centres: Array
+    support: Array
+    def __init__(self, clusters: _Optional[_Union[Array, _Mapping]] = ..., mass: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., support: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Prepare(_message.Message):
+    __slots__ = ("features", "classes", "peaks")
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    PEAKS_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    peaks: int
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., peaks: _Optional[int] = ...) -> None: ...
+
+class Offer(_message.Message):
+    __slots__ = ("class_means", "peaks", "notes")
+    CLASS_MEANS_FIELD_NUMBER: _ClassVar[int]
+    PEAKS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    class_means: Prototypes
+    peaks: Prototypes
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, class_means: _Optional[_Union[Prototypes, _Mapping]] = ..., peaks: _Optional[_Union[Prototypes, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Supervision(_message.Message):
+    __slots__ = ("weight", "own", "other")
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    OWN_FIELD_NUMBER: _ClassVar[int]
+    OTHER_FIELD_NUMBER: _ClassVar[int]
+    weight: float
+    own: float
+    other: float
+    def __init__(self, weight: _Optional[float] = ..., own: _Optional[float] = ..., other: _Optional[float] = ...) -> None: ...
+
+class Weigh(_message.Message):
+    __slots__ = ("clusters", "centres", "supervision", "fuzziness")
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    SUPERVISION_FIELD_NUMBER: _ClassVar[int]
+    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
+    clusters: Clusters
+    centres: Array
+    supervision: Supervision
+    fuzziness: float
+    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., supervision: _Optional[_Union[Supervision, _Mapping]] = ..., fuzziness: _Optional[float] = ...) -> None: ...
+
+class Moment(_message.Message):
+    __slots__ = ("weight", "second", "variance")
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    SECOND_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    weight: float
+    second: Array
+    variance: float
+    def __init__(self, weight: _Optional[float] = ..., second: _Optional[_Union[Array, _Mapping]] = ..., variance: _Optional[float] = ...) -> None: ...
+
+class RowsRound(_message.Message):
+    __slots__ = ("clusters", "coefficients", "bias")
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    BIAS_FIELD_NUMBER: _ClassVar[int]
+    clusters: Array
+    coefficients: Array
+    bias: Array
+    def __init__(self, clusters: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class RowsReply(_message.Message):
+    __slots__ = ("prototypes", "entropy", "label_cost")
+    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COST_FIELD_NUMBER: _ClassVar[int]
+    prototypes: Prototypes
+    entropy: float
+    label_cost: float
+    def __init__(self, prototypes: _Optional[_Union[Prototypes, _Mapping]] = ..., entropy: _Optional[float] = ..., label_cost: _Optional[float] = ...) -> None: ...
+
+class Judge(_message.Message):
+    __slots__ = ("centres", "precision")
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    centres: Array
+    precision: Array
+    def __init__(self, centres: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Judgement(_message.Message):
+    __slots__ = ("surprise",)
+    SURPRISE_FIELD_NUMBER: _ClassVar[int]
+    surprise: Array
+    def __init__(self, surprise: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class RowsFinish(_message.Message):
+    __slots__ = ("centres", "coefficients", "bias", "precision")
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    BIAS_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    centres: Array
+    coefficients: Array
+    bias: Array
+    precision: Array
+    def __init__(self, centres: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Enlist(_message.Message):
+    __slots__ = ("classes",)
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, classes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Roster(_message.Message):
+    __slots__ = ("ids", "labels", "notes")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    ids: Array
+    labels: Array
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, ids: _Optional[_Union[Array, _Mapping]] = ..., labels: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Group(_message.Message):
+    __slots__ = ("groups",)
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    groups: int
+    def __init__(self, groups: _Optional[int] = ...) -> None: ...
+
+class ColumnsRound(_message.Message):
+    __slots__ = ("targets", "weights", "heard", "anchor", "shrinkage", "metric")
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    HEARD_FIELD_NUMBER: _ClassVar[int]
+    ANCHOR_FIELD_NUMBER: _ClassVar[int]
+    SHRINKAGE_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    targets: Array
+    weights: Array
+    heard: float
+    anchor: float
+    shrinkage: float
+    metric: str
+    def __init__(self, targets: _Optional[_Union[Array, _Mapping]] = ..., weights: _Optional[_Union[Array, _Mapping]] = ..., heard: _Optional[float] = ..., anchor: _Optional[float] = ..., shrinkage: _Optional[float] = ..., metric: _Optional[str] = ...) -> None: ...
+
+class Memberships(_message.Message):
+    __slots__ = ("codes", "step", "coarse", "nearest_cost", "shrinkage_cost", "anchor")
+    CODES_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    COARSE_FIELD_NUMBER: _ClassVar[int]
+    NEAREST_COST_FIELD_NUMBER: _ClassVar[int]
+    SHRINKAGE_COST_FIELD_NUMBER: _ClassVar[int]
+    ANCHOR_FIELD_NUMBER: _ClassVar[int]
+    codes: Array
+    step: float
+    coarse: bool
+    nearest_cost: float
+    shrinkage_cost: float
+    anchor: float
+    def __init__(self, codes: _Optional[_Union[Array, _Mapping]] = ..., step: _Optional[float] = ..., coarse: bool = ..., nearest_cost: _Optional[float] = ..., shrinkage_cost: _Optional[float] = ..., anchor: _Optional[float] = ...) -> None: ...
+
+class ColumnsFinish(_message.Message):
+    __slots__ = ("clusters", "last", "memberships", "shares")
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    MEMBERSHIPS_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    clusters: Clusters
+    last: ColumnsRound
+    memberships: Array
+    shares: Array
+    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., last: _Optional[_Union[ColumnsRound, _Mapping]] = ..., memberships: _Optional[_Union[Array, _Mapping]] = ..., shares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...

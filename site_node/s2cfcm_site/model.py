@@ -1,0 +1,121 @@
+"""A site's fitted model: all it needs to place new objects, and its file format."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels.marginal import marginalise
+from s2cfcm_common.names import fold
+from s2cfcm_common.protocol.messages import Clusters, Feature
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_site.preparing.encoding import Encoded, encode, unit, width
+from s2cfcm_site.tables import Coded, Table, read_table
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SiteModel:
+    """Memberships ∝ exp(x · coefficients + bias), for x on the scale of `features`."""
+
+    features: tuple[Feature, ...]
+    clusters: Clusters
+    centres: Floats  # (clusters, features)
+    coefficients: Floats  # (clusters, features)
+    bias: Floats  # (clusters,)
+    precision: Floats  # (features, features): what lets missing cells be left out
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The labelled classes, then a name for each group that nobody labelled."""
+        named = self.clusters.class_names
+        spare = range(1, int(self.clusters.classes.max()) + 2 - len(named))
+        return named + tuple(f"unlabelled group {number}" for number in spare)
+
+    def memberships(self, encoded: Encoded, pull: float = 0.0) -> Floats:
+        """(objects, clusters). Missing cells add nothing to an object's distance."""
+        model = passes.Softmax(self.coefficients, self.bias, self.clusters.classes, pull)
+        found = passes.memberships(encoded.tiles, model)
+        if encoded.missing is not None:
+            marginalise(encoded.tiles, encoded.missing, model, self.precision, found)
+        return found
+
+    def place(self, table: Table, precision: str = "float64") -> Floats:
+        """The memberships of new objects."""
+        return self.memberships(encode(table, self.features, precision))
+
+    def class_memberships(self, memberships: Floats) -> Floats:
+        """(objects, classes): the sum over each class's clusters."""
+        classes: Integers = np.arange(len(self.class_names))
+        summed: Floats = memberships @ (self.clusters.classes[:, None] == classes).astype(memberships.dtype)
+        return summed
+
+    def predicted(self, memberships: Floats) -> Coded | None:
+        """Each object's class, if any site had labels."""
+        if not self.clusters.class_names:
+            return None
+        return Coded(self.class_names, self.class_memberships(memberships).argmax(1).astype(np.int32))
+
+    def centres_in_own_units(self) -> Floats:
+        """(clusters, features), with a category's share in each of its indicators."""
+        widths = [width(feature) for feature in self.features]
+        units = np.repeat([unit(feature) for feature in self.features], widths)
+        centres: Floats = self.centres * units + np.repeat([feature.mean for feature in self.features], widths)
+        return centres
+
+    def read(self, path: Path, schema: Schema) -> Table:
+        """Read new objects, taking each feature to be of the kind that it was in training."""
+        return read_table(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+
+    def save(self, path: Path, schema: Schema) -> None:
+        about = {
+            "features": [asdict(feature) for feature in self.features],
+            "class_names": self.clusters.class_names,
+            "schema": schema.model_dump(mode="json", exclude_defaults=True),
+        }
+        with path.open("wb") as file:
+            np.savez(
+                file,
+                format=FORMAT,
+                about=json.dumps(about),
+                classes=self.clusters.classes,
+                centres=self.centres,
+                coefficients=self.coefficients,
+                bias=self.bias,
+                precision=self.precision,
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> tuple[Self, Schema]:
+        """A saved model, and the schema that its table was read with."""
+        try:
+            with np.load(path, allow_pickle=False) as saved:
+                if int(saved["format"]) > FORMAT:
+                    raise InputError(f"{path}: was saved by a newer s2cfcm. Upgrade to open it.")
+                about = json.loads(str(saved["about"]))
+                features = (Feature(**feature) for feature in about["features"])
+                model = cls(
+                    tuple(replace(feature, categories=tuple(feature.categories)) for feature in features),
+                    Clusters(tuple(about["class_names"]), saved["classes"]),
+                    *(saved[name] for name in ("centres", "coefficients", "bias", "precision")),
+                )
+                model._check_shapes()
+                return model, Schema.model_validate(about["schema"])
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            cause = getattr(error, "strerror", None) or "not an s2cfcm model, or a damaged one"
+            raise InputError(f"{path}: {cause}. Name a model.npz from a run's results.") from None
+
+    def _check_shapes(self) -> None:
+        clusters, features = len(self.clusters.classes), sum(map(width, self.features))
+        found = (self.centres.shape, self.coefficients.shape, self.bias.shape, self.precision.shape)
+        if found != ((clusters, features), (clusters, features), (clusters,), (features, features)):
+            raise ValueError("the arrays do not fit together")

@@ -1,0 +1,110 @@
+"""A table's columns on a given scale, as tiles: numbers standardised, categories as indicators."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.kernels.compiler import in_parallel, kernel
+from s2cfcm_common.kernels.tiles import TILE, Tiles
+from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_site.tables import Coded, Table
+
+CLIP = 6.0
+MOST_FEATURES = 4000  # a view's spread holds their square
+
+
+@dataclass(frozen=True)
+class Encoded:
+    tiles: Tiles  # with 0, the scale's centre, in missing cells
+    missing: Flags | None  # shaped as the tiles' values
+    notes: tuple[str, ...]
+
+
+def width(feature: Feature) -> int:
+    """How many of the tiles' features this one takes."""
+    return len(feature.categories) if feature.categorical else 1
+
+
+def unit(feature: Feature) -> float:
+    return float(np.sqrt(feature.variance)) or 1.0
+
+
+def recode(column: Coded | None, levels: Sequence[str], objects: int) -> Integers:
+    """Each object's place among `levels`; −1 if it is missing or not among them."""
+    if column is None:
+        return np.full(objects, -1, np.int32)
+    places = {fold(level): place for place, level in enumerate(levels)}
+    codes: Integers = np.array([places.get(fold(level), -1) for level in column.levels] + [-1], np.int32)[column.codes]
+    return codes
+
+
+@kernel
+def _standardise(
+    column: Floats, centre: float, scale: float, values: Floats, missing: Flags, feature: int
+) -> tuple[int, int]:
+    absent = clipped = 0
+    for n in range(len(column)):
+        value = (column[n] - centre) / scale
+        if value != value:
+            missing[n // TILE, feature, n % TILE] = True
+            absent += 1
+        else:
+            values[n // TILE, feature, n % TILE] = min(max(value, -CLIP), CLIP)
+            clipped += abs(value) > CLIP
+    return absent, clipped
+
+
+def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
+    columns = {fold(name): column for name, column in table.columns.items()}
+    if lacking := [feature.name for feature in features if fold(feature.name) not in columns]:
+        raise InputError(f"{table.source}: lacks the features {listed(lacking)}. Add them, empty if unknown.")
+    starts = np.cumsum([0, *map(width, features)])
+    if not 0 < starts[-1] <= MOST_FEATURES:
+        raise InputError(
+            f"{table.source}: has {starts[-1]:,} usable features, counting each category as one; "
+            f"from 1 to {MOST_FEATURES:,} are supported. Choose columns with schema.ignore."
+        )
+    tiles = Tiles.zeros(table.rows, int(starts[-1]), precision)
+    missing = np.zeros(tiles.values.shape, np.bool_)  # takes no memory until written
+
+    def put(place: int) -> tuple[int, int]:
+        feature, start = features[place], int(starts[place])
+        column = columns[fold(feature.name)]
+        if not feature.categorical and not isinstance(column, Coded):
+            cells = np.ascontiguousarray(column, np.float64).view()
+            cells.flags.writeable = False  # one compiled version serves every source
+            return _standardise(cells, feature.mean, unit(feature), tiles.values, missing, start)
+        if not feature.categorical or not (isinstance(column, Coded) or np.isnan(column).all()):
+            raise InputError(
+                f"{table.source}: column {feature.name!r} should hold {'text' if feature.categorical else 'numbers'}. "
+                "Code it as elsewhere, or name it under schema.categorical."
+            )
+        codes = recode(column if isinstance(column, Coded) else None, feature.categories, table.rows)
+        known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+        tiles.values[known // TILE, start + codes[known], known % TILE] = 1
+        missing[unknown // TILE, start : start + width(feature), unknown % TILE] = True
+        return len(unknown), 0
+
+    places = range(len(features))
+    counts = in_parallel(put, places) if len(tiles.spans()) > 1 else [put(place) for place in places]
+    absent, clipped = np.array(counts).T
+    return Encoded(tiles, missing if absent.any() else None, _notes(features, absent, clipped, table.rows))
+
+
+def _notes(features: Sequence[Feature], absent: Integers, clipped: Integers, objects: int) -> tuple[str, ...]:
+    def named(chosen: Flags) -> str:
+        return listed([features[place].name for place in np.flatnonzero(chosen)])
+
+    notes = []
+    if (empty := absent == objects).any():
+        notes.append(f"No values in {named(empty)}.")
+    if (gaps := absent * ~empty).any():
+        notes.append(f"Missing cells: {gaps.sum():,}, in {named(gaps > 0)}.")
+    if clipped.any():
+        notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {clipped.sum():,}, in {named(clipped > 0)}.")
+    return tuple(notes)

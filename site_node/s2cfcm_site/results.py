@@ -1,0 +1,25 @@
+"""What a run leaves at a site."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.tables import Table, write_memberships
+
+
+@dataclass(frozen=True)
+class SiteResult:
+    table: Table  # for its ids and labels
+    model: SiteModel
+    memberships: Floats  # (objects, clusters), in the table's order
+
+    def write_memberships(self, path: Path) -> None:
+        names = [f"cluster_{number}" for number in range(self.memberships.shape[1])]
+        write_memberships(path, self.table, self.memberships, names, self.model.predicted(self.memberships))
+
+    def write(self, folder: Path, schema: Schema) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.write_memberships(folder / "memberships.csv")
+        self.model.save(folder / "model.npz", schema)

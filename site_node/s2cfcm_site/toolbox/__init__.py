@@ -1,0 +1,1 @@
+"""What a site can do with its own data alone."""
