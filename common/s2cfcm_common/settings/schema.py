@@ -29,19 +29,19 @@ class Schema(Settings):
     """The column that names each object. By default `id`, if present; "" for none."""
     label: str | None = None
     """The column of classes, empty where unlabelled. By default `label`, if present; "" for none."""
-    ignore: Names = []
+    ignore: Names = Field(default_factory=list)
     """Columns to leave out."""
-    categorical: Names = []
+    categorical: Names = Field(default_factory=list)
     """Columns to read as categories, whatever they look like."""
-    numeric: Names = []
+    numeric: Names = Field(default_factory=list)
     """Columns to read as numbers, whatever they look like."""
-    missing: dict[str, Names] = {}
+    missing: dict[str, Names] = Field(default_factory=dict)
     """Further values that mean a missing cell: a list, or a list by column with "*" for every column."""
-    classes: dict[str, Names] = {}
+    classes: dict[str, Names] = Field(default_factory=dict)
     """Classes to merge or rename: each new name, with the labels that it stands for."""
     header: bool | None = None
     """Whether the table's first row holds the column names. By default, judged from the file."""
-    columns: Names = []
+    columns: Names = Field(default_factory=list)
     """The column names of a file that has no header. By default x0, x1 and so on."""
     skip: int | None = Field(default=None, ge=0)
     """The number of lines above the table. By default, judged from the file."""

@@ -45,8 +45,7 @@ def read_npy(path: Path, schema: Schema) -> Cells:
         if column.ndim != 1 or column.dtype.kind not in "biufU":
             raise InputError(f"{path}, column {name!r} holds {column.dtype}. Save real numbers or text.")
     frame = pl.DataFrame(
-        pl.Series(str(index), np.array(column, dtype=_native(column.dtype)))
-        for index, column in enumerate(columns)
+        pl.Series(str(index), np.array(column, dtype=_native(column.dtype))) for index, column in enumerate(columns)
     )
     return Cells(str(path), names, frame, has_header=array.dtype.names is not None)
 

@@ -31,9 +31,7 @@ def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
     above = heading.body[0].line - 1
     as_text = text_columns(schema, kinds)
     measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
-    decimal = schema.decimal or decimal_shown(
-        {row.cells[index] for row in heading.body for index in measured if index < len(row.cells)}
-    )
+    decimal = schema.decimal or _find_decimal(path, separator, heading, measured)
     frame = None
     if _suits_polars(file, separator, heading):
         numeric = {} if decimal == "," else _plain_numeric_columns(heading, measured)
@@ -105,7 +103,7 @@ def _head(records: Iterator[Record]) -> list[Record]:
 
 def _find_separator(lines: list[str]) -> str:
     """The separator that gives the evenest rows and then the most numbers; else a comma."""
-    scores = {}
+    scores: dict[str, tuple[float, int]] = {}
     for separator in _SEPARATORS:
         if not any(separator in line for line in lines):
             continue
@@ -121,6 +119,23 @@ def _find_separator(lines: list[str]) -> str:
         if separator != " " or numbers > 0.5 or (numbers > 0 and not scores):
             scores[separator] = (len(even) / len(records) + numbers / 2, -_SEPARATORS.index(separator))
     return max(scores, key=scores.__getitem__, default=",")
+
+
+def _find_decimal(path: Path, separator: str, heading: Heading, columns: list[int]) -> str | None:
+    lines = {
+        row.cells[index]: row.line for row in reversed(heading.body) for index in columns if index < len(row.cells)
+    }
+    decimal = decimal_shown(lines)
+    # Semicolons hint at a country that writes a thousand as 1.000.
+    if decimal is None and separator == ";":
+        dotted = [cell for cell in lines if "." in cell and is_number(cell)]
+        if dotted and not any(decimal_shown([cell]) for cell in dotted):
+            cell = min(dotted, key=lines.__getitem__)
+            raise InputError(
+                f"{path}, line {lines[cell]}: the point in {cell!r} could mark decimals or thousands. "
+                'Set schema.decimal to "." or ",".'
+            )
+    return decimal
 
 
 def _suits_polars(file: TextFile, separator: str, heading: Heading) -> bool:
@@ -170,24 +185,25 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
     # Polars keeps the quotes of a cell that starts with a space.
     if any(column.str.starts_with(' "').any() for column in frame if column.dtype == pl.String):
         return None
-    if frame.to_series(width - 1).null_count() == 0 and width > 1 and numeric:
-        return frame
     empty = empty_rows(frame)
-    if markers and empty.any():
-        return None  # A row of markers is an object, and here it would pass for an empty row.
     filled = frame.filter(~empty) if empty.any() else frame
+    if frame.to_series(width - 1).null_count() == 0:
+        return filled
     # Polars pads a short row without a word, but the file then has too few separators.
-    if filled.to_series(width - 1).null_count():
-        above = sum(line.count(separator) for line in islice(file.lines(), heading.body[0].line - 1))
-        inside = sum(
-            column.str.count_matches(separator, literal=True).sum()
-            for column in frame
-            if column.dtype == pl.String
-        )
-        between = file.count(separator) - above - inside
-        if between not in {(width - 1) * filled.height, (width - 1) * frame.height}:
-            return None
-    return filled
+    between = _separators_between_cells(file, separator, heading, frame)
+    if between == (width - 1) * filled.height and (width > 1 or not markers):
+        return filled
+    # A row of markers is an object, and here it would pass for a row of bare separators.
+    if between == (width - 1) * frame.height and not markers:
+        return filled
+    return None
+
+
+def _separators_between_cells(file: TextFile, separator: str, heading: Heading, frame: pl.DataFrame) -> int:
+    above = sum(line.count(separator) for line in islice(file.lines(), heading.body[0].line - 1))
+    text = [column for column in frame if column.dtype == pl.String]
+    inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in text)
+    return file.count(separator) - above - inside
 
 
 def _parse_row_by_row(file: TextFile, separator: str, heading: Heading) -> pl.DataFrame:

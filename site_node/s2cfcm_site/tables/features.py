@@ -32,9 +32,7 @@ class LeftOut:
 def missing_markers(schema: Schema, name: str) -> list[str]:
     """The schema's own markers for a missing cell in this column."""
     applying = {EVERY_COLUMN, fold(name)}
-    return [
-        marker.strip() for key, values in schema.missing.items() if fold(key) in applying for marker in values
-    ]
+    return [marker.strip() for key, values in schema.missing.items() if fold(key) in applying for marker in values]
 
 
 class Column:
@@ -61,14 +59,25 @@ class Column:
             return LeftOut(DATES)
         if categorical is None and (series.dtype.is_nested() or series.dtype in {pl.Binary, pl.Object}):
             return LeftOut("lists, records or bytes")
-        text = as_text(self._where, series).str.strip_chars()
-        text = text.set(text.is_in([*MISSING, *filter(_is_word, self._markers)]).fill_null(False), None)
+        text = as_text(self._where, series)
+        if categorical is None and not any(is_number(cell.strip()) for cell in text.drop_nulls().head(20)):
+            # Most likely categories, which are judged far sooner by their few distinct values.
+            distinct = self._tidy(text.unique(maintain_order=True)).drop_nulls()
+            values, strays = self._parse(distinct)
+            if len(strays) and values.count() == 0 and not is_number(distinct[strays[0]]):
+                return self._categories(text, distinct)
+        text = self._tidy(text)
         values, strays = self._parse(text)
         if strays.is_empty():
             return self._numbers(values, screen=categorical is None)
         if categorical is False or _are_slips(values, text.gather(strays)):
             raise self._not_a_number(text, strays, may_be_categorical=categorical is None)
-        return self._categories(text)
+        return self._categories(text, text.drop_nulls())
+
+    def _tidy(self, text: pl.Series) -> pl.Series:
+        text = text.str.strip_chars()
+        markers = [*MISSING, *(marker for marker in self._markers if not is_number(marker))]
+        return text.set(text.is_in(markers).fill_null(False), None)
 
     def _parse(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The numbers in the text, and the rows that hold something else."""
@@ -77,7 +86,7 @@ class Column:
         strays = self._strays(text, values)
         if self._decimal is not None:
             return values, strays
-        if len(strays) and any(map(is_number, text.gather(strays.head(100)))):
+        if len(strays) and text.gather(strays).str.contains("[0-9][.,][0-9]").any():
             # This column may differ from the rest of the file, if it does so throughout.
             other = parse_numbers(text, "," if decimal == "." else ".")
             other_strays = self._strays(text, other)
@@ -116,17 +125,19 @@ class Column:
         holds = screen_numbers(self._name, values) if screen else None
         return LeftOut(holds, "numeric") if holds else values
 
-    def _categories(self, text: pl.Series) -> Coded | LeftOut:
-        distinct = text.drop_nulls().unique(maintain_order=True)
+    def _categories(self, text: pl.Series, present: pl.Series) -> Coded | LeftOut:
+        """`present` holds each value that is not missing at least once, trimmed."""
+        distinct = present.unique(maintain_order=True)
         pattern = _WITH_SYMBOL if len(distinct) <= 10 else f"{_WITH_SYMBOL}|{_WITH_WORD}"
         amounts = distinct.filter(distinct.str.contains(pattern))
         if len(amounts) >= 0.8 * len(distinct):
-            row = (text == amounts[0]).arg_true()[0]
+            row = (text.str.strip_chars() == amounts[0]).arg_true()[0]
             raise InputError(
                 f"{self._cells.at(row, self._name)}: {quoted(amounts[0])} is a number with a unit. Keep "
                 "only the numbers, or list the column under schema.categorical or schema.ignore."
             )
-        if holds := screen_text(self._name, distinct, text.count()):
+        filled = text.count() - int(text.is_in(list(MISSING)).sum())
+        if holds := screen_text(self._name, distinct, filled):
             return LeftOut(holds, "categorical")
         return encode(self._where, text, self._markers)
 
@@ -139,20 +150,17 @@ class Column:
             remedy = "Correct it, or list it under schema.missing"
         if may_be_categorical:
             remedy += "; if the column is not numeric, list it under schema.categorical or schema.ignore"
-        return InputError(
-            f"{self._cells.at(row, self._name)}: {quoted(text[row])} is not a number{others}. {remedy}."
-        )
-
-
-def _is_word(marker: str) -> bool:
-    return not is_number(marker)
+        return InputError(f"{self._cells.at(row, self._name)}: {quoted(text[row])} is not a number{others}. {remedy}.")
 
 
 def _are_slips(values: pl.Series, strays: pl.Series) -> bool:
     """Whether text among numbers is a fault, unlike a scale of 1, 2 and "more", or codes like 12 and A7."""
     numbers = values.count()
     if numbers == 0:
-        return False
+        return is_number(strays[0])
     if len(strays) < 0.15 * numbers or len(strays) <= min(2, numbers):
         return True
-    return values.drop_nulls().n_unique() > 10 and strays.n_unique() <= 20
+    if any(map(is_number, strays.head(100))):
+        return True
+    measured = bool((values != values.floor()).any())
+    return values.drop_nulls().n_unique() > 10 and (measured or strays.n_unique() <= 20)

@@ -10,9 +10,7 @@ MISSING = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "n.a.", "N.A."}
 )
 # In lower case. Among text, words such as "None" and "-" can be real categories.
-MISSING_NUMBER = frozenset(
-    {marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—", "."}
-)
+MISSING_NUMBER = frozenset({marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—", "."})
 
 _GROUP_SPACES = " '’\u00a0\u2009\u202f"
 
@@ -26,6 +24,8 @@ def _grammar(decimal: str, thousands: str) -> str:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _WITH_POINT = re.compile(_GRAMMARS["."])
 _WITH_COMMA = re.compile(_GRAMMARS[","])
+# (4.9) and 4.9-. Without a decimal mark or a comma, (4) and 4- are as likely to be grades.
+_ACCOUNTING_NEGATIVE = r"^(?:\(([0-9]+[.,][0-9.,]+)\)|([0-9]+[.,][0-9.,]+)-)$"
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _FRACTION = re.compile(r"[-+]?[0-9]+[.,][0-9]+(?:[eE][-+]?[0-9]{1,2})?")
 
@@ -56,12 +56,14 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
         values = values.set(text.str.contains(".", literal=True).fill_null(False), None)
     # Only the few cells that a plain cast refuses go through the patterns.
     rows = (values.is_null() & text.is_not_null()).arg_true()
-    rows = rows.filter(text.gather(rows).str.contains(_GRAMMARS[decimal]))
     if rows.is_empty():
         return values
+    signed = text.gather(rows).str.replace(_ACCOUNTING_NEGATIVE, "-${1}${2}")
+    fits = signed.str.contains(_GRAMMARS[decimal])
     thousands = "," if decimal == "." else "."
-    plain = text.gather(rows).str.replace_all(f"[{thousands}{_GROUP_SPACES}]", "")
-    return values.scatter(rows, plain.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64))
+    plain = signed.filter(fits).str.replace_all(f"[{thousands}{_GROUP_SPACES}]", "")
+    plain = plain.str.replace_many([",", "−"], [".", "-"])
+    return values.scatter(rows.filter(fits), plain.cast(pl.Float64))
 
 
 def plain_spelling(cell: str) -> str:

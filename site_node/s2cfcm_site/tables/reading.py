@@ -14,7 +14,9 @@ from s2cfcm_site.tables.cells import Cells, counted, quoted
 from s2cfcm_site.tables.delimited import read_delimited
 from s2cfcm_site.tables.features import Column, LeftOut, missing_markers
 from s2cfcm_site.tables.roles import assign_roles
+from s2cfcm_site.tables.screening import may_be_codes
 from s2cfcm_site.tables.table import Coded, Table
+from s2cfcm_site.tables.totals import refuse_totals
 from s2cfcm_site.tables.workbook import read_workbook
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -30,6 +32,7 @@ def read_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = No
     cells = _read_cells(path, schema, dict(kinds or {}))
     if cells.frame.is_empty():
         raise InputError(f"{path} is empty. Give a table with one row for each object.")
+    refuse_totals(cells)
     roles = assign_roles(cells, schema, None if kinds is None else dict(kinds))
     ids = None if roles.id is None else _read_ids(cells, roles.id)
     columns, notes = _read_features(cells, roles.features, schema)
@@ -41,8 +44,7 @@ def read_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = No
         labels = encode(where, given, missing_markers(schema, name), schema.classes)
         if "-1" in labels.levels:
             notes.append(
-                f"Column {name!r} has a negative class. If that means unlabelled, "
-                "list it under schema.missing."
+                f"Column {name!r} has a negative class. If that means unlabelled, list it under schema.missing."
             )
     return Table(str(path), cells.frame.height, columns, ids, labels, given, (*cells.notes, *notes))
 
@@ -99,8 +101,13 @@ def _read_features(
         if isinstance(column, LeftOut):
             remedy = f" To use it, list it under schema.{column.kept_by}." if column.kept_by else ""
             notes.append(f"Column {name!r} was left out: it holds {column.holds}.{remedy}")
-        else:
-            columns[name] = column
+            continue
+        columns[name] = column
+        if categorical is None and not isinstance(column, Coded) and may_be_codes(column):
+            notes.append(
+                f"Column {name!r} is used as numbers, but may hold dates or identifiers. "
+                "If so, list it under schema.ignore."
+            )
     if not columns:
         advice = " ".join(notes[:5]) or "Give it columns besides ids, labels and those in schema.ignore."
         raise InputError(f"{cells.source} has no features. {advice}")

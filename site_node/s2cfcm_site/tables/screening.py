@@ -13,9 +13,7 @@ FREE_TEXT = "free text"
 
 MAX_GUESSED_LEVELS = 200
 
-_THINGS = (
-    "sample|patient|subject|participant|record|row|case|serial|customer|account|order|invoice|phone|code|id"
-)
+_THINGS = "sample|patient|subject|participant|record|row|case|serial|customer|account|order|invoice|phone|code|id"
 _ID_NAME = re.compile(
     rf"(.* )?(id|uuid|guid|mrn|identifier)|id .*|(.* )?({_THINGS}) ?(number|num|no|nr|id)"
     r"|index|idx|row|rownames?|unnamed \d+|index level \d+"
@@ -37,6 +35,17 @@ _DAY = "|".join(
 _DATE = rf"(?i)^(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})$"
 
 
+def may_be_codes(values: Floats) -> bool:
+    """Whether numbers fit spreadsheet days, Unix times or long ids. Measurements can too."""
+    if not _are_whole(values[:1000]) or (values[:1000] < 40_000).any():
+        return False
+    present = values[~np.isnan(values)]
+    if len(present) < 10 or not _are_whole(present):
+        return False
+    low, high = int(present.min()), int(present.max())
+    return 40_000 <= low < high < 50_000 or (10**8 <= low < high and len(str(low)) == len(str(high)))
+
+
 def screen_numbers(name: str, values: Floats) -> str | None:
     """What a numeric column plainly holds instead of measurements, if anything."""
     head = values[:1000]
@@ -44,7 +53,7 @@ def screen_numbers(name: str, values: Floats) -> str | None:
         return None
     words = _words(name)
     named_id, named_date = _ID_NAME.fullmatch(words), _DATE_NAME.search(words)
-    if not (named_id or named_date or len(np.unique(head)) == len(head)):
+    if not (named_id or named_date or _are_calendar_days(head) or len(np.unique(head)) == len(head)):
         return None
     present = values[~np.isnan(values)]
     if not len(present) or not _are_whole(present):
@@ -52,7 +61,7 @@ def screen_numbers(name: str, values: Floats) -> str | None:
     if named_id:
         return IDENTIFIERS
     # Smaller numbers under such a name are durations or days of the month.
-    if named_date and present.min() >= 10_000:
+    if (named_date and present.min() >= 10_000) or (len(present) >= 10 and _are_calendar_days(present)):
         return DATES
     # Measurements packed this densely would repeat about this often by chance; a counter never does.
     repeats_by_chance = len(present) * (len(present) - 1) / 2 / (float(np.ptp(present)) + 1)
@@ -82,6 +91,14 @@ def screen_text(name: str, distinct: pl.Series, filled: int) -> str | None:
 
 def _are_whole(values: Floats) -> bool:
     return bool(np.all((values == np.floor(values)) | np.isnan(values)))
+
+
+def _are_calendar_days(values: Floats) -> bool:
+    """Whether every number that is present reads like 20240131."""
+    if ((values < 19000101) | (values > 21001231)).any():
+        return False
+    month, day = np.divmod(values % 10_000, 100)
+    return not ((month < 1) | (month > 12) | (day < 1) | (day > 31)).any()
 
 
 def _words(name: str) -> str:

@@ -10,6 +10,7 @@ from s2cfcm_common.names import fold
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import Cells, empty_rows
 from s2cfcm_site.tables.header import HEAD_ROWS, Record, find_heading
+from s2cfcm_site.tables.roles import text_columns
 
 
 def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
@@ -31,6 +32,11 @@ def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
     ]
     heading = find_heading(str(path), head, schema, kinds)
     start = len(head) - len(heading.body)
+    if schema.decimal == ",":
+        # The setting is about typed text. Cells that hold true numbers came out with points.
+        as_text = text_columns(schema, kinds)
+        measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
+        frame = frame.with_columns(pl.nth(measured).str.replace(r"^(-?[0-9]+)\.([0-9e+-]+)$", "${1},${2}"))
     return Cells(
         str(path),
         heading.names,
@@ -63,8 +69,6 @@ def _sheet_as_text(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     # The library rounds a number when it writes it as text.
     return pl.DataFrame(
-        exact.cast(pl.String).zip_with(
-            (shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown
-        )
+        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
         for shown, exact in zip(text, numbers, strict=True)
     )
