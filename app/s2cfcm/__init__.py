@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from s2cfcm.estimators.classical import FuzzyCMeans as FuzzyCMeans
     from s2cfcm.estimators.federated import S2CFCM as S2CFCM
     from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM as SemiSupervisedFCM
-    from s2cfcm.simulation.running import run as run
+    from s2cfcm.experiments.running import run as run
     from s2cfcm_common.errors import InputError as InputError
     from s2cfcm_common.errors import RunError as RunError
 
@@ -18,7 +18,7 @@ _HOMES = {
     "RunError": "s2cfcm_common.errors",
     "S2CFCM": "s2cfcm.estimators.federated",
     "SemiSupervisedFCM": "s2cfcm.estimators.semi_supervised",
-    "run": "s2cfcm.simulation.running",
+    "run": "s2cfcm.experiments.running",
 }
 __all__ = list(_HOMES)
 

@@ -1,13 +1,17 @@
 """Files and folders that appear whole or not at all."""
 
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from s2cfcm_common.errors import InputError, RunError
+
+CHECKPOINTS = "checkpoint"
+_DRAFT = ".draft-"
 
 
 @contextmanager
@@ -19,36 +23,69 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def resumable_folder(path: Path, overwrite: bool, resume: bool) -> Iterator[tuple[Path, Path]]:
+    """Yield a draft as `whole_folder` does, and a place for checkpoints, which outlives a failure.
+
+    The checkpoints' folder is made by whoever first writes to it, and removed when the results appear.
+    """
+    checkpoints = path.resolve() / CHECKPOINTS
+    if checkpoints.exists() and not resume:
+        if not overwrite:
+            raise InputError(f"{path} holds an unfinished run. Pass --resume to finish it, or --overwrite to drop it.")
+        shutil.rmtree(checkpoints)
+    resuming = checkpoints.exists()
+    try:
+        with whole_folder(path, overwrite) as draft:
+            yield draft, checkpoints
+    except InputError:
+        if not resuming:  # bad input leaves nothing behind
+            shutil.rmtree(checkpoints, ignore_errors=True)
+            with suppress(OSError):
+                checkpoints.parent.rmdir()
+        raise
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+@contextmanager
 def whole_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a draft folder to fill. With `overwrite`, it replaces earlier results, and nothing else."""
     path = path.resolve()
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Name a folder for the results.")
-    if path.exists() and any(path.iterdir()):
-        if not (path / "summary.json").exists():
-            raise InputError(f"{path} holds other files. Name a new or empty folder for the results.")
-        if not overwrite:
-            raise InputError(f"{path} holds an earlier run's results. Name another folder, or pass --overwrite.")
+    _require_free(path, overwrite)
     # An existing folder may be a mount point or the working directory, so it is filled, not replaced.
-    existing = path.exists()
-    with _draft(path / "results" if existing else path) as draft:
+    with _draft(path / "results" if path.exists() else path) as draft:
         draft.mkdir()
         yield draft
-        if not existing:
+        if not path.exists():
             draft.rename(path)
             return
-        if (path / "summary.json").exists() and not overwrite:
-            raise InputError(f"Another run has written its results to {path}. Name another folder.")
+        _require_free(path, overwrite)
+        # summary.json marks whole results, so it is the first to go and the last to arrive.
         (path / "summary.json").unlink(missing_ok=True)
         for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json"):
             if (path / entry.name).is_dir():
                 shutil.rmtree(path / entry.name)
             entry.replace(path / entry.name)
+    for abandoned in (
+        *path.glob(f"{_DRAFT}*-results"),
+        *path.parent.glob(f"{_DRAFT}{'?' * 8}-{glob.escape(path.name)}"),
+    ):
+        shutil.rmtree(abandoned, ignore_errors=True)
+
+
+def _require_free(path: Path, overwrite: bool) -> None:
+    names = {entry.name for entry in path.glob("[!.]*")}
+    if "summary.json" in names:
+        if not overwrite:
+            raise InputError(f"{path} holds an earlier run's results. Name another folder, or pass --overwrite.")
+    elif names and CHECKPOINTS not in names:
+        raise InputError(f"{path} holds other files. Name a new or empty folder for the results.")
 
 
 @contextmanager
 def _draft(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = path.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import Table, write_memberships
@@ -14,6 +15,7 @@ class SiteResult:
     table: Table  # for its ids and labels
     model: SiteModel
     memberships: Floats  # (objects, clusters), in the table's order
+    tiles: Tiles  # the objects on the model's scale
 
     def write_memberships(self, path: Path) -> None:
         names = [f"cluster_{number}" for number in range(self.memberships.shape[1])]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from s2cfcm.commands import cluster, demo, predict, run
+from s2cfcm.commands import cluster, demo, predict, report, run, segment
 from s2cfcm_common.errors import S2CFCMError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app.command()(demo.demo)
 app.command()(run.run)
 app.command()(cluster.cluster)
 app.command()(predict.predict)
+app.command()(segment.segment)
+app.command()(report.report)
 
 
 class _Stopped(BaseException):

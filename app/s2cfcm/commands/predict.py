@@ -36,7 +36,7 @@ def predict(
     objects = fitted.read(table, settings.table_schema)
     encoded = encode(objects, fitted.features, "float64")
     with whole_file(out) as draft:
-        SiteResult(objects, fitted, fitted.memberships(encoded)).write_memberships(draft)
+        SiteResult(objects, fitted, fitted.memberships(encoded), encoded.tiles).write_memberships(draft)
     for note in encoded.notes:
         typer.echo(f"Note: {note}", err=True)
     typer.echo(f"Wrote the memberships of {objects.rows:,} objects to {out}")

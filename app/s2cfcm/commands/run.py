@@ -18,7 +18,7 @@ def run(
     Example: s2cfcm run experiment.yaml --out results --set model.selectivity=2
     """
     from s2cfcm import display
-    from s2cfcm.simulation import running
+    from s2cfcm.experiments import running
 
     with display.progress() as watch:
         summary = running.run(

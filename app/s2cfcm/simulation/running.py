@@ -1,7 +1,7 @@
-"""An experiment file in, a folder of results out."""
+"""A federation of files on this machine."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -10,31 +10,10 @@ from s2cfcm.simulation.processes import site_processes
 from s2cfcm.summary import Summary, summarise, write_summary
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.experiment import Experiment
-from s2cfcm_common.settings.loading import dump, load
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_common.storage import whole_folder
 from s2cfcm_coordinator.driver import Link, State, drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.simulated import SimulatedSite
-
-
-def run(
-    experiment: str | Path,
-    out: str | Path,
-    *,
-    overrides: Sequence[str] = (),
-    in_process: bool = False,
-    overwrite: bool = False,
-    watch: Callable[[State], None] | None = None,
-) -> Summary:
-    """Simulate the federation in an experiment file, write its results to `out`, and return its summary.
-
-    Each site is a process of its own, reached over gRPC, unless `in_process`. `overrides` are
-    `key=value` strings, as for `--set`. `watch` sees the coordinator's state after every exchange.
-    """
-    settings = load(Path(experiment), Experiment, overrides)
-    with whole_folder(Path(out), overwrite) as folder:
-        return simulate(settings, folder, in_process, watch)
 
 
 def simulate(experiment: Experiment, folder: Path, in_process: bool, watch: Callable[[State], None] | None) -> Summary:
@@ -52,6 +31,5 @@ def simulate(experiment: Experiment, folder: Path, in_process: bool, watch: Call
         if not in_process:
             warm(experiment.precision)
         summary = summarise(plan, *drive(plan, link, watch))
-    (folder / "experiment.yaml").write_text(dump(experiment.resolved(folder)), encoding="utf-8")
     write_summary(summary, folder)
     return summary

@@ -100,7 +100,7 @@ class ColumnsHalf:
         bias = own.bias + np.log(request.shares)
         model = SiteModel(site.features, request.clusters, fit.centres, own.coefficients, bias, fit.precision)
         memberships = request.memberships[site.places].astype(self._precision)
-        return SiteResult(self._table, model, memberships / memberships.sum(1, keepdims=True))
+        return SiteResult(self._table, model, memberships / memberships.sum(1, keepdims=True), site.encoded.tiles)
 
     def _coded(self, memberships: Floats, site: _Enlisted) -> messages.Memberships:
         coarse = self._guarded and site.encoded.tiles.features <= memberships.shape[1]

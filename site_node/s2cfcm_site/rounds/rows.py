@@ -58,7 +58,7 @@ class RowsHalf:
             case messages.RowsFinish() as finish, _Prepared() as prepared, _Weighed() as weighed:
                 arrays = finish.centres, finish.coefficients, finish.bias, finish.precision
                 model = SiteModel(prepared.features, weighed.request.clusters, *arrays)
-                return SiteResult(self._table, model, model.memberships(prepared.encoded, weighed.pull))
+                return SiteResult(self._table, model, model.memberships(prepared.encoded, weighed.pull), weighed.tiles)
         raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
 
     def _prepare(self, request: messages.Prepare) -> messages.Offer:
