@@ -1,0 +1,65 @@
+"""Numbers and names as a reader wants them."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+MISSING = "–"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """At least `digits` significant figures, with an exponent only at the extremes."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    if 10 ** (digits - 1) <= abs(value) < 1e9 or (abs(value) < 1e9 and value == round(value)):
+        return f"{round(value):,}".replace("-", "−")
+    return f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def signed(value: float | None, digits: int = 3) -> str:
+    return ("+" if value and value > 0 else "") + number(value, digits)
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return MISSING if share is None else f"{share:.{decimals}%}"
+
+
+def points(difference: float | None) -> str:
+    """A difference of two shares, in percentage points."""
+    if difference is None:
+        return MISSING
+    return f"{100 * difference:+.1f}".replace("-", "−") if abs(difference) >= 0.0005 else "0.0"
+
+
+def byte_size(count: float) -> str:
+    power = min(int(math.log10(max(count, 1) * 1.0005) // 3), 4)
+    return f"{number(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, most: int = 60) -> str:
+    """Cut in the middle, since long names that differ mostly do so at one end."""
+    return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[len(text) - most // 3 :]}"
+
+
+def in_words(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = [shortened(name) for name in names[:most]] + [f"{len(names) - most:,} more"] * (len(names) > most)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def spaced(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def ems(text: str) -> float:
+    """A generous guess at the width of text in a sans-serif font."""
+    return sum(
+        0.36 if letter in " .,:;'|iljtfr()[]" else
+        1.0 if letter in "mwMW%@…" or unicodedata.east_asian_width(letter) in "WF" else
+        0.72 if letter.isupper() else 0.6
+        for letter in text
+    )  # fmt: skip
