@@ -1,20 +1,23 @@
 """`summary.json`: what the coordinator knows when a run ends."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_coordinator.driver import Round, State
-from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence
 
 FORMAT = 1
+_SUSPECT = 1 / 3  # of the influence that the prior gives a site
 
 Summary: TypeAlias = dict[str, Any]
 
 
 def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
     census, names = outcome.census, outcome.clusters.class_names
-    notes = list(census.notes)
+    notes, (means, units) = list(census.notes), means_and_units(census.features)
     if len(plan.sites) == 2:
         notes.append("With two sites β is 1 by its constraint, so it judges nothing.")
     return {
@@ -23,7 +26,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "method": plan.method.method,
         "converged": outcome.converged,
         "rounds": len(state.history),
-        "bytes": state.bytes,
+        "bytes": sum(kind.up + kind.down for kind in state.traffic.values()),
         "sites": list(plan.sites),
         "objects": census.objects.tolist(),
         "labelled": census.labelled.sum(1).tolist(),
@@ -31,11 +34,35 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "clusters": len(outcome.clusters.classes),
         "cluster_classes": [names[c] if c < len(names) else None for c in outcome.clusters.classes],
         "sizes": outcome.sizes.tolist(),
+        "features": coordinate_names(census.features),
+        "feature_means": means.tolist(),
+        "feature_units": units.tolist(),
+        "profiles": (outcome.centres * units + means).tolist(),
         "model": outcome.chosen,
+        "validity": outcome.validity,
+        "standings": _standings(outcome),
+        "traffic": {kind: asdict(traffic) for kind, traffic in state.traffic.items()},
         "beta": outcome.beta.tolist(),
         "notes": notes,
         "history": [history_entry(entry) for entry in state.history],
     }
+
+
+def _standings(outcome: Outcome) -> list[dict[str, Any]]:
+    found, expected = influence(outcome.beta).tolist(), influence(outcome.prior).tolist()
+    entries = []
+    for site, standing in enumerate(outcome.standings or [Standing()] * len(found)):
+        alone, together = standing.accuracy_alone, standing.accuracy_together
+        entries.append(
+            {
+                "influence": found[site],
+                "expected_influence": expected[site],
+                "suspect": found[site] < _SUSPECT * expected[site],
+                "gain": None if alone is None or together is None else together - alone,
+                **asdict(standing),
+            }
+        )
+    return entries
 
 
 def history_entry(entry: Round) -> dict[str, Any]:
@@ -47,6 +74,7 @@ def history_entry(entry: Round) -> dict[str, Any]:
         "seconds": entry.seconds,
         "bytes": entry.bytes,
         "restarted": step.restarted,
+        "influence": step.influence.round(6).tolist(),
     }
 
 

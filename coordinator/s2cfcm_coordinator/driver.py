@@ -25,13 +25,20 @@ class Round:
 
 
 @dataclass(frozen=True)
+class Traffic:
+    up: int = 0
+    down: int = 0
+    messages: int = 0
+
+
+@dataclass(frozen=True)
 class State:
     """All that the coordinator knows between two exchanges."""
 
     phase: Phase | Outcome = field(default_factory=Opening)
     exchanges: int = 0
     history: tuple[Round, ...] = ()
-    bytes: int = 0
+    traffic: dict[str, Traffic] = field(default_factory=dict)  # by kind of message
 
 
 def drive(plan: Plan, link: Link, watch: Callable[[State], None] | None = None) -> tuple[Outcome, State]:
@@ -42,10 +49,24 @@ def drive(plan: Plan, link: Link, watch: Callable[[State], None] | None = None) 
         requests = phase.requests(plan)
         replies = link.exchange(state.exchanges + 1, requests)
         following, step = phase.advance(plan, replies)
-        size = sum(payload_bytes(message) for message in (*requests, *replies) if message)
-        state = State(following, state.exchanges + 1, state.history, state.bytes + size)
+        traffic, size = _count(state.traffic, requests, replies)
+        state = State(following, state.exchanges + 1, state.history, traffic)
         if step:
             state = replace(state, history=(*state.history, Round(step, time.perf_counter() - began, size)))
         if watch:
             watch(state)
     return phase, state
+
+
+def _count(
+    before: dict[str, Traffic], requests: Sequence[Request | None], replies: Sequence[Reply | None]
+) -> tuple[dict[str, Traffic], int]:
+    """The traffic with one more exchange, and that exchange's bytes."""
+    traffic, total = dict(before), 0
+    for messages, up in ((requests, False), (replies, True)):
+        for message in filter(None, messages):
+            kind, size = type(message).__name__, payload_bytes(message)
+            old = traffic.get(kind, Traffic())
+            traffic[kind] = Traffic(old.up + size * up, old.down + size * (not up), old.messages + 1)
+            total += size
+    return traffic, total

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from s2cfcm_common.arrays import Floats, Integers
@@ -33,10 +33,21 @@ class Step:
     stage: str
     terms: dict[str, float]
     restarted: bool  # J is not comparable with the round before
+    influence: Floats  # (sites,)
 
     @property
     def objective(self) -> float:
         return sum(self.terms.values())
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a site fared on held-out labels. None where there are too few to tell."""
+
+    accuracy_alone: float | None = None
+    accuracy_together: float | None = None
+    contribution: float | None = None
+    kept_own_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,9 +56,12 @@ class Outcome:
     clusters: Clusters
     converged: bool
     beta: Floats  # (sites, sites)
+    prior: Floats  # (sites, sites)
     sizes: Integers  # (sites, clusters)
     centres: Floats  # (clusters, features) on the shared scale; no features in columns
     chosen: dict[str, float | str]  # the model's constants as used
+    standings: tuple[Standing, ...] = ()
+    validity: dict[str, float | None] = field(default_factory=dict)
 
 
 class Phase(Protocol):
@@ -62,3 +76,9 @@ class Phase(Protocol):
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
     return tuple(f"{site}: {note}" for site, own in zip(plan.sites, notes, strict=True) for note in own)
+
+
+def influence(beta: Floats) -> Floats:
+    """The mean β that each site gets from its peers."""
+    mean: Floats = beta.sum(0) / max(1, len(beta) - 1)
+    return mean

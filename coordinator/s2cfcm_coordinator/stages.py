@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.settings.method import Method
-from s2cfcm_coordinator.plan import Step
+from s2cfcm_coordinator.plan import Step, influence
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,10 @@ class Stage:
     over: bool = False
     converged: bool = True  # false once any stage has run out of rounds
 
-    def after(self, terms: dict[str, float], method: Method, comparable: bool = True) -> tuple[Self, Step]:
-        step = Step(self.name, terms, restarted=not comparable or self.objective == math.inf)
+    def after(
+        self, terms: dict[str, float], beta: Floats, method: Method, comparable: bool = True
+    ) -> tuple[Self, Step]:
+        step = Step(self.name, terms, not comparable or self.objective == math.inf, influence(beta))
         settled = not step.restarted and self.objective - step.objective < method.tolerance
         exhausted = not settled and self.rounds + 1 >= method.max_rounds
         converged = self.converged and not exhausted

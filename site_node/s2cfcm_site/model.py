@@ -13,9 +13,10 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import means_and_units, width
 from s2cfcm_common.protocol.messages import Clusters, Feature
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.preparing.encoding import Encoded, encode, unit, width
+from s2cfcm_site.preparing.encoding import Encoded, encode
 from s2cfcm_site.tables import Coded, Table, read_table
 
 FORMAT = 1
@@ -65,10 +66,8 @@ class SiteModel:
 
     def centres_in_own_units(self) -> Floats:
         """(clusters, features), with a category's share in each of its indicators."""
-        widths = [width(feature) for feature in self.features]
-        units = np.repeat([unit(feature) for feature in self.features], widths)
-        centres: Floats = self.centres * units + np.repeat([feature.mean for feature in self.features], widths)
-        return centres
+        means, units = means_and_units(self.features)
+        return self.centres * units + means
 
     def read(self, path: Path, schema: Schema) -> Table:
         """Read new objects, taking each feature to be of the kind that it was in training."""

@@ -154,7 +154,7 @@ def _descend(
     fit = sums.codes * 255 * heard.step + heard.nearest_cost + problem.fuzziness * own[:, None]
     collaboration = collaboration.learn(fit)
     stage, step = stage.after(
-        collaboration.terms(fit, problem.fuzziness * label_cost, heard.shrinkage_cost), plan.method
+        collaboration.terms(fit, problem.fuzziness * label_cost, heard.shrinkage_cost), collaboration.beta, plan.method
     )
 
     if stage.over and stage.name == "pool" and len(plan.sites) > 1:
@@ -189,6 +189,7 @@ class Finishing:
             clusters=problem.clusters,
             converged=self.last.stage.converged,
             beta=self.last.collaboration.beta,
+            prior=self.last.collaboration.prior,
             sizes=np.array([reply.sizes for reply in replies]),
             centres=np.empty((len(problem.clusters.classes), 0)),
             chosen={

@@ -47,7 +47,9 @@ class Descending:
         collaboration = self.collaboration.learn(fit)
         shrinkage = gaussian.shrinkage_cost(views.precision, problem.whole_shrinkage, problem.anchor)
         terms = collaboration.terms(fit, problem.start.fuzziness * heard.label_cost, shrinkage)
-        stage, step = self.stage.after(terms, plan.method, comparable=np.array_equal(heard.open, self.open))
+        stage, step = self.stage.after(
+            terms, collaboration.beta, plan.method, comparable=np.array_equal(heard.open, self.open)
+        )
         state = replace(self, collaboration=collaboration, stage=stage, views=views, open=heard.open)
 
         if not stage.over:
@@ -135,6 +137,7 @@ class Finishing:
             clusters=problem.start.clusters,
             converged=self.last.stage.converged,
             beta=collaboration.beta,
+            prior=collaboration.prior,
             sizes=np.array([reply.sizes for reply in replies]),
             centres=np.tensordot(collaboration.size, self.last.views.centres, 1),
             chosen={

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.arrays import Flags, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.kernels.compiler import in_parallel, kernel
+from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.scaling import CLIP, standardise
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.objective.scale import listed, unit, width
 from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_site.tables import Coded, Table
 
-CLIP = 6.0
 MOST_FEATURES = 4000  # a view's spread holds their square
 
 
@@ -25,15 +25,6 @@ class Encoded:
     notes: tuple[str, ...]
 
 
-def width(feature: Feature) -> int:
-    """How many of the tiles' features this one takes."""
-    return len(feature.categories) if feature.categorical else 1
-
-
-def unit(feature: Feature) -> float:
-    return float(np.sqrt(feature.variance)) or 1.0
-
-
 def recode(column: Coded | None, levels: Sequence[str], objects: int) -> Integers:
     """Each object's place among `levels`; −1 if it is missing or not among them."""
     if column is None:
@@ -41,22 +32,6 @@ def recode(column: Coded | None, levels: Sequence[str], objects: int) -> Integer
     places = {fold(level): place for place, level in enumerate(levels)}
     codes: Integers = np.array([places.get(fold(level), -1) for level in column.levels] + [-1], np.int32)[column.codes]
     return codes
-
-
-@kernel
-def _standardise(
-    column: Floats, centre: float, scale: float, values: Floats, missing: Flags, feature: int
-) -> tuple[int, int]:
-    absent = clipped = 0
-    for n in range(len(column)):
-        value = (column[n] - centre) / scale
-        if value != value:
-            missing[n // TILE, feature, n % TILE] = True
-            absent += 1
-        else:
-            values[n // TILE, feature, n % TILE] = min(max(value, -CLIP), CLIP)
-            clipped += abs(value) > CLIP
-    return absent, clipped
 
 
 def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
@@ -76,9 +51,7 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
         feature, start = features[place], int(starts[place])
         column = columns[fold(feature.name)]
         if not feature.categorical and not isinstance(column, Coded):
-            cells = np.ascontiguousarray(column, np.float64).view()
-            cells.flags.writeable = False  # one compiled version serves every source
-            return _standardise(cells, feature.mean, unit(feature), tiles.values, missing, start)
+            return standardise(column, feature.mean, unit(feature), tiles, missing, start)
         if not feature.categorical or not (isinstance(column, Coded) or np.isnan(column).all()):
             raise InputError(
                 f"{table.source}: column {feature.name!r} should hold {'text' if feature.categorical else 'numbers'}. "
