@@ -43,7 +43,7 @@ FORMS = {
     "rows of spaces": CLEAN.replace("\n", "\n , , , , \n"),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": QUOTED,
-    "spaces before quotes": QUOTED.replace(",", ", "),
+    "spaces before quotes": QUOTED.replace(",", ",  "),
     "closing separators": CLEAN.replace("\n", ",\n"),
     "closing separators below the header": CLEAN.replace("\n", ",\n").replace("label,", "label"),
     "question marks": CLEAN.replace(",,", ",?,").replace(",\n", ",?\n"),
@@ -112,6 +112,7 @@ def test_no_header(read, contents, text):
 def test_names_serve_only_files_without_a_header(read, contents):
     expected = {"age": [63, 41], "label": ["1", "0"]}
     assert contents(read("63,1\n41,0\n", columns=["age", "label"])) == expected
+    assert contents(read("63,1,\n41,0,\n", columns=["age", "label"])) == expected
     assert contents(read("label,age\n1,63\n0,41\n", columns=["age", "label"])) == expected
 
 
@@ -202,6 +203,9 @@ def test_surprises_below_the_head(read, contents, line, last):
         (LONG + "1,x\n", ["line 302", "2 cells"]),
         (LONG + '1,2,"x,y"\n1,2\n', ["line 303", "2 cells"]),
         (LONG + "1,2,x,4\n", ["line 302", "4 cells"]),
+        ("a,b\n" + "1,2\n" * 300 + '1,"123', ["line 302", "never closed"]),
+        ("a,b\n" + "1,2\n" * 300 + '1,"\n1,"\n1,2\n', ["line 302"]),
+        ("a,b\n-,-\n1,2\n", ["line 2", "dashes"]),
         (LONG + '1,2,"x\n1,2,x\n', ["line 302", "never closed"]),
         (LONG + '1,2,"x\ny"\n\n1,oops,x\n', ["line 305", "column 'b'", "'oops'", "schema.missing"]),
         ("id,a\nx,1.5\ny,2\nTotal,3.5\n", ["line 4", "Delete it"]),

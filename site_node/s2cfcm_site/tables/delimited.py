@@ -139,9 +139,11 @@ def _find_decimal(path: Path, separator: str, heading: Heading, columns: list[in
 
 
 def _suits_polars(file: TextFile, separator: str, heading: Heading) -> bool:
-    """Polars knows neither runs of spaces nor lines that end in a lone carriage return."""
+    """Polars knows neither runs of spaces nor lone carriage returns, and misreads a last open quote."""
+    if separator == " " or file.last_line().count(b'"') % 2:
+        return False
     lines = islice(file.lines(), heading.body[0].line)
-    return separator != " " and not any(line.endswith("\r") for line in lines)
+    return not any(line.endswith("\r") for line in lines)
 
 
 def _plain_numeric_columns(heading: Heading, candidates: Collection[int]) -> dict[int, str]:
@@ -180,17 +182,18 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
             truncate_ragged_lines=False,
             glob=False,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # It panics at a lone quote.
         return None
     # Polars keeps the quotes of a cell that starts with a space.
-    if any(column.str.starts_with(' "').any() for column in frame if column.dtype == pl.String):
+    text = [column for column in frame if column.dtype == pl.String]
+    if any(column.str.starts_with(" ").any() and column.str.contains('^ +"').any() for column in text):
         return None
     empty = empty_rows(frame)
     filled = frame.filter(~empty) if empty.any() else frame
     if frame.to_series(width - 1).null_count() == 0:
         return filled
     # Polars pads a short row without a word, but the file then has too few separators.
-    between = _separators_between_cells(file, separator, heading, frame)
+    between = _separators_between_cells(file, separator, heading, text)
     if between == (width - 1) * filled.height and (width > 1 or not markers):
         return filled
     # A row of markers is an object, and here it would pass for a row of bare separators.
@@ -199,10 +202,10 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
     return None
 
 
-def _separators_between_cells(file: TextFile, separator: str, heading: Heading, frame: pl.DataFrame) -> int:
+def _separators_between_cells(file: TextFile, separator: str, heading: Heading, text: list[pl.Series]) -> int:
     above = sum(line.count(separator) for line in islice(file.lines(), heading.body[0].line - 1))
-    text = [column for column in frame if column.dtype == pl.String]
-    inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in text)
+    holding = [column for column in text if column.str.contains(separator, literal=True).any()]
+    inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in holding)
     return file.count(separator) - above - inside
 
 

@@ -73,10 +73,19 @@ def find_heading(source: str, head: Sequence[Record], schema: Schema, features: 
             f"if line {head[start].line} is data."
         )
     notes = [f"Skipped {counted(start, 'line')} above the table."] if start else []
+    if has_header and len(body) > 1 and all(not cell.strip("-–—") for cell in body[0].cells):
+        raise InputError(
+            f"{source}, line {body[0].line}: this row holds only dashes, so it is a rule or a row of units "
+            "and not an object. Delete it."
+        )
     if has_header:
         return Heading(head[start].cells, True, body, tuple(notes))
     if schema.header is None and not schema.columns:
         notes.append("The table has no header, so its columns are named x0, x1 and so on.")
+    named = len(schema.columns)
+    if 0 < named < width and not any(any(record.cells[named:]) for record in body):
+        # Separators close each line.
+        return Heading([*schema.columns, *[""] * (width - named)], False, body, tuple(notes))
     return Heading(default_names(source, width, schema), False, body, tuple(notes))
 
 

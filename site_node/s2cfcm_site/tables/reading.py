@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from s2cfcm_common.arrays import Floats
@@ -76,7 +77,9 @@ def _read_ids(cells: Cells, index: int) -> pl.Series:
     remedy = "Give each row its own id, or list the column under schema.ignore and leave schema.id unset."
     if len(empty := (ids.fill_null("") == "").arg_true()):
         raise InputError(f"{cells.at(empty[0], name)}: the id is empty. {remedy}")
-    if ids.n_unique() < len(ids):
+    # Sorting hashes is much cheaper than counting distinct strings.
+    hashes = np.sort(ids.hash().to_numpy())
+    if (hashes[1:] == hashes[:-1]).any() and ids.n_unique() < len(ids):
         repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
         places = " and ".join(cells.place(row) for row in (ids == repeated[0]).arg_true().head(2))
         shown = ", ".join([f"{quoted(repeated[0])} ({places})", *map(quoted, repeated.slice(1, 9))])

@@ -64,7 +64,8 @@ def screen_numbers(name: str, values: Floats) -> str | None:
     if (named_date and present.min() >= 10_000) or (len(present) >= 10 and _are_calendar_days(present)):
         return DATES
     # Measurements packed this densely would repeat about this often by chance; a counter never does.
-    repeats_by_chance = len(present) * (len(present) - 1) / 2 / (float(np.ptp(present)) + 1)
+    span = float(present.max()) - float(present.min()) + 1
+    repeats_by_chance = len(present) * (len(present) - 1) / 2 / span
     if repeats_by_chance >= 9 and pl.Series(present).n_unique() == len(present):
         return IDENTIFIERS
     return None

@@ -73,6 +73,11 @@ class TextFile:
                 total += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
         return total
 
+    def last_line(self) -> bytes:
+        with self._open() as stream:
+            stream.seek(max(0, stream.seek(0, io.SEEK_END) - _BLOCK_BYTES))
+            return stream.read().rstrip().rpartition(b"\n")[2]
+
     def _open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
