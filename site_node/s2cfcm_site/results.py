@@ -6,7 +6,9 @@ from pathlib import Path
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.settings.schema import Schema
+from s2cfcm_site import overview
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Table, write_memberships
 
 
@@ -25,3 +27,4 @@ class SiteResult:
         folder.mkdir(parents=True, exist_ok=True)
         self.write_memberships(folder / "memberships.csv")
         self.model.save(folder / "model.npz", schema)
+        survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)

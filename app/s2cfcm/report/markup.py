@@ -13,7 +13,7 @@ class Markup(str):
     """A string that is already escaped."""
 
 
-Content: TypeAlias = str | None | Iterable["Content"]
+Content: TypeAlias = str | Iterable["Content"] | None
 
 
 def join(*parts: Content) -> Markup:

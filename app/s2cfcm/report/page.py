@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal
 
-from s2cfcm.report.markup import Content, Markup, join, tag
+from s2cfcm.report.canvas import Plot
+from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
+from s2cfcm.report.phrases import shortened
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
 _SIGNS = {"good": "✓", "warning": "!", "plain": "i"}
+_MOST_NOTES = 200
 
 
 @dataclass(frozen=True)
@@ -59,4 +62,37 @@ def _card(answer: Answer) -> Markup:
         tag("p", tag("span", _SIGNS[answer.tone], class_="sign", aria_hidden="true"), answer.verdict, class_="verdict"),
         tag("p", answer.detail),
         class_=f"answer {answer.tone}",
+    )
+
+
+def figure(plot: Plot | None) -> Markup | None:
+    return plot.figure() if plot else None
+
+
+def long_table(
+    header: Sequence[Content],
+    rows: Sequence[Sequence[Content]],
+    total: int = 0,
+    source: str = "",
+    text_columns: int = 1,
+    first: int = 15,
+) -> Markup:
+    """The `first` rows, then the others folded away. `source` is the file that has all `total` of them."""
+    first = len(rows) if len(rows) <= first + 5 else first
+    rest = table(header, rows[first:], text_columns)
+    return join(
+        table(header, rows[:first], text_columns),
+        folded(f"{len(rows) - first:,} more", rest) if rows[first:] else None,
+        tag("p", f"{source} has all {total:,}.", class_="lead") if total > len(rows) else None,
+    )
+
+
+def warnings(notes: Sequence[str]) -> Section:
+    items = [tag("li", shortened(note, 600)) for note in notes[:_MOST_NOTES]]
+    return section(
+        "Data warnings",
+        None if notes else "None.",
+        tag("ul", items[:12]) if items else None,
+        folded(f"{len(items) - 12} more", tag("ul", items[12:])) if items[12:] else None,
+        tag("p", f"summary.json has all {len(notes):,}.", class_="lead") if len(notes) > len(items) else None,
     )

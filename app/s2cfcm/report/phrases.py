@@ -63,3 +63,21 @@ def ems(text: str) -> float:
         0.72 if letter.isupper() else 0.6
         for letter in text
     )  # fmt: skip
+
+
+def compact(value: float, unit: float | None = None) -> str:
+    """A number for a narrow cell. Given its feature's spread, it has the digits that can tell clusters apart."""
+    if not unit:
+        return number(value) if abs(value) < 1e5 else _with_suffix(value, 3)
+    decimals = 1 - math.floor(math.log10(unit / 2))
+    if not (value := round(float(value), decimals)):
+        return "0"
+    digits = max(math.floor(math.log10(abs(value))) + 1 + decimals, 1)
+    if abs(value) >= 1e5:
+        return _with_suffix(value, min(digits, 6))
+    return f"{value:,.{max(decimals, 0)}f}".replace("-", "−") if decimals <= 5 else number(value, min(digits, 8))
+
+
+def _with_suffix(value: float, digits: int) -> str:
+    power = int(math.log10(abs(value)) // 3)
+    return number(value / 1000**power, digits) + "kMGT"[power - 1] if power <= 4 else number(value, digits)

@@ -1,19 +1,36 @@
 """A folder of results in, its reports out."""
 
-import json
 from pathlib import Path
 
-from s2cfcm.report.page import Answer, page
+from s2cfcm.report.records import Study, read_overview, read_summary
+from s2cfcm.report.run_page import RunPages
+from s2cfcm.report.run_plots import FEW_SITES
+from s2cfcm.report.study_page import study_page
 from s2cfcm_common.storage import whole_file
+from s2cfcm_site import overview
 
 
 def write_report(folder: str | Path) -> Path:
-    """Draw `report.html` from the files in a results folder, and return its path."""
-    path = Path(folder) / "report.html"
-    summary = json.loads(path.with_name("summary.json").read_bytes())
-    answers = (
-        [Answer("Did it converge?", "Yes" if summary["converged"] else "No", "")] if "converged" in summary else []
-    )
-    with whole_file(path) as draft:
-        draft.write_text(page("Results", "", answers, [], ""), encoding="utf-8")
-    return path
+    """Draw `report.html` from the files in a results folder, and return its path.
+
+    In a simulation that page holds only what left the sites, and each site's folder gets a report of its own.
+    """
+    folder = Path(folder)
+    summary = read_summary(folder)
+    if isinstance(summary, Study):
+        return _write(folder, study_page(summary))
+    pages = RunPages(summary)
+    if (folder / overview.FILE).exists():
+        return _write(folder, pages.site(summary.site, read_overview(folder)))
+    # The folders are listed, not built from the summary's names, so that a name cannot lead elsewhere.
+    sites = frozenset(path.parent.name for path in folder.glob(f"sites/*/{overview.FILE}")) & set(summary.sites)
+    for name in sorted(sites):
+        place = folder / "sites" / name
+        _write(place, pages.site(name, read_overview(place), brief=len(summary.sites) > FEW_SITES))
+    return _write(folder, pages.federation(sites))
+
+
+def _write(folder: Path, html: str) -> Path:
+    with whole_file(folder / "report.html") as draft:
+        draft.write_text(html, encoding="utf-8")
+    return folder / "report.html"

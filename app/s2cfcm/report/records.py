@@ -1,0 +1,243 @@
+"""The parts of `summary.json` and `overview.json` that reports use, checked as they are read."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_site import overview
+from s2cfcm_site.overview import Overview, Profiles
+
+FORMAT = 1  # the newest of either file that can be drawn
+
+Results: TypeAlias = str | Path | Mapping[str, Any]
+"""A folder of results, or a summary such as `run` returns."""
+
+_Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Round:
+    stage: str
+    objective: float
+    terms: dict[str, float]
+    seconds: float
+    restarted: bool
+    influence: list[float]
+
+
+@dataclass(frozen=True)
+class Standing:
+    influence: float
+    expected_influence: float
+    suspect: bool
+    accuracy_alone: float | None = None
+    accuracy_together: float | None = None
+    gain: float | None = None
+    contribution: float | None = None
+    kept_own_model: bool = False
+
+    @property
+    def hearing(self) -> float:
+        """Its influence as a share of what the prior gives it."""
+        return self.influence / self.expected_influence if self.expected_influence else 1.0
+
+
+@dataclass(frozen=True)
+class Traffic:
+    up: _Count
+    down: _Count
+    messages: _Count
+
+
+@dataclass(frozen=True)
+class HiddenScores:
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    ari: float | None = None
+    nmi: float | None = None
+    by_site: dict[str, dict[str, float | None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    layout: str
+    method: str
+    converged: bool
+    sites: Annotated[list[str], Field(min_length=1)]
+    objects: list[_Count]
+    labelled: list[_Count]
+    cluster_classes: Annotated[list[str | None], Field(min_length=1)]
+    sizes: list[list[_Count]]
+    features: list[str]
+    feature_units: list[float]
+    profiles: list[list[float]]
+    standings: list[Standing]
+    traffic: dict[str, Traffic]
+    beta: list[list[float]]
+    history: Annotated[list[Round], Field(min_length=1)]
+    notes: list[str]
+    model: dict[str, Any]
+    validity: dict[str, float | None]
+    scores: HiddenScores | None = None
+    site: str | None = None
+
+    def __post_init__(self) -> None:
+        by_site = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
+        heard = (entry.influence for entry in self.history if entry.influence)
+        if {len(entries) for entries in (*by_site, *heard)} != {len(self.sites)}:
+            raise ValueError("not every list has one entry for each site")
+        if set(map(len, self.sizes)) != {len(self.cluster_classes)}:
+            raise ValueError("the sizes do not fit the clusters")
+        _ = self.shared_profiles  # checks their shape
+
+    @property
+    def totals(self) -> list[int]:
+        """The clusters' sizes. In columns the sites hold the same objects, so the fullest site counts them."""
+        return max(self.sizes, key=sum) if self.layout == "columns" else list(np.sum(self.sizes, axis=0).tolist())
+
+    @cached_property
+    def shared_profiles(self) -> Profiles:
+        """With no features in columns, where they stay at the sites."""
+        centres = self.profiles if self.features else [[] for _ in self.cluster_classes]
+        return Profiles(self.features, centres, self.feature_units, self.totals, self.cluster_classes).bounded()
+
+    def least_heard(self) -> list[int]:
+        return sorted(range(len(self.sites)), key=lambda site: self.standings[site].hearing)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    setting: _Count
+    method: str
+    score: str
+    n: _Count
+    mean: float
+    low: float | None = None
+    high: float | None = None
+    wins: _Count = 0
+    losses: _Count = 0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return (self.mean, self.mean) if self.low is None or self.high is None else (self.low, self.high)
+
+    @property
+    def sign(self) -> int:
+        """+1 or −1 if there is an interval and it leaves out zero."""
+        return 0 if self.low is None or self.high is None else (self.low > 0) - (self.high < 0)
+
+
+@dataclass(frozen=True)
+class SiteScores:
+    setting: _Count
+    site: str
+    faulty: bool
+    beta: float | None
+    scores: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Failure:
+    setting: _Count
+    repeat: _Count
+    method: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Study:
+    layout: str
+    method: str
+    methods: list[str]
+    repeats: _Count
+    swept: list[str]
+    settings: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    scores: list[str]
+    headline: str
+    confidence: float
+    trials: _Count
+    failed: _Count
+    unconverged: _Count
+    means: list[Estimate]
+    differences: list[Estimate]
+    by_site: list[SiteScores]
+    failures: list[Failure]
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        entries: list[Estimate | Failure] = [*self.means, *self.differences, *self.failures]
+        if any(entry.setting >= len(self.settings) or entry.method not in self.methods for entry in entries):
+            raise ValueError("a result names a setting or method that the study lacks")
+        if any(entry.setting >= len(self.settings) for entry in self.by_site):
+            raise ValueError("a site's result names a setting that the study lacks")
+        if any(set(self.swept) - setting.keys() for setting in self.settings):
+            raise ValueError("a setting lacks a swept key")
+
+    def value(self, setting: int, key: str) -> str:
+        value = self.settings[setting][key]
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    def describe(self, setting: int, without: str = "") -> str:
+        """`labelled = 0.05, skew = 1`, with the keys' full paths only where their ends clash."""
+        ends = [key.rpartition(".")[2] for key in self.swept]
+        return ", ".join(
+            f"{end if ends.count(end) == 1 else key} = {self.value(setting, key)}"
+            for key, end in zip(self.swept, ends, strict=True)
+            if key != without
+        )
+
+
+def read_summary(results: Results) -> Run | Study:
+    if isinstance(results, Mapping):
+        found, source = results, "The summary"
+    else:
+        path = Path(results) / "summary.json"
+        found, source = _load(path, "Name the folder that a finished run was given as --out."), str(path)
+    return _checked(Study, found, source) if found.get("kind") == "study" else _checked(Run, found, source)
+
+
+def read_overview(folder: Path) -> Overview:
+    path = folder / overview.FILE
+    return _checked(Overview, _load(path, "Name a site's own folder, such as results/sites/NAME."), str(path))
+
+
+def _load(path: Path, remedy: str) -> Mapping[str, Any]:
+    try:
+        found = json.loads(path.read_bytes(), parse_constant=_refuse)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. {remedy}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is damaged: {error}. Restore it, or repeat the run.") from None
+    return found if isinstance(found, dict) else {}
+
+
+def _refuse(constant: str) -> float:
+    raise ValueError(f"{constant} is not a number")
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    # pydantic applies a configuration to a dataclass only from a type around it.
+    return TypeAdapter(tuple[kind], config=ConfigDict(allow_inf_nan=False))
+
+
+def _checked(kind: type[_Record], found: Mapping[str, Any], source: str) -> _Record:
+    if not isinstance(number := found.get("format"), int):
+        raise InputError(f"{source}: was not written by s2cfcm. Name the folder of a run's results.")
+    if number > FORMAT:
+        raise InputError(f"{source}: was written by a newer s2cfcm. Upgrade to draw it.")
+    try:
+        record: _Record = _adapter(kind).validate_python((dict(found),))[0]
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        place, cause = ".".join(map(str, mistake["loc"][1:])), mistake["msg"].removeprefix("Value error, ")
+        raise InputError(f"{source}: is damaged: {place}{': ' * bool(place)}{cause}. Repeat the run.") from None
+    return record

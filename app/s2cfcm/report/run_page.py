@@ -1,0 +1,246 @@
+"""A run's report: the federation's, and each site's own."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from urllib.parse import quote
+
+from s2cfcm.report import answers, run_plots, site_plots
+from s2cfcm.report.canvas import Plot
+from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
+from s2cfcm.report.page import Section, figure, long_table, page, section, warnings
+from s2cfcm.report.phrases import byte_size, compact, counted, number, percent, points, shortened, spaced
+from s2cfcm.report.records import Run
+from s2cfcm_site.overview import Overview, Profiles
+
+_LAYOUTS = {"rows": "the same features of different objects", "columns": "different features of the same objects"}
+_MOST_ROWS = 500
+_MOST_TABLED_CLUSTERS = 40
+
+
+class RunPages:
+    """Draws the parts that the sites' reports share only once."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._alone = run, len(run.sites) == 1
+
+    def federation(self, linked: frozenset[str] = frozenset()) -> str:
+        """From the summary alone. `linked` names the sites whose own reports lie beside it."""
+        run = self._run
+        opening = [answers.convergence(run), answers.clusters(run.shared_profiles)]
+        opening += [] if self._alone else [answers.gains(run), answers.suspects(run)]
+        opening += [answers.hidden_scores(run.scores)] if run.scores else []
+        sections = [self._sites(linked), self._beta, self._clusters(run.shared_profiles), *self._shared]
+        title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
+        return page(title, self._about(), opening, sections, "This page holds only what left the sites.")
+
+    def site(self, name: str | None, overview: Overview, brief: bool = False) -> str:
+        """A site's own report. A `brief` one leaves the federation's sections to the page two folders up."""
+        run = self._run
+        opening = [answers.convergence(run), answers.clusters(overview.profiles)]
+        if name in run.sites and not self._alone:
+            opening += [answers.own_gain(run, run.sites.index(name)), answers.suspects(run)]
+        opening += filter(None, [answers.certainty(overview)])
+        sections = [_objects(overview), self._clusters(overview.profiles, own=True, by_site=not brief)]
+        if brief:
+            link = tag("a", "the federation's report", href="../../report.html")
+            sections.append(section("Federation", ["The sites, β, J and any warnings are in ", link, "."]))
+        else:
+            sections += [self._sites(frozenset()), self._beta, *self._shared]
+        title = f"Site {shortened(name)}" if name else f"Clusters of {counted(overview.objects, 'object')}"
+        footer = "This page shows single objects and their ids. Share it only as you would share the table."
+        return page(title, self._about(), opening, sections, footer)
+
+    def _about(self) -> str:
+        run, labelled = self._run, max(self._run.labelled) if self._run.layout == "columns" else sum(self._run.labelled)
+        parts = [
+            None if self._alone else f"{len(run.sites):,} sites with {_LAYOUTS.get(run.layout, run.layout)}",
+            f"{counted(sum(run.totals), 'object')}, {f'{labelled:,}' if labelled else 'none'} labelled",
+            counted(len(run.features), "feature") if run.features else None,
+            f"{run.method} method",
+            counted(len(run.notes), "data warning") if run.notes else None,
+        ]
+        return " · ".join(filter(None, parts))
+
+    def _sites(self, linked: frozenset[str]) -> Section | None:
+        run = self._run
+        if self._alone:
+            return None
+        order = run.least_heard() if len(run.sites) > run_plots.FEW_SITES else range(len(run.sites))
+        shown = [(run.sites[site], run.standings[site], site) for site in order[:_MOST_ROWS]]
+        hidden = run.scores.by_site if run.scores else {}
+        columns: dict[str, tuple[list[float | None], Callable[[float | None], str]]] = {
+            "Objects": ([run.objects[site] for _, _, site in shown], number),
+            "Labelled": ([run.labelled[site] for _, _, site in shown], number),
+            "Alone": ([standing.accuracy_alone for _, standing, _ in shown], percent),
+            "Together": ([standing.accuracy_together for _, standing, _ in shown], percent),
+            "Gain": ([standing.gain for _, standing, _ in shown], points),
+            "Gives peers": ([standing.contribution for _, standing, _ in shown], points),
+            "On hidden labels": ([hidden.get(name, {}).get("accuracy") for name, _, _ in shown], percent),
+            "Mean β": ([standing.influence for _, standing, _ in shown], _weight),
+            "Expected β": ([standing.expected_influence for _, standing, _ in shown], _weight),
+        }
+        cells = {
+            title: list(map(write, values))
+            for title, (values, write) in columns.items()
+            if any(value is not None for value in values)
+        }
+        names = [
+            join(
+                tag("a", shortened(name), href=f"sites/{quote(name)}/report.html")
+                if name in linked
+                else shortened(name),
+                [" ", tag("span", "suspect", class_="flag")] * standing.suspect,
+                [" ", tag("span", "kept own model", class_="flag")] * standing.kept_own_model,
+            )
+            for name, standing, _ in shown
+        ]
+        lead = (
+            "Alone and together are accuracies on a site's held-out labels, and are rough where it has few. "
+            "Gain is their difference in points. "
+            * ("Gain" in cells)
+            + "“Gives peers” is how far the site moves its peers' accuracy, in points. " * ("Gives peers" in cells)
+            + "A site is suspect when its peers give it far less weight, β, than expected."
+            + " The least heard come first." * (len(run.sites) > run_plots.FEW_SITES)
+            + " Each name opens the site's own report." * bool(linked)
+        )
+        rows = list(zip(names, *cells.values(), strict=True))
+        return section("Sites", lead, self._gains, long_table(["Site", *cells], rows, len(run.sites), "summary.json"))
+
+    @cached_property
+    def _gains(self) -> Markup | None:
+        return figure(run_plots.gains(self._run))
+
+    @cached_property
+    def _beta(self) -> Section | None:
+        if len(self._run.sites) < 3:
+            return None
+        lead = (
+            "Each site shares a weight of 1 among its peers, and gives more to those that agree with it. "
+            "β measures agreement, which is not always worth: a site can be sound and different."
+        )
+        return section("Who listens to whom", lead, _beside(run_plots.beta(self._run), run_plots.influence(self._run)))
+
+    @cached_property
+    def _sizes(self) -> Markup | None:
+        return None if self._alone else join(tag("h3", "Sizes by site"), run_plots.sizes(self._run).figure())
+
+    def _clusters(self, profiles: Profiles, own: bool = False, by_site: bool = True) -> Section:
+        lead = "Each object counts in the cluster where its membership is highest."
+        if own and not self._alone:
+            lead += " The sizes and centres are this site's own."
+        elif not profiles.features:
+            lead += " The centres stay at the sites, so each site's own report shows them in its features."
+        return section(
+            "Clusters",
+            lead,
+            _cluster_table(profiles),
+            [tag("h3", "Profiles"), figure(run_plots.profiles(profiles)), _all_centres(profiles)]
+            if profiles.features
+            else None,
+            self._sizes if by_site else None,
+        )
+
+    @cached_property
+    def _shared(self) -> list[Section | None]:
+        return [warnings(self._run.notes), self._descent(), self._traffic(), self._model()]
+
+    def _descent(self) -> Section:
+        run = self._run
+        names = list(dict.fromkeys(name for entry in run.history for name in entry.terms))
+        rows = []
+        for stage, places in run_plots.stages(run).items():
+            last, seconds = run.history[places[-1]], sum(run.history[place].seconds for place in places)
+            ends = (number(last.terms.get(name), 4) for name in names)
+            rows.append([stage, number(len(places)), number(seconds, 2), number(last.objective, 5), *ends])
+        return section(
+            "Convergence",
+            "The run lowers an objective, J, stage by stage. The table gives J and its terms at the end of each.",
+            _beside(run_plots.objective(run), run_plots.terms(run)),
+            table(["Stage", "Rounds", "Seconds", "J", *map(spaced, names)], rows),
+        )
+
+    def _traffic(self) -> Section | None:
+        if self._alone:
+            return None
+        kinds = self._run.traffic.values()
+        up, down = sum(kind.up for kind in kinds), sum(kind.down for kind in kinds)
+        content = {
+            "rows": " Sites sent names, counts and statistics of groups of objects, such as the clusters' centres.",
+            "columns": " Sites sent their objects' hashed ids, labels and rounded memberships, but no feature values.",
+        }
+        lead = f"{byte_size(up)} left the sites, and {byte_size(down)} was sent to them."
+        return section("What was sent", lead + content.get(self._run.layout, ""), figure(run_plots.traffic(self._run)))
+
+    def _model(self) -> Section | None:
+        chosen = [[spaced(key), _constant(value)] for key, value in self._run.model.items()]
+        indices = [[spaced(key), number(value)] for key, value in self._run.validity.items()]
+        tables = [
+            table([title, "Value"], rows) for title, rows in (("Constant", chosen), ("Validity index", indices)) if rows
+        ]
+        return section("Model", None, tag("div", tables, class_="pair")) if tables else None
+
+
+def _weight(value: float | None) -> str:
+    return f"{value:.{2 if not value or value >= 0.095 else 4}f}"
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, float):
+        return number(value)
+    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _beside(*plots: Plot | None) -> Markup:
+    """Side by side if they are narrow."""
+    figures = [plot.figure() for plot in plots if plot]
+    return tag("div", figures, class_="pair") if all(plot.width < 600 for plot in plots if plot) else join(figures)
+
+
+def _cluster_table(profiles: Profiles) -> Markup:
+    shown, total = run_plots.largest(profiles.sizes, _MOST_ROWS), max(sum(profiles.sizes), 1)
+    words: dict[str, list[Content]] = {"Cluster": [f"#{cluster}" for cluster in shown]}
+    if any(name is not None for name in profiles.classes):
+        words["Class"] = [shortened(profiles.classes[cluster] or "(not labelled)") for cluster in shown]
+    if profiles.features:
+        words["What sets it apart"] = [
+            phrase or "close to the mean of all" for phrase in answers.traits(profiles, shown, 3)
+        ]
+    sizes = [profiles.sizes[cluster] for cluster in shown]
+    rows = list(zip(*words.values(), map(number, sizes), (percent(size / total) for size in sizes), strict=True))
+    return long_table([*words, "Objects", "Share"], rows, len(profiles.sizes), "summary.json", len(words))
+
+
+def _all_centres(profiles: Profiles) -> Markup:
+    shown, count = run_plots.largest(profiles.sizes, _MOST_TABLED_CLUSTERS), min(len(profiles.features), 1000)
+    rows = (
+        [shortened(profiles.features[k]), *(compact(profiles.centres[c][k], profiles.units[k]) for c in shown)]
+        for k in sorted(profiles.ranking()[:count])
+    )
+    which = (
+        f"the {count:,} most telling features"
+        if count < len(profiles.features) + profiles.left_out
+        else "every feature"
+    )
+    return folded(f"The centres as a table, with {which}", table(["Feature", *(f"#{c}" for c in shown)], rows))
+
+
+def _objects(overview: Overview) -> Section:
+    rows = [
+        [
+            str(rank),
+            shortened(doubt.id),
+            *(
+                f"{shortened(overview.groups[group], 40)} ({percent(share, 0)})"
+                for group, share in zip(doubt.groups, doubt.memberships, strict=True)
+            ),
+        ]
+        for rank, doubt in enumerate(overview.doubts, 1)
+    ]
+    lead = "These unlabelled objects are the most evenly torn between two groups, so their labels would teach the most."
+    doubts = [
+        tag("h3", "To label next"),
+        tag("p", lead, class_="lead"),
+        long_table(["Rank", "Id", "Most likely", "Or else"], rows, text_columns=4, first=site_plots.NUMBERED),
+    ]
+    return section("Objects", None, site_plots.projection(overview).figure(), doubts if rows else None)

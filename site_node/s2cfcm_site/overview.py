@@ -1,0 +1,112 @@
+"""`overview.json`: what a site's own report shows. It stays at the site, and does not grow with the objects."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+
+FORMAT = 1
+FILE = "overview.json"
+CLEAR = 0.9  # an object with this much membership of one group is clear-cut
+
+_MOST_CELLS = 10_000
+_LEAST_FEATURES = 10
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The clusters' centres in the features' own units."""
+
+    features: list[str]
+    centres: list[list[float]]  # (clusters, features)
+    units: list[float]  # each feature's standard deviation
+    sizes: list[int]
+    classes: list[str | None]
+    left_out: int = 0  # features that tell the clusters apart less than these
+
+    def __post_init__(self) -> None:
+        if {len(self.units), *map(len, self.centres)} != {len(self.features)} or min(self.units, default=1) <= 0:
+            raise ValueError("the profiles do not fit the features")
+        if not 0 < len(self.centres) == len(self.sizes) == len(self.classes):
+            raise ValueError("the profiles do not fit the clusters")
+
+    def overall(self) -> Floats:
+        mean: Floats = self._shares() @ np.array(self.centres)
+        return mean
+
+    def contrasts(self) -> Floats:
+        """(clusters, features): how far each centre is from the overall mean, in standard deviations."""
+        contrasts: Floats = (np.array(self.centres) - self.overall()) / self.units
+        return contrasts
+
+    def ranking(self) -> Integers:
+        """The features, from the one that varies most between clusters."""
+        return np.argsort(-(self._shares() @ self.contrasts() ** 2), kind="stable")
+
+    def bounded(self) -> Self:
+        """As many of the most telling features as a page can hold, in their own order."""
+        kept = np.sort(self.ranking()[: max(_LEAST_FEATURES, _MOST_CELLS // len(self.centres))])
+        return replace(
+            self,
+            features=[self.features[k] for k in kept],
+            centres=np.array(self.centres)[:, kept].tolist(),
+            units=[self.units[k] for k in kept],
+            left_out=self.left_out + len(self.features) - len(kept),
+        )
+
+    def _shares(self) -> Floats:
+        sizes = np.array(self.sizes) + 1e-9
+        shares: Floats = sizes / sizes.sum()
+        return shares
+
+
+@dataclass(frozen=True)
+class Points:
+    """A sample of the objects, projected on a plane."""
+
+    x: list[float]
+    y: list[float]
+    groups: list[int]
+    labelled: list[bool]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.x) == len(self.y) == len(self.groups) == len(self.labelled):
+            raise ValueError("the projection's columns differ in length")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """An unlabelled object, and the two groups that it is torn between."""
+
+    id: str
+    groups: tuple[int, int]
+    memberships: tuple[float, float]
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A *group* is a class if any site had labels, and otherwise a cluster."""
+
+    objects: int
+    unlabelled: int
+    clear: int  # unlabelled objects that are clear-cut
+    groups: list[str]
+    profiles: Profiles
+    points: Points
+    flat: bool  # the objects lie on a line, and y only spreads them out
+    doubts: list[Doubt]  # the least certain first
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        used = {*self.points.groups, *(group for doubt in self.doubts for group in doubt.groups)}
+        if not used <= set(range(len(self.groups))):
+            raise ValueError("an object is in a group that has no name")
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), separators=(",", ":"), allow_nan=False) + "\n", encoding="utf-8")
