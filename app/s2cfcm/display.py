@@ -78,7 +78,11 @@ def conclude(summary: Summary, out: Path | None) -> int:
 def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table, console = Table(box=box.SIMPLE_HEAD, show_edge=False), _console()
     for place, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+        table.add_column(
+            Text(name),
+            justify="right" if place and all(len(row[place]) < 12 for row in rows) else "left",
+            overflow="fold",
+        )
     for row in rows:
         table.add_row(*map(Text, row))
     console.print(f"\n{title}", style="bold", soft_wrap=True)

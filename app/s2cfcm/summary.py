@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from s2cfcm_common.objective.scale import coordinate_names, means_and_units
+from s2cfcm_common.settings.method import Method
+from s2cfcm_common.storage import whole_file
 from s2cfcm_coordinator.driver import Round, State
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence
 
@@ -22,8 +24,10 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         notes.append("With two sites β is 1 by its constraint, so it judges nothing.")
     return {
         "format": FORMAT,
+        "run": state.run,
         "layout": plan.method.layout,
         "method": plan.method.method,
+        "settings": plan.method.essentials(),
         "converged": outcome.converged,
         "rounds": len(state.history),
         "bytes": sum(kind.up + kind.down for kind in state.traffic.values()),
@@ -79,5 +83,14 @@ def history_entry(entry: Round) -> dict[str, Any]:
 
 
 def write_summary(summary: Summary, folder: Path) -> None:
-    text = json.dumps(summary, indent=1, ensure_ascii=False, allow_nan=False)
-    (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+    with whole_file(folder / "summary.json") as draft:
+        draft.write_text(json.dumps(summary, indent=1, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def finished_summary(folder: Path, method: Method) -> Summary | None:
+    """The summary in `folder`, if a run of this method has already finished there and so needs no resuming."""
+    try:
+        summary: Summary = json.loads((folder / "summary.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return summary if summary.get("settings") == method.essentials() else None

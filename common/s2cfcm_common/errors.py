@@ -15,3 +15,7 @@ class InputError(S2CFCMError, ValueError):
 
 class RunError(S2CFCMError, RuntimeError):
     """A run that could not go on."""
+
+
+class ChangedError(InputError):
+    """Input that differs from what an unfinished run began with. That run can still be resumed."""

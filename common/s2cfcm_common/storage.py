@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all."""
 
+import errno
 import glob
 import os
 import shutil
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from s2cfcm_common.errors import InputError, RunError
+from s2cfcm_common.errors import ChangedError, InputError, RunError
 
 CHECKPOINTS = "checkpoint"
 _DRAFT = ".draft-"
@@ -19,7 +20,18 @@ def whole_file(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only if all goes well."""
     with _draft(path) as draft:
         yield draft
+        _flush(draft)
         draft.replace(path)
+
+
+@contextmanager
+def whole_files(folder: Path) -> Iterator[Path]:
+    """Yield a draft folder, whose files all move into `folder` once all are written."""
+    with _draft(folder / "results") as draft:
+        draft.mkdir()
+        yield draft
+        _move_entries(draft, folder)
+    _remove_abandoned(folder)
 
 
 @contextmanager
@@ -33,15 +45,16 @@ def resumable_folder(path: Path, overwrite: bool, resume: bool) -> Iterator[tupl
         if not overwrite:
             raise InputError(f"{path} holds an unfinished run. Pass --resume to finish it, or --overwrite to drop it.")
         shutil.rmtree(checkpoints)
-    resuming = checkpoints.exists()
+    resuming, existed = checkpoints.exists(), path.exists()
     try:
         with whole_folder(path, overwrite) as draft:
             yield draft, checkpoints
-    except InputError:
-        if not resuming:  # bad input leaves nothing behind
+    except InputError as error:
+        if not resuming and not isinstance(error, ChangedError):  # bad input leaves nothing behind
             shutil.rmtree(checkpoints, ignore_errors=True)
-            with suppress(OSError):
-                checkpoints.parent.rmdir()
+            if not existed:
+                with suppress(OSError):
+                    path.rmdir()
         raise
     shutil.rmtree(checkpoints, ignore_errors=True)
 
@@ -61,17 +74,34 @@ def whole_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
             draft.rename(path)
             return
         _require_free(path, overwrite)
-        # summary.json marks whole results, so it is the first to go and the last to arrive.
         (path / "summary.json").unlink(missing_ok=True)
-        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json"):
-            if (path / entry.name).is_dir():
-                shutil.rmtree(path / entry.name)
-            entry.replace(path / entry.name)
-    for abandoned in (
-        *path.glob(f"{_DRAFT}*-results"),
-        *path.parent.glob(f"{_DRAFT}{'?' * 8}-{glob.escape(path.name)}"),
-    ):
+        _move_entries(draft, path)
+    _remove_abandoned(path)
+
+
+def _move_entries(draft: Path, folder: Path) -> None:
+    # summary.json marks whole results, so it is the last to arrive.
+    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json"):
+        if (folder / entry.name).is_dir():
+            shutil.rmtree(folder / entry.name)
+        _flush(entry)
+        entry.replace(folder / entry.name)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Drafts of this folder that a killed process left."""
+    draft = _DRAFT + "?" * 8
+    for abandoned in (*folder.glob(f"{draft}-results"), *folder.parent.glob(f"{draft}-{glob.escape(folder.name)}")):
         shutil.rmtree(abandoned, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    """Put a draft on the disk before it replaces anything, so that a power cut leaves one or the other."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _require_free(path: Path, overwrite: bool) -> None:
@@ -91,14 +121,21 @@ def _draft(path: Path) -> Iterator[Path]:
         draft.touch()
         draft.unlink()
     except OSError as error:
-        raise InputError(f"{path.parent}: cannot be written to: {error.strerror}. Name another place.") from None
+        kind = RunError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+        raise kind(f"{path.parent}: cannot be written to: {error.strerror}. Fix that, or name another place.") from None
     try:
         yield draft
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
-        raise RunError(f"{error.filename or path}: {cause}. Nothing was replaced; fix this and try again.") from error
+        raise RunError(f"{path.parent}: {cause}. Nothing was replaced; fix this and try again.") from error
     finally:
         if draft.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
         else:
             draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Write a new file that only its owner can read, from its first byte."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)

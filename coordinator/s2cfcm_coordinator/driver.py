@@ -1,20 +1,18 @@
 """The loop that every method and transport shares: ask the sites, advance, record."""
 
+import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import repeat
+from typing import Self, TypeAlias
 
+from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
+from s2cfcm_coordinator.link import Briefing, Link
 from s2cfcm_coordinator.opening import Opening
 from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Step
-
-
-class Link(Protocol):
-    """The one way to reach the sites: a direct call, or gRPC."""
-
-    def exchange(self, number: int, requests: Sequence[Request | None]) -> Sequence[Reply | None]:
-        """Send each site its request, and return the replies in site order."""
 
 
 @dataclass(frozen=True)
@@ -35,26 +33,38 @@ class Traffic:
 class State:
     """All that the coordinator knows between two exchanges."""
 
-    phase: Phase | Outcome = field(default_factory=Opening)
+    run: str
+    sites: tuple[str, ...]  # fewer than the plan's once a quorum has gone on without some
+    phase: Phase | Outcome
+    briefings: tuple[Briefing, ...]
     exchanges: int = 0
     history: tuple[Round, ...] = ()
     traffic: dict[str, Traffic] = field(default_factory=dict)  # by kind of message
 
+    @classmethod
+    def begin(cls, sites: Sequence[str], notes: Sequence[str] = ()) -> Self:
+        run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        return cls(run, tuple(sites), Opening(run, tuple(notes)), (Briefing(),) * len(sites))
 
-def drive(plan: Plan, link: Link, watch: Callable[[State], None] | None = None) -> tuple[Outcome, State]:
-    """Run to the end, showing `watch` the state after every exchange."""
-    state = State()
-    while not isinstance(phase := state.phase, Outcome):
-        began = time.perf_counter()
-        requests = phase.requests(plan)
-        replies = link.exchange(state.exchanges + 1, requests)
-        following, step = phase.advance(plan, replies)
-        traffic, size = _count(state.traffic, requests, replies)
-        state = State(following, state.exchanges + 1, state.history, traffic)
-        if step:
-            state = replace(state, history=(*state.history, Round(step, time.perf_counter() - began, size)))
-        if watch:
-            watch(state)
+
+Watch: TypeAlias = Callable[[State], None]
+
+
+def drive(plan: Plan, link: Link, watch: Watch | None = None, state: State | None = None) -> tuple[Outcome, State]:
+    """Run from `state`, or the beginning, to the end. `watch` sees the state after every exchange."""
+    state = state or State.begin(plan.sites)
+    with one_blas_thread():
+        while not isinstance(phase := state.phase, Outcome):
+            began, number = time.perf_counter(), state.exchanges + 1
+            requests = phase.requests(plan)
+            replies = link.exchange(number, requests, state.briefings)
+            following, step = phase.advance(plan, replies)
+            traffic, size = _count(state.traffic, requests, replies)
+            history = (*state.history, Round(step, time.perf_counter() - began, size)) if step else state.history
+            briefings = tuple(map(Briefing.after, state.briefings, repeat(number), requests, replies))
+            state = State(state.run, state.sites, following, briefings, number, history, traffic)
+            if watch:
+                watch(state)
     return phase, state
 
 

@@ -18,10 +18,13 @@ from s2cfcm_coordinator.rows.setup import Preparing
 
 @dataclass(frozen=True)
 class Opening:
+    run: str
+    notes: tuple[str, ...] = ()
+
     def requests(self, plan: Plan) -> list[Describe]:
         links(plan)  # a mistake in `peers` should cost no site any work
         method = plan.method
-        return [Describe(method.layout, method.precision, method.model.min_support)] * len(plan.sites)
+        return [Describe(self.run, method.layout, method.precision, method.model.min_support)] * len(plan.sites)
 
     def advance(self, plan: Plan, replies: Sequence[Description]) -> tuple[Phase, None]:
         classes = union(name for reply in replies for name in reply.classes)
@@ -32,7 +35,9 @@ class Opening:
         features, notes = shared_scale({site: r.features for site, r in zip(plan.sites, replies, strict=True)})
         objects = np.array([reply.objects for reply in replies])
         _require_possible(plan, classes, int(objects.sum() if plan.method.layout == "rows" else objects.max()))
-        census = Census(objects, labelled, classes, features, (*site_notes(plan, [r.notes for r in replies]), *notes))
+        census = Census(
+            objects, labelled, classes, features, (*self.notes, *site_notes(plan, [r.notes for r in replies]), *notes)
+        )
         return (Preparing(census) if plan.method.layout == "rows" else Enlisting(census)), None
 
 

@@ -16,6 +16,23 @@ class Plan:
     method: Method
     sites: tuple[str, ...]
 
+    def among(self, sites: tuple[str, ...]) -> Plan:
+        """The same plan for some of its sites."""
+        peers, absent = self.method.model.peers, set(self.sites) - set(sites)
+        if isinstance(peers, list) and absent:
+            kept = [place for place, site in enumerate(self.sites) if site not in absent]
+            peers = [[peers[i][j] for j in kept] for i in kept]
+        elif isinstance(peers, dict):
+            peers = {
+                site: {p: w for p, w in row.items() if p not in absent}
+                if isinstance(row, dict)
+                else list(set(row) - absent)
+                for site, row in peers.items()
+                if site not in absent
+            }
+        model = self.method.model.model_copy(update={"peers": peers})
+        return Plan(self.method.model_copy(update={"model": model}), sites)
+
 
 @dataclass(frozen=True)
 class Census:

@@ -1,33 +1,122 @@
 """A site's one outbound stream: requests come down it and replies go up."""
 
-from collections.abc import Iterator, Sequence
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
 from queue import SimpleQueue
 
 import grpc
 
-from s2cfcm_common.errors import RunError
-from s2cfcm_common.protocol.codec import decode, encode
-from s2cfcm_common.protocol.messages import Hello, Reply
+from s2cfcm_common.errors import RunError, S2CFCMError
+from s2cfcm_common.kernels.compiler import one_blas_thread
+from s2cfcm_common.logs import log
+from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
+from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.protocol.guard import Guard
+from s2cfcm_common.protocol.messages import Conclude, Describe, Reply
 from s2cfcm_proto.v1.federation_pb2 import Uplink
 from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
 from s2cfcm_site.site import Site
 
+_FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
+_SECONDS_BETWEEN_LOGS = 60
+_REFUSALS = {
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.FAILED_PRECONDITION,
+    grpc.StatusCode.INVALID_ARGUMENT,
+    grpc.StatusCode.ALREADY_EXISTS,
+    grpc.StatusCode.UNIMPLEMENTED,
+}
+_UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed", "is not in peer certificate")
 
-def serve(site: Site, channel: grpc.Channel, metadata: Sequence[tuple[str, str]] = ()) -> None:
-    """Answer the coordinator until it ends the stream."""
+
+class DisconnectedError(RunError):
+    """A stream ended for a reason that may pass."""
+
+
+class TurnedAwayError(RunError):
+    """One end will not talk to the other, and trying again would not help."""
+
+
+def serve(
+    site: Site, channel: grpc.Channel, metadata: Sequence[tuple[str, str]] = (), limit: int = MOST_MESSAGE_BYTES
+) -> None:
+    """Answer the coordinator until a run concludes. An error is raised after the coordinator has been told."""
     outbox: SimpleQueue[tuple[int, Reply] | None] = SimpleQueue()
-    outbox.put((0, Hello()))
+    outbox.put((0, site.hello()))
 
     def frames() -> Iterator[Uplink]:
         for exchange, reply in iter(outbox.get, None):
             yield from encode(reply, Uplink, exchange)
 
     stream = CoordinatorStub(channel).Join(frames(), metadata=metadata)  # type: ignore[no-untyped-call]
+    guard, last = Guard(), 0
     try:
-        for exchange, request in decode(stream):
-            outbox.put((exchange, site.answer(request)))
+        with one_blas_thread():
+            for exchange, request in decode(stream, limit):
+                if exchange <= last or (last == 0 and not isinstance(request, Describe | Conclude)):
+                    raise MalformedError(f"request {exchange} is stale, or comes before any run")
+                last = exchange
+                guard.request(request)
+                reply = site.answer(exchange, request)
+                guard.reply(reply)
+                outbox.put((exchange, reply))
+                if isinstance(request, Describe):
+                    log("joined a run", run=site.run)
+                if isinstance(request, Conclude):
+                    return
+        raise DisconnectedError("the coordinator ended the stream")
     except grpc.RpcError as error:
-        raise RunError(f"The connection to the coordinator ended: {error.details()}") from None
+        raise explained(error) from None
+    except DisconnectedError:
+        raise
+    except Exception as error:
+        outbox.put((last, site.refuse(last, error)))
+        if isinstance(error, S2CFCMError | MemoryError):
+            raise
+        raise RunError(f"Request {last} could not be answered: {error!r}") from error
+    except BaseException:
+        stream.cancel()
+        raise
     finally:
         outbox.put(None)
+        _await_end(stream)
+
+
+def explained(error: grpc.RpcError) -> RunError:
+    details = error.details() or ""
+    if any(sign in details for sign in _UNTRUSTED):
+        return TurnedAwayError(
+            f"The coordinator's certificate is not trusted for this address: {details}. Run `s2cfcm check`."
+        )
+    if error.code() in _REFUSALS:
+        return TurnedAwayError(f"The coordinator refused this site: {details}")
+    return DisconnectedError(details)
+
+
+def _await_end(stream: "grpc.Future[object]") -> None:
+    """Give the last reply time to arrive."""
+    try:
+        stream.exception(timeout=2)
+    except (grpc.FutureTimeoutError, grpc.FutureCancelledError):
         stream.cancel()
+
+
+def serve_until_concluded(site: Site, dial: Callable[[], grpc.Channel], limit: int) -> None:
+    """`serve`, reconnecting with back-off for as long as it takes."""
+    wait, logged = _FIRST_WAIT, -float("inf")
+    while True:
+        began = time.monotonic()
+        try:
+            with dial() as channel:
+                return serve(site, channel, limit=limit)
+        except DisconnectedError as cause:
+            if time.monotonic() - began > _LONGEST_WAIT:
+                wait = _FIRST_WAIT
+            if wait == _FIRST_WAIT or time.monotonic() - logged > _SECONDS_BETWEEN_LOGS:
+                log("no connection to the coordinator; trying again", logging.WARNING, cause=str(cause))
+                logged = time.monotonic()
+        time.sleep(wait * random.uniform(0.5, 1))
+        wait = min(2 * wait, _LONGEST_WAIT)

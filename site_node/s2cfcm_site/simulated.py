@@ -1,6 +1,6 @@
 """A site of a simulation, and the process that runs one: `python -m s2cfcm_site.simulated`.
 
-The process reads its briefing from standard input, so that no other user can see its token, and
+The process reads its orders from standard input, so that no other user can see its token, and
 exits when that pipe closes. It reports a failure on standard output: errors may quote cells, so
 they do not go up the stream.
 """
@@ -13,13 +13,13 @@ from pathlib import Path
 import grpc
 
 from s2cfcm_common.errors import S2CFCMError
-from s2cfcm_common.protocol.channels import LOOPBACK_OPTIONS, TOKEN_KEY
+from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.connection import serve
 from s2cfcm_site.site import Site
-from s2cfcm_site.tables import read_table
+from s2cfcm_site.source import OnDisk
 
 
 class SimulatedSite(Settings):
@@ -30,15 +30,10 @@ class SimulatedSite(Settings):
     out: Path
 
     def build(self) -> Site:
-        return Site(
-            load=lambda: read_table(self.data, self.table_schema),
-            deliver=lambda result: result.write(self.out, self.table_schema),
-            policy=self.policy,
-            secret=self.secret.encode(),
-        )
+        return Site(OnDisk(self.data, self.table_schema, lambda _: self.out), self.policy, self.secret.encode())
 
 
-class Briefing(Settings):
+class Orders(Settings):
     site: SimulatedSite
     address: str
     token: str
@@ -50,11 +45,11 @@ def _exit_with_parent() -> None:
 
 
 def main() -> int:
-    briefing = Briefing.model_validate_json(sys.stdin.buffer.readline())
+    orders = Orders.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with grpc.insecure_channel(briefing.address, LOOPBACK_OPTIONS) as channel:
+    with grpc.insecure_channel(orders.address, site_options(loopback=True)) as channel:
         try:
-            serve(briefing.site.build(), channel, [(TOKEN_KEY, briefing.token)])
+            serve(orders.site.build(), channel, [(TOKEN_KEY, orders.token)], limit=sys.maxsize)
         except (S2CFCMError, OSError, MemoryError) as error:
             sys.stdout.buffer.write((str(error) or "out of memory").encode())
             return getattr(error, "exit_status", 1)

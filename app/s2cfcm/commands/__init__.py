@@ -1,11 +1,13 @@
 """The `s2cfcm` command. Each command imports its work when called, so that `--help` is quick."""
 
+import os
 import signal
 import sys
 
 import typer
 
-from s2cfcm.commands import cluster, demo, predict, report, run, segment
+from s2cfcm.commands import cluster, demo, deploy, kits, predict, report, run, segment
+from s2cfcm.commands.options import Stopped
 from s2cfcm_common.errors import S2CFCMError
 
 app = typer.Typer(
@@ -17,22 +19,26 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(run.run)
+app.command()(run.schema)
 app.command()(cluster.cluster)
 app.command()(predict.predict)
 app.command()(segment.segment)
 app.command()(report.report)
-
-
-class _Stopped(BaseException):
-    """A signal, raised so that the stack unwinds and cleans up."""
+app.command()(kits.provision)
+app.add_typer(kits.kit, name="kit")
+app.command()(deploy.coordinator)
+app.command()(deploy.site)
+app.command()(deploy.check)
+app.command()(deploy.preview)
 
 
 def _stop(number: int, frame: object) -> None:
     signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
-    raise _Stopped("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+    raise Stopped("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
 
 
 def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our own messages
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     try:
@@ -42,5 +48,5 @@ def main() -> None:
         sys.exit(error.exit_status)
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer objects, features or clusters, or set precision: float32.")
-    except _Stopped as cause:
+    except Stopped as cause:
         sys.exit(f"Interrupted by {cause}. No results were written.")

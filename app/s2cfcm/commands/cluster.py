@@ -18,6 +18,7 @@ def cluster(
     Example: s2cfcm cluster penguins.csv --out results --set schema.label=species
     """
     from s2cfcm import display
+    from s2cfcm.report import write_report
     from s2cfcm.simulation.memory import fit_alone
     from s2cfcm.summary import write_summary
     from s2cfcm_common.settings.experiment import TableMethod
@@ -30,4 +31,5 @@ def cluster(
         fitted = fit_alone(settings, read_table(table, settings.table_schema), watch)
         fitted.sites[0].write(folder, settings.table_schema)
         write_summary(fitted.summary, folder)
+        write_report(folder)
     raise typer.Exit(display.conclude(fitted.summary, out))

@@ -11,3 +11,7 @@ Overrides: TypeAlias = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as seed=1. Repeatable."),
 ]
+
+
+class Stopped(BaseException):
+    """A signal, raised so that the stack unwinds and cleans up."""

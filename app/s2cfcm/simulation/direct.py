@@ -1,14 +1,33 @@
 """The link to sites that live in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from s2cfcm_common.errors import ChangedError, InputError
 from s2cfcm_common.protocol.messages import Reply, Request
+from s2cfcm_coordinator.link import Briefing
 from s2cfcm_site.site import Site
 
 
 class DirectLink:
-    def __init__(self, sites: Sequence[Site]) -> None:
-        self._sites = sites
+    def __init__(self, sites: Mapping[str, Site]) -> None:
+        self._sites, self._briefed = sites, set[str]()
 
-    def exchange(self, number: int, requests: Sequence[Request | None]) -> list[Reply | None]:
-        return [site.answer(request) if request else None for site, request in zip(self._sites, requests, strict=True)]
+    def exchange(
+        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+    ) -> list[Reply | None]:
+        return [
+            self._ask(name, number, request, briefing) if request else None
+            for name, request, briefing in zip(self._sites, requests, briefings, strict=True)
+        ]
+
+    def _ask(self, name: str, number: int, request: Request, briefing: Briefing) -> Reply:
+        site = self._sites[name]
+        try:
+            for earlier in () if name in self._briefed else briefing.requests:
+                briefing.require_unchanged(name, site.answer(*earlier))
+            self._briefed.add(name)
+            return site.answer(number, request)
+        except ChangedError:
+            raise
+        except InputError as error:
+            raise InputError(f"Site {name!r}: {error}" if len(self._sites) > 1 else str(error)) from None

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.summary import Summary, summarise
@@ -13,6 +12,7 @@ from s2cfcm_coordinator.driver import State, drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import Table
 
 
@@ -24,12 +24,11 @@ class Fitted:
 
 def fit_tables(method: Method, tables: Mapping[str, Table], watch: Callable[[State], None] | None = None) -> Fitted:
     """Run the same rounds as a deployment, by direct calls."""
-    results: dict[str, SiteResult] = {}
-    policy, secret = Policy(min_support=method.model.min_support), secrets.token_bytes(32)
-    sites = [Site(partial(tables.__getitem__, n), partial(results.__setitem__, n), policy, secret) for n in tables]
-    plan = Plan(method, tuple(tables))
-    summary = summarise(plan, *drive(plan, DirectLink(sites), watch))
-    return Fitted(summary, [results[name] for name in tables])
+    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(tables))
+    premises = {name: InMemory(table) for name, table in tables.items()}
+    link = DirectLink({name: Site(own, policy, secret) for name, own in premises.items()})
+    summary = summarise(plan, *drive(plan, link, watch))
+    return Fitted(summary, [own.result for own in premises.values() if own.result])
 
 
 def fit_alone(method: Method, table: Table, watch: Callable[[State], None] | None = None) -> Fitted:

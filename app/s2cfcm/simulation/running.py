@@ -1,35 +1,67 @@
 """A federation of files on this machine."""
 
 import secrets
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+import shutil
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
+from s2cfcm.report import write_report
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
 from s2cfcm.summary import Summary, summarise, write_summary
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import Link, State, drive
-from s2cfcm_coordinator.plan import Plan
+from s2cfcm_common.storage import whole_file, write_private
+from s2cfcm_coordinator.checkpoints import Checkpoints
+from s2cfcm_coordinator.driver import State, Watch, drive
+from s2cfcm_coordinator.link import Link
+from s2cfcm_coordinator.plan import Outcome, Plan
 from s2cfcm_site.simulated import SimulatedSite
 
 
-def simulate(experiment: Experiment, folder: Path, in_process: bool, watch: Callable[[State], None] | None) -> Summary:
-    policy, secret = Policy(min_support=experiment.model.min_support), secrets.token_hex(32)
-    sites = {}
-    for site in experiment.sites:
-        data, schema = experiment.source_of(site)
-        out = folder / "sites" / site.name
-        sites[site.name] = SimulatedSite(data=data, table_schema=schema, policy=policy, secret=secret, out=out)
-    connection: AbstractContextManager[Link] = (
-        nullcontext(DirectLink([site.build() for site in sites.values()])) if in_process else site_processes(sites)
-    )
-    plan = Plan(experiment, tuple(sites))
-    with connection as link:
-        if not in_process:
-            warm(experiment.precision)
-        summary = summarise(plan, *drive(plan, link, watch))
+def simulate(
+    experiment: Experiment, folder: Path, in_process: bool, watch: Watch | None, checkpoints: Path | None = None
+) -> Summary:
+    """Run the experiment's `sites` and fill `folder` with the results, going on from `checkpoints` if it has any."""
+    plan = Plan(experiment, tuple(site.name for site in experiment.sites))
+    with ExitStack() as stack:
+        work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+        saved = Checkpoints(work, plan)
+        state, sites = saved.load(), _sites(experiment, work)
+
+        def record(state: State) -> None:
+            if not isinstance(state.phase, Outcome):  # so that a resumed run has its sites write again
+                saved.offer(state)
+            if watch:
+                watch(state)
+
+        with ExitStack() as running:
+            running.enter_context(saved.saving_on_failure())
+            if in_process:
+                link: Link = DirectLink({name: site.build() for name, site in sites.items()})
+            else:
+                link = running.enter_context(site_processes(sites))
+                warm(experiment.precision)
+            summary = summarise(plan, *drive(plan, link, record, state))
+        # The audit logs stay in the checkpoint too, until the results are whole.
+        shutil.copytree(work / "sites", folder / "sites", copy_function=_move_or_copy)
     write_summary(summary, folder)
+    write_report(folder)
     return summary
+
+
+def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
+    if not (work / "id.secret").exists():
+        with whole_file(work / "id.secret") as draft:
+            write_private(draft, secrets.token_hex(32).encode())
+    policy, secret, sites = Policy.simulating(experiment), (work / "id.secret").read_text(), {}
+    for site in experiment.sites:
+        (data, schema), out = experiment.source_of(site), work / "sites" / site.name
+        sites[site.name] = SimulatedSite(data=data, table_schema=schema, policy=policy, secret=secret, out=out)
+    return sites
+
+
+def _move_or_copy(source: str, target: str) -> object:
+    return (shutil.copy if source.endswith("audit.jsonl") else shutil.move)(source, target)

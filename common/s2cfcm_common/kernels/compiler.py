@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
@@ -47,3 +49,13 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
     if len(parts) < 2 or (threads := thread_count()) == 1:
         return [work(part) for part in parts]
     return list(_pool(os.getpid(), threads).map(work, parts))
+
+
+@cache
+def _native_pools() -> Any:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keep results independent of the number of cores, and BLAS's idle threads off the kernels' cores."""
+    return cast(AbstractContextManager[object], _native_pools().limit(limits=1, user_api="blas"))

@@ -4,6 +4,7 @@ import fcntl
 from pathlib import Path
 
 import numpy as np
+from numba.core.registry import cpu_target
 
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
@@ -14,6 +15,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 
 def warm(precision: str) -> None:
     """Load a site's kernels from the cache, or compile them into it while other processes wait."""
+    cpu_target.target_context.refresh()  # most of a first call, and safe to do side by side
     with Path(__file__).open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         point = np.zeros((1, 1))

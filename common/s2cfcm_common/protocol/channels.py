@@ -14,4 +14,13 @@ SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # else a second coordinator would silently share the port
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 ]
-LOOPBACK_OPTIONS = [*_BOTH_ENDS, ("grpc.enable_http_proxy", 0)]
+
+
+def site_options(loopback: bool, proxy: str | None = None) -> list[tuple[str, int | str]]:
+    options: list[tuple[str, int | str]] = [
+        *_BOTH_ENDS,
+        ("grpc.use_local_subchannel_pool", 1),  # else a new channel inherits the last one's back-off
+        ("grpc.service_config_disable_resolution", 1),
+        ("grpc.enable_retries", 0),  # which would keep a copy of what was sent
+    ]
+    return [*options, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", int(not loopback))]

@@ -1,5 +1,6 @@
 """Messages to protobuf frames and back. A large array follows its message in chunks."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -7,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
-from s2cfcm_common.errors import RunError
 from s2cfcm_common.protocol import messages
+from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Uplink
 
 Frame = TypeVar("Frame", Uplink, Downlink)
 
 CHUNK_BYTES = 1 << 20
-MOST_MESSAGE_BYTES = 8 << 30
+MOST_MESSAGE_BYTES = 1 << 30
 _INLINE_BYTES = 1 << 14
 _TYPES = {number: np.dtype(name.lower()).newbyteorder("<") for name, number in Array.Type.items()}
 _TYPE_NUMBERS = {dtype: number for number, dtype in _TYPES.items()}
@@ -26,8 +27,12 @@ _BODIES = {
 }
 
 
-class MalformedError(RunError):
-    """Frames that are not a message of this protocol."""
+@dataclasses.dataclass
+class _Unfilled:
+    """The arrays whose chunks are still to come."""
+
+    room: int
+    spaces: list[memoryview] = dataclasses.field(default_factory=list)
 
 
 def encode(message: messages.Request | messages.Reply, kind: type[Frame], exchange: int) -> Iterator[Frame]:
@@ -40,15 +45,15 @@ def encode(message: messages.Request | messages.Reply, kind: type[Frame], exchan
             yield kind(chunk=bytes(data[start : start + CHUNK_BYTES]))
 
 
-def decode(frames: Iterator[Frame]) -> Iterator[tuple[int, Any]]:
-    """Each whole message on a stream, with its exchange number."""
+def decode(frames: Iterator[Frame], limit: int = MOST_MESSAGE_BYTES) -> Iterator[tuple[int, Any]]:
+    """Each whole message on a stream, with its exchange number. `limit` bounds the bytes of its arrays."""
     for frame in frames:
         body = frame.WhichOneof("body")
         if body is None or body == "chunk":
             raise MalformedError("a frame holds no message of this protocol")
-        unfilled: list[memoryview] = []
+        unfilled = _Unfilled(limit)
         message = _read(getattr(frame, body), unfilled)
-        for space in unfilled:
+        for space in unfilled.spaces:
             for start in range(0, len(space), CHUNK_BYTES):
                 following = next(frames, None)
                 if following is None:
@@ -84,7 +89,7 @@ def _write(value: Any, proto: Any, large: list[memoryview]) -> None:
             setattr(proto, field.name, part)
 
 
-def _read(proto: Any, unfilled: list[memoryview]) -> Any:
+def _read(proto: Any, unfilled: _Unfilled) -> Any:
     if isinstance(proto, Array):
         return _read_array(proto, unfilled)
 
@@ -98,17 +103,18 @@ def _read(proto: Any, unfilled: list[memoryview]) -> Any:
     return kind(**{field.name: read_field(field) for field in proto.DESCRIPTOR.fields})
 
 
-def _read_array(proto: Array, unfilled: list[memoryview]) -> Any:
+def _read_array(proto: Array, unfilled: _Unfilled) -> Any:
     if proto.type not in _TYPES or len(proto.shape) > 4 or max(proto.shape, default=0) >= 1 << 31:
         raise MalformedError("an array has an unknown type or an impossible shape")
     dtype, shape, data = _TYPES[proto.type], tuple(proto.shape), proto.data
     size = math.prod(shape) * dtype.itemsize
-    if math.prod(filter(None, shape)) * dtype.itemsize + sum(map(len, unfilled)) > MOST_MESSAGE_BYTES:
-        raise MalformedError(f"a message is larger than the limit of {MOST_MESSAGE_BYTES >> 30} GiB")
+    unfilled.room -= math.prod(filter(None, shape)) * dtype.itemsize
+    if unfilled.room < 0:
+        raise MalformedError("a message is larger than the limit (max_message_mb)")
     if len(data) == size:
         return np.frombuffer(data, dtype).reshape(shape).copy()
     if data:
         raise MalformedError("an array's data does not match its shape")
     array = np.empty(shape, dtype)
-    unfilled.append(array.data.cast("B"))
+    unfilled.spaces.append(array.data.cast("B"))
     return array

@@ -1,8 +1,8 @@
 """The method and its model: all that the coordinator needs to know."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from s2cfcm_common.settings.base import Settings
 
@@ -11,6 +11,7 @@ MOST_SITES = 2000
 
 Layout: TypeAlias = Literal["rows", "columns"]
 Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean"]
+Init: TypeAlias = Literal["mountain", "genetic"]
 Precision: TypeAlias = Literal["float32", "float64"]
 Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
 Peers: TypeAlias = dict[str, list[str] | dict[str, NonNegativeFloat]] | list[list[NonNegativeFloat]]
@@ -53,7 +54,8 @@ class Method(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds every random choice."""
     model: Model = Model()
-    init: Literal["mountain"] = "mountain"
+    """The constants of the objective."""
+    init: Init = "mountain"
     """How sites find starting prototypes where labels give none."""
     tolerance: PositiveFloat = 1e-4
     """A stage has converged when J falls by less than this."""
@@ -61,3 +63,13 @@ class Method(Settings):
     """The most rounds in each stage."""
     precision: Precision = "float64"
     """The arithmetic at the sites. `float32` halves their memory and time."""
+
+    @model_validator(mode="after")
+    def _induced_needs_rows(self) -> Self:
+        if self.method == "induced" and self.layout != "rows":
+            raise ValueError("method: induced exists only for layout: rows; use method: joint")
+        return self
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings that decide a result, less those at their defaults and those that a subclass adds."""
+        return self.model_dump(mode="json", include=set(Method.model_fields), exclude_defaults=True)

@@ -1,8 +1,12 @@
 """What a site lets out."""
 
-from pydantic import NonNegativeFloat
+import sys
+from typing import Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from s2cfcm_common.settings.base import Settings
+from s2cfcm_common.settings.method import Layout, Method
 
 
 class Policy(Settings):
@@ -10,3 +14,12 @@ class Policy(Settings):
 
     min_support: NonNegativeFloat = 3.0
     """The fewest objects that a centre, a mean or a category must be worth to leave this site."""
+    layouts: list[Layout] = Field(default=["rows", "columns"])
+    """The layouts that this site takes part in. In `columns`, memberships of single objects leave it."""
+    max_rounds: PositiveInt = 2000
+    """The most requests that this site answers in one run."""
+
+    @classmethod
+    def simulating(cls, method: Method) -> Self:
+        """For a simulated site, whose owner also runs the coordinator."""
+        return cls(min_support=method.model.min_support, max_rounds=sys.maxsize)

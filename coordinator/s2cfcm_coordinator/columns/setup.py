@@ -44,9 +44,13 @@ class Grouping:
     population: Population
 
     def requests(self, plan: Plan) -> list[Group]:
-        return [Group(_GROUPS_IF_UNKNOWN if plan.method.clusters == "auto" else 2 * plan.method.clusters)] * len(
-            plan.sites
-        )
+        return [
+            Group(
+                _GROUPS_IF_UNKNOWN if plan.method.clusters == "auto" else 2 * plan.method.clusters,
+                plan.method.init,
+                plan.method.seed,
+            )
+        ] * len(plan.sites)
 
     def advance(self, plan: Plan, replies: Sequence[Memberships]) -> tuple[Phase, None]:
         groups, count = self._spectral_groups(plan, replies)

@@ -11,6 +11,7 @@ from s2cfcm_coordinator import merging
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census, Phase, Plan, site_notes
 from s2cfcm_coordinator.rows.descent import Descending
+from s2cfcm_coordinator.rows.induced import Inducing
 from s2cfcm_coordinator.rows.views import Problem
 from s2cfcm_coordinator.supervision import supervision
 
@@ -24,7 +25,9 @@ class Preparing:
 
     def requests(self, plan: Plan) -> list[Prepare]:
         peaks = 2 * self.count(plan) * (self.count(plan) > len(self.census.classes))
-        return [Prepare(self.census.features, self.census.classes, peaks)] * len(plan.sites)
+        return [Prepare(self.census.features, self.census.classes, peaks, plan.method.init, plan.method.seed)] * len(
+            plan.sites
+        )
 
     def advance(self, plan: Plan, replies: Sequence[Offer]) -> tuple[Phase, None]:
         census, model, count = self.census, plan.method.model, self.count(plan)
@@ -42,6 +45,8 @@ class Preparing:
         weight = census.objects.sum() / labelled if labelled else 0.0
         pull = supervision(weight if model.supervision is None else model.supervision, model.label_noise, clusters)
         census = replace(census, notes=census.notes + site_notes(plan, [reply.notes for reply in replies]))
+        if plan.method.method == "induced":
+            return Inducing.begin(plan, census, clusters, centres), None
         return Weighing(census, Weigh(clusters, centres, pull, model.fuzziness or 1.0)), None
 
 

@@ -7,8 +7,22 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Knock(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Welcome(_message.Message):
+    __slots__ = ("protocol", "site", "time")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    site: str
+    time: float
+    def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
+
 class Uplink(_message.Message):
-    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moment", "rows_reply", "judgement", "roster", "memberships", "receipt")
+    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moment", "rows_reply", "judgement", "roster", "memberships", "receipt", "induced_reply", "refusal", "farewell")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +34,9 @@ class Uplink(_message.Message):
     ROSTER_FIELD_NUMBER: _ClassVar[int]
     MEMBERSHIPS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    INDUCED_REPLY_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    FAREWELL_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     hello: Hello
@@ -31,10 +48,13 @@ class Uplink(_message.Message):
     roster: Roster
     memberships: Memberships
     receipt: Receipt
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moment: _Optional[_Union[Moment, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
+    induced_reply: InducedReply
+    refusal: Refusal
+    farewell: Farewell
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moment: _Optional[_Union[Moment, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., induced_reply: _Optional[_Union[InducedReply, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ...) -> None: ...
 
 class Downlink(_message.Message):
-    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish")
+    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish", "induced_round", "induced_finish", "conclude")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +67,9 @@ class Downlink(_message.Message):
     GROUP_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_ROUND_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FINISH_FIELD_NUMBER: _ClassVar[int]
+    INDUCED_ROUND_FIELD_NUMBER: _ClassVar[int]
+    INDUCED_FINISH_FIELD_NUMBER: _ClassVar[int]
+    CONCLUDE_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     describe: Describe
@@ -59,7 +82,10 @@ class Downlink(_message.Message):
     group: Group
     columns_round: ColumnsRound
     columns_finish: ColumnsFinish
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ...) -> None: ...
+    induced_round: InducedRound
+    induced_finish: InducedFinish
+    conclude: Conclude
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., induced_round: _Optional[_Union[InducedRound, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("type", "shape", "data")
@@ -93,15 +119,35 @@ class Hello(_message.Message):
     protocol: int
     def __init__(self, protocol: _Optional[int] = ...) -> None: ...
 
+class Refusal(_message.Message):
+    __slots__ = ("reason", "bad_input")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    BAD_INPUT_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    bad_input: bool
+    def __init__(self, reason: _Optional[str] = ..., bad_input: bool = ...) -> None: ...
+
+class Conclude(_message.Message):
+    __slots__ = ("summary",)
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    summary: str
+    def __init__(self, summary: _Optional[str] = ...) -> None: ...
+
+class Farewell(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class Describe(_message.Message):
-    __slots__ = ("layout", "precision", "min_support")
+    __slots__ = ("run", "layout", "precision", "min_support")
+    RUN_FIELD_NUMBER: _ClassVar[int]
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    run: str
     layout: str
     precision: str
     min_support: float
-    def __init__(self, layout: _Optional[str] = ..., precision: _Optional[str] = ..., min_support: _Optional[float] = ...) -> None: ...
+    def __init__(self, run: _Optional[str] = ..., layout: _Optional[str] = ..., precision: _Optional[str] = ..., min_support: _Optional[float] = ...) -> None: ...
 
 class Feature(_message.Message):
     __slots__ = ("name", "categorical", "categories", "support", "mean", "variance")
@@ -120,18 +166,20 @@ class Feature(_message.Message):
     def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("objects", "features", "classes", "labelled", "notes")
+    __slots__ = ("objects", "features", "classes", "labelled", "notes", "fingerprint")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     objects: int
     features: _containers.RepeatedCompositeFieldContainer[Feature]
     classes: _containers.RepeatedScalarFieldContainer[str]
     labelled: _containers.RepeatedScalarFieldContainer[int]
     notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, objects: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., labelled: _Optional[_Iterable[int]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    fingerprint: str
+    def __init__(self, objects: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., labelled: _Optional[_Iterable[int]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class Clusters(_message.Message):
     __slots__ = ("class_names", "classes")
@@ -160,14 +208,18 @@ class Prototypes(_message.Message):
     def __init__(self, clusters: _Optional[_Union[Array, _Mapping]] = ..., mass: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., support: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
 class Prepare(_message.Message):
-    __slots__ = ("features", "classes", "peaks")
+    __slots__ = ("features", "classes", "peaks", "init", "seed")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     PEAKS_FIELD_NUMBER: _ClassVar[int]
+    INIT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedCompositeFieldContainer[Feature]
     classes: _containers.RepeatedScalarFieldContainer[str]
     peaks: int
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., peaks: _Optional[int] = ...) -> None: ...
+    init: str
+    seed: int
+    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., peaks: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("class_means", "peaks", "notes")
@@ -257,6 +309,42 @@ class RowsFinish(_message.Message):
     precision: Array
     def __init__(self, centres: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
+class InducedRound(_message.Message):
+    __slots__ = ("clusters", "centres", "peers", "beta", "supervision", "label_noise", "fuzziness")
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    PEERS_FIELD_NUMBER: _ClassVar[int]
+    BETA_FIELD_NUMBER: _ClassVar[int]
+    SUPERVISION_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NOISE_FIELD_NUMBER: _ClassVar[int]
+    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
+    clusters: Clusters
+    centres: Array
+    peers: Array
+    beta: Array
+    supervision: float
+    label_noise: float
+    fuzziness: float
+    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., peers: _Optional[_Union[Array, _Mapping]] = ..., beta: _Optional[_Union[Array, _Mapping]] = ..., supervision: _Optional[float] = ..., label_noise: _Optional[float] = ..., fuzziness: _Optional[float] = ...) -> None: ...
+
+class InducedReply(_message.Message):
+    __slots__ = ("prototypes", "disagreement", "unsupervised", "label_cost")
+    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
+    DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
+    UNSUPERVISED_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COST_FIELD_NUMBER: _ClassVar[int]
+    prototypes: Prototypes
+    disagreement: Array
+    unsupervised: float
+    label_cost: float
+    def __init__(self, prototypes: _Optional[_Union[Prototypes, _Mapping]] = ..., disagreement: _Optional[_Union[Array, _Mapping]] = ..., unsupervised: _Optional[float] = ..., label_cost: _Optional[float] = ...) -> None: ...
+
+class InducedFinish(_message.Message):
+    __slots__ = ("last",)
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    last: InducedRound
+    def __init__(self, last: _Optional[_Union[InducedRound, _Mapping]] = ...) -> None: ...
+
 class Enlist(_message.Message):
     __slots__ = ("classes",)
     CLASSES_FIELD_NUMBER: _ClassVar[int]
@@ -274,10 +362,14 @@ class Roster(_message.Message):
     def __init__(self, ids: _Optional[_Union[Array, _Mapping]] = ..., labels: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Group(_message.Message):
-    __slots__ = ("groups",)
+    __slots__ = ("groups", "init", "seed")
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    INIT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     groups: int
-    def __init__(self, groups: _Optional[int] = ...) -> None: ...
+    init: str
+    seed: int
+    def __init__(self, groups: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class ColumnsRound(_message.Message):
     __slots__ = ("targets", "weights", "heard", "anchor", "shrinkage", "metric")

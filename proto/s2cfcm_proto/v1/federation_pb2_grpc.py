@@ -39,6 +39,11 @@ class CoordinatorStub(object):
                 request_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Uplink.SerializeToString,
                 response_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Downlink.FromString,
                 _registered_method=True)
+        self.Check = channel.unary_unary(
+                '/s2cfcm.v1.Coordinator/Check',
+                request_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.SerializeToString,
+                response_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.FromString,
+                _registered_method=True)
 
 
 class CoordinatorServicer(object):
@@ -51,6 +56,13 @@ class CoordinatorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Check(self, request, context):
+        """For `s2cfcm check`: would this caller be admitted? It sends nothing but its certificate.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CoordinatorServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -58,6 +70,11 @@ def add_CoordinatorServicer_to_server(servicer, server):
                     servicer.Join,
                     request_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Uplink.FromString,
                     response_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Downlink.SerializeToString,
+            ),
+            'Check': grpc.unary_unary_rpc_method_handler(
+                    servicer.Check,
+                    request_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.FromString,
+                    response_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -87,6 +104,33 @@ class Coordinator(object):
             '/s2cfcm.v1.Coordinator/Join',
             s2cfcm__proto_dot_v1_dot_federation__pb2.Uplink.SerializeToString,
             s2cfcm__proto_dot_v1_dot_federation__pb2.Downlink.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Check(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/s2cfcm.v1.Coordinator/Check',
+            s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.SerializeToString,
+            s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.FromString,
             options,
             channel_credentials,
             insecure,

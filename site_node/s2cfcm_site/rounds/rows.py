@@ -15,7 +15,7 @@ from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import sample
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.rounds import offers, support
+from s2cfcm_site.rounds import induced, offers, support
 from s2cfcm_site.tables import Table
 
 
@@ -59,6 +59,11 @@ class RowsHalf:
                 arrays = finish.centres, finish.coefficients, finish.bias, finish.precision
                 model = SiteModel(prepared.features, weighed.request.clusters, *arrays)
                 return SiteResult(self._table, model, model.memberships(prepared.encoded, weighed.pull), weighed.tiles)
+            case messages.InducedRound() as step, _Prepared() as prepared, _:
+                return induced.reply(prepared.encoded.tiles, prepared.labels, step, self._min_support)
+            case messages.InducedFinish(last), _Prepared() as prepared, _:
+                found = induced.memberships(prepared.encoded.tiles, prepared.labels, last)
+                return SiteResult(self._table, induced.model(prepared.features, last), found, prepared.encoded.tiles)
         raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
 
     def _prepare(self, request: messages.Prepare) -> messages.Offer:

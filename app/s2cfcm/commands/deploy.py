@@ -1,0 +1,114 @@
+"""The commands that run a deployment."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from s2cfcm.commands.options import Out, Overrides, Overwrite, Stopped
+from s2cfcm_common.errors import InputError, RunError
+
+SiteFile = Annotated[Path, typer.Argument(metavar="site.yaml")]
+
+
+def coordinator(
+    file: Annotated[Path, typer.Argument(metavar="coordinator.yaml")],
+    out: Out,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in DIR, if any.")] = False,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Wait for the sites, run, write the results and exit.
+
+    Example: s2cfcm coordinator kits/coordinator/coordinator.yaml --out results
+    """
+    from s2cfcm import display
+    from s2cfcm.deployment.coordinator import coordinate
+    from s2cfcm.summary import finished_summary
+    from s2cfcm_common.logs import log_to_stderr
+    from s2cfcm_common.settings.deployment import CoordinatorSettings
+    from s2cfcm_common.settings.loading import load
+
+    settings = load(file, CoordinatorSettings, overrides or ())
+    log_to_stderr()
+    try:
+        summary = finished_summary(out, settings) if resume and not overwrite else None
+        summary = summary or coordinate(settings, out, overwrite, resume)
+    except Stopped as cause:
+        raise RunError(f"Stopped by {cause}. Start the coordinator again with --resume to go on.") from None
+    raise typer.Exit(display.conclude(summary, out))
+
+
+def site(
+    file: SiteFile,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Each run is written to a folder in here.")],
+    once: Annotated[bool, typer.Option("--once", help="Exit after one run.")] = False,
+    overrides: Overrides = None,
+) -> None:
+    """Run a site node: dial the coordinator and take part in its runs.
+
+    Example: s2cfcm site kits/sites/north/site.yaml --out results --set data=/srv/north.csv
+    """
+    from s2cfcm_common.logs import log, log_to_stderr
+
+    log_to_stderr()
+    try:
+        from s2cfcm.deployment.site import run_site
+        from s2cfcm_common.settings.deployment import SiteSettings
+        from s2cfcm_common.settings.loading import load
+
+        run_site(load(file, SiteSettings, overrides or ()), out, once)
+    except Stopped as cause:
+        log("stopped", by=str(cause))
+
+
+def check(file: Annotated[Path, typer.Argument(metavar="FILE.yaml")]) -> None:
+    """Check the data, credentials and connection in a site's, coordinator's or experiment's file.
+
+    Example: s2cfcm check kits/sites/north/site.yaml
+    """
+    from s2cfcm.deployment import checks
+
+    status = 0
+    for finding in checks.check(file):
+        typer.echo(f"{'FAILED' if finding.exit_status else 'ok':<7}{finding.subject}: {finding.text}")
+        status = max(status, finding.exit_status)
+    raise typer.Exit(status)
+
+
+def preview(
+    file: SiteFile,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Write every message here, as JSON lines.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Show what would leave a site, without connecting to anything.
+
+    --set changes the method that the coordinator is assumed to ask for.
+
+    Example: s2cfcm preview kits/sites/north/site.yaml --out messages.jsonl
+    """
+    from s2cfcm import display
+    from s2cfcm.deployment import preview as previews
+    from s2cfcm_common.settings.deployment import SiteSettings
+    from s2cfcm_common.settings.loading import load, settle
+    from s2cfcm_common.settings.method import Method
+    from s2cfcm_common.storage import whole_file
+
+    if out and out.exists():
+        raise InputError(f"{out} exists. Name a new file.")
+    settings = load(file, SiteSettings)
+    layout = next(iter(settings.policy.layouts), "rows")
+    method = settle({"layout": layout, "model": {"min_support": 0}}, Method, "Options", overrides or ())
+    sent = previews.preview(settings, method)
+    display.show_table(
+        f"What would leave this site in the {method.layout} layout",
+        ["message", "times", "bytes", "holds"],
+        previews.digest(sent),
+    )
+    if out:
+        with whole_file(out) as draft, draft.open("w", encoding="utf-8") as lines:
+            lines.writelines(json.dumps(previews.as_data(reply), ensure_ascii=False) + "\n" for reply in sent)
+    typer.echo(f"Every number is in {out}" if out else "Pass --out FILE to see every number.")

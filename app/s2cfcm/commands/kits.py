@@ -1,0 +1,119 @@
+"""The commands that make and maintain a deployment's kits."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from s2cfcm.commands.options import Overrides
+from s2cfcm_common.errors import InputError
+
+kit = typer.Typer(
+    help="Add, renew and revoke sites after `provision`.\n\nExample: s2cfcm kit add kits west --data west.csv",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="KITS", help="The folder that `provision` made.")]
+Name = Annotated[str, typer.Argument(metavar="SITE")]
+Days = Annotated[int, typer.Option(min=1, max=3650, help="How long certificates last.")]
+SigningRequest = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A signing request; the kit then has no key.")
+]
+
+
+def provision(
+    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")],
+    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where sites will dial the coordinator.")],
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the kits.")],
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Another name for the coordinator. Repeatable.")
+    ] = None,
+    request: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A site's signing request. Repeatable.")
+    ] = None,
+    authority: Annotated[
+        tuple[Path, Path] | None, typer.Option(metavar="CERTIFICATE KEY", help="Sign with your own authority.")
+    ] = None,
+    days: Days = 365,
+    overrides: Overrides = None,
+) -> None:
+    """Make an authority, and a kit of settings and credentials for each party.
+
+    Example: s2cfcm provision experiment.yaml --address hub.example.org:8470 --out kits
+    """
+    from s2cfcm.deployment import kits
+    from s2cfcm_common.settings.experiment import Experiment
+    from s2cfcm_common.settings.loading import load
+
+    settings = load(experiment, Experiment, overrides or ())
+    if not settings.sites:
+        raise InputError(f"{experiment}: a deployment needs `sites`, not a `split`.")
+    kits.provision(settings, address, out, days, also or (), request or (), authority)
+    typer.echo(
+        f"Give {out / 'coordinator'} to the coordinator, and each folder in {out / 'sites'} to its site.\n"
+        f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret."
+    )
+
+
+@kit.command()
+def add(
+    folder: Folder,
+    site: Name,
+    data: Annotated[Path, typer.Option(metavar="TABLE", help="The site's table; it can change this.")] = Path(
+        "data.csv"
+    ),
+    request: SigningRequest = None,
+    days: Days = 365,
+) -> None:
+    """Make a kit for a new site.
+
+    Example: s2cfcm kit add kits west --data west.csv
+    """
+    from s2cfcm.deployment.kits import Kits
+
+    made = Kits.open(folder).add(site, data, request, days)
+    typer.echo(f"Give {made} to the site, and the new coordinator.yaml in {folder / 'coordinator'} to the coordinator.")
+
+
+@kit.command()
+def renew(
+    folder: Folder,
+    site: Annotated[str | None, typer.Argument(metavar="[SITE]", help="By default, the coordinator.")] = None,
+    request: SigningRequest = None,
+    days: Days = 365,
+) -> None:
+    """Issue a new key and certificate to a site or the coordinator.
+
+    Example: s2cfcm kit renew kits north
+    """
+    from s2cfcm.deployment.kits import Kits
+
+    made = Kits.open(folder).renew(site, request, days)
+    typer.echo(f"Give certificate.pem{'' if request else ' and private.key'} in {made} to {site or 'the coordinator'}.")
+
+
+@kit.command()
+def revoke(folder: Folder, site: Name) -> None:
+    """Revoke a site's certificates, and take it out of the federation.
+
+    Example: s2cfcm kit revoke kits north
+    """
+    from s2cfcm.deployment.kits import Kits
+
+    typer.echo(f"Give revoked.pem and coordinator.yaml in {Kits.open(folder).revoke(site)} to the coordinator.")
+
+
+@kit.command()
+def request(
+    site: Name, out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The site's own kit folder.")]
+) -> None:
+    """At a site: make a private key that stays there, and a request to sign it.
+
+    Example: s2cfcm kit request north --out my-kit
+    """
+    from s2cfcm.deployment.kits import request_certificate
+
+    typer.echo(
+        f"Send {request_certificate(site, out)} to whoever provisions, and copy the kit that returns into {out}."
+    )

@@ -1,0 +1,1 @@
+"""Federations on several machines: kits, the two long-running parties, and checks."""

@@ -1,0 +1,149 @@
+"""A federation's certificate authority, kept in a folder that no party needs."""
+
+import ipaddress
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.identity import name_of, read_certificates, read_credential, read_key, read_revocations
+from s2cfcm_common.storage import whole_file, write_private
+
+PEM = serialization.Encoding.PEM
+_AUTHORITY_DAYS = 3650
+_CLOCK_SLACK = timedelta(days=1)
+_USES = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement")
+
+
+def new_key() -> ec.EllipticCurvePrivateKey:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def write_key(path: Path, key: Any) -> None:
+    with whole_file(path) as draft:
+        write_private(draft, key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+
+
+def signing_request(name: str, key: ec.EllipticCurvePrivateKey) -> bytes:
+    return (
+        x509.CertificateSigningRequestBuilder()
+        .subject_name(_subject(name))
+        .sign(key, hashes.SHA256())
+        .public_bytes(PEM)
+    )
+
+
+def requested_key(path: Path) -> tuple[str, Any]:
+    """The name and public key in a signing request. Nothing else in it is used."""
+    request = read_credential(path, "PEM signing request", x509.load_pem_x509_csr)
+    if not request.is_signature_valid:
+        raise InputError(f"{path}: its signature is wrong. Ask the site for a new request.")
+    return name_of(request.subject), request.public_key()
+
+
+@dataclass(frozen=True)
+class Authority:
+    folder: Path
+    chain: list[x509.Certificate]  # the signing certificate first
+    key: Any
+
+    @classmethod
+    def found(cls, folder: Path, own: tuple[Path, Path] | None) -> Self:
+        """Make a new authority, or adopt an organisation's certificate and key. An adopted key is not copied."""
+        folder.mkdir(mode=0o700)
+        if own:
+            (folder / "key-path").write_text(str(own[1].absolute()))
+            chain = read_certificates(own[0])
+        else:
+            write_key(folder / "authority.key", key := new_key())
+            subject = _subject(f"s2cfcm authority {secrets.token_hex(4)}")
+            builder = _certificate(subject, subject, key.public_key(), _AUTHORITY_DAYS, signs=True)
+            chain = [builder.sign(key, hashes.SHA256())]
+        (folder / "authority.pem").write_bytes(b"".join(certificate.public_bytes(PEM) for certificate in chain))
+        write_private(folder / "id.secret", secrets.token_hex(32).encode())
+        authority = cls.open(folder)
+        authority._publish([])
+        return authority
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        chain, pointer = read_certificates(folder / "authority.pem"), folder / "key-path"
+        key = read_key(path := Path(pointer.read_text()) if pointer.exists() else folder / "authority.key")
+        if key.public_key() != chain[0].public_key():
+            raise InputError(f"{path}: is not the key of the authority's first certificate. Name a matching pair.")
+        if not any(isinstance(part.value, x509.BasicConstraints) and part.value.ca for part in chain[0].extensions):
+            raise InputError(
+                f"{name_of(chain[0].subject)!r} may not sign certificates. Name an authority's certificate."
+            )
+        return cls(folder, chain, key)
+
+    def issue(self, name: str, public_key: Any, days: int, hosts: Sequence[str] = ()) -> bytes:
+        """A site's certificate or, given the `hosts` that sites dial, the coordinator's. Neither serves as both."""
+        signer = self.chain[0]
+        purpose = x509.ExtendedKeyUsageOID.SERVER_AUTH if hosts else x509.ExtendedKeyUsageOID.CLIENT_AUTH
+        builder = _certificate(_subject(name), signer.subject, public_key, days, signs=False)
+        builder = builder.add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
+        for part in signer.extensions:
+            if isinstance(part.value, x509.SubjectKeyIdentifier):
+                identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(part.value)
+                builder = builder.add_extension(identifier, critical=False)
+        if hosts:
+            builder = builder.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), critical=False)
+        certificate = builder.sign(self.key, hashes.SHA256())
+        if not hosts:
+            with whole_file(self.folder / "issued" / name / f"{certificate.serial_number:x}.pem") as draft:
+                draft.write_bytes(certificate.public_bytes(PEM))
+        return certificate.public_bytes(PEM)
+
+    def revoke(self, name: str) -> None:
+        """Revoke every certificate that a site has been issued."""
+        serials = {int(path.stem, 16) for path in (self.folder / "issued" / name).glob("*.pem")}
+        if not serials:
+            raise InputError(f"No certificate has been issued to a site named {name!r}. Check the name.")
+        earlier = list(read_revocations(self.folder / "revoked.pem"))
+        now, serials = datetime.now(UTC), serials - {entry.serial_number for entry in earlier}
+        self._publish(earlier + [x509.RevokedCertificateBuilder(serial, now).build() for serial in serials])
+
+    def _publish(self, revoked: list[x509.RevokedCertificate]) -> None:
+        now = datetime.now(UTC)
+        builder = x509.CertificateRevocationListBuilder(self.chain[0].subject, revoked_certificates=revoked)
+        revocations = (
+            builder.last_update(now).next_update(now + timedelta(_AUTHORITY_DAYS)).sign(self.key, hashes.SHA256())
+        )
+        with whole_file(self.folder / "revoked.pem") as draft:
+            draft.write_bytes(revocations.public_bytes(PEM))
+
+
+def _subject(name: str) -> x509.Name:
+    if len(name.encode()) > 64:
+        raise InputError(f"{name!r} is longer than the 64 bytes that a certificate allows. Shorten it.")
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
+def _certificate(
+    subject: x509.Name, issuer: x509.Name, public_key: Any, days: int, signs: bool
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    uses = dict.fromkeys((*_USES, "encipher_only", "decipher_only"), False) | {"digital_signature": True}
+    return (
+        x509.CertificateBuilder(issuer, subject, public_key, x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SLACK)
+        .not_valid_after(now + timedelta(days))
+        .add_extension(x509.BasicConstraints(ca=signs, path_length=0 if signs else None), critical=True)
+        .add_extension(x509.KeyUsage(**uses, key_cert_sign=signs, crl_sign=signs), critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public_key), critical=False)
+    )

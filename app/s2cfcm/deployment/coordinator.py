@@ -1,0 +1,111 @@
+"""A deployed coordinator: wait for the sites, run to the end through any fault, and write the results."""
+
+import json
+import logging
+import math
+from contextlib import ExitStack
+from pathlib import Path
+
+from s2cfcm.deployment.metrics import serve_metrics
+from s2cfcm.report import write_report
+from s2cfcm.summary import Summary, summarise, write_summary
+from s2cfcm_common.errors import RunError
+from s2cfcm_common.identity import Credentials
+from s2cfcm_common.logs import log
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.messages import Conclude
+from s2cfcm_common.settings.deployment import CoordinatorSettings
+from s2cfcm_common.storage import resumable_folder
+from s2cfcm_coordinator.admission import Admission, server_credentials
+from s2cfcm_coordinator.checkpoints import Checkpoints
+from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.link import SitesLostError
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.server import Server
+
+_FAREWELL_SECONDS = 20.0
+
+
+def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False, resume: bool = False) -> Summary:
+    credentials, admission = server_credentials(Credentials.of(settings)), Admission(settings.revoked)
+    with ExitStack() as stack:
+        # Binding comes first, so that a second coordinator fails before it touches the first one's folder.
+        limit = settings.max_message_mb << 20
+        server = Server(settings.sites, admission.identify, settings.listen, credentials, settings.deadline, limit)
+        stack.callback(server.close, 1)
+        folder, checkpoints = stack.enter_context(resumable_folder(out, overwrite, resume))
+        run = _Run(settings, server, Checkpoints(checkpoints, Plan(settings, tuple(settings.sites))))
+        if settings.metrics:
+            run.serve_metrics(settings.metrics)
+        summary = run.finish()
+        write_summary(summary, folder)
+        write_report(folder)
+    return summary
+
+
+class _Run:
+    def __init__(self, settings: CoordinatorSettings, server: Server, checkpoints: Checkpoints) -> None:
+        self._settings, self._server, self._checkpoints = settings, server, checkpoints
+        self._state = checkpoints.load() or State.begin(settings.sites)
+
+    def finish(self) -> Summary:
+        settings, state = self._settings, self._state
+        log("listening", address=settings.listen, run=state.run, sites=state.sites, rounds_done=len(state.history))
+        while True:
+            plan = Plan(settings, tuple(settings.sites)).among(self._state.sites)
+            self._server.keep(plan.sites)
+            self._checkpoints.save(self._state)
+            try:
+                with self._checkpoints.saving_on_failure():
+                    summary = summarise(plan, *drive(plan, self._server, self._record, self._state))
+                break
+            except SitesLostError as loss:
+                self._go_on_without(loss)
+        self._checkpoints.save(self._state)
+        self._conclude(summary)
+        return summary
+
+    def serve_metrics(self, address: str) -> None:
+        def objective() -> float:
+            return self._state.history[-1].step.objective if self._state.history else math.nan
+
+        serve_metrics(
+            address,
+            {
+                "sites_connected": ("Sites that hold a stream.", self._server.connected),
+                "sites_expected": ("Sites in this run.", lambda: len(self._state.sites)),
+                "rounds": ("Rounds done in this run.", lambda: len(self._state.history)),
+                "objective": ("J after the last round.", objective),
+                "received_bytes": ("From sites in this run.", lambda: sum(t.up for t in self._state.traffic.values())),
+                "sent_bytes": ("To sites in this run.", lambda: sum(t.down for t in self._state.traffic.values())),
+            },
+        )
+
+    def _record(self, state: State) -> None:
+        before, self._state = self._state, state
+        self._checkpoints.offer(state)
+        if len(state.history) > len(before.history):
+            step = state.history[-1].step
+            log("round", round=len(state.history), stage=step.stage, objective=round(step.objective, 6))
+
+    def _go_on_without(self, loss: SitesLostError) -> None:
+        settings = self._settings
+        remaining = [site for site in self._state.sites if site not in loss.sites]
+        if settings.quorum is None or len(remaining) < settings.quorum:
+            if isinstance(loss.cause, RunError):
+                raise RunError(f"{loss.cause} Start the coordinator again with --resume to go on.") from None
+            raise loss.cause from None
+        log("starting again with a quorum", logging.WARNING, lost=loss.sites, cause=str(loss))
+        absent = listed([site for site in settings.sites if site not in remaining])
+        note = f"A quorum of {len(remaining)} of the {len(settings.sites)} sites went on without {absent}."
+        self._state = State.begin(remaining, [note])
+
+    def _conclude(self, summary: Summary) -> None:
+        """Give the sites the summary. Each already holds its own results, so one that is away loses little."""
+        state, self._server.deadline = self._state, min(self._server.deadline, _FAREWELL_SECONDS)
+        try:
+            self._server.exchange(
+                state.exchanges + 1, [Conclude(json.dumps(summary))] * len(state.sites), state.briefings
+            )
+        except SitesLostError as loss:
+            log("some sites did not confirm the summary", logging.WARNING, sites=loss.sites)

@@ -1,0 +1,64 @@
+"""What a site would send, found by a run with a coordinator in its own process."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from s2cfcm.deployment.site import premises
+from s2cfcm.simulation.direct import DirectLink
+from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
+from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.method import Method
+from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.link import Briefing
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+
+
+def preview(settings: SiteSettings, method: Method) -> list[Reply]:
+    """Every reply of a run in which this is the only site. No connection is made."""
+    sent: list[Reply] = []
+
+    class Tap(DirectLink):
+        def exchange(
+            self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+        ) -> list[Reply | None]:
+            replies = super().exchange(number, requests, briefings)
+            sent.extend(filter(None, replies))
+            return replies
+
+    site = Site(InMemory(premises(settings, Path(), "").load()[0]), settings.policy, np.random.default_rng().bytes(32))
+    drive(Plan(method, ("site",)), Tap({"site": site}))
+    return sent
+
+
+def as_data(reply: Reply) -> dict[str, Any]:
+    def plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in fields}
+
+    return {"kind": type(reply).__name__} | dataclasses.asdict(reply, dict_factory=plain)
+
+
+def digest(sent: Sequence[Reply]) -> list[list[str]]:
+    """A row for each kind of message: how often it goes, its bytes in all, and the fields of the first."""
+    rows = []
+    for kind in dict.fromkeys(map(type, sent)):
+        replies = [reply for reply in sent if type(reply) is kind]
+        size = sum(map(payload_bytes, replies))
+        rows.append([kind.__name__, str(len(replies)), f"{size:,}", _fields(replies[0])])
+    return rows
+
+
+def _fields(message: Any) -> str:
+    def described(name: str, value: Any) -> str:
+        if dataclasses.is_dataclass(value):
+            return f"{name} ({_fields(value)})"
+        if isinstance(value, np.ndarray):
+            return f"{name} {'×'.join(map(str, value.shape))}"
+        return f"{len(value)} {name}" if isinstance(value, tuple) else name
+
+    return ", ".join(described(*field) for field in vars(message).items())

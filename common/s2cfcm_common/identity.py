@@ -1,0 +1,96 @@
+"""A party's credentials, and what a certificate says about its holder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self, TypeVar
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.settings.deployment import Party
+
+Parsed = TypeVar("Parsed")
+
+_LEAST_SECRET_BYTES = 16
+
+
+def read_credential(path: Path, what: str, parse: Callable[[bytes], Parsed]) -> Parsed:
+    try:
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Put the kit's {what} there.") from None
+    except (ValueError, TypeError):
+        raise InputError(f"{path}: is not a usable {what}. Copy it from the kit again, unchanged.") from None
+
+
+def read_certificates(path: Path) -> list[x509.Certificate]:
+    return read_credential(path, "PEM certificate", x509.load_pem_x509_certificates)
+
+
+def read_key(path: Path) -> PrivateKeyTypes:
+    return read_credential(path, "unencrypted PEM private key", lambda pem: load_pem_private_key(pem, None))
+
+
+def read_revocations(path: Path) -> x509.CertificateRevocationList:
+    return read_credential(path, "PEM revocation list", x509.load_pem_x509_crl)
+
+
+def read_id_secret(path: Path) -> bytes:
+    def parse(content: bytes) -> bytes:
+        if len(content.strip()) < _LEAST_SECRET_BYTES:
+            raise ValueError("too short to be a secret")
+        return content.strip()
+
+    return read_credential(path, "id secret", parse)
+
+
+def name_of(subject: x509.Name) -> str:
+    return "".join(str(part.value) for part in subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[:1])
+
+
+def out_of_date(certificate: x509.Certificate) -> str | None:
+    """Why a certificate is not valid now, if it is not."""
+    now, name = datetime.now(UTC), name_of(certificate.subject)
+    if now > certificate.not_valid_after_utc:
+        return f"the certificate of {name!r} expired on {certificate.not_valid_after_utc:%Y-%m-%d}"
+    if now < certificate.not_valid_before_utc:
+        return f"the certificate of {name!r} is not valid until {certificate.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
+    return None
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """PEM text for TLS, checked first, because a failed handshake explains little."""
+
+    authority: bytes
+    chain: bytes
+    key: bytes
+    certificate: x509.Certificate
+
+    @classmethod
+    def of(cls, party: Party) -> Self:
+        authorities, chain = read_certificates(party.authority), read_certificates(party.certificate)
+        if read_key(party.key).public_key() != chain[0].public_key():
+            raise InputError(f"{party.key}: is not the key of {party.certificate}. Take both from one kit.")
+        if not any(_issued_by(chain[-1], authority) for authority in authorities):
+            raise InputError(f"{party.certificate}: was not issued by {party.authority}. Take both from one kit.")
+        if cause := next(filter(None, map(out_of_date, chain)), None):
+            raise InputError(f"{party.certificate}: {cause}. Check this machine's clock, or use `s2cfcm kit renew`.")
+        return cls(party.authority.read_bytes(), party.certificate.read_bytes(), party.key.read_bytes(), chain[0])
+
+    @property
+    def name(self) -> str:
+        return name_of(self.certificate.subject)
+
+
+def _issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True

@@ -1,0 +1,90 @@
+"""The files of a deployment: `coordinator.yaml` and `site.yaml`."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Self, TypeAlias
+
+from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from s2cfcm_common.settings.base import Settings
+from s2cfcm_common.settings.experiment import SiteName, TableSettings
+from s2cfcm_common.settings.loading import FilePath
+from s2cfcm_common.settings.method import MOST_SITES, Method
+from s2cfcm_common.settings.policy import Policy
+
+
+def split_address(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9_.-]+)):([0-9]{1,5})", address)
+    if not match or not 0 < int(match[3]) < 65536:
+        raise ValueError("expected HOST:PORT, such as hub.example.org:8470 or [::1]:8470")
+    return match[1] or match[2], int(match[3])
+
+
+def is_loopback(address: str) -> bool:
+    host = split_address(address)[0]
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Address: TypeAlias = Annotated[str, AfterValidator(_address)]
+
+
+class Party(Settings):
+    """What the coordinator's file and a site's have in common."""
+
+    model_config = ConfigDict(validate_default=True)
+
+    authority: FilePath = Path("authority.pem")
+    """The certificate of the authority that vouches for every party."""
+    certificate: FilePath = Path("certificate.pem")
+    """This party's certificate, followed by any intermediate ones."""
+    key: FilePath = Path("private.key")
+    """This party's private key."""
+    metrics: Address | None = None
+    """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts, in plain HTTP."""
+    max_message_mb: PositiveInt = 1024
+    """The largest message that this party accepts."""
+
+
+class CoordinatorSettings(Party, Method):
+    sites: Annotated[list[SiteName], Field(min_length=1, max_length=MOST_SITES)]
+    """The sites to wait for, as their certificates name them."""
+    listen: Address
+    """The address to bind, which need not be the one that sites dial."""
+    revoked: FilePath = Path("revoked.pem")
+    """The authority's revocation list. It is read again whenever it changes."""
+    deadline: PositiveFloat = 600.0
+    """How many seconds to wait for a site's reply, before stopping in a way that --resume can go on from."""
+    quorum: PositiveInt | None = None
+    """If set, the run starts again without sites that miss the deadline, so long as this many remain."""
+
+    @model_validator(mode="after")
+    def _sites_suffice(self) -> Self:
+        if len(set(self.sites)) < len(self.sites):
+            raise ValueError("`sites` names a site twice; keep one")
+        if (self.quorum or 0) > len(self.sites):
+            raise ValueError(f"`quorum` is more than the {len(self.sites)} sites; lower it")
+        return self
+
+
+class SiteSettings(Party, TableSettings):
+    coordinator: Address
+    """The address to dial. It must be one that the coordinator's certificate names."""
+    data: FilePath
+    """This site's table. The coordinator never learns or chooses this path."""
+    features: Annotated[list[str], Field(min_length=1)] | None = None
+    """The only columns that may be used as features. By default, all that the schema does not ignore."""
+    policy: Policy = Policy()
+    """What may leave this site. The coordinator cannot loosen it."""
+    id_secret: FilePath = Path("id.secret")
+    """Keys the hashes of ids. All sites hold the same one, and the coordinator must never have it."""
+    proxy: Annotated[str, Field(pattern="^http://")] | None = None
+    """An HTTP proxy, such as http://proxy.example.org:3128. By default `https_proxy`, unless on loopback."""

@@ -1,0 +1,44 @@
+"""The one way to reach the sites. Its two forms are a direct call and gRPC."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from s2cfcm_common.errors import ChangedError, S2CFCMError
+from s2cfcm_common.protocol.messages import Description, Reply, Request, SetUp
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a site that has just started must be told again, to stand where it stood."""
+
+    requests: tuple[tuple[int, Request], ...] = ()
+    fingerprint: str = ""
+
+    def after(self, number: int, request: Request | None, reply: Reply | None) -> Self:
+        if not isinstance(request, SetUp):
+            return self
+        fingerprint = reply.fingerprint if isinstance(reply, Description) else self.fingerprint
+        return type(self)((*self.requests, (number, request)), fingerprint)
+
+    def require_unchanged(self, site: str, reply: Reply) -> None:
+        if isinstance(reply, Description) and self.fingerprint not in ("", reply.fingerprint):
+            raise ChangedError(
+                f"The data or settings of site {site!r} have changed since this run began. "
+                "Restore them to resume, or start a new run."
+            )
+
+
+class SitesLostError(S2CFCMError):
+    """Some sites cannot go on. The run's state is as it was before the exchange."""
+
+    def __init__(self, sites: Sequence[str], cause: S2CFCMError) -> None:
+        super().__init__(str(cause))
+        self.sites, self.cause = sites, cause
+
+
+class Link(Protocol):
+    def exchange(
+        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+    ) -> Sequence[Reply | None]:
+        """Send each site its request, after any of its briefing that it lacks. Replies are in site order."""

@@ -1,0 +1,81 @@
+"""Where a site's table comes from and its results go: memory, or files."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.storage import whole_files
+from s2cfcm_site.results import SiteResult
+from s2cfcm_site.tables import Table, read_table
+
+
+class Premises(Protocol):
+    def load(self) -> tuple[Table, bytes]:
+        """The table, and a digest that changes when it does."""
+
+    def audit(self, run: str) -> Path | None:
+        """Where to log what leaves."""
+
+    def deliver(self, run: str, result: SiteResult) -> None: ...
+
+    def conclude(self, run: str, summary: str) -> None:
+        """Take the coordinator's summary of a finished run."""
+
+
+@dataclass
+class InMemory:
+    table: Table
+    result: SiteResult | None = None
+
+    def load(self) -> tuple[Table, bytes]:
+        return self.table, b""
+
+    def audit(self, run: str) -> None:
+        return None
+
+    def deliver(self, run: str, result: SiteResult) -> None:
+        self.result = result
+
+    def conclude(self, run: str, summary: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    data: Path
+    schema: Schema
+    folder: Callable[[str], Path]  # of a run; "" is outside any
+    features: tuple[str, ...] | None = None  # the only ones that may be used
+    on_summary: Callable[[Path, str], None] | None = None
+
+    def load(self) -> tuple[Table, bytes]:
+        table = read_table(self.data, self.schema)
+        if self.features is not None:
+            present = {fold(name): name for name in table.columns}
+            if unknown := [name for name in self.features if fold(name) not in present]:
+                raise InputError(f"{self.data}: has no feature {listed(unknown)}. Correct the site's `features`.")
+            allowed = {present[fold(name)] for name in self.features}
+            # The notes name columns, and those that are not allowed stay unnamed.
+            table = replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
+        with self.data.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(json.dumps([self.schema.model_dump(mode="json", exclude_defaults=True), self.features]).encode())
+        return replace(table, source=self.data.name), digest.digest()  # later errors leave the site
+
+    def audit(self, run: str) -> Path:
+        return self.folder(run) / "audit.jsonl"
+
+    def deliver(self, run: str, result: SiteResult) -> None:
+        with whole_files(self.folder(run)) as draft:
+            result.write(draft, self.schema)
+
+    def conclude(self, run: str, summary: str) -> None:
+        if self.on_summary:
+            self.on_summary(self.folder(run), summary)
