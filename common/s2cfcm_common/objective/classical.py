@@ -1,14 +1,27 @@
 """Classical fuzzy c-means: the loop that the estimator, the starts and the searches all share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels import passes, seeding
+from s2cfcm_common.kernels.stepping import Stepper
 from s2cfcm_common.kernels.tiles import Tiles
 
 NEARLY_CRISP = 1.05  # a fuzzifier at which FCM acts as k-means
+_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class Course:
+    """Where an alternation ended."""
+
+    centres: Floats  # (clusters, features)
+    cost: float  # the objective before the last step, which can only have lowered it
+    iterations: int
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -18,14 +31,29 @@ class Descent:
     iterations: int
 
 
+def alternate(
+    tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float, leap: bool = False
+) -> Course:
+    """Alternate memberships and centres until no coordinate moves by as much as `tolerance`.
+
+    With `leap`, steps are lengthened while that lowers the objective: the same fixed points in fewer passes.
+    """
+    stepper = Stepper(tiles, len(centres), m)
+    stepper.place(centres)
+    iterations, shift = 0, math.inf
+    while iterations < max_iterations and shift >= tolerance:
+        iterations += 1
+        shift = stepper.step(float(tolerance) if leap and iterations < max_iterations else math.inf)
+    return Course(stepper.centres, stepper.cost, iterations, shift < tolerance)
+
+
 def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float) -> Descent:
-    """Alternate memberships and centres until no coordinate moves by as much as `tolerance`."""
-    for iteration in range(1, max_iterations + 1):
-        sums = passes.sums(tiles, passes.Power(centres, m))
-        centres, before = sums.centres(centres), centres
-        if iteration == max_iterations or np.abs(centres - before).max() < tolerance:
-            return Descent(centres, sums, iteration)
-    raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")
+    """Alternate, and keep the sums of a last pass."""
+    if max_iterations < 1:
+        raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")
+    course = alternate(tiles, centres, m, max_iterations - 1, tolerance)
+    sums = passes.sums(tiles, passes.Power(course.centres, m))
+    return Descent(sums.centres(course.centres), sums, course.iterations + 1)
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
@@ -34,13 +62,16 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.maximum(squares, 0)
 
 
-def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++: up to `count` points, each drawn where those before it serve worst."""
-    chosen = [rng.choice(len(points), p=weights / weights.sum())]
-    nearest = ((points - points[chosen[0]]) ** 2).sum(1)
-    while len(chosen) < count and (need := weights * nearest).any():
-        trials = rng.choice(len(points), 2 + int(2 * np.log(count)), p=need / need.sum())
-        left = weights @ np.minimum(nearest[:, None], squared_distances(points, points[trials]))
-        chosen.append(trials[left.argmin()])
-        nearest = np.minimum(nearest, ((points - points[chosen[-1]]) ** 2).sum(1))
-    return points[chosen]
+def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator, mend: bool = False) -> Floats:
+    """Greedy k-means++: up to `count` points, each drawn where those before it serve worst.
+
+    With `mend`, a local search then moves seeds that share a group to groups that have none,
+    and the seeds are no longer points but means.
+    """
+    if len(weights) != len(points):  # the kernels check no bounds
+        raise ValueError(f"{len(weights)} weights were given for {len(points)} points")
+    columns, weights = np.array(points.T, np.float64, order="C"), np.array(weights, np.float64)
+    seeds = seeding.greedy_seeds(columns, weights, rng.random((count, 2 + int(2 * math.log(max(count, 1))))))
+    if mend and len(seeds) == count:
+        seeding.mend_seeds(columns, weights, seeds, rng.random((_SWEEPS, 2 * count)))
+    return seeds

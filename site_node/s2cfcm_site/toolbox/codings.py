@@ -1,0 +1,153 @@
+"""The three ways in which a chromosome stands for a clustering, and how each is judged and bred."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels.partitions import separation
+from s2cfcm_common.kernels.stepping import Stepper
+from s2cfcm_common.objective.validity import log_hypervolume
+from s2cfcm_site.toolbox.objects import Objects
+
+Fitness: TypeAlias = Literal["xie_beni", "hypervolume", "objective"]
+CodingName: TypeAlias = Literal["refresh", "centres", "memberships"]
+
+_RIDGE = 1e-12  # of the data's variance; a constant feature would otherwise make every volume zero
+_REDRAWN = 0.1  # the share of objects whose memberships a mutation draws again
+
+
+class Chromosome(NamedTuple):
+    score: float  # the logarithm of the fitness index; lower is better
+    genes: Floats
+    centres: Floats
+
+
+class Judge:
+    """Scores centres on one table."""
+
+    def __init__(self, objects: Objects, m: float, fitness: Fitness) -> None:
+        self.objects, self.m, self.fitness = objects, m, fitness
+        self._weight = float(objects.tiles.weights.sum(dtype=np.float64))
+        self._steppers: dict[int, Stepper] = {}
+
+    def stepped(self, centres: Floats) -> Stepper:
+        """One FCM pass from these centres."""
+        if len(centres) not in self._steppers:
+            self._steppers[len(centres)] = Stepper(self.objects.tiles, len(centres), self.m)
+        stepper = self._steppers[len(centres)]
+        stepper.place(centres)
+        stepper.step()
+        return stepper
+
+    def memberships(self, centres: Floats) -> Floats:
+        return passes.memberships(self.objects.tiles, passes.Power(centres, self.m))
+
+    def of_centres(self, centres: Floats) -> float:
+        """The score of centres with their own memberships."""
+        if self.fitness == "hypervolume":
+            return self.of_volume(self.memberships(centres), centres)
+        return self.of_cost(self.stepped(centres).cost, centres)
+
+    def of_volume(self, memberships: Floats, centres: Floats) -> float:
+        return log_hypervolume(self.objects.tiles, memberships, centres, _RIDGE * self.objects.spread**2)
+
+    def of_cost(self, cost: float, centres: Floats) -> float:
+        divisor = self._weight * separation(centres) if self.fitness == "xie_beni" else 1.0
+        if not (divisor > 0 and cost < math.inf):
+            return math.inf
+        return math.log(cost) - math.log(divisor) if cost else -math.inf
+
+    def value(self, score: float) -> float:
+        """The fitness index itself, in the data's own units."""
+        power = {"xie_beni": 0, "objective": 2, "hypervolume": self.objects.tiles.features}[self.fitness]
+        heaviest = self.objects.heaviest if self.fitness == "objective" else 1.0
+        with np.errstate(over="ignore"):
+            return float(np.exp(score + power * math.log(self.objects.frame.unit)) * heaviest)
+
+
+class Coding(ABC):
+    """Evaluation takes an FCM step, and the chromosome keeps what it learned."""
+
+    def __init__(self, judge: Judge, rng: np.random.Generator) -> None:
+        self.judge, self.rng = judge, rng
+
+    @abstractmethod
+    def encode(self, centres: Floats) -> Floats: ...
+
+    @abstractmethod
+    def evaluate(self, genes: Floats) -> Chromosome: ...
+
+    @abstractmethod
+    def cross(self, mother: Chromosome, father: Chromosome) -> Floats: ...
+
+    @abstractmethod
+    def mutate(self, genes: Floats, change: int) -> Floats:
+        """Genes with one cluster more or fewer if `change` is ±1, and otherwise disturbed."""
+
+    def _aligned(self, mother: Chromosome, father: Chromosome) -> list[Floats]:
+        """The order of each parent's clusters along one random direction, so that like meets like."""
+        direction = self.rng.standard_normal(mother.centres.shape[1])
+        return [(parent.centres @ direction).argsort() for parent in (mother, father)]
+
+
+class Centres(Coding):
+    def encode(self, centres: Floats) -> Floats:
+        return centres
+
+    def evaluate(self, genes: Floats) -> Chromosome:
+        stepper = self.judge.stepped(genes)
+        centres = stepper.centres
+        if self.judge.fitness == "hypervolume":
+            return Chromosome(self.judge.of_volume(self.judge.memberships(genes), centres), centres, centres)
+        return Chromosome(self.judge.of_cost(stepper.cost_after, centres), centres, centres)
+
+    def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
+        hers, his = self._aligned(mother, father)
+        cut = 1 + int(self.rng.random() * (min(len(hers), len(his)) - 1))
+        return np.concatenate([mother.genes[hers[:cut]], father.genes[his[cut:]]])
+
+    def mutate(self, genes: Floats, change: int) -> Floats:
+        points, dropped = self.judge.objects.points, int(self.rng.random() * len(genes))
+        added = points[int(self.rng.random() * len(points)) :][: int(change >= 0)]
+        return np.concatenate([genes[:dropped], added, genes[dropped + (change <= 0) :]])
+
+
+class Refresh(Centres):
+    def evaluate(self, genes: Floats) -> Chromosome:
+        centres = self.judge.stepped(genes).centres
+        return Chromosome(self.judge.of_centres(centres), centres, centres)
+
+
+class Memberships(Coding):
+    def encode(self, centres: Floats) -> Floats:
+        return self.judge.memberships(centres)
+
+    def evaluate(self, genes: Floats) -> Chromosome:
+        centres = passes.given_sums(self.judge.objects.tiles, genes**self.judge.m).centres(np.zeros(1))
+        genes = self.encode(centres)
+        by_volume = self.judge.fitness == "hypervolume"
+        score = self.judge.of_volume(genes, centres) if by_volume else self.judge.of_centres(centres)
+        return Chromosome(score, genes, centres)
+
+    def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
+        hers, his = self._aligned(mother, father)
+        if len(hers) != len(his):
+            return father.genes
+        cut = int(self.rng.random() * len(mother.genes))
+        return np.concatenate([mother.genes[:cut, hers], father.genes[cut:, his]])
+
+    def mutate(self, genes: Floats, change: int) -> Floats:
+        if change < 0:
+            genes = np.delete(genes, self.rng.integers(genes.shape[1]), axis=1) + np.finfo(genes.dtype).eps
+        else:
+            genes = np.pad(genes, ((0, 0), (0, change)))
+            redrawn = self.rng.integers(len(genes), size=math.ceil(_REDRAWN * len(genes)))
+            genes[redrawn] = self.rng.exponential(size=(len(redrawn), genes.shape[1]))
+        return np.asarray(genes / genes.sum(1, keepdims=True))
+
+
+CODINGS: dict[str, type[Coding]] = {"refresh": Refresh, "centres": Centres, "memberships": Memberships}

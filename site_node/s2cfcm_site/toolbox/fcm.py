@@ -1,0 +1,163 @@
+"""Classical fuzzy c-means from start to finish: the fuzzifier, the starts, the descent and prediction."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels.partitions import separation, winners
+from s2cfcm_common.objective import classical
+from s2cfcm_site.toolbox.lattice import lattice_peaks
+from s2cfcm_site.toolbox.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
+from s2cfcm_site.toolbox.subtractive import subtractive_peaks
+
+Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
+
+MOST_CLUSTERS = 4096
+_STARTS = get_args(Start)
+_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 2048, 128, 1 << 15
+_FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, classical.NEARLY_CRISP)
+_COLLAPSED = 0.25  # the two nearest centres' distance, as a share of what it is under k-means
+_TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 100, 1e-3
+_HUDDLE = 0.1
+_CELLS_AT_ONCE = 1 << 24
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that prediction needs."""
+
+    frame: Frame
+    framed: Floats  # the centres in the frame, (clusters, features)
+    m: float
+
+    @property
+    def centres(self) -> Floats:
+        return self.frame.outward(self.framed)
+
+    def memberships(self, rows: Floats) -> Floats:
+        """(objects, clusters), in the rows' precision. An object on several centres shares itself equally."""
+        return passes.memberships(self.frame.tiles(rows), passes.Power(self.framed, self.m))
+
+    def labels(self, rows: Floats) -> Integers:
+        """Each object's cluster, without ever holding all the memberships."""
+        stride = _CELLS_AT_ONCE // len(self.framed)
+        parts = (rows[start : start + stride] for start in range(0, len(rows), stride))
+        return np.concatenate([winners(self.memberships(part)) for part in parts])
+
+    def objective(self, rows: Floats, weights: Floats | None = None) -> float:
+        """Σ w·uᵐ·|x − v|²."""
+        tiles = self.frame.tiles(rows) if weights is None else self.frame.tiles(rows).weighted(weights)
+        return passes.sums(tiles, passes.Power(self.framed, self.m)).cost * self.frame.unit * self.frame.unit
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    iterations: int  # passes over the whole table by the start that won
+    converged: bool
+    objects: Objects
+
+    def partition(self) -> tuple[Floats, Integers, float]:
+        """The memberships and labels of the objects that were fitted, and their objective."""
+        tiles, rule, unit = self.objects.tiles, passes.Power(self.model.framed, self.model.m), self.model.frame.unit
+        memberships = passes.memberships(tiles, rule)
+        cost = classical.alternate(tiles, rule.centres, rule.m, 1, 0).cost
+        return memberships, winners(memberships), cost * unit * unit * self.objects.heaviest
+
+
+def fit(
+    rows: Floats,
+    clusters: int | None,
+    *,
+    m: float | None = None,
+    start: Start | Floats = "k-means++",
+    restarts: int = 2,
+    max_iterations: int = 300,
+    tolerance: float = 1e-6,
+    leap: bool = True,
+    weights: Floats | None = None,
+    seed: int | np.random.Generator | None = 0,
+) -> Fit:
+    """Minimise Σ w·uᵐ·|x − v|² over (objects, features) rows, in which NaN is a missing cell.
+
+    clusters: None takes as many as the start has: the centres given, or a mountain method's peaks.
+    m: None is 2, or lower if the centres would fall together.
+    restarts: how many k-means++ starts compete, on a sample of a large table.
+    tolerance: in standard deviations. leap: see `classical.alternate`.
+    """
+    rows, weights = checked(rows, weights)
+    require(m is None or 1 < m < math.inf, "m", m, "above 1")
+    require(restarts >= 1 and max_iterations >= 1, "restarts and iterations", (restarts, max_iterations), "at least 1")
+    require(tolerance >= 0, "tolerance", tolerance, "at least 0")
+    rng = np.random.default_rng(seed)
+    given = _given_centres(rows, weights, clusters, start, rng)
+    clusters = len(given) if given is not None else clusters or 0
+    objects = prepare(rows, weights, clusters, rng)
+
+    trials = []
+    if m is None:
+        m, first = safe_start(objects, clusters, rng)
+        trials.append(first)
+    if given is None:
+        # Odd starts are huddled round the mean and unfold from there, which finds other optima.
+        trials += [_trial(objects, _seeds(objects, clusters, rng, k % 2 == 1), m) for k in range(len(trials), restarts)]
+        least = min(trial.cost for trial in trials)
+        centres = next((trial for trial in trials if trial.cost <= least * (1 + 1e-5)), trials[0]).centres
+    else:
+        centres = objects.frame.inward(given)
+    course = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
+    if not math.isfinite(course.cost):
+        raise InputError(OVERFLOW)
+    return Fit(Model(objects.frame, course.centres, m), course.iterations, course.converged, objects)
+
+
+def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.Generator) -> Objects:
+    """Checked rows as `Objects`, if they can hold this many clusters."""
+    require(1 <= clusters <= MOST_CLUSTERS, "The number of clusters", clusters, f"from 1 to {MOST_CLUSTERS}")
+    if len(rows) < clusters:
+        raise InputError(f"{clusters} clusters are more than the objects (n_samples={len(rows)}). Ask for fewer.")
+    objects = Objects.of(rows, weights, min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * clusters), _MOST_SAMPLE), rng)
+    if clusters > 1 and not objects.spread:
+        require_variety(rows, weights)
+    return objects
+
+
+def safe_start(objects: Objects, clusters: int, rng: np.random.Generator) -> tuple[float, classical.Course]:
+    """The largest fuzzifier up to 2 at which no two centres fall together, and the trial that showed it."""
+    seeds = _seeds(objects, clusters, rng)
+    for m in _FUZZIFIERS:
+        trial = _trial(objects, seeds, m)
+        if separation(trial.centres) >= _COLLAPSED**2 * separation(seeds):
+            break
+    return m, trial
+
+
+def _seeds(objects: Objects, clusters: int, rng: np.random.Generator, huddled: bool = False) -> Floats:
+    seeds = classical.spread_seeds(objects.points, objects.weights, clusters, rng, mend=not huddled)
+    if len(seeds) < clusters:  # too few distinct objects, so some centres coincide
+        seeds = np.resize(seeds, (clusters, seeds.shape[1]))
+    return seeds * _HUDDLE if huddled else seeds
+
+
+def _trial(objects: Objects, seeds: Floats, m: float) -> classical.Course:
+    return classical.alternate(objects.sample, seeds, m, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE * objects.spread, True)
+
+
+def _given_centres(
+    rows: Floats, weights: Floats | None, clusters: int | None, start: Start | Floats, rng: np.random.Generator
+) -> Floats | None:
+    if isinstance(start, str):
+        require(start in _STARTS, "The start", start, f"{', '.join(_STARTS)} or an array of centres")
+        if start == "k-means++" and clusters is not None:
+            return None
+        find = lattice_peaks if start == "mountain" else subtractive_peaks
+        return find(rows, count=clusters, weights=weights, seed=rng).centres
+    shape = (len(start) if clusters is None else clusters, rows.shape[1])
+    if start.shape != shape or not np.isfinite(start).all():
+        raise InputError(f"The starting centres have shape {start.shape}. Give finite ones of shape {shape}.")
+    return start

@@ -1,0 +1,55 @@
+"""What the two mountain methods share: their input, their box and their result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_site.toolbox.objects import OVERFLOW, drawn, require, require_variety
+
+MOST_PEAKS = 1000
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Peaks in the order found. Subtractive ones are records, so they never leave a site as they are."""
+
+    centres: Floats  # (peaks, features), in the data's units
+    heights: Floats  # each peak's height when it was taken, in objects
+    rows: Integers | None  # the objects that the peaks are; None for a lattice
+    scale: Floats  # (features,): the units in which the method measured distances
+    exact: bool  # false if a sample stood in for the objects
+
+
+def require_count(count: int | None) -> None:
+    require(count is None or 1 <= count <= MOST_PEAKS, "The number of peaks", count, f"from 1 to {MOST_PEAKS}")
+
+
+def box(rows: Floats, weights: Floats | None, bounds: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Each feature's least and greatest value, from (features, 2) `bounds` if they are given."""
+    counted = rows if weights is None or weights.all() else rows[weights > 0]
+    low, high = (np.nan_to_num(f.reduce(counted), posinf=np.inf, neginf=-np.inf) for f in (np.fmin, np.fmax))
+    if np.isinf(low).any() or np.isinf(high).any():
+        raise InputError(OVERFLOW)
+    if not (high > low).any():
+        require_variety(rows, weights)
+    if bounds is None:
+        return low.astype(np.float64), high.astype(np.float64)
+    given = np.asarray(bounds, np.float64)
+    if given.shape != (len(low), 2) or not np.isfinite(given).all() or (given[:, 0] > given[:, 1]).any():
+        raise InputError(f"bounds must be a finite (least, greatest) pair for each of the {len(low)} features.")
+    return given[:, 0], given[:, 1]
+
+
+def sampled(
+    rows: Floats, weights: Floats | None, size: int, seed: int | np.random.Generator | None
+) -> tuple[Integers, Floats, Floats]:
+    """At most `size` objects: their rows' numbers, their values with missing cells at the mean, and their weights."""
+    kept, shares = drawn(len(rows), weights, size, np.random.default_rng(seed))
+    points = rows[kept].astype(np.float64)
+    if (missing := np.isnan(points)).any():
+        means = shares @ np.nan_to_num(points) / np.maximum(shares @ ~missing, np.finfo(float).tiny)
+        points = np.where(missing, means, points)
+    return kept, points, shares
