@@ -11,22 +11,38 @@ def run(
     out: Out,
     overrides: Overrides = None,
     in_process: Annotated[bool, typer.Option("--in-process", help="Call the sites directly, without gRPC.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run in DIR.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Simulate a federation, with one process a site.
+    """Simulate a federation, with one process a site, or run a study of many trials.
 
     Example: s2cfcm run experiment.yaml --out results --set model.selectivity=2
     """
-    from s2cfcm import display
-    from s2cfcm.experiments import running
+    from s2cfcm_common.settings.sweeps import load_design
 
+    design = load_design(experiment, overrides or ())  # before the slow imports, so that mistakes show at once
+
+    from s2cfcm import display
+    from s2cfcm.experiments import running, terminal
+
+    if not design.single:
+        with terminal.trial_progress() as tally:
+            summary = running.run(design, out, overwrite=overwrite, resume=resume, tally=tally)
+        raise typer.Exit(terminal.conclude_study(summary, out))
     with display.progress() as watch:
-        summary = running.run(
-            experiment,
-            out,
-            overrides=overrides or (),
-            in_process=in_process,
-            overwrite=overwrite,
-            watch=watch,
-        )
+        summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume, watch=watch)
+    if summary.get("scores", {}).get("ari") is not None:
+        terminal.show_scores(summary)
     raise typer.Exit(display.conclude(summary, out))
+
+
+def schema() -> None:
+    """Print the JSON Schema of experiment files, for editors.
+
+    Example: s2cfcm schema > experiment.schema.json
+    """
+    import json
+
+    from s2cfcm_common.settings.study import Study
+
+    print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | Study.model_json_schema(), indent=1))

@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import FilePath
 from s2cfcm_common.settings.method import MOST_SITES, Method
 from s2cfcm_common.settings.schema import Schema
 
+SITE_NAME = r"\w([\w .'&()-]{0,62}[\w)])?"
+
 
 def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .'&()-]{0,62}[\w)])?", name):
+    if not re.fullmatch(SITE_NAME, name):
         raise ValueError(
             "a site's name is also a folder's: use up to 64 letters, digits, spaces and _ . - ' & ( ), "
             "beginning and ending with a letter or digit"
@@ -36,9 +39,21 @@ class SiteEntry(Settings):
     """Overrides the experiment's `schema`, key by key."""
 
 
+def distinct_names(sites: Sequence[SiteEntry]) -> Sequence[SiteEntry]:
+    counts = Counter(site.name.casefold() for site in sites)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ValueError(f"two sites are named {repeated[0]!r}; give each a name of its own")
+    return sites
+
+
 class TableSettings(Settings):
     table_schema: Schema = Field(Schema(), alias="schema")
     """How to read the tables."""
+
+    def source_of(self, site: SiteEntry) -> tuple[Path, Schema]:
+        """Where a site's table is, and how to read it."""
+        keys = self.table_schema.model_dump() | site.table_schema.model_dump(exclude_unset=True)
+        return site.data, Schema.model_validate(keys)
 
 
 class TableMethod(TableSettings, Method):
@@ -48,20 +63,8 @@ class TableMethod(TableSettings, Method):
 class Experiment(TableMethod):
     """A federation to simulate on this machine."""
 
-    sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MOST_SITES)]
+    sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MOST_SITES), AfterValidator(distinct_names)]
     """Each site's `name` and `data`."""
-
-    @model_validator(mode="after")
-    def _distinct_names(self) -> Self:
-        counts = Counter(site.name.casefold() for site in self.sites)
-        if repeated := [name for name, count in counts.items() if count > 1]:
-            raise ValueError(f"two sites are named {repeated[0]!r}; give each a name of its own")
-        return self
-
-    def source_of(self, site: SiteEntry) -> tuple[Path, Schema]:
-        """Where a site's table is, and how to read it."""
-        keys = self.table_schema.model_dump() | site.table_schema.model_dump(exclude_unset=True)
-        return site.data, Schema.model_validate(keys)
 
     def resolved(self, folder: Path) -> dict[str, Any]:
         """Every setting, for a file in `folder` that repeats this experiment."""

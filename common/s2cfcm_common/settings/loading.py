@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
@@ -17,40 +17,97 @@ Place: TypeAlias = tuple[str | int, ...]
 MOST_BYTES = 1 << 20
 MOST_VALUES = 200_000
 MOST_DEPTH = 20
-_MOST_MISTAKES = 20
+MOST_MISTAKES = 100
+_MOST_QUOTED = 80
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).absolute()
+    try:
+        return (folder / path.expanduser()).absolute()
+    except RuntimeError:
+        raise ValueError("there is no such home folder; give the whole path") from None
 
 
-FilePath: TypeAlias = Annotated[Path, AfterValidator(_beside_the_file)]
+FilePath: TypeAlias = Annotated[Path, AfterValidator(beside_the_file)]
 
 
-class _Document:
-    """YAML as plain data, with scalars left as text: YAML 1.1 would make `no` false and `007` 7."""
+class Document:
+    """Settings as plain data, and where each came from.
 
-    def __init__(self, source: str) -> None:
-        self.source, self.values = source, 0
+    Scalars are left as text: YAML 1.1 would make `no` false and `007` 7.
+    """
+
+    def __init__(self, source: str, data: Mapping[str, Any] | None = None) -> None:
+        self.source, self.data, self.values = source, dict(data or {}), 0
         self.origins: dict[Place, str] = {}
+        self.mistakes: list[str] = []
 
-    def parse(self, text: str | bytes, place: Place = (), origin: str | None = None) -> Any:
+    @classmethod
+    def read(cls, path: Path) -> Self:
         try:
-            root = yaml.compose(text, yaml.SafeLoader)
+            with path.open("rb") as file:
+                text = file.read(MOST_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+        if len(text) > MOST_BYTES:
+            raise InputError(f"{path}: larger than {MOST_BYTES >> 20} MiB, so not a settings file. Check the path.")
+        document = cls(str(path))
+        data = document._parse(text) or {}
+        if not isinstance(data, dict):
+            raise InputError(f"{path}: expected lines of `key: value`. Check that this is the settings file.")
+        document.data = data
+        return document
+
+    def override(self, overrides: Sequence[str]) -> Self:
+        """Apply changes of the form `dotted.key=YAML value`."""
+        for override in overrides:
+            key, equals, value = override.partition("=")
+            if not equals:
+                raise InputError(f"--set {override}: expected KEY=VALUE, such as model.selectivity=2.")
+            place = place_of(key.strip())
+            for depth in range(1, len(place)):
+                self.origins.setdefault(place[:depth], f"--set {override}")
+            self.origins[place] = f"--set {override}"
+            assign(self.data, key.strip(), self._parse(value, place, f"--set {override}"))
+        return self
+
+    def validate(self, kind: type[Loaded], folder: Path = Path()) -> Loaded:
+        settings, found = attempt(self.data, kind, folder)
+        if settings is None or self.mistakes:
+            raise refusal([*self.mistakes, *(self.describe(place, cause) for place, cause in found.items())])
+        return settings
+
+    def describe(self, place: Place, cause: str, written_at: Place | None = None) -> str:
+        """One line of an error message. `written_at` is where the value stands, if not at its own place."""
+        at = written_at or place
+        known = (self.origins[at[:depth]] for depth in range(len(at), 0, -1) if at[:depth] in self.origins)
+        return ": ".join(filter(None, (next(known, self.source), ".".join(map(str, place)), cause)))
+
+    def _parse(self, text: str | bytes, place: Place = (), origin: str | None = None) -> Any:
+        try:
+            # Composing recurses and builds every node, so size and depth are checked on the stream first.
+            depth = 0
+            for events, event in enumerate(yaml.parse(text, yaml.CSafeLoader)):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                self._require_modest(events // 3, depth)
+            root = yaml.compose(text, yaml.CSafeLoader)
         except yaml.MarkedYAMLError as error:
             where = origin or f"{self.source}, line {error.problem_mark.line + 1 if error.problem_mark else 1}"
             raise InputError(f"{where}: not valid YAML: {error.problem}. Check quotes and indents.") from None
-        except (yaml.YAMLError, RecursionError):
+        except (yaml.YAMLError, UnicodeError):
             raise InputError(f"{origin or self.source}: not YAML text. Save it as plain UTF-8.") from None
         return None if root is None else self._plain(root, place, origin)
 
-    def _plain(self, node: yaml.Node, place: Place, origin: str | None) -> Any:
-        self.values += 1
-        if self.values > MOST_VALUES or len(place) > MOST_DEPTH:
+    def _require_modest(self, values: int, depth: int) -> None:
+        if values > MOST_VALUES or depth > MOST_DEPTH:
             raise InputError(
                 f"{self.source}: more than {MOST_VALUES:,} values or {MOST_DEPTH} levels. Shorten the file."
             )
+
+    def _plain(self, node: yaml.Node, place: Place, origin: str | None) -> Any:
+        self.values += 1
+        self._require_modest(self.values, len(place))  # again, because aliases multiply
         self.origins.setdefault(place, origin or f"{self.source}, line {node.start_mark.line + 1}")
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*place, k), origin) for k, item in enumerate(node.value)]
@@ -59,85 +116,74 @@ class _Document:
         mapping: dict[str, Any] = {}
         for key, value in node.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
-            where = self.origins[*place, name] = origin or f"{self.source}, line {key.start_mark.line + 1}"
+            where = origin or f"{self.source}, line {key.start_mark.line + 1}"
             if name in mapping:
-                raise InputError(f"{where}: the key {name!r} appears twice. Keep one.")
+                self.mistakes.append(f"{where}: the key {name!r} appears twice. Keep one.")
+                continue
+            self.origins[*place, name] = where
             mapping[name] = self._plain(value, (*place, name), origin)
         return {name: value for name, value in mapping.items() if value is not None}
 
 
 def load(path: Path, kind: type[Loaded], overrides: Sequence[str] = ()) -> Loaded:
     """Read a settings file. Each override is `dotted.key=YAML value`."""
-    try:
-        with path.open("rb") as file:
-            text = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
-    if len(text) > MOST_BYTES:
-        raise InputError(f"{path}: larger than {MOST_BYTES >> 20} MiB, so not a settings file. Check the path.")
-    document = _Document(str(path))
-    data = document.parse(text) or {}
-    if not isinstance(data, dict):
-        raise InputError(f"{path}: expected lines of `key: value`. Check that this is the settings file.")
-    _override(data, document, overrides)
-    return validate(data, kind, str(path), path.parent, document.origins)
+    return Document.read(path).override(overrides).validate(kind, path.parent)
 
 
 def settle(data: dict[str, Any], kind: type[Loaded], source: str, overrides: Sequence[str]) -> Loaded:
     """Like `load`, for settings that have no file."""
-    document = _Document(source)
-    _override(data, document, overrides)
-    return validate(data, kind, source, origins=document.origins)
+    return Document(source, data).override(overrides).validate(kind)
 
 
-def _override(data: dict[str, Any], document: _Document, overrides: Sequence[str]) -> None:
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        if not equals:
-            raise InputError(f"--set {override}: expected KEY=VALUE, such as model.selectivity=2.")
-        place = tuple(int(part) if part.isdecimal() else part for part in key.strip().split("."))
-        for depth in range(1, len(place)):
-            document.origins.setdefault(place[:depth], f"--set {override}")
-        document.origins[place] = f"--set {override}"
-        assign(data, key.strip(), document.parse(value, place, f"--set {override}"))
+def validate(data: Mapping[str, Any], kind: type[Loaded], source: str, folder: Path = Path()) -> Loaded:
+    """Check plain data against a kind of settings. Paths are taken relative to `folder`."""
+    return Document(source, data).validate(kind, folder)
+
+
+def attempt(data: Mapping[str, Any], kind: type[Loaded], folder: Path) -> tuple[Loaded | None, dict[Place, str]]:
+    """The settings, or else what is wrong at each place."""
+    try:
+        return kind.model_validate(data, context={"folder": folder}), {}
+    except ValidationError as failure:
+        causes: dict[Place, list[str]] = {}
+        for error in failure.errors():
+            place = _place(data, error)
+            if place in causes or len(causes) <= MOST_MISTAKES:
+                causes.setdefault(place, []).append(_cause(kind, error))
+    # A value that fits one branch of a union but for a part is told only of that part.
+    outer = {place[:depth] for place in causes for depth in range(len(place))}
+    return None, {place: _either(found) for place, found in causes.items() if place not in outer}
+
+
+def refusal(mistakes: Sequence[str]) -> InputError:
+    lines = list(dict.fromkeys(mistakes))
+    if len(lines) > MOST_MISTAKES:
+        lines[MOST_MISTAKES:] = ["There are more mistakes; correct these first."]
+    return InputError("\n".join(lines))
+
+
+def place_of(key: str) -> Place:
+    return tuple(int(part) if part.isdecimal() else part for part in key.split("."))
 
 
 def assign(data: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key such as `sites.0.data`. None restores a setting's default."""
+    """Set a dotted key such as `sites.0.data`. None restores a setting's default.
+
+    What lies on the way is copied, so a shallow copy of `data` is left as it was.
+    """
     *parents, last = key.split(".")
     holder: Any = data
     try:
         for part in parents:
-            holder = holder[int(part)] if isinstance(holder, list) else holder.setdefault(part, {})
+            step = int(part) if isinstance(holder, list) else part
+            holder[step] = (holder[step] if isinstance(holder, list) else holder.get(step, {})).copy()
+            holder = holder[step]
         if value is None and isinstance(holder, dict):
             holder.pop(last, None)
         else:
             holder[int(last) if isinstance(holder, list) else last] = value
     except (AttributeError, IndexError, TypeError, ValueError):
         raise InputError(f"{key}: there is no such place in the settings. Number list items from 0.") from None
-
-
-def validate(
-    data: Mapping[str, Any],
-    kind: type[Loaded],
-    source: str,
-    folder: Path = Path(),
-    origins: Mapping[Place, str] | None = None,
-) -> Loaded:
-    """Check plain data against a kind of settings. Paths are taken relative to `folder`."""
-    try:
-        return kind.model_validate(data, context={"folder": folder})
-    except ValidationError as failure:
-        causes: dict[Place, list[str]] = {}
-        for error in failure.errors():
-            causes.setdefault(_place(data, error), []).append(_cause(kind, error))
-    lines = []
-    for place, found in list(causes.items())[:_MOST_MISTAKES]:
-        known = (place[:depth] for depth in range(len(place), 0, -1) if place[:depth] in (origins or {}))
-        where = (origins or {}).get(next(known, ("",)), source)
-        parts = (where, ".".join(map(str, place)), "; or ".join(dict.fromkeys(found)))
-        lines.append(": ".join(filter(None, parts)))
-    raise InputError("\n".join(lines))
 
 
 def dump(settings: Mapping[str, Any]) -> str:
@@ -164,10 +210,20 @@ def _cause(kind: type[BaseModel], error: ErrorDetails) -> str:
         *parents, key = (part for part in error["loc"] if isinstance(part, str))
         prefix = "".join(f"{parent}." for parent in parents)
         keys = {name.rpartition(".")[2]: name for name in sorted(_keys(kind), key=lambda n: n.startswith(prefix))}
-        nearest = difflib.get_close_matches(key, keys, 1, 0.0)[0]
+        nearest = difflib.get_close_matches(key.rpartition(".")[2][:_MOST_QUOTED], keys, 1, 0.0)[0]
+        if "." in key:
+            return f"unknown key. Did you mean {keys[nearest]!r}? Write each part on a line of its own, indented."
         return f"unknown key. Did you mean {keys[nearest].removeprefix(prefix)!r}?"
+    if error["type"] == "model_type":
+        return "should be lines of `key: value`."
     cause = error["msg"].removeprefix("Value error, ").replace("Input should", "should").partition(", unable")[0]
-    return cause if isinstance(error["input"], dict | list) else f"{cause} (got {error['input']!r})"
+    if isinstance(error["input"], dict | list):
+        return cause
+    return f"{cause} (got {repr(error['input'])[:_MOST_QUOTED]})"
+
+
+def _either(causes: Sequence[str]) -> str:
+    return "; or ".join(dict.fromkeys(causes))
 
 
 def _keys(annotation: Any, prefix: str = "") -> Iterator[str]:

@@ -1,0 +1,81 @@
+"""A split with one trial, run as a real federation of files."""
+
+import time
+from pathlib import Path
+
+import polars as pl
+
+from s2cfcm.experiments.methods import Guess, federated
+from s2cfcm.experiments.scoring import AGAINST_LABELS
+from s2cfcm.experiments.tables import write_results
+from s2cfcm.experiments.trials import Result, Trial
+from s2cfcm.simulation.running import simulate
+from s2cfcm.summary import Summary, write_summary
+from s2cfcm_common.names import fold
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.settings.sweeps import Design
+from s2cfcm_coordinator.driver import Watch
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.tables import Coded, Table
+
+
+def run_split(
+    design: Design,
+    trial: Trial,
+    notes: list[str],
+    folder: Path,
+    checkpoints: Path,
+    in_process: bool,
+    watch: Watch | None,
+) -> Summary:
+    federation, sites = trial.federation(), []
+    (folder / "data").mkdir()
+    for name, table in federation.tables.items():
+        path = folder / "data" / f"{name}.parquet"
+        sites.append({"name": name, "data": path, "schema": _write_table(table, path).model_dump()})
+    began = time.perf_counter()
+    summary = simulate(trial.study.federation(sites=sites, schema={}), folder, in_process, watch, checkpoints)
+    seconds = time.perf_counter() - began
+    guesses = [_read_guess(folder / "sites" / name) for name in federation.tables]
+    result = Result.of(trial.key, federation, federated(guesses, summary), seconds)
+    write_results(design, [result], folder)
+    summary["scores"] = {name: result.scores.get(name) for name in (*AGAINST_LABELS, "faulty_beta")}
+    summary["scores"]["by_site"] = {site.site: {"accuracy": site.accuracy, "ari": site.ari} for site in result.sites}
+    summary["faulty"] = [site.site for site in result.sites if site.faulty]
+    summary["notes"] = notes + summary["notes"]
+    write_summary(summary, folder)
+    return summary
+
+
+def _write_table(table: Table, path: Path) -> Schema:
+    """Write a site's file, and return the schema under which it reads back as it is."""
+    taken = {fold(name) for name in table.columns}
+    id_name, label_name = _unused("id", taken), _unused("label", taken)
+    columns = {id_name: table.ids} | {
+        name: _text(column) if isinstance(column, Coded) else pl.Series(column, nan_to_null=True)
+        for name, column in table.columns.items()
+    }
+    if table.labels:
+        columns[label_name] = _text(table.labels)
+    with path.open("wb") as file:
+        pl.DataFrame(columns).write_parquet(file)
+    return Schema(
+        id=id_name,
+        label=label_name if table.labels else "",
+        categorical=[name for name, column in table.columns.items() if isinstance(column, Coded)],
+        numeric=[name for name, column in table.columns.items() if not isinstance(column, Coded)],
+    )
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _text(column: Coded) -> pl.Series:
+    return pl.Series([None, *column.levels], dtype=pl.String).gather(column.codes + 1)
+
+
+def _read_guess(folder: Path) -> Guess:
+    model, _ = SiteModel.load(folder / "model.npz")
+    written = pl.read_csv((folder / "memberships.csv").read_bytes(), infer_schema=False)
+    return Guess.of(model, written[:, -len(model.clusters.classes) :].cast(pl.Float64).to_numpy())

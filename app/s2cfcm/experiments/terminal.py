@@ -1,0 +1,71 @@
+"""What the terminal shows of a study."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from s2cfcm import display
+from s2cfcm.experiments.studies import Tally
+from s2cfcm.experiments.tables import sheets
+from s2cfcm.summary import Summary
+from s2cfcm_common.errors import RunError
+
+_LOG_LINES = 10
+_MOST_ROWS = 60
+_MOST_NOTES = 5
+
+
+@contextmanager
+def trial_progress() -> Iterator[Tally]:
+    """Yield a tally that draws a bar, or logs a few lines where there is no terminal."""
+    console, logged = Console(stderr=True), -1
+    columns = TextColumn("Trials"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Reading the tables.", total=None)
+
+        def tally(done: int, failed: int, total: int) -> None:
+            nonlocal logged
+            failures = f"({failed:,} failed)" if failed else ""
+            bar.update(task, completed=done, total=total, description=failures)
+            if not console.is_terminal and logged < done * _LOG_LINES // total:
+                logged = done * _LOG_LINES // total
+                display.say(f"Trials: {done:,} of {total:,} {failures}".strip())
+
+        yield tally
+
+
+def conclude_study(summary: Summary, out: Path) -> int:
+    """Print a study's tables, and return its exit status."""
+    headline = summary["headline"]
+    scores = [name for name in dict.fromkeys([headline, "ari", "faulty_beta"]) if name in summary["scores"]]
+    for sheet in sheets(summary, scores, [headline]):
+        display.show_table(sheet.title, sheet.header, sheet.rows[:_MOST_ROWS])
+        if len(sheet.rows) > _MOST_ROWS:
+            print(f"results.md has {len(sheet.rows) - _MOST_ROWS:,} more rows.")
+    for note in summary["notes"][:_MOST_NOTES]:
+        print(f"Note: {note}")
+    if summary["unconverged"]:
+        print(f"{summary['unconverged']:,} of {summary['trials']:,} trials stopped at max_rounds without converging.")
+    if summary["failed"]:
+        first = summary["failures"][0]
+        print(f"{summary['failed']:,} of {summary['trials']:,} trials failed; results.csv says why.")
+        print(f"The first, {first['method']} in setting {first['setting']}: {first['error']}")
+    print(f"Results are in {out}")
+    return RunError.exit_status if summary["failed"] else 0 if summary["converged"] else display.UNCONVERGED
+
+
+def show_scores(summary: Summary) -> None:
+    """Print how one trial did against the hidden labels."""
+
+    def row(name: str, scores: dict[str, float | None]) -> list[str]:
+        shapes = {"accuracy": ".1%", "ari": ".3f"}
+        return [name, *("" if scores[key] is None else format(scores[key], shape) for key, shape in shapes.items())]
+
+    sites, faulty = summary["scores"]["by_site"], summary["faulty"]
+    sound = 0 < len(faulty) < len(sites)
+    rows = [row(f"{name} (faulty)" if name in faulty else name, site) for name, site in sites.items()]
+    rows = [*rows[:_MOST_ROWS], row("sound sites" if sound else "all sites", summary["scores"])]
+    display.show_table("Scores on unlabelled objects", ["site", "accuracy", "ARI"], rows)
