@@ -1,0 +1,62 @@
+"""The piecewise-linear scheme: each class is clustered into convex parts, and every part gets a function."""
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.objective import classical
+from s2cfcm_site.toolbox.discriminants.model import class_scores
+from s2cfcm_site.toolbox.discriminants.solvers import competing, descend
+from s2cfcm_site.toolbox.labelled import Progress, stage, stratified_folds
+
+CANDIDATES = (1, 2, 4, 8)
+_MOST_CLUSTERED = 5000  # of each class
+_MOST_TRIED = 10_000
+_LEAST_TO_HOLD_OUT = 10  # for each class
+_STARTING_STEPS = 30
+
+
+def fit_parts(
+    rows: Floats, shares: Floats, parts: int, penalty: float, rng: np.random.Generator, progress: Progress
+) -> tuple[Floats, Integers]:
+    """The functions of up to `parts` parts a class, and the class of each."""
+    split, classes = [], shares.argmax(1)
+    for label, share in enumerate(shares.T):
+        progress(0.0)
+        centres = _centres(rows[rng.permutation(np.flatnonzero(classes == label))[:_MOST_CLUSTERED], 1:], parts, rng)
+        nearest = (2 * rows[:, 1:] @ centres.T - (centres**2).sum(1)).argmax(1)
+        split.append(share[:, None] * (nearest[:, None] == np.arange(len(centres))))
+    owners = np.repeat(np.arange(len(split)), [block.shape[1] for block in split])
+    # The parts are first taught as classes; then only the class counts, so that their borders can move.
+    as_classes, zeros = competing(np.hstack(split), np.arange(len(owners))), np.zeros((len(owners), rows.shape[1]))
+    start = descend(rows, as_classes, zeros, penalty, stage(progress, 0, 0.2), _STARTING_STEPS)
+    return descend(rows, competing(shares, owners), start, penalty, stage(progress, 0.2, 1)), owners
+
+
+def choose_parts(rows: Floats, shares: Floats, penalty: float, rng: np.random.Generator, progress: Progress) -> int:
+    """The fewest parts whose error on a held-out quarter is within a standard error of the least."""
+    tried = rng.permutation(len(rows))[:_MOST_TRIED]
+    classes = shares[tried].argmax(1)
+    taught = held = tried
+    # A truth table has no objects to spare, and is judged on itself.
+    if hold_out := len(tried) >= _LEAST_TO_HOLD_OUT * len(np.unique(classes)):
+        folds = stratified_folds(classes, 4, rng)
+        taught, held = tried[folds > 0], tried[folds == 0]
+    errors: list[float] = []
+    for number, parts in enumerate(CANDIDATES):
+        report = stage(progress, number / len(CANDIDATES), (number + 1) / len(CANDIDATES))
+        weights, owners = fit_parts(rows[taught], shares[taught], parts, penalty, rng, report)
+        found = class_scores("piecewise", weights @ rows[held].T, owners, shares.shape[1]).argmax(0)
+        errors.append(float(np.mean(found != shares[held].argmax(1))))
+        if not errors[-1]:
+            break
+    least = min(errors)
+    allowed = least + hold_out * np.sqrt(least * (1 - least) / len(held))
+    return next(parts for parts, error in zip(CANDIDATES, errors, strict=False) if error <= allowed)
+
+
+def _centres(members: Floats, parts: int, rng: np.random.Generator) -> Floats:
+    if parts == 1 or not len(members):
+        return np.zeros((1, members.shape[1]))
+    seeds = classical.spread_seeds(members, np.ones(len(members)), parts, rng)
+    return classical.descend(Tiles.of(members), seeds, classical.NEARLY_CRISP, 30, 1e-3).centres

@@ -1,0 +1,95 @@
+"""Fitting linear functions to soft targets. `rows` is (objects, 1 + features), and its first column is 1.
+
+scikit-learn's logistic regression takes neither soft targets nor classes of several parts, and cannot
+be cancelled. With hard labels, these losses are the same as its own at C = 1 / penalty.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.optimize import linprog, minimize
+from scipy.special import expit
+
+from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_site.toolbox.labelled import Progress
+
+Loss: TypeAlias = Callable[[Floats, slice], tuple[float, Floats]]
+"""From the (objects, functions) values of a block of objects, to their loss and its slope in each value."""
+
+_MOST_STEPS = 500
+_CELLS_AT_ONCE = 1 << 17
+_CONSTRAINTS_AT_ONCE = 200
+
+
+def two_sided(positive: Floats, negative: Floats) -> Loss:
+    """The logistic loss of separate functions, given each object's weight on either side of each."""
+
+    def loss(values: Floats, block: slice) -> tuple[float, Floats]:
+        above, either = positive[block], positive[block] + negative[block]
+        softplus = np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
+        return float((either * softplus - above * values).sum()), either * expit(values) - above
+
+    return loss
+
+
+def competing(shares: Floats, owners: Integers) -> Loss:
+    """Cross-entropy under a softmax over all functions, where a class has the sum of its parts."""
+    parts = (owners[:, None] == np.arange(shares.shape[1])).astype(np.float64)
+
+    def loss(values: Floats, block: slice) -> tuple[float, Floats]:
+        odds = np.exp(np.maximum(values - values.max(1, keepdims=True), -600))
+        odds /= odds.sum(1, keepdims=True)
+        if len(owners) == shares.shape[1]:
+            return -float((shares[block] * np.log(odds)).sum()), odds - shares[block]
+        of_class = odds @ parts
+        return -float((shares[block] * np.log(of_class)).sum()), odds * (1 - (shares[block] / of_class)[:, owners])
+
+    return loss
+
+
+def descend(
+    rows: Floats, loss: Loss, start: Floats, penalty: float, progress: Progress, steps: int = _MOST_STEPS
+) -> Floats:
+    """Minimise the loss plus penalty / 2 × the squared weights, intercepts apart, by L-BFGS."""
+    at_once, calls = max(256, _CELLS_AT_ONCE // max(start.shape)), 0
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        nonlocal calls
+        weights, calls = flat.reshape(start.shape), calls + 1
+        slope = penalty * weights
+        slope[:, 0] = 0
+        total = float((slope * weights).sum()) / 2
+        for first in range(0, len(rows), at_once):
+            progress(calls / (calls + 50))  # the number of steps is not known ahead
+            block = slice(first, first + at_once)
+            part, slopes = loss(rows[block] @ weights.T, block)
+            total += part
+            slope += slopes.T @ rows[block]
+        return total / len(rows), slope.ravel() / len(rows)
+
+    options = {"maxiter": steps, "gtol": 1e-5, "ftol": 1e-12}
+    found: Floats = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options).x
+    return found.reshape(start.shape)
+
+
+def separating_plane(rows: Floats, fires: Flags, guess: Floats, progress: Progress) -> Floats | None:
+    """Small weights with g ≥ 1 where the unit fires and g ≤ −1 elsewhere, or None if there are none.
+
+    A linear programme decides this, where a perceptron could only give up. It holds only the objects
+    that `guess` and its own earlier answers served worst, so a long table makes it no larger.
+    """
+    signs, count = np.where(fires, 1.0, -1.0), rows.shape[1]
+    costs = np.tile([0.0] + [1.0] * (count - 1), 2)
+    margins, held = signs * (rows @ guess), np.zeros(len(rows), np.bool_)
+    while True:
+        progress(held.sum() / (held.sum() + 5 * _CONSTRAINTS_AT_ONCE))
+        held[np.argsort(np.where(held, np.inf, margins))[: max(_CONSTRAINTS_AT_ONCE, count)]] = True
+        signed = signs[held, None] * rows[held]
+        answer = linprog(costs, np.hstack([-signed, signed]), -np.ones(len(signed)))
+        if not answer.success:
+            return None
+        weights: Floats = answer.x[:count] - answer.x[count:]
+        margins = signs * (rows @ weights)
+        if (margins[~held] > 1 - 1e-6).all():
+            return weights

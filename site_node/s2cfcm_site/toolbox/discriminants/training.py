@@ -1,0 +1,127 @@
+"""Training a discriminant classifier on a site's labels or on memberships."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.settings.base import Settings
+from s2cfcm_site.preparing.describing import describe_features
+from s2cfcm_site.preparing.encoding import encode, width
+from s2cfcm_site.tables import Coded, Table
+from s2cfcm_site.toolbox.discriminants.model import Discriminant, Scheme, function_owners
+from s2cfcm_site.toolbox.discriminants.parts import CANDIDATES, choose_parts, fit_parts
+from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separating_plane, two_sided
+from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
+from s2cfcm_site.toolbox.labelled import Progress, all_alike, stage
+
+MOST_PAIRED_CLASSES = 100
+MOST_WEIGHTS = 2_000_000
+NOT_SEPARABLE = (
+    "The classes are not linearly separable, so no threshold unit gets every object right. "
+    "The piecewise scheme can follow a border that bends."
+)
+_NEGLIGIBLE = 1e-6
+
+
+class TrainingSettings(Settings):
+    """How to train a discriminant classifier."""
+
+    scheme: Scheme = "maximum"
+    margin: float = Field(default=0.0, ge=0)
+    """An object is undecided unless its class wins by this much."""
+    penalty: float = Field(default=0.1, gt=0)
+    """The weight on the squares of the standardised coefficients."""
+    parts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+    """The most convex parts that a class has in the piecewise scheme."""
+    seed: int = Field(default=0, ge=0)
+
+
+def train(
+    table: Table,
+    settings: TrainingSettings | None = None,
+    targets: Targets | None = None,
+    progress: Progress | None = None,
+) -> Discriminant:
+    """Learn from `targets`, or by default from the table's labelled objects."""
+    settings, report = settings or TrainingSettings(), progress or (lambda done: None)
+    targets = targets or Targets.of_labels(table)
+    report(0.0)
+    features = describe_features(table, min_support=0)
+    if settings.scheme == "threshold":
+        features = tuple(_on_unit_range(feature, table.columns[feature.name]) for feature in features)
+    _check_limits(table, settings, targets, sum(map(width, features)))
+    encoded = encode(table, features, "float64")
+    rows = np.insert(encoded.tiles.rows(targets.objects), 0, 1, axis=1)
+    if (rows == rows[0]).all():
+        raise all_alike(table)
+    shares, penalty, notes, separable = targets.shares, settings.penalty, encoded.notes, None
+    owners = function_owners(settings.scheme, shares.shape[1])
+    zeros = np.zeros((len(owners), rows.shape[1]))
+    match settings.scheme:
+        case "threshold":
+            weights = descend(rows, two_sided(shares[:, 1:], shares[:, :1]), zeros, penalty, stage(report, 0, 0.5))
+            plane = separating_plane(rows, shares[:, 1] > shares[:, 0], weights[0], stage(report, 0.5, 1))
+            separable = plane is not None
+            weights, notes = (weights, (*notes, NOT_SEPARABLE)) if plane is None else (plane[None], notes)
+        case "one-against-rest":
+            weights = descend(rows, two_sided(shares, 1 - shares), zeros, penalty, report)
+        case "pairwise":
+            weights = _fit_pairs(rows, shares, penalty, report)
+        case "maximum":
+            weights = descend(rows, competing(shares, owners), zeros, penalty, report)
+        case "piecewise":
+            rng, parts, begun = np.random.default_rng(settings.seed), settings.parts, 0.0
+            if parts == "auto":
+                parts, begun = choose_parts(rows, shares, penalty, rng, stage(report, 0, 0.6)), 0.6
+            weights, owners = fit_parts(rows, shares, parts, penalty, rng, stage(report, begun, 1))
+    report(1.0)
+    return Discriminant(
+        settings.scheme, features, targets.classes, weights, owners, settings.margin, separable, notes=notes
+    )
+
+
+def _fit_pairs(rows: Floats, shares: Floats, penalty: float, progress: Progress) -> Floats:
+    pairs = list(zip(*np.triu_indices(shares.shape[1], 1), strict=True))
+    weights = np.zeros((len(pairs), rows.shape[1]))
+    for number, (first, second) in enumerate(pairs):
+        if len(involved := np.flatnonzero(shares[:, first] + shares[:, second] > _NEGLIGIBLE)):
+            loss = two_sided(shares[involved, first, None], shares[involved, second, None])
+            report = stage(progress, number / len(pairs), (number + 1) / len(pairs))
+            weights[number] = descend(rows[involved], loss, weights[number : number + 1], penalty, report)[0]
+    return weights
+
+
+def _on_unit_range(feature: Feature, column: Floats | Coded) -> Feature:
+    """With its range as its unit, no cell is clipped, so separability is judged on the true values."""
+    if isinstance(column, Coded) or not feature.support:
+        return feature
+    span = float(np.nanmax(column)) - float(np.nanmin(column))
+    return replace(feature, variance=span * span)
+
+
+def _check_limits(table: Table, settings: TrainingSettings, targets: Targets, features: int) -> None:
+    classes = len(targets.classes)
+    if settings.scheme == "threshold" and classes > 2:
+        raise InputError(
+            f"{table.source}: has {classes} classes. Only binary classification is supported by a threshold unit; "
+            "use the maximum scheme."
+        )
+    if settings.scheme == "pairwise" and classes > MOST_PAIRED_CLASSES:
+        raise InputError(
+            f"{table.source}: has {classes} classes, and the pairwise scheme takes up to {MOST_PAIRED_CLASSES}. "
+            "Use the maximum scheme."
+        )
+    parts = max(CANDIDATES) if settings.parts == "auto" else settings.parts
+    functions = classes * (parts if settings.scheme == "piecewise" else 1)
+    if functions * features > MOST_WEIGHTS:
+        raise InputError(
+            f"{table.source}: {functions:,} functions of {features:,} features pass the limit of "
+            f"{MOST_WEIGHTS:,} weights. Use fewer parts, classes or features."
+        )
+    check_size(table, len(targets.objects), features, "features")
+    check_size(table, len(targets.objects), functions, "functions")

@@ -1,0 +1,47 @@
+"""What the tools that learn from a site's labels share."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from s2cfcm_common.arrays import Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_site.tables import Coded, Table
+
+Progress: TypeAlias = Callable[[float], None]
+"""Called often with the share of the work that is done. It may raise to cancel."""
+
+
+def stage(progress: Progress, start: float, end: float) -> Progress:
+    """Progress for a part of the work that lies between these shares of the whole."""
+    return lambda done: progress(start + done * (end - start))
+
+
+def required_labels(table: Table) -> Coded:
+    """The table's labels, if they show at least two classes."""
+    if table.labels is None or not len(present := np.unique(table.labels.codes[table.labels.codes >= 0])):
+        raise InputError(
+            f"{table.source}: has no labels, and this tool learns from them. "
+            "Label some objects of each class, or name their column under schema.label."
+        )
+    if len(present) == 1:
+        raise InputError(
+            f"{table.source}: its labels show only one class, so there is nothing to tell apart. "
+            "Label objects of at least two classes."
+        )
+    return table.labels
+
+
+def stratified_folds(labels: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """Each object's fold, with every class dealt out evenly."""
+    folds = np.empty(len(labels), np.int64)
+    folds[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % count
+    return folds
+
+
+def all_alike(table: Table) -> InputError:
+    return InputError(
+        f"{table.source}: the objects to learn from are all equal, so no feature tells their classes apart. "
+        "Add features that vary, or check schema.ignore."
+    )

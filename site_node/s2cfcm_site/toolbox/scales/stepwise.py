@@ -1,0 +1,88 @@
+"""Walking up and down the ladders: the baseline search, and the genetic search's repairs."""
+
+import numpy as np
+
+from s2cfcm_common.arrays import Integers
+from s2cfcm_site.toolbox.labelled import Progress
+from s2cfcm_site.toolbox.scales.criteria import Criterion
+from s2cfcm_site.toolbox.scales.ladders import Ladders
+
+_MOST_REMEMBERED_BYTES = 1 << 26
+
+
+class Walker:
+    """Scores each choice once. Levels are bytes, so that a choice is its own key."""
+
+    def __init__(self, ladders: Ladders, criterion: Criterion, progress: Progress) -> None:
+        self.ladders, self.criterion, self.progress = ladders, criterion, progress
+        self.finest = ladders.heights.astype(np.int8)
+        self.evaluations, self.done = 0, 0.0
+        self._scores: dict[bytes, float] = {}
+
+    def advance(self, done: float) -> None:
+        self.done = done
+        self.progress(done)
+
+    def score(self, levels: Integers) -> float:
+        key = levels.tobytes()
+        if (score := self._scores.get(key)) is None:
+            self.progress(self.done)
+            if len(self._scores) * (len(key) + 100) > _MOST_REMEMBERED_BYTES:
+                self._scores.clear()
+            score = self._scores[key] = self.criterion.score(levels)
+            self.evaluations += 1
+        return score
+
+    def meets(self, levels: Integers) -> bool:
+        return self.score(levels) >= self.criterion.required
+
+    def rank(self, levels: Integers) -> tuple[float, float]:
+        """Less is better: the coarser choice, and between equals the higher score."""
+        return self.ladders.granularity(levels), -self.score(levels)
+
+    def coarsen(self, levels: Integers, order: Integers) -> Integers:
+        """Lower each feature in turn as far as the criterion allows, until none can be lowered."""
+        levels = levels.copy()
+        features = order[levels[order] > 0].tolist()
+        while True:
+            lowered = [self._lower(levels, feature) for feature in features]
+            # Under a monotone criterion, a step that fails once fails from every coarser choice too.
+            if self.criterion.monotone or not any(lowered):
+                return levels
+
+    def refine(self, levels: Integers, rng: np.random.Generator) -> Integers:
+        """Raise random features a level at a time until the criterion is met, finding that point by bisection."""
+        if self.meets(levels):
+            return levels
+        steps = rng.permutation(np.repeat(np.arange(len(levels)), self.finest - levels))
+        too_few, enough, found = 0, len(steps), self.finest
+        while enough - too_few > 1:
+            count = min((too_few + enough) // 2, 2 * too_few + 1)  # most repairs are short
+            trial = levels + np.bincount(steps[:count], minlength=len(levels)).astype(np.int8)
+            if self.meets(trial):
+                enough, found = count, trial
+            else:
+                too_few = count
+        return found
+
+    def _lower(self, levels: Integers, feature: int) -> bool:
+        best = start = int(levels[feature])
+        for level in range(start - 1, -1, -1):
+            levels[feature] = level
+            if self.meets(levels):
+                best = level
+            elif self.criterion.monotone:
+                break
+        levels[feature] = best
+        return best < start
+
+
+def stepwise(walker: Walker, orders: int, rng: np.random.Generator) -> tuple[Integers, list[float]]:
+    """The best choice over the table's own order and further random ones, and the best granularity after each."""
+    best, history, features = walker.finest, [], len(walker.finest)
+    for attempt in range(orders):
+        walker.advance(attempt / orders)
+        found = walker.coarsen(walker.finest, rng.permutation(features) if attempt else np.arange(features))
+        best = min(best, found, key=walker.rank)
+        history.append(walker.ladders.granularity(best))
+    return best, history
