@@ -11,6 +11,7 @@ from s2cfcm.report.records import HiddenScores, Run
 from s2cfcm_site.overview import CLEAR, Overview, Profiles
 
 _LEVEL = 0.0005  # a gain that rounds to nothing
+_NEARLY_ALL = 0.9
 _NOTABLE = 0.25  # standard deviations from the mean of all
 
 
@@ -100,7 +101,7 @@ def own_gain(run: Run, site: int) -> Answer:
 
 
 def _why_no_gain(run: Run) -> str:
-    cause = "this run had none to hold out" if any(run.labelled) else "no site has labels"
+    cause = "this run held none out" if any(run.labelled) else "no site has labels"
     return f"Gain is accuracy on a site's held-out labels, together against alone, and {cause}."
 
 
@@ -120,10 +121,23 @@ def suspects(run: Run) -> Answer:
         )
         verdict = f"Yes: {in_words(found, 3)}" if len(found) <= 3 else f"Yes, {len(found):,} sites"
         others = f" The others are {in_words(found[1:])}." * (len(found) > 3)
-        return Answer(question, verdict, f"Peers give {name} {share}. {advice}{others}", "warning")
+        return Answer(question, verdict, f"From its peers, {name} gets {share}. {advice}{others}", "warning")
+    if apart := _apart(run):
+        detail = (
+            f"Peers listen to every site, but nearly all the objects of {in_words(apart, 3)} are in clusters that "
+            "the others hardly use. Unless they are of another kind, check the columns and units there."
+        )
+        return Answer(question, f"Not by β, but look at {in_words(apart, 3)}", detail, "warning")
     if all(abs(standing.hearing - 1) < 1e-9 for standing in run.standings):
         return Answer(question, "None stands out", "β stayed at its prior, so it says nothing about any site.")
     return Answer(question, "No", f"Peers listen to every site. The least heard, {name}, gets {share}.", "good")
+
+
+def _apart(run: Run) -> list[str]:
+    """Sites that have clusters to themselves and little else, while the others share theirs. β can miss these."""
+    held = np.array(run.sizes)
+    own = (held * (held > _NEARLY_ALL * held.sum(0))).sum(1) > _NEARLY_ALL * held.sum(1)
+    return [run.sites[site] for site in np.flatnonzero(own)] if own.mean() < 0.5 else []
 
 
 def hidden_scores(scores: HiddenScores) -> Answer:
@@ -141,6 +155,6 @@ def certainty(overview: Overview) -> Answer | None:
     objects = counted(overview.unlabelled, "unlabelled object")
     return Answer(
         "How sure is it, and what should be labelled next?",
-        f"{percent(overview.clear / max(overview.unlabelled, 1), 0)} of {objects} are clear-cut",
+        f"{100 * overview.clear // max(overview.unlabelled, 1)}% of {objects} are clear-cut",
         f"These have at least {CLEAR:.0%} of their membership in one group. The least certain, by id: {first}.",
     )

@@ -88,23 +88,28 @@ class Canvas:
         *,
         bold: bool = False,
         turn: int = 0,
-        halo: bool = False,
         room: float | None = None,
     ) -> None:
         """Text whose middle is at height `y`. If it is cut to fit `room`, hovering shows more."""
         shown = words if room is None else fitted(words, room, size)
-        placed: dict[str, str | float | None] = {
-            "x": x,
-            "y": y + 0.35 * size,
-            "text_anchor": None if anchor == "start" else anchor,
-            "font_size": None if size == 12 else size,
-            "font_weight": "bold" if bold else None,
-            "transform": f"rotate({-turn} {x:.1f} {y:.1f})" if turn else None,
-        }
-        if halo:  # drawn apart, because not every viewer knows paint-order
-            self._parts.append(tag("text", shown, stroke=WHITE, stroke_width=4, aria_hidden="true", **placed))
-        whole = tag("title", shortened(words, 200)) if shown != words else None
-        self._parts.append(tag("text", shown, whole, fill=None if colour == SOFT else colour, **placed))
+        element = tag(
+            "text",
+            shown,
+            tag("title", shortened(words, 200)) if shown != words else None,
+            x=x,
+            y=y + 0.35 * size,
+            text_anchor=None if anchor == "start" else anchor,
+            font_size=None if size == 12 else size,
+            font_weight="bold" if bold else None,
+            fill=None if colour == SOFT else colour,
+            transform=f"rotate({-turn} {x:.1f} {y:.1f})" if turn else None,
+        )
+        self._parts.append(element)
+
+    def badge(self, x: float, y: float, width: float, colour: str) -> None:
+        """A white ground for one line of text, centred on a point."""
+        shape = {"x": x - width / 2, "y": y - 9, "width": width, "height": 18, "rx": 5}
+        self._parts.append(tag("rect", **shape, fill=WHITE, fill_opacity=0.92, stroke=colour, stroke_width=1.6))
 
     def area(self, outline: str, colour: str, opacity: float | None = None) -> None:
         self._parts.append(tag("path", d=Markup(outline), fill=colour, fill_opacity=opacity))

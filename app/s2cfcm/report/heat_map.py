@@ -29,9 +29,9 @@ class Shading:
         stops = np.array(_BLUE_TO_ORANGE if self.low < 0 else _BLUES)
         places = np.linspace(0, len(stops) - 1, _LEVELS)
         colours = np.column_stack([np.interp(places, range(len(stops)), channel) for channel in stops.T]).astype(int)
-        dark = (colours / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722) < 0.215
+        dark = (colours / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722) < 0.176
         return [
-            ("#{:02x}{:02x}{:02x}".format(*colour), WHITE if is_dark else INK)
+            ("#{:02x}{:02x}{:02x}".format(*colour), WHITE if is_dark else "#000000")
             for colour, is_dark in zip(colours, dark, strict=True)
         ]
 
@@ -46,11 +46,11 @@ def heat_map(
     caption: str,
 ) -> Plot:
     """NaN leaves a cell blank. `written` gives a cell's text, and `corner` says what rows and columns are."""
-    tall = float(np.clip(800 // len(rows), 8, 30 if len(rows) <= 12 else 23))
+    tall = float(np.clip(800 // len(rows), 8, 36 if len(rows) <= 6 else 28 if len(rows) <= 12 else 23))
     row_size = min(12, tall)
     room = max(widest(rows, row_size, 240 if len(columns) <= 24 else 110), widest(corner[:1]))
     left = room + 8
-    wide = float(min((WIDE - left - 40) // len(columns), 78))
+    wide = float(min((WIDE - left - 40) // len(columns), max(78, widest(columns, most=150) // 1 + 8)))
     size = min(12, wide)
     upright = widest(columns, size) <= wide - 2
     turn, reach = (0, wide) if upright else (40 if wide > 24 else 90, widest(columns, size, 130))

@@ -52,7 +52,7 @@ def in_words(names: Sequence[str], most: int = 5) -> str:
 
 
 def spaced(key: str) -> str:
-    return key.replace("_", " ")
+    return key.replace("semi_", "semi-").replace("beta_", "β ").replace("_", " ")
 
 
 def ems(text: str) -> float:

@@ -54,7 +54,7 @@ class RunPages:
     def _about(self) -> str:
         run, labelled = self._run, max(self._run.labelled) if self._run.layout == "columns" else sum(self._run.labelled)
         parts = [
-            None if self._alone else f"{len(run.sites):,} sites with {_LAYOUTS.get(run.layout, run.layout)}",
+            None if self._alone else f"Sites hold {_LAYOUTS.get(run.layout, run.layout)}",
             f"{counted(sum(run.totals), 'object')}, {f'{labelled:,}' if labelled else 'none'} labelled",
             counted(len(run.features), "feature") if run.features else None,
             f"{run.method} method",
@@ -68,6 +68,7 @@ class RunPages:
             return None
         order = run.least_heard() if len(run.sites) > run_plots.FEW_SITES else range(len(run.sites))
         shown = [(run.sites[site], run.standings[site], site) for site in order[:_MOST_ROWS]]
+        weight = f"{{:.{len(str(len(run.sites))) + 1}f}}".format
         hidden = run.scores.by_site if run.scores else {}
         columns: dict[str, tuple[list[float | None], Callable[[float | None], str]]] = {
             "Objects": ([run.objects[site] for _, _, site in shown], number),
@@ -77,8 +78,8 @@ class RunPages:
             "Gain": ([standing.gain for _, standing, _ in shown], points),
             "Gives peers": ([standing.contribution for _, standing, _ in shown], points),
             "On hidden labels": ([hidden.get(name, {}).get("accuracy") for name, _, _ in shown], percent),
-            "Mean β": ([standing.influence for _, standing, _ in shown], _weight),
-            "Expected β": ([standing.expected_influence for _, standing, _ in shown], _weight),
+            "Mean β": ([standing.influence for _, standing, _ in shown], weight),
+            "Expected β": ([standing.expected_influence for _, standing, _ in shown], weight),
         }
         cells = {
             title: list(map(write, values))
@@ -181,10 +182,6 @@ class RunPages:
         return section("Model", None, tag("div", tables, class_="pair")) if tables else None
 
 
-def _weight(value: float | None) -> str:
-    return f"{value:.{2 if not value or value >= 0.095 else 4}f}"
-
-
 def _constant(value: object) -> str:
     if isinstance(value, float):
         return number(value)
@@ -228,7 +225,7 @@ def _all_centres(profiles: Profiles) -> Markup:
 def _objects(overview: Overview) -> Section:
     rows = [
         [
-            str(rank),
+            f"{rank} · {site_plots.LETTERS[rank - 1]}" if rank <= len(site_plots.LETTERS) else str(rank),
             shortened(doubt.id),
             *(
                 f"{shortened(overview.groups[group], 40)} ({percent(share, 0)})"
@@ -241,6 +238,6 @@ def _objects(overview: Overview) -> Section:
     doubts = [
         tag("h3", "To label next"),
         tag("p", lead, class_="lead"),
-        long_table(["Rank", "Id", "Most likely", "Or else"], rows, text_columns=4, first=site_plots.NUMBERED),
+        long_table(["Rank", "Id", "Most likely", "Or else"], rows, text_columns=4, first=len(site_plots.LETTERS)),
     ]
     return section("Objects", None, site_plots.projection(overview).figure(), doubts if rows else None)

@@ -116,7 +116,7 @@ def influence(run: Run) -> Plot | None:
     heard = np.array([run.history[place].influence for place in places])
     named = sorted(order) if len(order) <= _MOST_COLOURED else order[:3]
     others = _thinned(order[len(named) :], MOST_SIDE)
-    canvas = Canvas(500) if len(order) <= _MOST_COLOURED else Canvas()
+    canvas = Canvas(464) if len(order) <= _MOST_COLOURED else Canvas()
     keys = [(run.sites[site], style(k)) for k, site in enumerate(named)]
     top = canvas.legend(keys + [("other sites", Style(FAINT))] * bool(others))
     box = Box(0, top, canvas.width, 220 if canvas.width < 600 else 280)

@@ -8,14 +8,14 @@ from s2cfcm.report.axes import Scale
 from s2cfcm.report.canvas import FAINT, INK, RULE, SOFT, WHITE, Canvas, Plot, Style, style, widest
 from s2cfcm_site.overview import Overview
 
-NUMBERED = 10
+LETTERS = "ABCDEFGHIJ"  # mark the least certain; numbers would pass for classes
 
 _MOST_GROUPS = 21
 _HEIGHT = 480
 
 
 def projection(overview: Overview) -> Plot:
-    points, doubts, canvas = overview.points, overview.doubts[:NUMBERED], Canvas()
+    points, doubts, canvas = overview.points, overview.doubts[: len(LETTERS)], Canvas()
     groups, labelled = np.array(points.groups), np.array(points.labelled)
     named = sorted(group for group, _ in Counter(points.groups).most_common(_MOST_GROUPS))
     rest = ~np.isin(groups, named)
@@ -46,16 +46,17 @@ def projection(overview: Overview) -> Plot:
         taken.append((left, next(clear, height), reach))
         return taken[-1][:2]
 
-    for rank, doubt in enumerate(doubts, 1):
+    for letter, doubt in zip(LETTERS, doubts, strict=False):
         left, height = free_place(x.at(doubt.x), y.at(doubt.y), 9)
         canvas.line([x.at(doubt.x), left], [y.at(doubt.y), height], SOFT)
         canvas.marks([left], [height], Style(INK), 8.5)
-        canvas.text(left, height, str(rank), "middle", 10, WHITE, bold=True)
-    for group in named:
+        canvas.text(left, height, letter, "middle", 10, WHITE, bold=True)
+    for k, group in enumerate(named):
         own, name = groups == group, overview.groups[group]
-        room = widest([name], 15, 190)
-        left, height = free_place(float(np.median(across[own])), float(np.median(down[own])), room / 2 + 2)
-        canvas.text(left, height, name, "middle", 15, INK, bold=True, halo=True, room=room)
+        room = widest([name], 13, 190) * 1.06
+        left, height = free_place(float(np.median(across[own])), float(np.median(down[own])), room / 2 + 8)
+        canvas.badge(left, height, room + 12, style(k).colour)
+        canvas.text(left, height, name, "middle", 13, INK, bold=True, room=room / 1.05)
 
     shown = f"A sample of {len(groups):,} of the {overview.objects:,}" if len(groups) < overview.objects else "The"
     caption = (
@@ -66,6 +67,6 @@ def projection(overview: Overview) -> Plot:
             else "Groups that overlap here may be apart in other directions."
         )
         + " Outlined objects are labelled." * bool(outlined.any())
-        + " Numbers on black mark the least certain." * bool(doubts)
+        + " Letters on black mark the least certain." * bool(doubts)
     )
     return canvas.plot(bottom + 2, caption)

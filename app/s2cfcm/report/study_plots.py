@@ -30,6 +30,8 @@ def score_name(score: str) -> str:
 def written(score: str, value: float | None) -> str:
     if score == "bytes" and value is not None:
         return byte_size(max(value, 0))
+    if score in ("ari", "nmi", "faulty_beta") and value is not None:
+        return f"{value:.3f}".replace("-", "−")
     return percent(value) if score in SHARES else number(value)
 
 
@@ -44,7 +46,8 @@ def _intervals(study: Study) -> str:
 def _forest(study: Study, entries: Sequence[Estimate], paired: bool, x_title: str, caption: str) -> Plot | None:
     if not entries:
         return None
-    score, ordered = entries[0].score, sorted(entries, key=lambda e: (e.setting, study.methods.index(e.method)))
+    score = entries[0].score
+    ordered = sorted(entries, key=lambda e: (not paired and e.setting, study.methods.index(e.method), e.setting))
     shown, canvas = ordered[:_MOST_RUNGS], Canvas(800)
     names = [" · ".join(filter(None, (study.describe(e.setting), "vs " * paired + e.method))) for e in shown]
     factor = 100 if paired and score in SHARES else 1

@@ -1,0 +1,198 @@
+"""What the reports say, and what they must not."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from report.samples import AWKWARD, body, cards, run_summary, saved, study_summary, words
+from s2cfcm import InputError
+from s2cfcm.report import write_report
+
+GAIN, SUSPECT = "Did each site gain?", "Is any site suspect?"
+
+
+@pytest.fixture
+def report_of(tmp_path):
+    return lambda summary: write_report(saved(summary, tmp_path / "out"))
+
+
+def standings(**changes):
+    return [entry | changes for entry in run_summary()["standings"]]
+
+
+def test_a_run_opens_with_its_four_answers(report_of):
+    found = cards(report_of(run_summary()))
+    assert {question: card[::2] for question, card in found.items()} == {
+        "Did it converge?": ("Yes, in 24 rounds", "good"),
+        "What are the clusters?": ("3 clusters, one for each class", "plain"),
+        GAIN: ("3 of 4 sites gained", "warning"),
+        SUSPECT: ("Yes: site_3", "warning"),
+    }
+    assert "It fell at site_3. site_3 kept its own model." in found[GAIN][1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "question", "verdict"),
+    [
+        ({"converged": False}, "Did it converge?", "No, it stopped after 24 rounds"),
+        ({"cluster_classes": ["a", "a", "b"]}, "What are the clusters?", "3 clusters for 2 classes"),
+        ({"cluster_classes": [None] * 3}, "What are the clusters?", "3 clusters"),
+        ({"standings": standings(gain=0.1)}, GAIN, "Yes, all 4 gained"),
+        ({"standings": standings(gain=0.0)}, GAIN, "0 of 4 sites gained"),
+        ({"standings": standings(gain=None)}, GAIN, "Not measured"),
+        ({"standings": standings(suspect=False, influence=0.3)}, SUSPECT, "No"),
+        ({"standings": standings(suspect=False, influence=1 / 3)}, SUSPECT, "None stands out"),
+        (
+            {"standings": standings(suspect=False), "sizes": [[50, 50, 1]] * 3 + [[1, 0, 99]]},
+            SUSPECT,
+            "Not by β, but look at site_3",
+        ),
+        ({"sites": 2}, SUSPECT, "Two sites cannot tell"),
+        ({"scores": {"accuracy": 0.9123, "ari": 0.8}}, "How good is it, by the hidden labels?", "91.2% accurate"),
+        ({"scores": {"ari": 0.8}}, "How good is it, by the hidden labels?", "Adjusted Rand index 0.8"),
+    ],
+)
+def test_the_answers_follow_the_results(report_of, changes, question, verdict):
+    assert cards(report_of(run_summary(**changes)))[question][0] == verdict
+
+
+def test_the_federations_report_comes_from_its_summary_alone(rows_results, report_of):
+    shared = report_of(json.loads((rows_results / "summary.json").read_text()))
+    simulated = words(body(rows_results / "report.html")).replace(" Each name opens the site's own report.", "")
+    assert simulated.split() == words(body(shared)).split()
+    assert "patient" not in (rows_results / "report.html").read_text()
+    links = [a.get("href") for a in body(rows_results / "report.html").iter("a") if a.get("href")[0] != "#"]
+    assert [(rows_results / link).exists() for link in links] == [True] * 3
+
+
+def test_a_site_sees_its_own_least_certain_objects_and_no_others(rows_results):
+    rows = body(rows_results / "sites/east/report.html").findall(".//section[@id='objects']//tbody/tr")
+    listed = [row[1].text for row in rows]
+    table = pl.read_csv(rows_results / "sites/east/memberships.csv")
+    assert len(listed) == 50
+    assert set(listed) <= set(table.filter(pl.col("label").is_null())["id"])
+
+
+def test_in_columns_only_a_site_sees_its_features(columns_results):
+    shared, own = (words(body(columns_results / path)) for path in ("report.html", "sites/east/report.html"))
+    assert "east_0" in own
+    assert "east_0" not in shared
+    assert "north_0" not in own
+    assert "360 objects" in shared  # not once for each site
+
+
+def test_a_deployed_sites_folder_gets_one_report(rows_results, tmp_path):
+    shutil.copy(rows_results / "sites/east/overview.json", tmp_path)
+    summary = json.loads((rows_results / "summary.json").read_text()) | {"site": "east"}
+    assert write_report(saved(summary, tmp_path)).read_text() == (rows_results / "sites/east/report.html").read_text()
+
+
+def test_the_command_draws_one_tables_report_again(rows_results, tmp_path):
+    def command(*arguments):
+        return subprocess.run([sys.executable, "-m", "s2cfcm", *arguments], capture_output=True, text=True)
+
+    command("cluster", rows_results.parent / "north.csv", "--out", tmp_path / "out").check_returncode()
+    (tmp_path / "out/report.html").unlink(missing_ok=True)
+    assert command("report", tmp_path / "out").stdout.strip() == str(tmp_path / "out/report.html")
+    sections = [section.get("id") for section in body(tmp_path / "out/report.html").iter("section")]
+    assert sections == ["objects", "clusters", "data-warnings", "convergence", "model"]
+    refused = command("report", tmp_path)
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+
+
+def test_awkward_names_are_shown_as_typed(report_of):
+    shown = {cell.text for cell in body(report_of(run_summary(sites=8, awkward=True))).iter("td")}
+    assert set(AWKWARD[:6]) <= {text.strip() for text in shown if text}
+
+
+def test_a_sites_name_cannot_lead_out_of_the_folder(rows_results, tmp_path):
+    shutil.copy(rows_results / "sites/east/overview.json", tmp_path)
+    (tmp_path / "out/sites").mkdir(parents=True)
+    write_report(saved(run_summary(2) | {"sites": ["../..", "b"]}, tmp_path / "out"))
+    assert list(tmp_path.rglob("report.html")) == [tmp_path / "out/report.html"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: run_summary(sites=600, features=50, clusters=45, rounds=300, awkward=True),
+        lambda: run_summary(sites=2, features=4000, clusters=1, rounds=9000, awkward=True, notes=["x" * 999] * 5000),
+        lambda: run_summary(sites=30, features=30, clusters=1000, awkward=True),
+        lambda: study_summary({"a": list(range(30)), "b": [f"{k}" * 99 for k in range(10)]}, AWKWARD),
+    ],
+    ids=["sites", "features and rounds", "clusters", "settings"],
+)
+def test_a_report_stays_under_two_megabytes(report_of, make):
+    assert report_of(make()).stat().st_size < 2e6
+
+
+@pytest.mark.parametrize("objective", [0.0, -1e-300, 1e15, 12345.678])
+def test_one_round_of_one_cluster_can_be_drawn(report_of, objective):
+    summary = run_summary(sites=3, features=1, clusters=1, rounds=1, sizes=[[0]] * 3, traffic={}, model={}, validity={})
+    summary["history"][0] |= {"objective": objective, "terms": {}, "influence": []}
+    page = report_of(summary)
+    assert cards(page)["Did it converge?"][0] == "Yes, in 1 round"
+    assert "nan" not in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("changes", "alone", "pooled"),
+    [
+        ({}, "Yes", "No clear difference"),
+        ({"sweep": {"split.labelled": [0.01, 0.1]}}, "Yes, in every setting", "No clear difference"),
+        ({"repeats": 1}, "Too few repeats to tell", "Too few repeats to tell"),
+    ],
+)
+def test_a_study_claims_only_what_its_intervals_support(report_of, changes, alone, pooled):
+    found = cards(report_of(study_summary(**changes)))
+    assert [found[f"Is it better than {rival}?"][0] for rival in ("alone", "pooled")] == [alone, pooled]
+    assert "+5.0 points of accuracy" in found["Is it better than alone?"][1]
+
+
+def test_a_study_says_when_it_is_behind(report_of):
+    summary = study_summary()
+    for entry in summary["differences"]:
+        entry |= {"mean": -entry["mean"], "low": -entry["high"], "high": -entry["low"]}
+    assert cards(report_of(summary))["Is it better than alone?"][::2] == ("No, it is worse", "warning")
+
+
+def test_a_study_in_which_everything_failed_says_why(report_of):
+    failure = {"setting": 0, "repeat": 3, "method": "alone", "error": "<b>too few</b> objects"}
+    nothing = {key: [] for key in ("means", "differences", "by_site", "scores")}
+    page = report_of(study_summary({"seed": [1]}, failed=30, failures=[failure], **nothing))
+    assert cards(page)["Did every trial finish?"][0] == "Of 30 trials, 30 failed"
+    assert failure["error"] in words(body(page))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "summary.json: No such file"),
+        ('{"format": 1, "sit', "is damaged"),
+        ("[]", "was not written by s2cfcm"),
+        ('{"format": 2}', "newer s2cfcm"),
+        ('{"format": 1}', "is damaged: layout: Field required"),
+        (json.dumps(run_summary(objects=[1])), "one entry for each site"),
+        (json.dumps(run_summary(feature_units=[1.0])), "do not fit the features"),
+        (json.dumps(run_summary(beta=[[float("nan")] * 4] * 4)), "NaN is not a number"),
+        (json.dumps(study_summary(methods=("joint",)) | {"methods": []}), "that the study lacks"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_results_are_refused_and_the_old_report_is_kept(tmp_path, text, message):
+    (tmp_path / "report.html").write_text("earlier")
+    if text:
+        (tmp_path / "summary.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        write_report(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "earlier"
+
+
+def test_drawing_needs_no_heavy_library(rows_results):
+    code = "import sys; from s2cfcm.report import write_report; write_report(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, rows_results], text=True).split()
+    assert not {"matplotlib", "numba", "polars", "scipy", "sklearn", "grpc"} & set(loaded)
