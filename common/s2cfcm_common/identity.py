@@ -1,13 +1,13 @@
 """A party's credentials, and what a certificate says about its holder."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
@@ -24,7 +24,7 @@ def read_credential(path: Path, what: str, parse: Callable[[bytes], Parsed]) -> 
         return parse(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}. Put the kit's {what} there.") from None
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
         raise InputError(f"{path}: is not a usable {what}. Copy it from the kit again, unchanged.") from None
 
 
@@ -36,8 +36,12 @@ def read_key(path: Path) -> PrivateKeyTypes:
     return read_credential(path, "unencrypted PEM private key", lambda pem: load_pem_private_key(pem, None))
 
 
-def read_revocations(path: Path) -> x509.CertificateRevocationList:
-    return read_credential(path, "PEM revocation list", x509.load_pem_x509_crl)
+def read_revocations(path: Path, authorities: Sequence[x509.Certificate]) -> x509.CertificateRevocationList:
+    revocations = read_credential(path, "PEM revocation list", x509.load_pem_x509_crl)
+    keys: list[Any] = [authority.public_key() for authority in authorities if authority.subject == revocations.issuer]
+    if not any(map(revocations.is_signature_valid, keys)):
+        raise InputError(f"{path}: is another authority's revocation list. Copy it from this federation's kit.")
+    return revocations
 
 
 def read_id_secret(path: Path) -> bytes:
@@ -69,23 +73,34 @@ class Credentials:
 
     authority: bytes
     chain: bytes
-    key: bytes
+    key: bytes = field(repr=False)
     certificate: x509.Certificate
+    path: Path
 
     @classmethod
     def of(cls, party: Party) -> Self:
         authorities, chain = read_certificates(party.authority), read_certificates(party.certificate)
         if read_key(party.key).public_key() != chain[0].public_key():
             raise InputError(f"{party.key}: is not the key of {party.certificate}. Take both from one kit.")
-        if not any(_issued_by(chain[-1], authority) for authority in authorities):
+        if not (issuers := [authority for authority in authorities if _issued_by(chain[-1], authority)]):
             raise InputError(f"{party.certificate}: was not issued by {party.authority}. Take both from one kit.")
         if cause := next(filter(None, map(out_of_date, chain)), None):
             raise InputError(f"{party.certificate}: {cause}. Check this machine's clock, or use `s2cfcm kit renew`.")
-        return cls(party.authority.read_bytes(), party.certificate.read_bytes(), party.key.read_bytes(), chain[0])
+        if all(map(out_of_date, issuers)):
+            raise InputError(f"{party.authority}: {out_of_date(issuers[0])}. Check the clock, or provision again.")
+        trusted, own, key = (path.read_bytes() for path in (party.authority, party.certificate, party.key))
+        return cls(trusted, own, key, chain[0], party.certificate)
 
     @property
     def name(self) -> str:
         return name_of(self.certificate.subject)
+
+    def hosts(self) -> list[str]:
+        """The names by which sites may dial the holder, which must be a coordinator."""
+        for extension in self.certificate.extensions:
+            if isinstance(extension.value, x509.SubjectAlternativeName):
+                return [str(name.value) for name in extension.value]
+        raise InputError(f"{self.path}: names no host, so it is not a coordinator's. Use the coordinator's kit.")
 
 
 def _issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:

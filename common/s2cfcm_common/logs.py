@@ -5,12 +5,19 @@ import logging
 import sys
 from datetime import UTC, datetime
 
+_MOST_QUOTED = 2000
+
 logger = logging.getLogger("s2cfcm")
 logger.addHandler(logging.NullHandler())
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
     logger.log(level, event, extra={"fields": fields})
+
+
+def printable(text: str) -> str:
+    """Another party's words, cut short and with nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_MOST_QUOTED])
 
 
 class _Formatter(logging.Formatter):

@@ -44,19 +44,27 @@ def resumable_folder(path: Path, overwrite: bool, resume: bool) -> Iterator[tupl
     if checkpoints.exists() and not resume:
         if not overwrite:
             raise InputError(f"{path} holds an unfinished run. Pass --resume to finish it, or --overwrite to drop it.")
-        shutil.rmtree(checkpoints)
+        _discard(checkpoints)
     resuming, existed = checkpoints.exists(), path.exists()
     try:
-        with whole_folder(path, overwrite) as draft:
+        # Results beside a checkpoint are this run's own, or those that it was told to replace.
+        with whole_folder(path, overwrite or resuming) as draft:
             yield draft, checkpoints
     except InputError as error:
         if not resuming and not isinstance(error, ChangedError):  # bad input leaves nothing behind
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            _discard(checkpoints)
             if not existed:
                 with suppress(OSError):
                     path.rmdir()
         raise
-    shutil.rmtree(checkpoints, ignore_errors=True)
+    _discard(checkpoints)
+
+
+def _discard(checkpoints: Path) -> None:
+    """Renamed first, so that a kill leaves all of a checkpoint or none."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        gone = checkpoints.rename(_draft_of(checkpoints.with_name("results")))
+        shutil.rmtree(gone, ignore_errors=True)
 
 
 @contextmanager
@@ -71,6 +79,7 @@ def whole_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         if not path.exists():
+            _flush(draft)
             draft.rename(path)
             return
         _require_free(path, overwrite)
@@ -80,11 +89,11 @@ def whole_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
 
 
 def _move_entries(draft: Path, folder: Path) -> None:
+    _flush(draft)
     # summary.json marks whole results, so it is the last to arrive.
     for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json"):
         if (folder / entry.name).is_dir():
             shutil.rmtree(folder / entry.name)
-        _flush(entry)
         entry.replace(folder / entry.name)
 
 
@@ -97,11 +106,12 @@ def _remove_abandoned(folder: Path) -> None:
 
 def _flush(path: Path) -> None:
     """Put a draft on the disk before it replaces anything, so that a power cut leaves one or the other."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    for entry in (path, *path.rglob("*")):
+        descriptor = os.open(entry, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _require_free(path: Path, overwrite: bool) -> None:
@@ -113,9 +123,13 @@ def _require_free(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} holds other files. Name a new or empty folder for the results.")
 
 
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
 @contextmanager
 def _draft(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = _draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()

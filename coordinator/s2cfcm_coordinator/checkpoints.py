@@ -4,7 +4,6 @@ import dataclasses
 import json
 import sys
 import time
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ from s2cfcm_coordinator.plan import Plan
 FORMAT = 1
 _SECONDS_BETWEEN = 1.0
 _SHARE_OF_TIME = 0.05
-_OWN_MODULES = ("s2cfcm_coordinator.", "s2cfcm_common.protocol.", "s2cfcm_common.kernels.")
+_OWN_MODULES = ("s2cfcm_coordinator.", "s2cfcm_common.")
 
 
 class Checkpoints:
@@ -39,13 +38,18 @@ class Checkpoints:
             return None
         try:
             with np.load(self._path, allow_pickle=False) as saved:
-                if int(saved["format"]) > FORMAT:
-                    raise InputError(f"{self._path}: was saved by a newer s2cfcm. Upgrade to resume it.")
+                if int(saved["format"]) != FORMAT:
+                    raise InputError(
+                        f"{self._path}: was saved by another version of s2cfcm. Resume with that version, "
+                        "or start again with --overwrite."
+                    )
                 settings, tree = json.loads(saved["tree"].tobytes())
                 state: State = _restore(tree, saved)
-        except InputError:
+        except (InputError, MemoryError):
             raise
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
+        except PermissionError as error:
+            raise InputError(f"{self._path}: {error.strerror}. Resume as the user who began the run.") from None
+        except Exception:  # a damaged archive fails in many ways
             raise InputError(f"{self._path}: is damaged. Start again with --overwrite.") from None
         if changed := [key for key in settings | self._settings if settings.get(key) != self._settings.get(key)]:
             raise InputError(
@@ -82,17 +86,20 @@ class Checkpoints:
 def _flatten(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray):
         if value.ndim == 1 and value.size < 256:  # a file for each would be slow
-            return {"values": value.tolist(), "dtype": value.dtype.name}
+            return {"values": value.tolist(), "dtype": value.dtype.str}
         arrays[name := f"array{id(value)}"] = value
         return {"array": name}
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
-        fields = vars(value) if dataclasses.is_dataclass(value) else value._asdict()
-        return {"kind": [type(value).__module__, type(value).__name__], "fields": _flatten(fields, arrays)["items"]}
+        names = [part.name for part in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else value._fields
+        fields = {name: _flatten(getattr(value, name), arrays) for name in names}
+        return {"kind": [type(value).__module__, type(value).__name__], "fields": fields}
     if isinstance(value, dict):
-        return {"items": {key: _flatten(item, arrays) for key, item in value.items()}}
+        return {"items": _flatten(tuple(value.items()), arrays)}
+    if isinstance(value, list):
+        return {"list": _flatten(tuple(value), arrays)}
     if isinstance(value, tuple):
         return [_flatten(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+    return {"scalar": value.item(), "dtype": value.dtype.str} if isinstance(value, np.generic) else value
 
 
 def _restore(tree: Any, arrays: Mapping[str, Any]) -> Any:
@@ -102,14 +109,18 @@ def _restore(tree: Any, arrays: Mapping[str, Any]) -> Any:
         case {"array": name}:
             return arrays[name]
         case {"items": items}:
-            return {key: _restore(item, arrays) for key, item in items.items()}
+            return dict(_restore(items, arrays))
+        case {"list": items}:
+            return list(_restore(items, arrays))
+        case {"scalar": value, "dtype": dtype}:
+            return np.dtype(dtype).type(value)
         case {"kind": [module, name], "fields": fields}:
             kind = getattr(sys.modules[module], name)
             if not kind.__module__.startswith(_OWN_MODULES) or not (
                 dataclasses.is_dataclass(kind) or issubclass(kind, tuple)
             ):
                 raise TypeError(f"{name} is not part of a run's state")
-            return kind(**_restore({"items": fields}, arrays))
+            return kind(**{name: _restore(item, arrays) for name, item in fields.items()})
         case list():
             return tuple(_restore(item, arrays) for item in tree)
     return tree

@@ -12,23 +12,28 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
-from s2cfcm_common.logs import log
+from s2cfcm_common.logs import log, printable
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.channels import SERVER_OPTIONS
 from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
-from s2cfcm_common.protocol.messages import PROTOCOL, Hello, Refusal, Reply, Request
+from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Hello, Refusal, Reply, Request
+from s2cfcm_coordinator.calls import MOST_CALLS, Ration
 from s2cfcm_coordinator.link import Briefing, SitesLostError
 from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import add_CoordinatorServicer_to_server
 
-_SPARE_THREADS = 8  # for health checks and strangers, while every site holds two at most
+_SPARE_THREADS = 8  # for callers that are being turned away
 _FIRST_REMINDER, _REMINDERS = 5.0, 30.0
 
 
 class NotAdmittedError(RunError):
-    """A caller that is not one of the run's sites."""
+    """A caller whose credentials are not good. `site` is the name that they give, if any."""
+
+    def __init__(self, reason: str, site: str = "") -> None:
+        super().__init__(reason)
+        self.site = site
 
 
 @dataclass
@@ -36,7 +41,7 @@ class _Seat:
     """One site's place. Its fields are guarded by the server's lock."""
 
     called: threading.Condition
-    stream: object | None = None
+    stream: grpc.ServicerContext | None = None
     asked: tuple[int, Request, Briefing] | None = None
     reply: Reply | None = None
     trouble: S2CFCMError | None = None
@@ -62,8 +67,13 @@ class Server:
         self._roster, self._lock = frozenset(sites), threading.Lock()
         self._answered = threading.Condition(self._lock)
         self._seats = {site: _Seat(threading.Condition(self._lock)) for site in sites}
-        threads = 2 * len(sites) + _SPARE_THREADS
-        self._server = grpc.server(ThreadPoolExecutor(threads), options=SERVER_OPTIONS, maximum_concurrent_rpcs=threads)
+        threads = MOST_CALLS * (len(sites) + 1) + _SPARE_THREADS
+        self._server = grpc.server(
+            ThreadPoolExecutor(threads),
+            interceptors=[Ration(self._account, self._is_seated)],
+            options=SERVER_OPTIONS,
+            maximum_concurrent_rpcs=threads,
+        )
         add_CoordinatorServicer_to_server(self, self._server)  # type: ignore[no-untyped-call]
         status = health.HealthServicer()
         status.set("s2cfcm.v1.Coordinator", health_pb2.HealthCheckResponse.SERVING)
@@ -84,9 +94,7 @@ class Server:
         self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
     ) -> list[Reply | None]:
         with self._lock:
-            for seat, request, briefing in zip(self._seats.values(), requests, briefings, strict=True):
-                seat.asked, seat.reply = (number, request, briefing) if request else None, None
-                seat.called.notify_all()
+            self._ask(number, requests, briefings)
             began, reminder = time.monotonic(), _FIRST_REMINDER
             while True:
                 for site, seat in self._seats.items():
@@ -106,6 +114,14 @@ class Server:
                     )
                     reminder += _REMINDERS
                 self._answered.wait(min(self.deadline, reminder) - waited)
+
+    def announce(self, number: int, requests: Sequence[Request], briefings: Sequence[Briefing]) -> list[str]:
+        """An exchange that no site's failure cuts short. Returns the sites that did not reply."""
+        with self._lock:
+            self._ask(number, requests, briefings)
+            seats = self._seats.values()
+            self._answered.wait_for(lambda: all(seat.trouble or not seat.asked for seat in seats), self.deadline)
+            return [site for site, seat in self._seats.items() if seat.asked]
 
     def lose(self, site: str, cause: S2CFCMError) -> None:
         """End the exchange that is waiting, or the next."""
@@ -127,92 +143,116 @@ class Server:
         self._server.stop(grace).wait()
 
     def Check(self, knock: Knock, context: grpc.ServicerContext) -> Welcome:
-        return Welcome(protocol=PROTOCOL, site=self._admit(context)[0], time=time.time())
+        self._seat_of(site := self._caller(context), context)
+        return Welcome(protocol=PROTOCOL, site=site, time=time.time())
 
     def Join(self, frames: Iterator[Uplink], context: grpc.ServicerContext) -> Iterator[Downlink]:
-        (site, seat), stream, arrivals = self._admit(context), object(), decode(frames, self._limit)
-
-        def refuse(code: grpc.StatusCode, reason: str) -> NoReturn:
-            log("refused a message", logging.WARNING, site=site, reason=reason)
-            seat.last_refusal = f" A message from {site!r} was refused: {reason}."
-            context.abort(code, reason)
-
+        self._seat_of(site := self._caller(context), context)
+        arrivals = decode(frames, self._limit)
         try:
-            if next(arrivals, (0, Hello())) != (0, Hello()):
-                refuse(
-                    grpc.StatusCode.FAILED_PRECONDITION, f"the coordinator speaks protocol {PROTOCOL}; upgrade to match"
-                )
-            self._take(site, seat, stream, context)
-            guard, briefed = Guard(), 0
-            while asked := self._next_request(seat, stream):
-                self._admit(context)  # a certificate may be revoked or expire in mid-run
-                number, request, briefing = asked
-                for exchange, message in (
-                    *(item for item in briefing.requests if item[0] > briefed),
-                    (number, request),
-                ):
-                    guard.request(message)
-                    yield from encode(message, Downlink, exchange)
-                    if (arrival := next(arrivals, None)) is None:
-                        return
-                    if isinstance(reply := arrival[1], Refusal):
-                        return self.lose(site, _refusal_error(site, reply, midway=exchange < number))
-                    if arrival[0] != exchange:
-                        raise MalformedError(f"it answers request {arrival[0]}, but {exchange} is due")
-                    guard.reply(reply)
-                    try:
-                        briefing.require_unchanged(site, reply)
-                    except InputError as change:
-                        self.lose(site, change)
-                        refuse(grpc.StatusCode.FAILED_PRECONDITION, str(change))
-                    briefed = exchange
-                self._deliver(seat, asked, reply)
-            if seat.stream is not None:
-                context.abort(
-                    grpc.StatusCode.ALREADY_EXISTS, "another process has connected with this site's certificate"
-                )
+            if (greeting := next(arrivals, None)) is None:
+                return
+            if greeting != (0, Hello()):
+                reason = f"the coordinator speaks protocol {PROTOCOL}; install the same version of s2cfcm"
+                self._refuse(site, context, grpc.StatusCode.FAILED_PRECONDITION, reason)
+            yield from self._converse(site, arrivals, context)
         except MalformedError as error:
-            refuse(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+            self._refuse(site, context, grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
-    def _admit(self, context: grpc.ServicerContext) -> tuple[str, _Seat]:
+    def _converse(
+        self, site: str, arrivals: Iterator[tuple[int, Reply]], context: grpc.ServicerContext
+    ) -> Iterator[Downlink]:
+        seat, guard, briefed = self._take(site, context), Guard(), 0
+        while asked := self._next_request(seat, context):
+            self._caller(context)  # a certificate may be revoked or expire in mid-run
+            number, request, briefing = asked
+            for exchange, message in (*(item for item in briefing.requests if item[0] > briefed), (number, request)):
+                guard.request(message)
+                yield from encode(message, Downlink, exchange)
+                if (arrival := next(arrivals, None)) is None:
+                    return
+                if isinstance(reply := arrival[1], Refusal):
+                    if self._is_seated(site, context):
+                        self.lose(site, _refusal_error(site, reply, midway=exchange < number))
+                    return
+                if arrival[0] != exchange:
+                    raise MalformedError(f"it answers request {arrival[0]}, but {exchange} is due")
+                guard.reply(reply)
+                try:
+                    briefing.require_unchanged(site, reply)
+                except InputError as change:
+                    self.lose(site, change)
+                    self._refuse(site, context, grpc.StatusCode.FAILED_PRECONDITION, str(change))
+                briefed = exchange
+            self._caller(context)
+            self._deliver(seat, asked, reply)
+            if isinstance(request, Conclude):
+                return
+        if seat.stream is not None:
+            context.abort(grpc.StatusCode.ALREADY_EXISTS, "another process has connected with this site's certificate")
+
+    def _caller(self, context: grpc.ServicerContext) -> str:
         try:
-            if (seat := self._seats.get(site := self._identify(context))) is None:
-                if site in self._roster:
-                    context.abort(grpc.StatusCode.UNAVAILABLE, "this run has ended, or gone on without this site")
-                raise NotAdmittedError(f"{site!r} is not one of this run's sites")
+            return self._identify(context)
         except NotAdmittedError as error:
-            log("refused a caller", logging.WARNING, peer=context.peer(), reason=str(error))
-            context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
-        return site, seat
+            self._refuse(error.site, context, grpc.StatusCode.PERMISSION_DENIED, str(error))
 
-    def _take(self, site: str, seat: _Seat, stream: object, context: grpc.ServicerContext) -> None:
+    def _account(self, context: grpc.ServicerContext) -> str:
+        """Whose ration a call comes out of. Callers that are not sites, such as monitors, share one."""
+        return name if (name := self._caller(context)) in self._roster else ""
+
+    def _is_seated(self, site: str, context: grpc.ServicerContext) -> bool:
+        return (seat := self._seats.get(site)) is not None and seat.stream is context
+
+    def _seat_of(self, site: str, context: grpc.ServicerContext) -> _Seat:
+        if site not in self._roster:
+            self._refuse(site, context, grpc.StatusCode.NOT_FOUND, f"{site!r} is not one of this run's sites")
+        if (seat := self._seats.get(site)) is None:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "this run has ended, or gone on without this site")
+        return seat
+
+    def _refuse(self, site: str, context: grpc.ServicerContext, code: grpc.StatusCode, reason: str) -> NoReturn:
+        reason = printable(reason)
+        log("refused a caller", logging.WARNING, site=site, peer=context.peer(), reason=reason)
+        if seat := self._seats.get(site):
+            seat.last_refusal = f" {site!r} was refused: {reason.removesuffix('.')}."
+        context.abort(code, reason)
+
+    def _take(self, site: str, context: grpc.ServicerContext) -> _Seat:
         def leave() -> None:
             with self._lock:
-                if seat.stream is stream:
+                if seat.stream is context:
                     seat.stream = None
                     seat.called.notify_all()
                     log("site disconnected", site=site)
 
         with self._lock:
-            seat.stream = stream
+            seat = self._seat_of(site, context)  # again, since `keep` may have replaced it
+            seat.stream = context
             seat.called.notify_all()
         log("site connected", site=site, peer=context.peer())
         if not context.add_callback(leave):
             leave()
+        return seat
 
-    def _next_request(self, seat: _Seat, stream: object) -> tuple[int, Request, Briefing] | None:
+    def _ask(self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]) -> None:
+        for seat, request, briefing in zip(self._seats.values(), requests, briefings, strict=True):
+            seat.asked, seat.reply = (number, request, briefing) if request else None, None
+            seat.called.notify_all()
+
+    def _next_request(self, seat: _Seat, context: grpc.ServicerContext) -> tuple[int, Request, Briefing] | None:
         with self._lock:
-            seat.called.wait_for(lambda: seat.asked or seat.stream is not stream)
-            return seat.asked if seat.stream is stream else None
+            seat.called.wait_for(lambda: seat.asked or seat.stream is not context)
+            return seat.asked if seat.stream is context else None
 
     def _deliver(self, seat: _Seat, asked: object, reply: Reply) -> None:
         with self._lock:
             if seat.asked is asked:
                 seat.asked, seat.reply, seat.last_refusal = None, reply, ""
-                if not any(other.asked for other in self._seats.values()):
+                if all(other.trouble or not other.asked for other in self._seats.values()):
                     self._answered.notify_all()
 
 
 def _refusal_error(site: str, refusal: Refusal, midway: bool) -> S2CFCMError:
-    reason = "".join(filter(str.isprintable, refusal.reason[:2000]))
-    return (InputError if refusal.bad_input and not midway else RunError)(f"Site {site!r}: {reason}")
+    kind = InputError if refusal.bad_input and not midway else RunError
+    return kind(f"Site {site!r}: {printable(refusal.reason)}")

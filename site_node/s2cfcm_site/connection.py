@@ -10,17 +10,18 @@ import grpc
 
 from s2cfcm_common.errors import RunError, S2CFCMError
 from s2cfcm_common.kernels.compiler import one_blas_thread
-from s2cfcm_common.logs import log
+from s2cfcm_common.logs import log, printable
 from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
-from s2cfcm_common.protocol.messages import Conclude, Describe, Reply
-from s2cfcm_proto.v1.federation_pb2 import Uplink
+from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Describe, Reply
+from s2cfcm_proto.v1.federation_pb2 import Knock, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
 from s2cfcm_site.site import Site
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 _SECONDS_BETWEEN_LOGS = 60
+_KNOCK_SECONDS = 20.0
 _REFUSALS = {
     grpc.StatusCode.UNAUTHENTICATED,
     grpc.StatusCode.PERMISSION_DENIED,
@@ -30,6 +31,7 @@ _REFUSALS = {
     grpc.StatusCode.UNIMPLEMENTED,
 }
 _UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed", "is not in peer certificate")
+_UNREADABLE = ("larger than max", "Exception deserializing")
 
 
 class DisconnectedError(RunError):
@@ -38,6 +40,23 @@ class DisconnectedError(RunError):
 
 class TurnedAwayError(RunError):
     """One end will not talk to the other, and trying again would not help."""
+
+
+class NotInvitedError(TurnedAwayError):
+    """The coordinator's present run is for other sites."""
+
+
+def knock(channel: grpc.Channel, seconds: float = _KNOCK_SECONDS) -> Welcome:
+    """Ask whether this site would be admitted. Nothing is sent but its certificate."""
+    try:
+        welcome: Welcome = CoordinatorStub(channel).Check(Knock(), timeout=seconds)  # type: ignore[no-untyped-call]
+    except grpc.RpcError as error:
+        raise explained(error) from None
+    if welcome.protocol != PROTOCOL:
+        raise TurnedAwayError(
+            f"The coordinator speaks protocol {welcome.protocol}, not {PROTOCOL}. Install the same version of s2cfcm."
+        )
+    return welcome
 
 
 def serve(
@@ -74,6 +93,8 @@ def serve(
         raise
     except Exception as error:
         outbox.put((last, site.refuse(last, error)))
+        if isinstance(error, MalformedError):
+            raise MalformedError(f"A message from the coordinator was refused: {printable(str(error))}.") from None
         if isinstance(error, S2CFCMError | MemoryError):
             raise
         raise RunError(f"Request {last} could not be answered: {error!r}") from error
@@ -86,11 +107,15 @@ def serve(
 
 
 def explained(error: grpc.RpcError) -> RunError:
-    details = error.details() or ""
+    details = printable(error.details() or "")
     if any(sign in details for sign in _UNTRUSTED):
         return TurnedAwayError(
             f"The coordinator's certificate is not trusted for this address: {details}. Run `s2cfcm check`."
         )
+    if any(sign in details for sign in _UNREADABLE):
+        return TurnedAwayError(f"A message was too large or could not be read: {details}")
+    if error.code() == grpc.StatusCode.NOT_FOUND:
+        return NotInvitedError(f"The coordinator refused this site: {details}. Ask for it to be added to `sites`.")
     if error.code() in _REFUSALS:
         return TurnedAwayError(f"The coordinator refused this site: {details}")
     return DisconnectedError(details)
@@ -111,6 +136,7 @@ def serve_until_concluded(site: Site, dial: Callable[[], grpc.Channel], limit: i
         began = time.monotonic()
         try:
             with dial() as channel:
+                knock(channel)  # so that the audit log does not fill with greetings that never left
                 return serve(site, channel, limit=limit)
         except DisconnectedError as cause:
             if time.monotonic() - began > _LONGEST_WAIT:

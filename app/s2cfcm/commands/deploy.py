@@ -25,7 +25,6 @@ def coordinator(
     """
     from s2cfcm import display
     from s2cfcm.deployment.coordinator import coordinate
-    from s2cfcm.summary import finished_summary
     from s2cfcm_common.logs import log_to_stderr
     from s2cfcm_common.settings.deployment import CoordinatorSettings
     from s2cfcm_common.settings.loading import load
@@ -33,8 +32,7 @@ def coordinator(
     settings = load(file, CoordinatorSettings, overrides or ())
     log_to_stderr()
     try:
-        summary = finished_summary(out, settings) if resume and not overwrite else None
-        summary = summary or coordinate(settings, out, overwrite, resume)
+        summary = coordinate(settings, out, overwrite, resume)
     except Stopped as cause:
         raise RunError(f"Stopped by {cause}. Start the coordinator again with --resume to go on.") from None
     raise typer.Exit(display.conclude(summary, out))
@@ -63,7 +61,7 @@ def site(
         log("stopped", by=str(cause))
 
 
-def check(file: Annotated[Path, typer.Argument(metavar="FILE.yaml")]) -> None:
+def check(file: Annotated[Path, typer.Argument(metavar="FILE.yaml")], overrides: Overrides = None) -> None:
     """Check the data, credentials and connection in a site's, coordinator's or experiment's file.
 
     Example: s2cfcm check kits/sites/north/site.yaml
@@ -71,7 +69,7 @@ def check(file: Annotated[Path, typer.Argument(metavar="FILE.yaml")]) -> None:
     from s2cfcm.deployment import checks
 
     status = 0
-    for finding in checks.check(file):
+    for finding in checks.check(file, overrides or ()):
         typer.echo(f"{'FAILED' if finding.exit_status else 'ok':<7}{finding.subject}: {finding.text}")
         status = max(status, finding.exit_status)
     raise typer.Exit(status)

@@ -43,13 +43,12 @@ def provision(
     Example: s2cfcm provision experiment.yaml --address hub.example.org:8470 --out kits
     """
     from s2cfcm.deployment import kits
-    from s2cfcm_common.settings.experiment import Experiment
-    from s2cfcm_common.settings.loading import load
+    from s2cfcm_common.settings.sweeps import load_design
 
-    settings = load(experiment, Experiment, overrides or ())
-    if not settings.sites:
-        raise InputError(f"{experiment}: a deployment needs `sites`, not a `split`.")
-    kits.provision(settings, address, out, days, also or (), request or (), authority)
+    study = load_design(experiment, overrides or ()).study
+    if study.split:
+        raise InputError(f"{experiment}: a deployment needs `sites`, not a `split`. List each site's name and data.")
+    kits.provision(study.federation(), address, out, days, also or (), request or (), authority)
     typer.echo(
         f"Give {out / 'coordinator'} to the coordinator, and each folder in {out / 'sites'} to its site.\n"
         f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret."
@@ -83,14 +82,15 @@ def renew(
     request: SigningRequest = None,
     days: Days = 365,
 ) -> None:
-    """Issue a new key and certificate to a site or the coordinator.
+    """Issue a new certificate to a site or the coordinator.
 
     Example: s2cfcm kit renew kits north
     """
     from s2cfcm.deployment.kits import Kits
 
     made = Kits.open(folder).renew(site, request, days)
-    typer.echo(f"Give certificate.pem{'' if request else ' and private.key'} in {made} to {site or 'the coordinator'}.")
+    files = "certificate.pem and private.key" if (made / "private.key").exists() else "certificate.pem"
+    typer.echo(f"Give {files} in {made} to {site or 'the coordinator'}.")
 
 
 @kit.command()

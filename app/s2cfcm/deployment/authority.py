@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.identity import name_of, read_certificates, read_credential, read_key, read_revocations
+from s2cfcm_common.identity import name_of, out_of_date, read_certificates, read_credential, read_key, read_revocations
 from s2cfcm_common.storage import whole_file, write_private
 
 PEM = serialization.Encoding.PEM
@@ -45,13 +45,22 @@ def requested_key(path: Path) -> tuple[str, Any]:
     request = read_credential(path, "PEM signing request", x509.load_pem_x509_csr)
     if not request.is_signature_valid:
         raise InputError(f"{path}: its signature is wrong. Ask the site for a new request.")
-    return name_of(request.subject), request.public_key()
+    return name_of(request.subject), _sound(request.public_key(), path)
+
+
+def _sound(key: Any, path: Path) -> Any:
+    """A public key, if it is strong enough and of a kind that gRPC's TLS can use."""
+    if isinstance(key, rsa.RSAPublicKey) and key.key_size >= 2048:
+        return key
+    if isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1 | ec.SECP384R1):
+        return key
+    raise InputError(f"{path}: its key is weak or of an unusable kind. Use P-256, P-384, or RSA of 2048 bits or more.")
 
 
 @dataclass(frozen=True)
 class Authority:
     folder: Path
-    chain: list[x509.Certificate]  # the signing certificate first
+    certificate: x509.Certificate
     key: Any
 
     @classmethod
@@ -60,13 +69,13 @@ class Authority:
         folder.mkdir(mode=0o700)
         if own:
             (folder / "key-path").write_text(str(own[1].absolute()))
-            chain = read_certificates(own[0])
+            certificate = read_certificates(own[0])[0]  # not its parents, which vouch for others too
         else:
             write_key(folder / "authority.key", key := new_key())
             subject = _subject(f"s2cfcm authority {secrets.token_hex(4)}")
             builder = _certificate(subject, subject, key.public_key(), _AUTHORITY_DAYS, signs=True)
-            chain = [builder.sign(key, hashes.SHA256())]
-        (folder / "authority.pem").write_bytes(b"".join(certificate.public_bytes(PEM) for certificate in chain))
+            certificate = builder.sign(key, hashes.SHA256())
+        (folder / "authority.pem").write_bytes(certificate.public_bytes(PEM))
         write_private(folder / "id.secret", secrets.token_hex(32).encode())
         authority = cls.open(folder)
         authority._publish([])
@@ -74,19 +83,21 @@ class Authority:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        chain, pointer = read_certificates(folder / "authority.pem"), folder / "key-path"
+        certificate, pointer = read_certificates(folder / "authority.pem")[0], folder / "key-path"
         key = read_key(path := Path(pointer.read_text()) if pointer.exists() else folder / "authority.key")
-        if key.public_key() != chain[0].public_key():
+        if _sound(key.public_key(), path) != certificate.public_key():
             raise InputError(f"{path}: is not the key of the authority's first certificate. Name a matching pair.")
-        if not any(isinstance(part.value, x509.BasicConstraints) and part.value.ca for part in chain[0].extensions):
+        if not any(isinstance(part.value, x509.BasicConstraints) and part.value.ca for part in certificate.extensions):
             raise InputError(
-                f"{name_of(chain[0].subject)!r} may not sign certificates. Name an authority's certificate."
+                f"{name_of(certificate.subject)!r} may not sign certificates. Name an authority's certificate."
             )
-        return cls(folder, chain, key)
+        if cause := out_of_date(certificate):
+            raise InputError(f"The authority cannot sign: {cause}. Check the clock, or provision with another.")
+        return cls(folder, certificate, key)
 
     def issue(self, name: str, public_key: Any, days: int, hosts: Sequence[str] = ()) -> bytes:
         """A site's certificate or, given the `hosts` that sites dial, the coordinator's. Neither serves as both."""
-        signer = self.chain[0]
+        signer = self.certificate
         purpose = x509.ExtendedKeyUsageOID.SERVER_AUTH if hosts else x509.ExtendedKeyUsageOID.CLIENT_AUTH
         builder = _certificate(_subject(name), signer.subject, public_key, days, signs=False)
         builder = builder.add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
@@ -102,18 +113,21 @@ class Authority:
                 draft.write_bytes(certificate.public_bytes(PEM))
         return certificate.public_bytes(PEM)
 
+    def revocations(self) -> x509.CertificateRevocationList:
+        return read_revocations(self.folder / "revoked.pem", [self.certificate])
+
     def revoke(self, name: str) -> None:
         """Revoke every certificate that a site has been issued."""
         serials = {int(path.stem, 16) for path in (self.folder / "issued" / name).glob("*.pem")}
         if not serials:
             raise InputError(f"No certificate has been issued to a site named {name!r}. Check the name.")
-        earlier = list(read_revocations(self.folder / "revoked.pem"))
+        earlier = list(self.revocations())
         now, serials = datetime.now(UTC), serials - {entry.serial_number for entry in earlier}
         self._publish(earlier + [x509.RevokedCertificateBuilder(serial, now).build() for serial in serials])
 
     def _publish(self, revoked: list[x509.RevokedCertificate]) -> None:
         now = datetime.now(UTC)
-        builder = x509.CertificateRevocationListBuilder(self.chain[0].subject, revoked_certificates=revoked)
+        builder = x509.CertificateRevocationListBuilder(self.certificate.subject, revoked_certificates=revoked)
         revocations = (
             builder.last_update(now).next_update(now + timedelta(_AUTHORITY_DAYS)).sign(self.key, hashes.SHA256())
         )

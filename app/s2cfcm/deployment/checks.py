@@ -3,29 +3,28 @@
 import socket
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-import grpc
-from cryptography import x509
 from pydantic import BaseModel
 
 from s2cfcm.deployment.site import dial, premises
+from s2cfcm.experiments.sources import Sources
+from s2cfcm.experiments.trials import list_trials
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
-from s2cfcm_common.identity import Credentials, read_id_secret, read_revocations
+from s2cfcm_common.identity import Credentials, read_id_secret
 from s2cfcm_common.objective.scale import shared_scale
-from s2cfcm_common.protocol.messages import PROTOCOL
 from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings, split_address
-from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.sweeps import Design, load_design
+from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_proto.v1.federation_pb2 import Knock
-from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
-from s2cfcm_site.connection import TurnedAwayError, explained
+from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.tables import Table, read_table
 
@@ -45,11 +44,16 @@ class Finding:
     exit_status: int = 0
 
 
-def check(path: Path) -> Iterator[Finding]:
+def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
     """Check a site's file, the coordinator's or an experiment's. One failure does not hide the next."""
-    keys = load(path, _AnySettings).model_extra or {}
-    checks = _site if "coordinator" in keys else _coordinator if "listen" in keys else _experiment
-    for subject, test in checks(path):
+    keys = load(path, _AnySettings, overrides).model_extra or {}
+    if "coordinator" in keys or ("data" in keys and "layout" not in keys):
+        checks = _site(load(path, SiteSettings, overrides))
+    elif "listen" in keys:
+        checks = _coordinator(load(path, CoordinatorSettings, overrides))
+    else:
+        checks = _experiment(load_design(path, overrides))
+    for subject, test in checks:
         try:
             yield Finding(subject, test())
         except S2CFCMError as error:
@@ -59,8 +63,7 @@ def check(path: Path) -> Iterator[Finding]:
 Checks = Iterator[tuple[str, Callable[[], str]]]
 
 
-def _site(path: Path) -> Checks:
-    settings = load(path, SiteSettings)
+def _site(settings: SiteSettings) -> Checks:
     needs_ids = settings.policy.layouts == ["columns"]
     yield "data", lambda: _table(premises(settings, Path(), "").load()[0], needs_ids)
     yield "credentials", partial(_credentials, settings)
@@ -68,29 +71,29 @@ def _site(path: Path) -> Checks:
     yield "connection", partial(_connection, settings)
 
 
-def _coordinator(path: Path) -> Checks:
-    settings = load(path, CoordinatorSettings)
+def _coordinator(settings: CoordinatorSettings) -> Checks:
     yield "sites", partial(_roster, Plan(settings, tuple(settings.sites)))
     yield "credentials", partial(_credentials, settings)
-    yield "names", partial(_names, settings)
-    yield "revocations", lambda: f"{len(read_revocations(settings.revoked))} certificates are revoked"
+    yield "names", lambda: "sites may dial " + ", ".join(Credentials.of(settings).hosts())
+    yield "revocations", lambda: f"{len(Admission(settings).revocations())} certificates are revoked"
     yield "listen", partial(_bindable, settings.listen)
 
 
-def _experiment(path: Path) -> Checks:
-    experiment, features = load(path, Experiment), {}
+def _experiment(design: Design) -> Checks:
+    if design.study.split:
+        yield "split", lambda: f"{len(list_trials(design, Sources())):,} trials can be dealt"
+        return
+    experiment, features = design.study.federation(), {}
 
-    def read(name: str, table: Table) -> str:
-        features[name] = describe_features(table, experiment.model.min_support)
+    def read(site: SiteEntry) -> str:
+        table = read_table(*experiment.source_of(site))
+        features[site.name] = describe_features(table, experiment.model.min_support)
         return _table(table, experiment.layout == "columns")
 
-    yield (
-        "settings",
-        lambda: _roster(Plan(experiment, tuple(s.name for s in experiment.sites))) if experiment.sites else "valid",
-    )
+    yield "sites", partial(_roster, Plan(experiment, tuple(site.name for site in experiment.sites)))
     for site in experiment.sites:
-        yield site.name, lambda site=site: read(site.name, read_table(*experiment.source_of(site)))  # type: ignore[misc]
-    if experiment.layout == "rows" and features:
+        yield site.name, partial(read, site)
+    if experiment.layout == "rows" and len(features) > 1:
         yield "features", lambda: " ".join(["The same at every site.", *shared_scale(features)[1]])
 
 
@@ -120,13 +123,6 @@ def _credentials(party: Party) -> str:
     return f"{own.name!r}, valid until {end:%Y-%m-%d}" + ("; renew it soon with `s2cfcm kit renew`" if soon else "")
 
 
-def _names(settings: CoordinatorSettings) -> str:
-    for extension in Credentials.of(settings).certificate.extensions:
-        if isinstance(extension.value, x509.SubjectAlternativeName):
-            return "sites may dial " + ", ".join(str(name.value) for name in extension.value)
-    raise InputError(f"{settings.certificate}: names no host, so it is not a coordinator's. Use the coordinator's kit.")
-
-
 def _bindable(address: str) -> str:
     host, port = split_address(address)
     try:
@@ -143,18 +139,14 @@ def _connection(settings: SiteSettings) -> str:
         channel = dial(settings)
     except InputError:
         raise InputError("Not tried, because of the credentials.") from None
-    with channel:
-        try:
-            welcome = CoordinatorStub(channel).Check(Knock(), timeout=_PATIENCE)  # type: ignore[no-untyped-call]
-        except grpc.RpcError as error:
-            if isinstance(cause := explained(error), TurnedAwayError):
-                raise cause from None
-            raise RunError(
-                f"{settings.coordinator} cannot be reached ({cause}). Check that the coordinator is running, "
-                "that the address is right, and that a firewall or `proxy` lets this machine through."
-            ) from None
-    if welcome.protocol != PROTOCOL:
-        raise RunError(f"The coordinator speaks protocol {welcome.protocol}, not {PROTOCOL}. Install the same version.")
+    try:
+        with channel:
+            welcome = knock(channel, _PATIENCE)
+    except DisconnectedError as cause:
+        raise RunError(
+            f"{settings.coordinator} cannot be reached ({cause}). Check that the coordinator is running, "
+            "that the address is right, and that a firewall or `proxy` lets this machine through."
+        ) from None
     if (skew := abs(welcome.time - time.time())) > _MOST_SKEW:
         raise RunError(f"This clock and the coordinator's differ by {skew:,.0f} s. Set both by NTP.")
     return f"{settings.coordinator} admits this site as {welcome.site!r}; the clocks differ by {skew:.1f} s"

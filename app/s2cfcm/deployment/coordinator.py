@@ -3,21 +3,23 @@
 import json
 import logging
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from s2cfcm.deployment.metrics import serve_metrics
+from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
-from s2cfcm.summary import Summary, summarise, write_summary
+from s2cfcm.summary import Summary, finished_summary, summarise, write_summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.settings.deployment import CoordinatorSettings
-from s2cfcm_common.storage import resumable_folder
+from s2cfcm_common.storage import CHECKPOINTS, resumable_folder
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.checkpoints import Checkpoints
+from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.driver import State, drive
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.plan import Plan
@@ -27,20 +29,33 @@ _FAREWELL_SECONDS = 20.0
 
 
 def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False, resume: bool = False) -> Summary:
-    credentials, admission = server_credentials(Credentials.of(settings)), Admission(settings.revoked)
+    """Run to the end. With `resume`, go on from any checkpoint in `out`, and return a finished run as it stands."""
+    if resume and not overwrite and (summary := _finished(settings, out)):
+        log("this run has already finished", run=summary["run"], results=out)
+        return summary
+    plan = Plan(settings, tuple(settings.sites))
+    links(plan)  # a mistake in `peers` should leave nothing behind
+    credentials, admission = server_credentials(Credentials.of(settings)), Admission(settings)
     with ExitStack() as stack:
         # Binding comes first, so that a second coordinator fails before it touches the first one's folder.
         limit = settings.max_message_mb << 20
         server = Server(settings.sites, admission.identify, settings.listen, credentials, settings.deadline, limit)
         stack.callback(server.close, 1)
         folder, checkpoints = stack.enter_context(resumable_folder(out, overwrite, resume))
-        run = _Run(settings, server, Checkpoints(checkpoints, Plan(settings, tuple(settings.sites))))
-        if settings.metrics:
-            run.serve_metrics(settings.metrics)
+        run = _Run(settings, server, Checkpoints(checkpoints, plan))
+        stack.enter_context(serving_metrics(settings.metrics, run.gauges()))
         summary = run.finish()
         write_summary(summary, folder)
         write_report(folder)
     return summary
+
+
+def _finished(settings: CoordinatorSettings, out: Path) -> Summary | None:
+    # Beside a checkpoint, the results may be those that an unfinished run is to replace.
+    if (out / CHECKPOINTS).exists() or not (summary := finished_summary(out, settings)):
+        return None
+    present = [site for site in settings.sites if site in summary["sites"] or not settings.quorum]
+    return summary if summary["sites"] == present else None
 
 
 class _Run:
@@ -53,7 +68,8 @@ class _Run:
         log("listening", address=settings.listen, run=state.run, sites=state.sites, rounds_done=len(state.history))
         while True:
             plan = Plan(settings, tuple(settings.sites)).among(self._state.sites)
-            self._server.keep(plan.sites)
+            if len(plan.sites) < len(settings.sites):
+                self._server.keep(plan.sites)
             self._checkpoints.save(self._state)
             try:
                 with self._checkpoints.saving_on_failure():
@@ -65,21 +81,18 @@ class _Run:
         self._conclude(summary)
         return summary
 
-    def serve_metrics(self, address: str) -> None:
+    def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
         def objective() -> float:
             return self._state.history[-1].step.objective if self._state.history else math.nan
 
-        serve_metrics(
-            address,
-            {
-                "sites_connected": ("Sites that hold a stream.", self._server.connected),
-                "sites_expected": ("Sites in this run.", lambda: len(self._state.sites)),
-                "rounds": ("Rounds done in this run.", lambda: len(self._state.history)),
-                "objective": ("J after the last round.", objective),
-                "received_bytes": ("From sites in this run.", lambda: sum(t.up for t in self._state.traffic.values())),
-                "sent_bytes": ("To sites in this run.", lambda: sum(t.down for t in self._state.traffic.values())),
-            },
-        )
+        return {
+            "sites_connected": ("Sites that hold a stream.", self._server.connected),
+            "sites_expected": ("Sites in this run.", lambda: len(self._state.sites)),
+            "rounds": ("Rounds done in this run.", lambda: len(self._state.history)),
+            "objective": ("J after the last round.", objective),
+            "received_bytes": ("From sites in this run.", lambda: sum(t.up for t in self._state.traffic.values())),
+            "sent_bytes": ("To sites in this run.", lambda: sum(t.down for t in self._state.traffic.values())),
+        }
 
     def _record(self, state: State) -> None:
         before, self._state = self._state, state
@@ -103,9 +116,6 @@ class _Run:
     def _conclude(self, summary: Summary) -> None:
         """Give the sites the summary. Each already holds its own results, so one that is away loses little."""
         state, self._server.deadline = self._state, min(self._server.deadline, _FAREWELL_SECONDS)
-        try:
-            self._server.exchange(
-                state.exchanges + 1, [Conclude(json.dumps(summary))] * len(state.sites), state.briefings
-            )
-        except SitesLostError as loss:
-            log("some sites did not confirm the summary", logging.WARNING, sites=loss.sites)
+        requests = [Conclude(json.dumps(summary))] * len(state.sites)
+        if unsure := self._server.announce(state.exchanges + 1, requests, state.briefings):
+            log("some sites did not confirm the summary", logging.WARNING, sites=unsure)

@@ -12,10 +12,13 @@ from pydantic import BaseModel
 
 from s2cfcm.deployment.authority import Authority, new_key, requested_key, signing_request, write_key
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.identity import read_certificates, read_key
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings, is_loopback, split_address
 from s2cfcm_common.settings.experiment import Experiment, SiteEntry
 from s2cfcm_common.settings.loading import dump, load, validate
-from s2cfcm_common.storage import whole_file, whole_folder, write_private
+from s2cfcm_common.storage import whole_file, whole_files, whole_folder, write_private
+from s2cfcm_coordinator.collaboration import links
+from s2cfcm_coordinator.plan import Plan
 
 COORDINATOR = "coordinator"
 
@@ -43,17 +46,22 @@ class Kits:
         _require_site_name(name)
         if name.casefold() in map(str.casefold, self._roster()):
             raise InputError(f"There is already a site named {name!r}. Choose another name, or renew it.")
+        if isinstance(self._coordinator().model.peers, list):
+            raise InputError("model.peers in coordinator.yaml is a matrix with no row for a new site. Give it by name.")
         public_key = _requested(name, request)
         kit = self._make_site_kit(name, data.absolute(), self._federation["schema"], public_key, days)
         self._set_roster([*self._roster(), name])
         return kit
 
     def renew(self, name: str | None, request: Path | None, days: int) -> Path:
-        """A new certificate for a site, or for the coordinator. The old one stays valid until it expires."""
+        """A new certificate for a site, or for the coordinator. The old one stays valid until it expires.
+
+        With no request, a kit that holds its key gets a new one, and a party that keeps its own key keeps it.
+        """
         if name is not None and name not in self._roster():
             raise InputError(f"There is no site named {name!r}. The sites are {', '.join(self._roster())}.")
         kit = self.folder / COORDINATOR if name is None else self.folder / "sites" / name
-        self._certify(kit, name, _requested(name or COORDINATOR, request), days)
+        self._certify(kit, name, _requested(name or COORDINATOR, request) or self._key_kept_apart(kit), days)
         return kit
 
     def revoke(self, name: str) -> Path:
@@ -65,12 +73,27 @@ class Kits:
         self._set_roster([site for site in self._roster() if site != name] or self._roster())
         return self.folder / COORDINATOR
 
+    def _key_kept_apart(self, kit: Path) -> Any:
+        if (kit / "private.key").exists() or not (kit / "certificate.pem").exists():
+            return None
+        last = read_certificates(kit / "certificate.pem")[0]
+        revoked = self.authority.revocations().get_revoked_certificate_by_serial_number(last.serial_number)
+        return None if revoked else last.public_key()
+
+    def _coordinator(self) -> CoordinatorSettings:
+        return load(self.folder / COORDINATOR / "coordinator.yaml", CoordinatorSettings)
+
     def _roster(self) -> list[str]:
-        return load(self.folder / COORDINATOR / "coordinator.yaml", CoordinatorSettings).sites
+        return self._coordinator().sites
 
     def _set_roster(self, sites: list[str]) -> None:
         path = self.folder / COORDINATOR / "coordinator.yaml"
-        settings = load(path, CoordinatorSettings).model_dump(exclude_unset=True)
+        before = self._coordinator()
+        settings = before.model_dump(exclude_unset=True)
+        if before.model.peers:
+            settings["model"]["peers"] = Plan(before, tuple(before.sites)).among(tuple(sites)).method.model.peers
+        if before.quorum:
+            settings["quorum"] = min(before.quorum, len(sites))
         own = {
             key: _within(value, path.parent) if isinstance(value, Path) else value for key, value in settings.items()
         }
@@ -94,12 +117,13 @@ class Kits:
         kit.mkdir(mode=0o700, parents=True, exist_ok=True)
         key, hosts = new_key(), self._federation["hosts"] if site is None else ()
         certificate = self.authority.issue(site or COORDINATOR, public_key or key.public_key(), days, hosts)
-        if public_key:
-            (kit / "private.key").unlink(missing_ok=True)  # an earlier one would replace the party's own
-        else:
-            write_key(kit / "private.key", key)
-        (kit / "certificate.pem").write_bytes(certificate)
-        shutil.copyfile(self.authority.folder / "authority.pem", kit / "authority.pem")
+        with whole_files(kit) as draft:
+            if not public_key:
+                write_key(draft / "private.key", key)
+            (draft / "certificate.pem").write_bytes(certificate)
+            shutil.copyfile(self.authority.folder / "authority.pem", draft / "authority.pem")
+        if public_key and (old := kit / "private.key").exists() and read_key(old).public_key() != public_key:
+            old.unlink()  # it would replace the party's own
 
 
 def provision(
@@ -125,6 +149,7 @@ def provision(
         raise InputError(f"A signing request is for {min(strangers)!r}, which is not one of the experiment's sites.")
     if any(out.glob("[!.]*")):
         raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
+    links(Plan(experiment, tuple(names)))
     policy = {"min_support": experiment.model.min_support, "layouts": [experiment.layout]}
     with whole_folder(out) as folder:
         kits = Kits(folder, Authority.found(folder / "authority", own_authority))
@@ -151,8 +176,10 @@ def request_certificate(name: str, out: Path) -> Path:
     _require_site_name(name)
     if (out / "private.key").exists():
         raise InputError(f"{out} already holds a private key. Name another folder.")
-    write_key(out / "private.key", key := new_key())
-    (out / "request.pem").write_bytes(signing_request(name, key))
+    request = signing_request(name, key := new_key())
+    write_key(out / "private.key", key)
+    with whole_file(out / "request.pem") as draft:
+        draft.write_bytes(request)
     return out / "request.pem"
 
 

@@ -1,13 +1,18 @@
 """Prometheus metrics, read from the running party when they are scraped."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.settings.deployment import split_address
 
 
-def serve_metrics(address: str, gauges: Mapping[str, tuple[str, Callable[[], float]]]) -> None:
-    """`gauges` gives each name its help text and a way to read it."""
+@contextmanager
+def serving_metrics(address: str | None, gauges: Mapping[str, tuple[str, Callable[[], float]]]) -> Iterator[None]:
+    """`gauges` gives each name its help text and a way to read it. With no address, nothing is served."""
+    if address is None:
+        yield
+        return
     from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, start_http_server
 
     registry, (host, port) = CollectorRegistry(), split_address(address)
@@ -15,6 +20,11 @@ def serve_metrics(address: str, gauges: Mapping[str, tuple[str, Callable[[], flo
     for name, (about, read) in gauges.items():
         Gauge(f"s2cfcm_{name}", about, registry=registry).set_function(read)
     try:
-        start_http_server(port, host, registry)
+        server, _ = start_http_server(port, host, registry)
     except OSError as error:
         raise RunError(f"Cannot serve metrics on {address}: {error.strerror}. Change `metrics`.") from None
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -2,13 +2,14 @@
 
 import json
 import logging
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import grpc
 
-from s2cfcm.deployment.metrics import serve_metrics
+from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
 from s2cfcm.summary import write_summary
 from s2cfcm_common.errors import InputError, S2CFCMError
@@ -17,7 +18,7 @@ from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
-from s2cfcm_site.connection import TurnedAwayError, serve_until_concluded
+from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 
@@ -42,26 +43,34 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
     if not settings.data.is_file():
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
     site = Site(premises(settings, out, name), settings.policy, read_id_secret(settings.id_secret))
-    if settings.metrics:
-        gauges = {
-            "runs": ("Runs finished since this site started.", lambda: runs),
-            "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
-            "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
-        }
-        serve_metrics(settings.metrics, gauges)
-    log("starting; a first start compiles the kernels", site=name, coordinator=settings.coordinator)
-    warm("float64")
-    while not (once and runs):
-        try:
-            serve_until_concluded(site, partial(dial, settings), settings.max_message_mb << 20)
-        except S2CFCMError as error:
-            if once or isinstance(error, TurnedAwayError):
-                raise
-            log("left a run", logging.ERROR, run=site.run, cause=str(error))
-            time.sleep(_SECONDS_AFTER_FAILURE)
-        else:
-            runs += 1
-            log("finished a run", run=site.run, results=out / site.run)
+    _require_writable(out)
+    gauges = {
+        "runs": ("Runs finished since this site started.", lambda: runs),
+        "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
+        "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
+    }
+    with serving_metrics(settings.metrics, gauges):
+        log("starting; a first start compiles the kernels", site=name, coordinator=settings.coordinator)
+        warm("float64")
+        while not (once and runs):
+            try:
+                serve_until_concluded(site, partial(dial, settings), settings.max_message_mb << 20)
+            except S2CFCMError as error:
+                if once or (isinstance(error, TurnedAwayError) and not isinstance(error, NotInvitedError)):
+                    raise
+                log("cannot take part; trying again", logging.ERROR, cause=str(error))
+                time.sleep(_SECONDS_AFTER_FAILURE)
+            else:
+                runs += 1
+                log("finished a run", run=site.run, results=out / site.run)
+
+
+def _require_writable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written to: {error.strerror}. Fix that, or name another folder.") from None
 
 
 def _write_summary(name: str, folder: Path, text: str) -> None:

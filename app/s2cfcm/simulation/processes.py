@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import grpc
 
-from s2cfcm_common.errors import InputError, RunError, S2CFCMError
+from s2cfcm_common.errors import ChangedError, InputError, RunError, S2CFCMError
 from s2cfcm_common.kernels.compiler import thread_count
 from s2cfcm_common.protocol.channels import TOKEN_KEY
 from s2cfcm_coordinator.link import SitesLostError
@@ -51,6 +51,8 @@ class _SiteProcess:
 
     def explain(self, loss: SitesLostError) -> S2CFCMError:
         """The site's own account of why it was lost, if it gives one in time."""
+        if isinstance(loss.cause, ChangedError):
+            return loss.cause
         try:
             return self._failure.result(_LAST_WORDS_SECONDS)
         except TimeoutError:

@@ -13,6 +13,7 @@ SERVER_OPTIONS = [
     *_BOTH_ENDS,
     ("grpc.so_reuseport", 0),  # else a second coordinator would silently share the port
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    ("grpc.server_handshake_timeout_ms", 20_000),
 ]
 
 

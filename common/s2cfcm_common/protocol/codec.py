@@ -16,6 +16,7 @@ Frame = TypeVar("Frame", Uplink, Downlink)
 
 CHUNK_BYTES = 1 << 20
 MOST_MESSAGE_BYTES = 1 << 30
+MOST_ITEMS = 500_000  # in a message's lists; each costs two bytes to send and a hundred times that to hold
 _INLINE_BYTES = 1 << 14
 _TYPES = {number: np.dtype(name.lower()).newbyteorder("<") for name, number in Array.Type.items()}
 _TYPE_NUMBERS = {dtype: number for number, dtype in _TYPES.items()}
@@ -29,9 +30,10 @@ _BODIES = {
 
 @dataclasses.dataclass
 class _Unfilled:
-    """The arrays whose chunks are still to come."""
+    """What a message may still hold, and the arrays whose chunks are still to come."""
 
     room: int
+    items: int = MOST_ITEMS
     spaces: list[memoryview] = dataclasses.field(default_factory=list)
 
 
@@ -96,6 +98,9 @@ def _read(proto: Any, unfilled: _Unfilled) -> Any:
     def read_field(field: FieldDescriptor) -> Any:
         part = getattr(proto, field.name)
         if field.is_repeated:
+            unfilled.items -= len(part)
+            if unfilled.items < 0:
+                raise MalformedError(f"a message lists more than {MOST_ITEMS:,} items")
             return tuple(_read(item, unfilled) if field.message_type else item for item in part)
         return _read(part, unfilled) if field.message_type else part
 
