@@ -12,6 +12,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 
 NEARLY_CRISP = 1.05  # a fuzzifier at which FCM acts as k-means
 _SWEEPS = 4
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Course:
 
     centres: Floats  # (clusters, features)
     cost: float  # the objective before the last step, which can only have lowered it
+    settled: bool  # whether that step changed it by no more than rounding
     iterations: int
     converged: bool
 
@@ -44,7 +46,9 @@ def alternate(
     while iterations < max_iterations and shift >= tolerance:
         iterations += 1
         shift = stepper.step(float(tolerance) if leap and iterations < max_iterations else math.inf)
-    return Course(stepper.centres, stepper.cost, iterations, shift < tolerance)
+    rounding = max(_ROUNDING, float(np.finfo(tiles.values.dtype).eps)) * stepper.cost
+    settled = shift < tolerance and stepper.cost - stepper.cost_after <= rounding
+    return Course(stepper.centres, stepper.cost, settled, iterations, shift < tolerance)
 
 
 def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float) -> Descent:

@@ -83,10 +83,3 @@ def log_hypervolume(tiles: Tiles, memberships: Floats, centres: Floats, ridge: f
             moments[c] += (offsets * shares[c]) @ offsets.T
     signs, logs = np.linalg.slogdet(moments[mass > 0] / mass[mass > 0, None, None] + ridge * np.eye(features))
     return float(np.logaddexp.reduce(np.where(signs > 0, logs / 2, -np.inf)))
-
-
-def fuzzy_silhouette(silhouettes: Floats, memberships: Floats) -> float:
-    """The objects' crisp silhouettes, each weighted by the lead of its largest membership."""
-    second, first = np.sort(memberships, axis=1)[:, -2:].T
-    lead = (first - second).astype(np.float64)
-    return float(lead @ silhouettes / lead.sum()) if lead.any() else 0.0

@@ -57,7 +57,7 @@ class Judge:
 
     def of_cost(self, cost: float, centres: Floats) -> float:
         divisor = self._weight * separation(centres) if self.fitness == "xie_beni" else 1.0
-        if not (divisor > 0 and cost < math.inf):
+        if not (0 < divisor < math.inf and cost < math.inf):  # centres coincide, or there is only one
             return math.inf
         return math.log(cost) - math.log(divisor) if cost else -math.inf
 

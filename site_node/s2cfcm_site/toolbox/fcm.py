@@ -24,6 +24,7 @@ _FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, classical.NEARLY_CRISP)
 _COLLAPSED = 0.25  # the two nearest centres' distance, as a share of what it is under k-means
 _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 100, 1e-3
 _HUDDLE = 0.1
+_SINGLE_PRECISION_BITS = 40  # uᵐ is about clusters⁻ᵐ, and the kernel drops what is much smaller than this
 _CELLS_AT_ONCE = 1 << 24
 
 
@@ -58,15 +59,14 @@ class Model:
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    iterations: int  # passes over the whole table by the start that won
-    converged: bool
+    course: classical.Course  # over the whole table, from the start that won
     objects: Objects
 
     def partition(self) -> tuple[Floats, Integers, float]:
         """The memberships and labels of the objects that were fitted, and their objective."""
         tiles, rule, unit = self.objects.tiles, passes.Power(self.model.framed, self.model.m), self.model.frame.unit
         memberships = passes.memberships(tiles, rule)
-        cost = classical.alternate(tiles, rule.centres, rule.m, 1, 0).cost
+        cost = (self.course if self.course.settled else classical.alternate(tiles, rule.centres, rule.m, 1, 0)).cost
         return memberships, winners(memberships), cost * unit * unit * self.objects.heaviest
 
 
@@ -77,6 +77,7 @@ def fit(
     m: float | None = None,
     start: Start | Floats = "k-means++",
     restarts: int = 2,
+    contested: bool = False,
     max_iterations: int = 300,
     tolerance: float = 1e-6,
     leap: bool = True,
@@ -88,6 +89,7 @@ def fit(
     clusters: None takes as many as the start has: the centres given, or a mountain method's peaks.
     m: None is 2, or lower if the centres would fall together.
     restarts: how many k-means++ starts compete, on a sample of a large table.
+    contested: whether they also compete with a start of another kind, which otherwise stands alone.
     tolerance: in standard deviations. leap: see `classical.alternate`.
     """
     rows, weights = checked(rows, weights)
@@ -97,15 +99,19 @@ def fit(
     rng = np.random.default_rng(seed)
     given = _given_centres(rows, weights, clusters, start, rng)
     clusters = len(given) if given is not None else clusters or 0
+    if m and (m - 1) * math.log2(max(clusters, 1)) > _SINGLE_PRECISION_BITS:
+        rows = rows.astype(np.float64, copy=False)
     objects = prepare(rows, weights, clusters, rng)
 
     trials = []
     if m is None:
         m, first = safe_start(objects, clusters, rng)
         trials.append(first)
-    if given is None:
+    if given is None or contested:
         # Odd starts are huddled round the mean and unfold from there, which finds other optima.
         trials += [_trial(objects, _seeds(objects, clusters, rng, k % 2 == 1), m) for k in range(len(trials), restarts)]
+        if given is not None:
+            trials.insert(0, _trial(objects, objects.frame.inward(given), m))
         least = min(trial.cost for trial in trials)
         centres = next((trial for trial in trials if trial.cost <= least * (1 + 1e-5)), trials[0]).centres
     else:
@@ -113,7 +119,7 @@ def fit(
     course = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
     if not math.isfinite(course.cost):
         raise InputError(OVERFLOW)
-    return Fit(Model(objects.frame, course.centres, m), course.iterations, course.converged, objects)
+    return Fit(Model(objects.frame, course.centres, m), course, objects)
 
 
 def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.Generator) -> Objects:

@@ -12,7 +12,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective import classical
 from s2cfcm_site.toolbox import fcm
 from s2cfcm_site.toolbox.codings import CODINGS, Chromosome, Coding, CodingName, Fitness, Judge
-from s2cfcm_site.toolbox.objects import OVERFLOW, Objects, Progress, checked, require, unwatched
+from s2cfcm_site.toolbox.objects import OVERFLOW, Progress, checked, require, unwatched
 
 MOST_GENES = 1 << 26  # in one generation
 MOST_VOLUME_FEATURES = 512
@@ -34,10 +34,10 @@ class SearchSettings:
     polish: bool = True  # run FCM from the winner, and keep that if it is fitter
 
     def __post_init__(self) -> None:
+        wanted, given = f"a number or a rising pair, from 1 to {fcm.MOST_CLUSTERS}", np.asarray(self.clusters)
+        require(given.shape in ((), (2,)) and given.dtype.kind in "iu", "clusters", self.clusters, wanted)
         least, most = self.counts
-        fewest = 2 if self.fitness == "xie_beni" else 1
-        wanted = f"a number or a rising range, from {fewest} to {fcm.MOST_CLUSTERS}"
-        require(fewest <= least <= most <= fcm.MOST_CLUSTERS, "clusters", self.clusters, wanted)
+        require(1 <= least <= most <= fcm.MOST_CLUSTERS, "clusters", self.clusters, wanted)
         require(self.coding in CODINGS, "coding", self.coding, " or ".join(CODINGS))
         require(self.fitness in get_args(Fitness), "fitness", self.fitness, " or ".join(get_args(Fitness)))
         require(self.m is None or 1 < self.m < math.inf, "m", self.m, "above 1")
@@ -54,7 +54,8 @@ class SearchSettings:
 
     @property
     def counts(self) -> tuple[int, int]:
-        return self.clusters if isinstance(self.clusters, tuple) else (self.clusters, self.clusters)
+        least, most = np.broadcast_to(self.clusters, 2).tolist()
+        return least, most
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Segmenting images: pixels are objects, and bands are features."""

@@ -1,0 +1,101 @@
+"""Image files as one array of bands."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from s2cfcm_common.arrays import Flags
+from s2cfcm_common.errors import InputError
+
+MOST_PIXELS = 150_000_000
+MOST_VALUES = 600_000_000
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
+_SMALLER = "Crop it, scale it down, or segment it in pieces."
+
+
+@dataclass(frozen=True)
+class Picture:
+    bands: NDArray[Any]  # (height, width, bands)
+    shown: Flags  # (height, width); false where a pixel is wholly transparent
+    stacked: bool  # whether the bands are separate measurements rather than one image's grey or colour
+
+
+def read_picture(paths: Sequence[Path]) -> Picture:
+    """One image, or the bands of several. Each page of a TIFF counts as an image."""
+    _require_room(paths)
+    layers = [(path, *layer) for path in paths for layer in _layers(path)]
+    first, shown = layers[0][0], np.ones(layers[0][1].shape[:2], bool)
+    for path, bands, opaque in layers:
+        if bands.shape[:2] != shown.shape:
+            raise InputError(
+                f"{path} is {bands.shape[1]} × {bands.shape[0]} pixels, but {first} is {shown.shape[1]} × "
+                f"{shown.shape[0]}. Bands of one scene need one size; segment different scenes one at a time."
+            )
+        if opaque is not None:
+            shown &= opaque
+    stack = np.concatenate([bands for _, bands, _ in layers], axis=2) if len(layers) > 1 else layers[0][1]
+    return Picture(stack, shown, len(layers) > 1)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{path} has more than the {MOST_PIXELS:,} pixels that can be held. {_SMALLER}") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{path} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:  # Pillow's decoders raise all of these
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read: {cause}. Check the name, and that the file is whole.") from None
+
+
+def _pages(image: Image.Image) -> Iterator[Image.Image]:
+    # Other formats' further frames are animations or previews.
+    for page in range(getattr(image, "n_frames", 1) if image.format == "TIFF" else 1):
+        image.seek(page)
+        yield image
+
+
+def _require_room(paths: Sequence[Path]) -> None:
+    """Refuse from the files' headers, before anything is decoded."""
+    values = 0
+    for path in paths:
+        with _opened(path) as image:
+            for page in _pages(image):
+                values += page.width * page.height * (1 if _is_grey(page) else 3)
+                if page.width * page.height > MOST_PIXELS or values > MOST_VALUES:
+                    raise InputError(
+                        f"{path} ({page.width} × {page.height}) passes the limit of {MOST_PIXELS:,} pixels, "
+                        f"or {MOST_VALUES:,} values over all bands. {_SMALLER}"
+                    )
+
+
+def _is_grey(image: Image.Image) -> bool:
+    return image.mode != "P" and Image.getmodebase(image.mode) == "L"
+
+
+def _layers(path: Path) -> list[tuple[NDArray[Any], Flags | None]]:
+    with _opened(path) as image:
+        return [_decoded(ImageOps.exif_transpose(page)) for page in _pages(image)]
+
+
+def _decoded(image: Image.Image) -> tuple[NDArray[Any], Flags | None]:
+    """The bands, and which pixels are not wholly transparent."""
+    if image.mode[0] in "IF":  # 16 or 32 bits of grey
+        values = np.asarray(image)
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        return values[:, :, None], values != image.info["transparency"] if "transparency" in image.info else None
+    mode = ("L" if _is_grey(image) else "RGB") + "A" * image.has_transparency_data
+    values = np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+    return (values[:, :, :-1], values[:, :, -1] > 0) if mode.endswith("A") else (values, None)
