@@ -39,10 +39,6 @@ class Federation:
         sites = range(len(self.tables))
         return [site for site in sites if site not in self.faulty] or list(sites)
 
-    @property
-    def labelled(self) -> bool:
-        return any(table.labels and table.labels.levels for table in self.tables.values())
-
     @cached_property
     def pool(self) -> Pool:
         """Every site's data in one table, faults and all."""

@@ -84,11 +84,18 @@ def _alone(method: Method, federation: Federation) -> Found:
     fits = [fit_alone(_within(method, table), table) for table in tables]
     each = [measures(fits[site].summary) for site in federation.scored]
     return Found(
-        [Guess.of(fitted.sites[0].model, fitted.sites[0].memberships) for fitted in fits],
+        [_best_known(fitted.sites[0].model, fitted.sites[0].memberships) for fitted in fits],
         {name: _mean([own.get(name) for own in each]) for name in each[0]} | {"bytes": 0},
         all(fitted.summary["converged"] for fitted in fits),
         shared=False,
     )
+
+
+def _best_known(model: SiteModel, memberships: Floats) -> Guess:
+    """A site alone may know few classes. Its unnamed groups would all count as wrong, and flatter its rivals."""
+    if known := model.clusters.class_names:
+        return Guess(model.class_memberships(memberships)[:, : len(known)].argmax(1), known)
+    return Guess.of(model, memberships)
 
 
 def _within(method: Method, table: Table) -> Method:

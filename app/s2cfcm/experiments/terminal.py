@@ -42,7 +42,9 @@ def conclude_study(summary: Summary, out: Path) -> int:
     headline = summary["headline"]
     scores = [name for name in dict.fromkeys([headline, "ari", "faulty_beta"]) if name in summary["scores"]]
     for sheet in sheets(summary, scores, [headline]):
-        display.show_table(sheet.title, sheet.header, sheet.rows[:_MOST_ROWS])
+        header = [name.rpartition(".")[2] for name in sheet.header]  # whole keys crowd a terminal
+        header = header if len(set(header)) == len(header) else sheet.header
+        display.show_table(sheet.title, header, sheet.rows[:_MOST_ROWS])
         if len(sheet.rows) > _MOST_ROWS:
             print(f"results.md has {len(sheet.rows) - _MOST_ROWS:,} more rows.")
     for note in summary["notes"][:_MOST_NOTES]:

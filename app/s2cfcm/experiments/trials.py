@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
 from s2cfcm.experiments.federation import Federation
@@ -12,10 +13,13 @@ from s2cfcm.experiments.scoring import Scores, SiteScores, score
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.splitting import misfits, split_table
 from s2cfcm_common.errors import InputError, S2CFCMError
+from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.loading import refusal
 from s2cfcm_common.settings.study import Study
 from s2cfcm_common.settings.sweeps import Design
 from s2cfcm_site.tables import Table
+
+_warm_once = cache(warm)
 
 
 class Key(NamedTuple):
@@ -61,6 +65,7 @@ class Trial:
     def run(self) -> Result:
         try:
             federation, method = self.federation(), self.study.model_copy(update={"seed": self.seed})
+            _warm_once(method.precision)  # or loading the kernels would count among a trial's seconds
             began = time.perf_counter()
             found = fit(self.key.method, method, federation)
             return Result.of(self.key, federation, found, time.perf_counter() - began)

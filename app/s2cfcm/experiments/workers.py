@@ -44,8 +44,6 @@ def run_trials(
             yield waiting.popleft().run()
             done += 1
     if waiting:
-        for precision in {trial.study.precision for trial in waiting}:
-            warm(precision)
         yield from _in_workers(waiting, min(count, len(waiting)))
 
 
@@ -72,7 +70,7 @@ def _in_workers(trials: Iterable[Trial], count: int) -> Iterator[Result]:
         ) from None
 
 
-def _on_dask(trials: Iterable[Trial], scheduler: str) -> Iterator[Result]:
+def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[Result]:
     if not find_spec("distributed"):
         raise InputError("scheduler: needs Dask, which is not installed. Install s2cfcm[dask], or remove the key.")
     from distributed import Client
@@ -83,6 +81,10 @@ def _on_dask(trials: Iterable[Trial], scheduler: str) -> Iterator[Result]:
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler: cannot reach {scheduler!r}: {error}. Check the address.") from None
     with client, parallel_config("dask", n_jobs=-1, client=client):
+        # One worker on each host fills that host's cache of kernels.
+        firsts = list({address.rpartition(":")[0]: address for address in client.nthreads()}.values())
+        for precision in {trial.study.precision for trial in trials}:
+            client.run(warm, precision, workers=firsts)
         yield from _dispatched(trials)
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, Field
 
@@ -65,13 +65,3 @@ class Experiment(TableMethod):
 
     sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MOST_SITES), AfterValidator(distinct_names)]
     """Each site's `name` and `data`."""
-
-    def resolved(self, folder: Path) -> dict[str, Any]:
-        """Every setting, for a file in `folder` that repeats this experiment."""
-        settings = self.model_dump(mode="json", by_alias=True, exclude={"sites"})
-        settings["sites"] = [
-            site.model_dump(mode="json", by_alias=True, exclude_unset=True)
-            | {"data": str(site.data.relative_to(folder) if site.data.is_relative_to(folder) else site.data)}
-            for site in self.sites
-        ]
-        return settings

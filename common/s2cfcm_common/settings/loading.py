@@ -174,9 +174,11 @@ def assign(data: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = key.split(".")
     holder: Any = data
     try:
-        for part in parents:
+        for depth, part in enumerate(parents):
             step = int(part) if isinstance(holder, list) else part
-            holder[step] = (holder[step] if isinstance(holder, list) else holder.get(step, {})).copy()
+            if isinstance(holder, dict) and step not in holder:  # `faults.0.noise` begins a list
+                holder[step] = [{}] if parents[depth + 1 : depth + 2] == ["0"] else {}
+            holder[step] = holder[step].copy()
             holder = holder[step]
         if value is None and isinstance(holder, dict):
             holder.pop(last, None)
