@@ -15,6 +15,7 @@ CLEAR = 0.9  # an object with this much membership of one group is clear-cut
 
 _MOST_CELLS = 10_000
 _LEAST_FEATURES = 10
+_LEAST_CATEGORY_VARIANCE = 0.1  # keeps rare categories from looking the most telling
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Profiles:
 
     features: list[str]
     centres: list[list[float]]  # (clusters, features)
-    units: list[float]  # each feature's standard deviation
+    units: list[float]  # each number's standard deviation; 1 for a category
     sizes: list[int]
     classes: list[str | None]
     left_out: int = 0  # features that tell the clusters apart less than these
@@ -34,13 +35,20 @@ class Profiles:
         if not 0 < len(self.centres) == len(self.sizes) == len(self.classes):
             raise ValueError("the profiles do not fit the clusters")
 
+    def is_category(self, feature: int) -> bool:
+        """Whether its centres are shares of one category: these are named `column = category`, and never scaled."""
+        return self.units[feature] == 1 and " = " in self.features[feature]
+
     def overall(self) -> Floats:
         mean: Floats = self._shares() @ np.array(self.centres)
         return mean
 
     def contrasts(self) -> Floats:
         """(clusters, features): how far each centre is from the overall mean, in standard deviations."""
-        contrasts: Floats = (np.array(self.centres) - self.overall()) / self.units
+        overall = self.overall()
+        binomial = np.sqrt(np.maximum(overall * (1 - overall), _LEAST_CATEGORY_VARIANCE))
+        spreads = np.where([self.is_category(k) for k in range(len(overall))], binomial, self.units)
+        contrasts: Floats = (np.array(self.centres) - overall) / spreads
         return contrasts
 
     def ranking(self) -> Integers:

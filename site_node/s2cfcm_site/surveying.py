@@ -103,7 +103,7 @@ def _principal(rows: Floats, axes: list[Floats]) -> Floats:
     """The first principal component of what the axes leave unexplained, by power iteration."""
     for axis in axes:
         rows = rows - np.outer(axis, axis @ rows / (axis @ axis or 1.0))
-    direction = np.random.default_rng(0).normal(size=rows.shape[1])
+    direction: Floats = np.random.default_rng(0).normal(size=rows.shape[1:])
     for _ in range(20):
         direction = rows @ direction @ rows
         direction /= np.linalg.norm(direction) or 1.0

@@ -91,6 +91,11 @@ def test_a_deployed_sites_folder_gets_one_report(rows_results, tmp_path):
     assert write_report(saved(summary, tmp_path)).read_text() == (rows_results / "sites/east/report.html").read_text()
 
 
+def test_a_leftover_overview_stays_out_of_the_federations_report(rows_results, tmp_path):
+    shutil.copy(rows_results / "sites/east/overview.json", tmp_path)
+    assert "patient" not in write_report(saved(run_summary(), tmp_path)).read_text()
+
+
 def test_the_command_draws_one_tables_report_again(rows_results, tmp_path):
     def command(*arguments):
         return subprocess.run([sys.executable, "-m", "s2cfcm", *arguments], capture_output=True, text=True)
@@ -102,6 +107,16 @@ def test_the_command_draws_one_tables_report_again(rows_results, tmp_path):
     assert sections == ["objects", "clusters", "data-warnings", "convergence", "model"]
     refused = command("report", tmp_path)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+
+
+def test_clusters_are_described_in_own_units_and_categories_as_shares(report_of):
+    features = {"features": ["mass", "island = Dream", "year"], "feature_units": [800, 1, 2]}
+    summary = run_summary(1, 3, 2, sizes=[[10, 10]], profiles=[[3700, 0.98, 2008], [5100, 0.4, 2008.1]]) | features
+    rows = body(report_of(summary)).findall(".//section[@id='clusters']/div/table/tbody/tr")
+    assert [row[2].text for row in rows] == [
+        "low mass (3,700), 98% island = Dream",
+        "high mass (5,100), 40% island = Dream",
+    ]
 
 
 def test_awkward_names_are_shown_as_typed(report_of):

@@ -6,8 +6,9 @@ from statistics import fmean
 import numpy as np
 
 from s2cfcm.report.page import Answer
-from s2cfcm.report.phrases import compact, counted, in_words, number, percent, points, shortened
+from s2cfcm.report.phrases import counted, in_words, number, percent, points, shortened
 from s2cfcm.report.records import HiddenScores, Run
+from s2cfcm.report.run_plots import centre_text
 from s2cfcm_site.overview import CLEAR, Overview, Profiles
 
 _LEVEL = 0.0005  # a gain that rounds to nothing
@@ -20,26 +21,27 @@ def convergence(run: Run) -> Answer:
     stages = list(dict.fromkeys(entry.stage for entry in run.history))
     ending = f"J ended at {number(run.history[-1].objective, 5)}"
     if run.converged:
-        where = f"in {'the stage' if len(stages) == 1 else 'each stage:'} {in_words(stages)}"
+        where = f"in each stage: {in_words(stages)}" if len(stages) > 1 else "within the tolerance"
         return Answer(question, f"Yes, in {rounds}", f"It settled {where}. {ending}.", "good")
     detail = f"A stage reached max_rounds while it was still moving, and {ending}. Raise max_rounds and run again."
     return Answer(question, f"No, it stopped after {rounds}", detail, "warning")
 
 
 def traits(profiles: Profiles, clusters: Sequence[int], most: int) -> list[str]:
-    """For each cluster, the features that set it apart: `high petal length (5.55)`."""
-    contrasts, phrases = profiles.contrasts(), []
-    for cluster in clusters:
-        contrast, centre = contrasts[cluster], profiles.centres[cluster]
-        phrases.append(
-            ", ".join(
-                f"{'high' if contrast[k] > 0 else 'low'} {shortened(profiles.features[k], 40)} "
-                f"({compact(centre[k], profiles.units[k])})"
-                for k in np.argsort(-abs(contrast))[:most]
-                if abs(contrast[k]) >= _NOTABLE
-            )
-        )
-    return phrases
+    """For each cluster, the features that set it apart: `high petal length (5.55), 98% island = Dream`."""
+    contrasts = profiles.contrasts()
+
+    def trait(cluster: int, feature: int) -> str:
+        name = shortened(profiles.features[feature], 40)
+        value = centre_text(profiles, feature, profiles.centres[cluster][feature])
+        if profiles.is_category(feature):
+            return f"{value} {name}"
+        return f"{'high' if contrasts[cluster, feature] > 0 else 'low'} {name} ({value})"
+
+    return [
+        ", ".join(trait(c, k) for k in np.argsort(-abs(contrasts[c]))[:most] if abs(contrasts[c, k]) >= _NOTABLE)
+        for c in clusters
+    ]
 
 
 def clusters(profiles: Profiles) -> Answer:

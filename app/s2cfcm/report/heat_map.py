@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s2cfcm.report.canvas import INK, WHITE, WIDE, Canvas, Plot, widest
+from s2cfcm.report.canvas import INK, SOFT, WHITE, WIDE, Canvas, Plot, widest
 from s2cfcm_common.arrays import Floats
 
 MOST_SIDE = 100  # rows or columns whose names can still be read
@@ -29,7 +29,7 @@ class Shading:
         stops = np.array(_BLUE_TO_ORANGE if self.low < 0 else _BLUES)
         places = np.linspace(0, len(stops) - 1, _LEVELS)
         colours = np.column_stack([np.interp(places, range(len(stops)), channel) for channel in stops.T]).astype(int)
-        dark = (colours / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722) < 0.176
+        dark = (colours / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722) < 0.179
         return [
             ("#{:02x}{:02x}{:02x}".format(*colour), WHITE if is_dark else "#000000")
             for colour, is_dark in zip(colours, dark, strict=True)
@@ -77,6 +77,8 @@ def heat_map(
         if corners:
             canvas.area("".join(f"M{x} {y}{cell}" for y, x in corners), colour)
         canvas.box(key_left + 6 * level, bottom + 12, 6.4, 9, colour)
+    if not gap:  # or a pale column at the edge would pass for margin
+        canvas.stroke(f"M{left:.0f} {top:.0f}H{right:.0f}V{bottom:.0f}H{left:.0f}z", SOFT, 0.6)
     canvas.text(key_left - 6, bottom + 16, shading.low_label, "end", 11)
     canvas.text(key_left + 6 * _LEVELS + 6, bottom + 16, shading.high_label, size=11)
 

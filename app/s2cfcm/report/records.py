@@ -1,7 +1,7 @@
 """The parts of `summary.json` and `overview.json` that reports use, checked as they are read."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -88,9 +88,10 @@ class Run:
     validity: dict[str, float | None]
     scores: HiddenScores | None = None
     site: str | None = None
+    run: str = ""
 
     def __post_init__(self) -> None:
-        by_site = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
+        by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
         heard = (entry.influence for entry in self.history if entry.influence)
         if {len(entries) for entries in (*by_site, *heard)} != {len(self.sites)}:
             raise ValueError("not every list has one entry for each site")
@@ -200,7 +201,10 @@ def read_summary(results: Results) -> Run | Study:
         found, source = results, "The summary"
     else:
         path = Path(results) / "summary.json"
-        found, source = _load(path, "Name the folder that a finished run was given as --out."), str(path)
+        found, source = (
+            _load(path, "Name a finished run's --out folder, or at a site node a run's folder in it."),
+            str(path),
+        )
     return _checked(Study, found, source) if found.get("kind") == "study" else _checked(Run, found, source)
 
 
@@ -229,7 +233,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(tuple[kind], config=ConfigDict(allow_inf_nan=False))
 
 
-def _checked(kind: type[_Record], found: Mapping[str, Any], source: str) -> _Record:
+def _checked(kind: Callable[..., _Record], found: Mapping[str, Any], source: str) -> _Record:
     if not isinstance(number := found.get("format"), int):
         raise InputError(f"{source}: was not written by s2cfcm. Name the folder of a run's results.")
     if number > FORMAT:

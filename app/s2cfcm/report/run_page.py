@@ -9,7 +9,7 @@ from s2cfcm.report import answers, run_plots, site_plots
 from s2cfcm.report.canvas import Plot
 from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
 from s2cfcm.report.page import Section, figure, long_table, page, section, warnings
-from s2cfcm.report.phrases import byte_size, compact, counted, number, percent, points, shortened, spaced
+from s2cfcm.report.phrases import byte_size, counted, number, percent, points, shortened, spaced
 from s2cfcm.report.records import Run
 from s2cfcm_site.overview import Overview, Profiles
 
@@ -32,7 +32,7 @@ class RunPages:
         opening += [answers.hidden_scores(run.scores)] if run.scores else []
         sections = [self._sites(linked), self._beta, self._clusters(run.shared_profiles), *self._shared]
         title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
-        return page(title, self._about(), opening, sections, "This page holds only what left the sites.")
+        return page(title, self._about(), opening, sections, self._footer("holds only what left the sites"))
 
     def site(self, name: str | None, overview: Overview, brief: bool = False) -> str:
         """A site's own report. A `brief` one leaves the federation's sections to the page two folders up."""
@@ -41,15 +41,21 @@ class RunPages:
         if name in run.sites and not self._alone:
             opening += [answers.own_gain(run, run.sites.index(name)), answers.suspects(run)]
         opening += filter(None, [answers.certainty(overview)])
-        sections = [_objects(overview), self._clusters(overview.profiles, own=True, by_site=not brief)]
+        sections: list[Section | None] = [
+            _objects(overview),
+            self._clusters(overview.profiles, own=True, by_site=not brief),
+        ]
         if brief:
             link = tag("a", "the federation's report", href="../../report.html")
             sections.append(section("Federation", ["The sites, β, J and any warnings are in ", link, "."]))
         else:
             sections += [self._sites(frozenset()), self._beta, *self._shared]
         title = f"Site {shortened(name)}" if name else f"Clusters of {counted(overview.objects, 'object')}"
-        footer = "This page shows single objects and their ids. Share it only as you would share the table."
+        footer = self._footer("shows single objects and their ids. Share it only as you would share the table")
         return page(title, self._about(), opening, sections, footer)
+
+    def _footer(self, holds: str) -> str:
+        return f"This page {holds}." + f" Run {shortened(self._run.run)}." * bool(self._run.run)
 
     def _about(self) -> str:
         run, labelled = self._run, max(self._run.labelled) if self._run.layout == "columns" else sum(self._run.labelled)
@@ -148,7 +154,7 @@ class RunPages:
 
     def _descent(self) -> Section:
         run = self._run
-        names = list(dict.fromkeys(name for entry in run.history for name in entry.terms))
+        names = run_plots.term_names(run)
         rows = []
         for stage, places in run_plots.stages(run).items():
             last, seconds = run.history[places[-1]], sum(run.history[place].seconds for place in places)
@@ -211,7 +217,7 @@ def _cluster_table(profiles: Profiles) -> Markup:
 def _all_centres(profiles: Profiles) -> Markup:
     shown, count = run_plots.largest(profiles.sizes, _MOST_TABLED_CLUSTERS), min(len(profiles.features), 1000)
     rows = (
-        [shortened(profiles.features[k]), *(compact(profiles.centres[c][k], profiles.units[k]) for c in shown)]
+        [shortened(profiles.features[k]), *(run_plots.centre_text(profiles, k, profiles.centres[c][k]) for c in shown)]
         for k in sorted(profiles.ranking()[:count])
     )
     which = (

@@ -29,6 +29,11 @@ def stages(run: Run) -> dict[str, list[int]]:
     return dict(list(found.items())[-_MOST_STAGES:])
 
 
+def term_names(run: Run) -> list[str]:
+    """The terms of J that are not always zero."""
+    return list(dict.fromkeys(name for entry in run.history for name, value in entry.terms.items() if value))
+
+
 def cluster_names(classes: Sequence[str | None]) -> list[str]:
     return [f"#{k}" if name is None else f"#{k} · {name}" for k, name in enumerate(classes)]
 
@@ -52,7 +57,7 @@ def _rounds(places: Sequence[int]) -> Scale:
 
 
 def _stage_canvas(run: Run) -> Canvas:
-    return Canvas(560) if len(stages(run)) == 1 else Canvas()
+    return Canvas(464) if len(stages(run)) == 1 else Canvas()
 
 
 def objective(run: Run) -> Plot:
@@ -68,7 +73,7 @@ def objective(run: Run) -> Plot:
 
 def terms(run: Run) -> Plot:
     canvas, found = _stage_canvas(run), stages(run)
-    names = list(dict.fromkeys(name for entry in run.history for name in entry.terms))
+    names = term_names(run)
     top = canvas.legend([(spaced(name), style(k)) for k, name in enumerate(names)])
     boxes = grid(canvas, len(found), top + 4, 220)
     for box, (stage, places) in zip(boxes, found.items(), strict=True):
@@ -168,6 +173,10 @@ def largest(sizes: Sequence[int], most: int) -> list[int]:
     return sorted(sorted(range(len(sizes)), key=lambda cluster: -sizes[cluster])[:most])
 
 
+def centre_text(found: Profiles, feature: int, value: float) -> str:
+    return percent(abs(value), 0) if found.is_category(feature) else compact(value, found.units[feature])
+
+
 def profiles(found: Profiles, most_features: int = 16) -> Plot | None:
     if not found.features:
         return None
@@ -183,7 +192,7 @@ def profiles(found: Profiles, most_features: int = 16) -> Plot | None:
         Shading(-reach, reach, "lower", f"higher, by {reach:g} standard deviation{'s' * (reach != 1)}"),
         [found.features[k] for k in features],
         [*(names[k] for k in clusters), "all"],
-        lambda row, column: compact(values[row, column], found.units[features[row]]),
+        lambda row, column: centre_text(found, features[row], values[row, column]),
         ("Feature", "Cluster"),
         f"Each cluster's centre in the features' own units, coloured by its distance from the mean of all.{which}",
     )

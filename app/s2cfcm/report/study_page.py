@@ -89,6 +89,7 @@ def _against(study: Study, rival: str) -> Answer | None:
     if ahead and behind:
         return Answer(question, f"Better in {ahead:,} and worse in {behind:,} of {count:,} settings", detail)
     clear = ahead or behind
+    detail += " In the other settings it may be chance." * (clear < count)
     where = "" if count == 1 else " in every setting" if clear == count else f" in {clear:,} of {count:,} settings"
     if ahead:
         return Answer(question, f"Yes{',' * bool(where)}{where}", detail, "good")
@@ -164,6 +165,7 @@ def _scores(study: Study) -> Section | None:
     groups = (("Quality", main), ("Size and cost", costs), ("Validity indices", indices))
     (_, first), *others = [(title, _estimates(study, study.means, held, written)) for title, held in groups if held]
     lead = "Means over the repeats, with their intervals below."
+    lead += " Quality is scored on the sound sites." * ("faulty_beta" in study.scores)
     return section("Scores", lead, first, (folded(title, content) for title, content in others))
 
 
@@ -176,7 +178,7 @@ def _sites(study: Study) -> Section | None:
             *_setting(study, entry.setting),
             join(shortened(entry.site), [" ", tag("span", "faulty", class_="flag")] * entry.faulty),
             *(written(study.headline, entry.scores.get(method)) for method in methods),
-            number(entry.beta, 2),
+            written("faulty_beta", entry.beta),
         ]
         for entry in study.by_site[: min(_MOST_CELLS // len(methods), 500)]
     ]

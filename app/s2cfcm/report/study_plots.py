@@ -31,7 +31,7 @@ def written(score: str, value: float | None) -> str:
     if score == "bytes" and value is not None:
         return byte_size(max(value, 0))
     if score in ("ari", "nmi", "faulty_beta") and value is not None:
-        return f"{value:.3f}".replace("-", "−")
+        return f"{value:z.3f}".replace("-", "−")
     return percent(value) if score in SHARES else number(value)
 
 

@@ -20,10 +20,11 @@ def write_report(folder: str | Path) -> Path:
     if isinstance(summary, Study):
         return _write(folder, study_page(summary))
     pages = RunPages(summary)
-    if (folder / overview.FILE).exists():
-        return _write(folder, pages.site(summary.site, read_overview(folder)))
     # The folders are listed, not built from the summary's names, so that a name cannot lead elsewhere.
     sites = frozenset(path.parent.name for path in folder.glob(f"sites/*/{overview.FILE}")) & set(summary.sites)
+    # An overview beside a federation's summary is left over from results that were overwritten.
+    if not sites and (summary.site or len(summary.sites) == 1) and (folder / overview.FILE).exists():
+        return _write(folder, pages.site(summary.site, read_overview(folder)))
     for name in sorted(sites):
         place = folder / "sites" / name
         _write(place, pages.site(name, read_overview(place), brief=len(summary.sites) > FEW_SITES))
