@@ -48,7 +48,7 @@ def tables(data: Path | None) -> Iterator[tuple[str, Floats, int]]:
     yield "uneven blobs", make_blobs(sizes, cluster_std=spreads, random_state=0)[0], 15
     yield "uniform", rng.random((500, 2)), 13
     if data:
-        yield "seeds", scale(np.loadtxt(data / "tables/seeds.csv", delimiter=",", skiprows=1, usecols=range(1, 8))), 8
+        yield "seeds", scale(np.loadtxt(data / "tables/seeds.csv", delimiter=",", skiprows=1, usecols=range(7))), 8
 
 
 def restarts(rows: Floats, clusters: int, fitness: Fitness, seconds: float, seed: int) -> float:

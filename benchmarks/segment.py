@@ -49,7 +49,7 @@ def main() -> None:
     options = parser.parse_args()
     image = photograph(options.data, 12e6 * options.scale)
     pixels = image.reshape(-1, 3).astype(np.float64)
-    sample = pixels[np.random.default_rng(0).integers(len(pixels), size=min(PEER_SAMPLE, len(pixels)))]
+    sample, held_out = pixels[np.random.default_rng(0).integers(len(pixels), size=(2, min(PEER_SAMPLE, len(pixels))))]
     with cores(1), tempfile.TemporaryDirectory() as folder:
         Image.fromarray(image).save(source := Path(folder, "photograph.jpg"), quality=95)
         # scikit-fuzzy would need minutes. Its iterations are counted on a sample, where it stops sooner
@@ -66,7 +66,7 @@ def main() -> None:
         )
     one, three = seconds.pop("one"), seconds.pop("three")
     peer = one + (iterations - 1) * (three - one) / 2
-    quality = objective(sample, segment_image(image, CLUSTERS, m=2).centres) / objective(sample, centres)
+    quality = objective(held_out, segment_image(image, CLUSTERS, m=2).centres) / objective(held_out, centres)
     show(
         f"{len(pixels) / 1e6:.3g} megapixels into {CLUSTERS} clusters, one core",
         [

@@ -72,7 +72,7 @@ class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _PRECISIONS:
             # Nothing to convert, and on a small table the general check costs as much as the fit.
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X
         rows: Floats = validate_data(self, X, dtype=_PRECISIONS, ensure_all_finite=False)
         return rows

@@ -35,13 +35,17 @@ def read_picture(paths: Sequence[Path]) -> Picture:
     for path, bands, opaque in layers:
         if bands.shape[:2] != shown.shape:
             raise InputError(
-                f"{path} is {bands.shape[1]} × {bands.shape[0]} pixels, but {first} is {shown.shape[1]} × "
-                f"{shown.shape[0]}. Bands of one scene need one size; segment different scenes one at a time."
+                f"{path} is {_size(bands)} pixels, but {first} is {_size(shown)}. "
+                "Bands of one scene need one size; segment different scenes one at a time."
             )
         if opaque is not None:
             shown &= opaque
     stack = np.concatenate([bands for _, bands, _ in layers], axis=2) if len(layers) > 1 else layers[0][1]
     return Picture(stack, shown, len(layers) > 1)
+
+
+def _size(values: NDArray[Any]) -> str:
+    return f"{values.shape[1]} × {values.shape[0]}"
 
 
 @contextmanager

@@ -163,9 +163,11 @@ def _ranges(sample: Floats, counts: Floats, separate: bool) -> tuple[Floats, Flo
 
 def _histogram_peaks(sample: Floats, counts: Floats, clusters: int | None, rng: np.random.Generator) -> Floats | None:
     """Starting centres, unless the histogram has too few cells to offer them."""
-    _, cells = np.unique(np.floor(sample * _BINS), axis=0, return_inverse=True)
-    mass = np.bincount(cells.ravel(), counts)
-    means = np.stack([np.bincount(cells.ravel(), counts * band) for band in sample.T], axis=1) / mass[:, None]
+    # Cells are told apart by a random projection, which sorts far faster than their rows would.
+    keys = (np.floor(sample * _BINS) * rng.random(sample.shape[1])).sum(1)
+    _, cells = np.unique(keys, return_inverse=True)
+    mass = np.bincount(cells, counts).astype(np.float64)
+    means = np.stack([np.bincount(cells, counts * band) for band in sample.T], axis=1) / mass[:, None]
     if len(mass) < max(clusters or 0, 2):
         return None
 

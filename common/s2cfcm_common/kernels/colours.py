@@ -22,7 +22,7 @@ def number_colours(pixels: Integers, shown: Flags) -> tuple[Integers, Integers, 
         if not shown[n]:
             numbers[n] = -1
             continue
-        key = 0
+        key = np.int64(0)
         for band in range(pixels.shape[1]):
             key = key << bits | np.int64(pixels[n, band])
         if not known[key]:

@@ -62,7 +62,7 @@ def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolera
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
     """(points, centres), for small sets."""
-    squares = (points**2).sum(1)[:, None] - 2 * points @ centres.T + (centres**2).sum(1)
+    squares: Floats = (points**2).sum(1)[:, None] - 2 * points @ centres.T + (centres**2).sum(1)
     return np.maximum(squares, 0)
 
 

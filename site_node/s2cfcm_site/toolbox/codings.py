@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation
 from s2cfcm_common.kernels.stepping import Stepper
@@ -88,7 +88,7 @@ class Coding(ABC):
     def mutate(self, genes: Floats, change: int) -> Floats:
         """Genes with one cluster more or fewer if `change` is ±1, and otherwise disturbed."""
 
-    def _aligned(self, mother: Chromosome, father: Chromosome) -> list[Floats]:
+    def _aligned(self, mother: Chromosome, father: Chromosome) -> list[Integers]:
         """The order of each parent's clusters along one random direction, so that like meets like."""
         direction = self.rng.standard_normal(mother.centres.shape[1])
         return [(parent.centres @ direction).argsort() for parent in (mother, father)]

@@ -102,7 +102,7 @@ def _nodes(axes: Sequence[Floats], numbers: ArrayLike) -> Floats:
 def _shape(resolution: int | Sequence[int] | None, varied: ArrayLike) -> list[int]:
     """Nodes along each feature; a constant one needs only one."""
     if resolution is None:
-        resolution = min(max(int(_USUAL_NODES ** (1 / max(np.count_nonzero(varied), 1))), _COARSEST), _FINEST)
+        resolution = min(max(int(_USUAL_NODES ** (1 / max(int(np.count_nonzero(varied)), 1))), _COARSEST), _FINEST)
     steps = np.asarray(resolution)
     fits = steps.shape in ((), np.shape(varied)) and steps.dtype.kind in "iu" and bool((steps >= 2).all())
     require(fits, "resolution", resolution, "a whole number from 2 up, or one such for each feature")
