@@ -26,7 +26,7 @@ def run(
     from s2cfcm.experiments import running, terminal
 
     if not design.single:
-        with terminal.trial_progress() as tally:
+        with terminal.trial_progress(out) as tally:
             summary = running.run(design, out, overwrite=overwrite, resume=resume, tally=tally)
         raise typer.Exit(terminal.conclude_study(summary, out))
     with display.progress() as watch:

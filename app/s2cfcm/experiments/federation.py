@@ -43,6 +43,7 @@ class Federation:
     def pool(self) -> Pool:
         """Every site's data in one table, faults and all."""
         tables = list(self.tables.values())
+        places: list[Integers]
         if self.layout == "rows":
             places = np.split(np.arange(sum(t.rows for t in tables)), np.cumsum([t.rows for t in tables[:-1]]))
         else:

@@ -12,6 +12,7 @@ from s2cfcm.experiments.studies import Tally
 from s2cfcm.experiments.tables import sheets
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
+from s2cfcm_common.storage import CHECKPOINTS
 
 _LOG_LINES = 10
 _MOST_ROWS = 60
@@ -19,7 +20,7 @@ _MOST_NOTES = 5
 
 
 @contextmanager
-def trial_progress() -> Iterator[Tally]:
+def trial_progress(out: Path) -> Iterator[Tally]:
     """Yield a tally that draws a bar, or logs a few lines where there is no terminal."""
     console, logged = Console(stderr=True), -1
     columns = TextColumn("Trials"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
@@ -34,7 +35,12 @@ def trial_progress() -> Iterator[Tally]:
                 logged = done * _LOG_LINES // total
                 display.say(f"Trials: {done:,} of {total:,} {failures}".strip())
 
-        yield tally
+        try:
+            yield tally
+        except BaseException as stop:
+            if not isinstance(stop, Exception) and (out / CHECKPOINTS).exists():  # a signal; errors give their remedy
+                display.say("Finished trials are kept. Run the same command with --resume to go on.")
+            raise
 
 
 def conclude_study(summary: Summary, out: Path) -> int:

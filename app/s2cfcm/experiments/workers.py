@@ -77,7 +77,7 @@ def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[Result]:
     from joblib import parallel_config
 
     try:
-        client = Client(scheduler, timeout=_SECONDS_TO_CONNECT)  # type: ignore[no-untyped-call, unused-ignore]
+        client = Client(scheduler, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler: cannot reach {scheduler!r}: {error}. Check the address.") from None
     with client, parallel_config("dask", n_jobs=-1, client=client):

@@ -152,7 +152,8 @@ def _axes(document: Document) -> dict[str, list[Change]]:
 
 
 def _variants(document: Document) -> dict[str, list[Change]]:
-    given, variants = document.data.get("variants"), {}
+    given = document.data.get("variants")
+    variants: dict[str, list[Change]] = {}
     for name, keys in given.items() if isinstance(given, dict) else ():  # `Study` reports other shapes
         if name in get_args(Rival) or not 0 < len(name) <= _MOST_NAME:
             cause = f"needs a name of up to {_MOST_NAME} characters that no built-in method has. Rename it."
