@@ -32,7 +32,9 @@ def test_a_run_opens_with_its_four_answers(report_of):
         GAIN: ("3 of 4 sites gained", "warning"),
         SUSPECT: ("Yes: site_3", "warning"),
     }
-    assert "It fell at site_3. site_3 kept its own model." in found[GAIN][1]
+    mean = sum(entry["gain"] for entry in standings()[:3]) / 3
+    assert f"rose by {100 * mean:.1f} points" in found[GAIN][1]
+    assert "Site site_3 kept its own model" in found[GAIN][1]
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ from statistics import fmean
 import numpy as np
 
 from s2cfcm.report.page import Answer
-from s2cfcm.report.phrases import counted, in_words, number, percent, points, shortened
+from s2cfcm.report.phrases import counted, in_words, number, percent, shortened
 from s2cfcm.report.records import HiddenScores, Run
 from s2cfcm.report.run_plots import centre_text
 from s2cfcm_site.overview import CLEAR, Overview, Profiles
 
 _LEVEL = 0.0005  # a gain that rounds to nothing
+_HARDLY_HEARD = 0.5  # of the expected β
 _NEARLY_ALL = 0.9
 _NOTABLE = 0.25  # standard deviations from the mean of all
 
@@ -77,9 +78,15 @@ def gains(run: Run) -> Answer:
         verdict = "Yes, both gained" if len(gained) == 2 else f"Yes, all {len(gained):,} gained"
     else:
         verdict = f"{len(gained):,} of {counted(len(known), 'site')}{' measured' * bool(unknown)} gained"
-    sentences = [f"Held-out accuracy moved by {points(fmean(known.values()))} points on average against working alone."]
-    sentences += [f"It fell at {in_words(lost, 3)}."] * bool(lost)
-    sentences += [f"{in_words(kept, 3)} kept {'its own model' if len(kept) == 1 else 'their own models'}."] * bool(kept)
+    sentences = ["Held-out accuracy is the same together as alone."] * (not gained and not lost)
+    if gained:
+        rise = f"{100 * fmean(known[name] for name in gained):.1f} points"
+        sentences.append(f"Where held-out accuracy rose, it rose by {rise} on average against working alone.")
+    if fell := [name for name in lost if name not in kept]:
+        sentences.append(f"The shared model does worse than working alone at {in_words(fell, 3)}.")
+    if kept:
+        own = "its own model, which does" if len(kept) == 1 else "their own models, which do"
+        sentences.append(f"{'Site' if len(kept) == 1 else 'Sites'} {in_words(kept, 3)} kept {own} better there.")
     sentences += [f"It could not be measured at {in_words(unknown, 3)}."] * bool(unknown)
     return Answer(question, verdict, " ".join(sentences), "warning" if lost else "good" if gained else "plain")
 
@@ -99,7 +106,7 @@ def own_gain(run: Run, site: int) -> Answer:
     change = f"{100 * abs(standing.gain):.1f} points"
     if standing.gain > 0:
         return Answer(question, f"Yes, by {change}", detail, "good")
-    return Answer(question, f"No, it lost {change}", detail, "warning")
+    return Answer(question, f"No, it {'would have ' * standing.kept_own_model}lost {change}", detail, "warning")
 
 
 def _why_no_gain(run: Run) -> str:
@@ -109,8 +116,6 @@ def _why_no_gain(run: Run) -> str:
 
 def suspects(run: Run) -> Answer:
     question = "Is any site suspect?"
-    if len(run.sites) == 2:
-        return Answer(question, "Two sites cannot tell", "Each has only one peer to listen to, so β judges nothing.")
     order = run.least_heard()
     found, least = [run.sites[site] for site in order if run.standings[site].suspect], run.standings[order[0]]
     name = shortened(run.sites[order[0]])
@@ -123,15 +128,26 @@ def suspects(run: Run) -> Answer:
         )
         verdict = f"Yes: {in_words(found, 3)}" if len(found) <= 3 else f"Yes, {len(found):,} sites"
         others = f" The others are {in_words(found[1:])}." * (len(found) > 3)
-        return Answer(question, verdict, f"From its peers, {name} gets {share}. {advice}{others}", "warning")
+        why = (
+            f"From its peers, {name} gets {share}."
+            if least.hearing < _HARDLY_HEARD
+            else f"Peers have set {name} aside."
+        )
+        return Answer(question, verdict, f"{why} {advice}{others}", "warning")
+    if len(run.sites) == 2:
+        return Answer(question, "Two sites cannot tell", "Each has only one peer to listen to, so β judges nothing.")
     if apart := _apart(run):
         detail = (
-            f"Peers listen to every site, but nearly all the objects of {in_words(apart, 3)} are in clusters that "
+            f"Nearly all the objects of {in_words(apart, 3)} are in clusters that "
             "the others hardly use. Unless they are of another kind, check the columns and units there."
         )
         return Answer(question, f"Not by β, but look at {in_words(apart, 3)}", detail, "warning")
     if all(abs(standing.hearing - 1) < 1e-9 for standing in run.standings):
         return Answer(question, "None stands out", "β stayed at its prior, so it says nothing about any site.")
+    if least.hearing < _HARDLY_HEARD:
+        return Answer(
+            question, "No", f"The least heard, {name}, gets only {share}, but nothing else points to a fault."
+        )
     return Answer(question, "No", f"Peers listen to every site. The least heard, {name}, gets {share}.", "good")
 
 

@@ -6,6 +6,13 @@ from collections.abc import Sequence
 
 MISSING = "–"
 
+_SPELLINGS = {
+    "semi_supervised": "semi-supervised",
+    "beta_entropy": "β entropy",
+    "xie_beni": "Xie–Beni",
+    "davies_bouldin": "Davies–Bouldin",
+}
+
 
 def number(value: float | None, digits: int = 3) -> str:
     """At least `digits` significant figures, with an exponent only at the extremes."""
@@ -52,7 +59,7 @@ def in_words(names: Sequence[str], most: int = 5) -> str:
 
 
 def spaced(key: str) -> str:
-    return key.replace("semi_", "semi-").replace("beta_", "β ").replace("_", " ")
+    return _SPELLINGS.get(key) or key.replace("_", " ")
 
 
 def ems(text: str) -> float:

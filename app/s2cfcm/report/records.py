@@ -111,7 +111,8 @@ class Run:
         return Profiles(self.features, centres, self.feature_units, self.totals, self.cluster_classes).bounded()
 
     def least_heard(self) -> list[int]:
-        return sorted(range(len(self.sites)), key=lambda site: self.standings[site].hearing)
+        """The sites, with the suspect ones first."""
+        return sorted(range(len(self.sites)), key=lambda k: (not self.standings[k].suspect, self.standings[k].hearing))
 
 
 @dataclass(frozen=True)

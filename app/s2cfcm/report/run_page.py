@@ -107,7 +107,7 @@ class RunPages:
             "Gain is their difference in points. "
             * ("Gain" in cells)
             + "“Gives peers” is how far the site moves its peers' accuracy, in points. " * ("Gives peers" in cells)
-            + "A site is suspect when its peers give it far less weight, β, than expected."
+            + "Mean β is the weight that a site gets from its peers, and a suspect one gets little."
             + " The least heard come first." * (len(run.sites) > run_plots.FEW_SITES)
             + " Each name opens the site's own report." * bool(linked)
         )

@@ -127,11 +127,14 @@ def influence(run: Run) -> Plot | None:
     box = Box(0, top, canvas.width, 220 if canvas.width < 600 else 280)
     x, y = panel(canvas, box, _rounds(places), Scale.around([0, heard.max()], 4), "", "round")
     rounds = x.each(place + 1 for place in places)
+    free = [0.0, 0.0]  # where each of two rows of names ends
     for name, held in stages(run).items():
-        start, end = max(x.at(held[0] + 0.5), x.start), min(x.at(held[-1] + 1.5), x.end)
-        if end - start > 30 and held[-1] - held[0] < len(held):
-            canvas.line([start, start], [y.start, y.end - 18], FAINT, dashed=True)
-            canvas.text(start + 4, y.end - 11, name, size=11, room=end - start - 6)
+        start = max(x.at(held[0] + 0.5), x.start)
+        row, room = int(start < free[0]), min(widest([name], 11, 120), canvas.width - start - 4)
+        if start >= free[row] and held[-1] - held[0] < len(held):
+            canvas.line([start, start], [y.start, y.end - 11 - 13 * row], FAINT, dashed=True)
+            canvas.text(start + 4, y.end - 6 - 13 * row, name, size=11, room=room)
+            free[row] = start + room + 4
     canvas.stroke("".join(route(rounds, y.each(heard[:, site])) for site in others), FAINT, 0.7)
     for k, site in enumerate(named):
         line = y.each(heard[:, site])
