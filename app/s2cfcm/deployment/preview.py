@@ -1,6 +1,7 @@
 """What a site would send, found by a run with a coordinator in its own process."""
 
 import dataclasses
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 
+_SITES = ("this site", "a copy", "another copy")  # some messages go only when there are peers to judge
+
 
 def preview(settings: SiteSettings, method: Method) -> list[Reply]:
-    """Every reply of a run in which this is the only site. No connection is made."""
+    """Every reply of a run in which copies of this site stand in for its peers. No connection is made."""
     sent: list[Reply] = []
 
     class Tap(DirectLink):
@@ -28,11 +31,11 @@ def preview(settings: SiteSettings, method: Method) -> list[Reply]:
             self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
         ) -> list[Reply | None]:
             replies = super().exchange(number, requests, briefings)
-            sent.extend(filter(None, replies))
+            sent.extend(filter(None, replies[:1]))
             return replies
 
-    site = Site(InMemory(premises(settings, Path(), "").load()[0]), settings.policy, np.random.default_rng().bytes(32))
-    drive(Plan(method, ("site",)), Tap({"site": site}))
+    table, secret = premises(settings, Path(), "").load()[0], secrets.token_bytes(32)
+    drive(Plan(method, _SITES), Tap({name: Site(InMemory(table), settings.policy, secret) for name in _SITES}))
     return sent
 
 

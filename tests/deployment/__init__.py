@@ -1,0 +1,1 @@
+"""Tests of deployments, and the parts from which they and the benchmarks build federations."""

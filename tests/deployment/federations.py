@@ -1,0 +1,166 @@
+"""Small federations: their tables, their kits, their parties, and the results that they must give."""
+
+import json
+import random
+import socket
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import yaml
+
+from deployment.launcher import until
+from deployment.relay import Relay
+from s2cfcm.deployment.kits import provision
+from s2cfcm.simulation.running import simulate
+from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import load
+
+SITES = ("north", "east", "south")
+METHODS = {
+    "rows": {"layout": "rows"},
+    "columns": {"layout": "columns"},
+    "induced": {"layout": "rows", "method": "induced"},
+}
+
+
+def free_port():
+    """One below the range that the system hands out, so that no outgoing connection takes it meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", random.SystemRandom().randrange(15000, 30000))) as s:
+            return s.getsockname()[1]
+
+
+def write_experiment(folder, kind="rows", objects=240, **settings):
+    """Three overlapping classes, a tenth of them labelled."""
+    rng, sites = np.random.default_rng(0), []
+    truth = rng.integers(3, size=objects)
+    values = rng.normal(size=(3, 15))[truth] * 0.9 + rng.normal(size=(objects, 15))
+    labels = [f"class {c}" if known else None for c, known in zip(truth, rng.random(objects) < 0.1, strict=True)]
+    table = pl.DataFrame(values.round(4), [f"x{k}" for k in range(15)], orient="row")
+    table = table.with_columns(id=pl.int_range(objects), label=pl.Series(labels))
+    for place, name in enumerate(SITES):
+        first = 5 * place if kind == "columns" else 0
+        own = table.select("id", "label", *table.columns[first : first + 5])
+        (own if kind == "columns" else own[place :: len(SITES)]).write_csv(folder / f"{name}.csv")
+        sites.append({"name": name, "data": f"{name}.csv"})
+    keys = METHODS[kind] | {"sites": sites, "clusters": 3} | settings
+    (folder / "experiment.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "experiment.yaml"
+
+
+def timeless(summary):
+    kept = {key: value for key, value in summary.items() if key not in ("run", "site")}
+    return kept | {"history": [entry | {"seconds": 0} for entry in summary["history"]]}
+
+
+def results(out, sites):
+    """All that must not depend on faults or transport. `sites` gives each site's folder."""
+    found = {"summary": timeless(json.loads((out / "summary.json").read_bytes()))}
+    for name, folder in sites.items():
+        with np.load(folder / "model.npz") as model:
+            found[name] = (folder / "memberships.csv").read_bytes(), {key: model[key].tobytes() for key in model}
+    return found
+
+
+def simulated_results(out):
+    return results(out, {folder.name: folder for folder in (out / "sites").iterdir()})
+
+
+@cache
+def expected(kind="rows", sites=SITES):
+    """The results of an undisturbed simulation in one process."""
+    with TemporaryDirectory() as name:
+        experiment = load(write_experiment(Path(name), kind), Experiment)
+        experiment = experiment.model_copy(update={"sites": [s for s in experiment.sites if s.name in sites]})
+        (out := Path(name) / "out").mkdir()
+        simulate(experiment, out, True, None)
+        return simulated_results(out)
+
+
+class Deployment:
+    def __init__(self, launcher, folder, kind="rows", host="127.0.0.1", **provisioning):
+        folder.mkdir(exist_ok=True)
+        self._launcher, self.folder, self.kind, self._logs = launcher, folder, kind, count()
+        self.port, self.kits, self.out = free_port(), folder / "kits", folder / "results"
+        self.address, self.experiment, self._relays = f"{host}:{self.port}", write_experiment(folder, kind), []
+        provision(load(self.experiment, Experiment), self.address, self.kits, 365, **provisioning)
+
+    def file(self, site=None):
+        return self.kits / "sites" / site / "site.yaml" if site else self.kits / "coordinator" / "coordinator.yaml"
+
+    def settings(self, site=None, **changes):
+        return load(self.file(site), SiteSettings if site else CoordinatorSettings, _pairs(changes))
+
+    def command(self, *arguments, prelude="", **changes):
+        sets = [f"--set={pair}" for pair in _pairs(changes)]
+        return self._launcher.start(self.folder / f"{next(self._logs)}.log", *arguments, *sets, prelude=prelude)
+
+    def coordinator(self, *flags, **changes):
+        return self.command("coordinator", self.file(), "--out", self.out, *flags, **changes)
+
+    def site(self, name, once=True, **changes):
+        return self.command("site", self.file(name), "--out", self.folder / name, *["--once"] * once, **changes)
+
+    def sites(self, names=SITES, **changes):
+        return {name: self.site(name, **changes) for name in names}
+
+    def relay(self, **options):
+        self._relays.append(Relay(self.port, **options))
+        return self._relays[-1]
+
+    def run_folder(self, site):
+        return self.folder / site / json.loads((self.out / "summary.json").read_bytes())["run"]
+
+    def results(self, sites=SITES):
+        return results(self.out, {site: self.run_folder(site) for site in sites})
+
+    @cached_property
+    def expected(self):
+        return expected(self.kind)
+
+    def finishes(self, coordinator):
+        coordinator.ends(0)
+        assert self.results() == self.expected
+        assert sorted(entry.name for entry in self.out.iterdir()) == ["report.html", "summary.json"]
+
+    def paused(self, rounds=2, *flags, prelude="", **changes):
+        """A coordinator that has halted after some rounds, and that `release` lets go on."""
+        gate = self.folder / "gate"
+        gate.unlink(missing_ok=True)
+        prelude += _PAUSE.format(rounds=rounds, gate=str(gate))
+        coordinator = self.coordinator(*flags, prelude=prelude, **changes)
+        coordinator.says(f'"round": {rounds},')
+        return coordinator
+
+    def release(self):
+        (self.folder / "gate").touch()
+
+    def checkpoint(self):
+        return until(lambda: next(self.out.glob("checkpoint/state.npz"), None), "a checkpoint")
+
+    def close(self):
+        self._launcher.clear()
+        for relay in self._relays:
+            relay.close()
+
+
+def _pairs(changes):
+    return [f"{key.replace('__', '.')}={value}" for key, value in changes.items()]
+
+
+_PAUSE = """
+import logging, time
+from s2cfcm_coordinator import checkpoints
+checkpoints._SECONDS_BETWEEN, checkpoints._SHARE_OF_TIME = 0, 1e9
+class Gate(logging.Handler):
+    def handle(self, record):
+        while record.fields.get("round") == {rounds} and not Path({gate!r}).exists():
+            time.sleep(0.005)
+logging.getLogger().addHandler(Gate())
+"""

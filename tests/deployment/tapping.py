@@ -1,0 +1,108 @@
+"""Real conversations, taken from runs in one process, and ways to spoil any message."""
+
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from deployment.federations import SITES, write_experiment
+from s2cfcm.simulation.direct import DirectLink
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+from s2cfcm_site.tables import read_table
+
+
+@dataclass
+class Recording:
+    plan: Plan
+    tables: dict
+    states: list  # before each exchange, and at the end
+    exchanges: list  # of (requests, replies)
+    memberships: dict
+
+    def site(self, name, premises=None):
+        return Site(premises or InMemory(self.tables[name]), Policy(), b"the same at every site")
+
+    def dialogue(self, place=0):
+        """One site's (number, request, reply)s."""
+        numbered = enumerate(self.exchanges, 1)
+        return [(number, asked[place], said[place]) for number, (asked, said) in numbered if asked[place]]
+
+    def firsts(self):
+        """Those in which a kind of request is first made."""
+        return list({type(turn[1]): turn for turn in reversed(self.dialogue())}.values())[::-1]
+
+
+@cache
+def recording(kind, **settings):
+    with TemporaryDirectory() as folder:
+        experiment = load(write_experiment(Path(folder), kind, **{"tolerance": 3e-3} | settings), Experiment)
+        tables = {site.name: read_table(*experiment.source_of(site)) for site in experiment.sites}
+    taken = Recording(Plan(experiment, SITES), tables, [State.begin(SITES)], [], {})
+
+    class Tap(DirectLink):
+        def exchange(self, number, requests, briefings):
+            taken.exchanges.append((requests, super().exchange(number, requests, briefings)))
+            return taken.exchanges[-1][1]
+
+    premises = {name: InMemory(table) for name, table in tables.items()}
+    link = Tap({name: taken.site(name, own) for name, own in premises.items()})
+    drive(taken.plan, link, taken.states.append, taken.states[0])
+    taken.memberships = {name: own.result.memberships for name, own in premises.items()}
+    return taken
+
+
+def exact(value):
+    """A value that compares equal only if every bit does, times aside."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    if is_dataclass(value):
+        names = [field.name for field in fields(value) if field.name != "seconds"]
+        return type(value).__name__, [exact(getattr(value, name)) for name in names]
+    if isinstance(value, dict):
+        return [(key, exact(item)) for key, item in value.items()]
+    if isinstance(value, tuple | list):
+        return list(map(exact, value))
+    return value.hex() if isinstance(value, float) else value
+
+
+def spoilt(message, spoil):
+    """Each message that differs from this in one field, however deep. `spoil` gives None for fields it leaves."""
+    for field in fields(message):
+        value = getattr(message, field.name)
+        if is_dataclass(value):
+            changes = spoilt(value, spoil)
+        elif isinstance(value, tuple) and value and is_dataclass(value[0]):
+            changes = ((first, *value[1:]) for first in spoilt(value[0], spoil))
+        else:
+            changes = [] if (changed := spoil(field.name, value)) is None else [changed]
+        yield from (replace(message, **{field.name: changed}) for changed in changes)
+
+
+def _with(number, names=None):
+    def spoil(name, value):
+        if names and name not in names:
+            return None
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size:
+            value = value.copy()
+            value.flat[-1] = number
+            return value
+        return number if isinstance(value, float) else None
+
+    return spoil
+
+
+SPOILERS = {
+    "NaN": _with(np.nan),
+    "infinity": _with(np.inf),
+    "a negative mass": _with(-1.0, ("mass", "weight", "weights")),
+    "another dimension": lambda _, value: value[None] if isinstance(value, np.ndarray) else None,
+    "another type": lambda _, value: value > 0 if isinstance(value, np.ndarray) and value.dtype != bool else None,
+}
