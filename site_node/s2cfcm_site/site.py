@@ -3,16 +3,14 @@
 import hmac
 import re
 
-import numpy as np
-
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.messages import Conclude, Describe, Description, Refusal, Reply, Request
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.door import release
 from s2cfcm_site.preparing.describing import describe_features, level_counts
-from s2cfcm_site.results import SiteResult
 from s2cfcm_site.rounds.columns import ColumnsHalf
+from s2cfcm_site.rounds.receipt import Finished
 from s2cfcm_site.rounds.rows import RowsHalf
 from s2cfcm_site.source import Premises
 
@@ -93,10 +91,10 @@ class Site:
             reply = self._half.answer(request)
         else:
             raise RunError(f"The coordinator sent {type(request).__name__} outside a run of that layout.")
-        if not isinstance(reply, SiteResult):
+        if not isinstance(reply, Finished):
             return reply
-        self._premises.deliver(self.run, reply)
-        return messages.Receipt(np.bincount(reply.memberships.argmax(1), minlength=reply.memberships.shape[1]))
+        self._premises.deliver(self.run, reply.result)
+        return reply.receipt
 
     def _describe(self, request: Describe) -> Description:
         if self._half:

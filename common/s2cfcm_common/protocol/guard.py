@@ -7,6 +7,8 @@ from s2cfcm_common.objective.scale import width
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.forms import MalformedError, check
 
+_MOST_DESIGNS = 8
+
 
 class Guard:
     def __init__(self) -> None:
@@ -23,7 +25,15 @@ class Guard:
             self._run["classes"] = len(request.classes)
         if isinstance(request, messages.Prepare):
             self._run["features"] = sum(map(width, request.features))
-        self._request, self._sizes = request, check(request, self._run)
+        sizes = check(request, self._run)
+        if isinstance(request, messages.InducedFinish):
+            sizes = check(request.last, sizes)
+        designs = _designs(request)
+        if designs is not None:
+            if not 0 < len(designs) <= _MOST_DESIGNS or sizes.get("weighings", 1) > len(designs):
+                raise MalformedError(f"{type(request).__name__} should hold 1 to {_MOST_DESIGNS} designs")
+            sizes["designs"] = len(designs)
+        self._request, self._sizes = request, sizes
 
     def reply(self, reply: messages.Reply) -> None:
         request = self._request
@@ -33,12 +43,44 @@ class Guard:
         if isinstance(reply, messages.Description):
             _check_description(reply)
             self._run["objects"] = reply.objects
-        if isinstance(reply, messages.Moment):
-            _check_moment(reply)
-        if isinstance(reply, messages.RowsReply) and isinstance(request, messages.RowsRound):
-            sent = reply.prototypes
-            if not np.isin(sent.clusters, request.clusters).all() or abs(sent.mass.sum() - 1) > 1e-3:
-                raise MalformedError("RowsReply's masses are not shares of the clusters asked for")
+        elif fault := self._fault(request, reply):
+            raise MalformedError(f"{type(reply).__name__} {fault}")
+
+    def _fault(self, request: messages.Request, reply: messages.Reply) -> str | None:
+        """What is wrong with a reply whose fields are each well formed."""
+        match request, reply:
+            case messages.Prepare(classes=classes), messages.Offer(groups, peaks, within):
+                if (groups.clusters >= len(classes)).any() or not peaks.mass.all() or np.diag(within).min() < 0:
+                    return "has an unknown class, an empty peak or a negative variance"
+            case _, messages.Judgement(by_means, by_neighbours, tested) if max(by_means, by_neighbours) > tested + 1e-6:
+                return "has more labels right than it tested"
+            case _, messages.Moments(second=second):
+                least = -1e-5 * np.linalg.trace(second)
+                if not np.array_equal(second, second.mT) or (np.linalg.eigvalsh(second)[:, 0] < least).any():
+                    return "holds a matrix that is not a second moment"
+            case messages.RowsRound(scorings), messages.RowsReply(sums):
+                if len(sums) != len(scorings) or not all(map(_shares_out, scorings, sums)):
+                    return "has masses that are not shares of the clusters asked for"
+            case _, messages.InducedReply(prototypes) if (prototypes.clusters >= self._sizes["clusters"]).any():
+                return "has a cluster that was not asked for"
+            case messages.Group(groups=most), messages.Memberships(codes) if not 0 < codes.shape[1] <= most:
+                return f"has {codes.shape[1]} groups, not 1 to {most}"
+            case messages.ColumnsRound(parts=parts), messages.Memberships(codes):
+                if codes.shape[1] != parts * self._sizes["clusters"]:
+                    return f"has {codes.shape[1]} clusters, not as many as were asked for"
+        return None
+
+
+def _designs(request: messages.Request) -> tuple[object, ...] | None:
+    match request:
+        case messages.Weigh(starts=designs) | messages.RowsRound(designs) | messages.Validate(designs):
+            return designs
+    return None
+
+
+def _shares_out(scoring: messages.Scoring, summed: messages.Summed) -> bool:
+    sent = summed.prototypes
+    return set(sent.clusters.tolist()) <= set(scoring.clusters.tolist()) and bool(abs(sent.mass.sum() - 1) < 1e-3)
 
 
 def _check_description(reply: messages.Description) -> None:
@@ -47,9 +89,3 @@ def _check_description(reply: messages.Description) -> None:
             raise MalformedError(f"Description repeats one of its {what}")
     if len(reply.labelled) != len(reply.classes) or sum(reply.labelled) > reply.objects:
         raise MalformedError("Description's counts of labels do not fit its classes and objects")
-
-
-def _check_moment(reply: messages.Moment) -> None:
-    second = reply.second
-    if not np.array_equal(second, second.T) or np.linalg.eigvalsh(second)[0] < -1e-5 * np.trace(second):
-        raise MalformedError("Moment.second is not a second moment")

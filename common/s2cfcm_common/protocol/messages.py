@@ -18,6 +18,8 @@ Positive: TypeAlias = Annotated[float, Is(least=1e-150)]
 Count: TypeAlias = Annotated[int, Is(least=0, most=2 * MOST_CLUSTERS)]
 Centres: TypeAlias = Annotated[Floats, Is("clusters features", -_FAR, _FAR)]
 ByCluster: TypeAlias = Annotated[Floats, Is("clusters")]
+Amounts: TypeAlias = Annotated[Floats, Is("clusters", 0)]
+Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "int64")]
 Coefficients: TypeAlias = Annotated[Floats, Is("clusters features")]
 Square: TypeAlias = Annotated[Floats, Is("features features")]
 Partition: TypeAlias = Annotated[Floats, Is("objects clusters", 0, 1.001, "float32")]
@@ -66,12 +68,24 @@ class Description:
 @dataclass(frozen=True)
 class Clusters:
     class_names: tuple[str, ...]
-    classes: Annotated[Integers, Is("clusters", 0, MOST_CLUSTERS, "int64")]
+    classes: Classes
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tested: int = 0
+    right_alone: int = 0
+    right_together: int = 0
+    kept_own_model: bool = False
 
 
 @dataclass(frozen=True)
 class Receipt:
     sizes: Annotated[Integers, Is("clusters", 0, types="int64")]
+    verdict: Verdict
+    entropy: float
+    squares: Amounts
+    scatter: Amounts
 
 
 @dataclass(frozen=True)
@@ -103,64 +117,124 @@ class Prepare:
 
 @dataclass(frozen=True)
 class Offer:
-    class_means: Prototypes
+    groups: Prototypes
     peaks: Prototypes
+    within: Square
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Supervision:
-    weight: Amount
+class Judge:
+    centres: Annotated[Floats, Is("groups features", -_FAR, _FAR)]
+    classes: Annotated[Integers, Is("groups", 0, "classes", "int64")]
+    say: Annotated[Floats, Is("groups", 0, 1)]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    by_means: Amount
+    by_neighbours: Amount
+    tested: Amount
+
+
+@dataclass(frozen=True)
+class Pull:
     own: float
     other: float
 
 
 @dataclass(frozen=True)
-class Weigh:
-    clusters: Clusters
+class Start:
+    classes: Classes
     centres: Centres
-    supervision: Supervision
+
+
+@dataclass(frozen=True)
+class Weigh:
+    supervisions: Annotated[Floats, Is("weighings", 0, rising=True)]
+    starts: tuple[Start, ...]
+    pull: Pull
     fuzziness: Positive
 
 
 @dataclass(frozen=True)
-class Moment:
-    weight: Amount
-    second: Square
-    variance: Amount
+class Moments:
+    weights: Annotated[Floats, Is("weighings", 0)]
+    second: Annotated[Floats, Is("weighings features features", -(_FAR**2), _FAR**2)]
+    variances: Annotated[Floats, Is("designs", 0)]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    weighing: int
+    clusters: Annotated[Integers, Is("open", 0, 2 * MOST_CLUSTERS, "int64", rising=True)]
+    classes: Annotated[Integers, Is("open", 0, 2 * MOST_CLUSTERS, "int64")]
+    coefficients: Annotated[Floats, Is("open features")]
+    bias: Annotated[Floats, Is("open")]
 
 
 @dataclass(frozen=True)
 class RowsRound:
-    clusters: Annotated[Integers, Is("clusters", 0, MOST_CLUSTERS, "int64", rising=True)]
-    coefficients: Coefficients
-    bias: ByCluster
+    scorings: tuple[Scoring, ...]
 
 
 @dataclass(frozen=True)
-class RowsReply:
+class Summed:
     prototypes: Prototypes
     entropy: float
     label_cost: float
 
 
 @dataclass(frozen=True)
-class Judge:
-    centres: PeerCentres
-    precision: Square
+class RowsReply:
+    sums: tuple[Summed, ...]
 
 
 @dataclass(frozen=True)
-class Judgement:
-    surprise: Annotated[Floats, Is("peers")]
+class Design:
+    classes: Classes
+    start: Centres
+    founders: Amounts
+    objects: Annotated[int, Is(least=1)]
+    tie: Amount
+    shrinkage: Amount
+    anchor: Positive
+    width: Positive
+    metric: Metric
+
+
+@dataclass(frozen=True)
+class Trial:
+    design: Design
+    scoring: Scoring
+    mass: Amounts
+    first: Centres
+    second: Square
+    own_mass: Amounts
+    part: Annotated[float, Is(least=0, most=1.001)]
+    founded: Annotated[Integers, Is("groups", -1, "clusters", "int64")]
+
+
+@dataclass(frozen=True)
+class Validate:
+    trials: tuple[Trial, ...]
+
+
+@dataclass(frozen=True)
+class Validation:
+    tested: int
+    gaps: Annotated[Floats, Is("designs")]
+    squares: Annotated[Floats, Is("designs", 0)]
 
 
 @dataclass(frozen=True)
 class RowsFinish:
+    clusters: Clusters
     centres: Centres
     coefficients: Coefficients
     bias: ByCluster
     precision: Square
+    trial: tuple[Trial, ...]
 
 
 @dataclass(frozen=True)
@@ -214,11 +288,12 @@ class ColumnsRound:
     anchor: Amount
     shrinkage: Amount
     metric: Metric
+    parts: Annotated[int, Is(least=1, most=64)]
 
 
 @dataclass(frozen=True)
 class Memberships:
-    codes: Annotated[Integers, Is("objects clusters", types="uint8")]
+    codes: Annotated[Integers, Is("objects prototypes", types="uint8")]
     step: Annotated[float, Is(least=0, most=8)]
     coarse: bool
     nearest_cost: float
@@ -229,12 +304,11 @@ class Memberships:
 @dataclass(frozen=True)
 class ColumnsFinish:
     clusters: Clusters
-    last: ColumnsRound
-    memberships: Partition
+    result: ColumnsRound
     shares: Annotated[Floats, Is("clusters", 1e-300, 1.001)]
 
 
-RowsRequest: TypeAlias = Prepare | Weigh | RowsRound | Judge | RowsFinish | InducedRound | InducedFinish
+RowsRequest: TypeAlias = Prepare | Judge | Weigh | RowsRound | Validate | RowsFinish | InducedRound | InducedFinish
 ColumnsRequest: TypeAlias = Enlist | Group | ColumnsRound | ColumnsFinish
 Request: TypeAlias = Describe | RowsRequest | ColumnsRequest | Conclude
 SetUp: TypeAlias = Describe | Prepare | Weigh | Enlist
@@ -244,7 +318,8 @@ Reply: TypeAlias = (
     | Refusal
     | Description
     | Offer
-    | Moment
+    | Moments
+    | Validation
     | RowsReply
     | Judgement
     | InducedReply
@@ -257,7 +332,8 @@ Reply: TypeAlias = (
 ANSWERS: dict[type, type] = {
     Describe: Description,
     Prepare: Offer,
-    Weigh: Moment,
+    Weigh: Moments,
+    Validate: Validation,
     RowsRound: RowsReply,
     Judge: Judgement,
     RowsFinish: Receipt,
