@@ -5,20 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from s2cfcm.estimators.classical import FuzzyCMeans as FuzzyCMeans
+    from s2cfcm.estimators.discriminants import DiscriminantClassifier as DiscriminantClassifier
+    from s2cfcm.estimators.discriminants import ThresholdUnit as ThresholdUnit
     from s2cfcm.estimators.federated import S2CFCM as S2CFCM
+    from s2cfcm.estimators.genetic_clustering import GeneticFCM as GeneticFCM
+    from s2cfcm.estimators.mountain import MountainClustering as MountainClustering
+    from s2cfcm.estimators.mountain import SubtractiveClustering as SubtractiveClustering
+    from s2cfcm.estimators.scales import ScaleSelector as ScaleSelector
     from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM as SemiSupervisedFCM
+    from s2cfcm.estimators.validity import validity_indices as validity_indices
+    from s2cfcm.estimators.validity import xie_beni_scorer as xie_beni_scorer
     from s2cfcm.experiments.running import run as run
+    from s2cfcm.segmentation.segmenting import segment_image as segment_image
     from s2cfcm_common.errors import InputError as InputError
     from s2cfcm_common.errors import RunError as RunError
 
 # Names load on first use, so that the command line does not wait for scikit-learn.
 _HOMES = {
+    "DiscriminantClassifier": "s2cfcm.estimators.discriminants",
     "FuzzyCMeans": "s2cfcm.estimators.classical",
+    "GeneticFCM": "s2cfcm.estimators.genetic_clustering",
     "InputError": "s2cfcm_common.errors",
+    "MountainClustering": "s2cfcm.estimators.mountain",
     "RunError": "s2cfcm_common.errors",
     "S2CFCM": "s2cfcm.estimators.federated",
+    "ScaleSelector": "s2cfcm.estimators.scales",
     "SemiSupervisedFCM": "s2cfcm.estimators.semi_supervised",
+    "SubtractiveClustering": "s2cfcm.estimators.mountain",
+    "ThresholdUnit": "s2cfcm.estimators.discriminants",
     "run": "s2cfcm.experiments.running",
+    "segment_image": "s2cfcm.segmentation.segmenting",
+    "validity_indices": "s2cfcm.estimators.validity",
+    "xie_beni_scorer": "s2cfcm.estimators.validity",
 }
 __all__ = list(_HOMES)
 

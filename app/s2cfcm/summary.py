@@ -12,7 +12,6 @@ from s2cfcm_coordinator.driver import Round, State
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence
 
 FORMAT = 1
-_SUSPECT = 1 / 3  # of the influence that the prior gives a site
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -20,6 +19,9 @@ Summary: TypeAlias = dict[str, Any]
 def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
     census, names = outcome.census, outcome.clusters.class_names
     notes, (means, units) = list(census.notes), means_and_units(census.features)
+    for site, standing in zip(plan.sites, outcome.standings, strict=False):
+        if standing.kept_own_model:
+            notes.append(f"{site}: Kept its own model, which predicts its held-out labels better.")
     if len(plan.sites) == 2:
         notes.append("With two sites β is 1 by its constraint, so it judges nothing.")
     return {
@@ -53,7 +55,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
 
 
 def _standings(outcome: Outcome) -> list[dict[str, Any]]:
-    found, expected = influence(outcome.beta).tolist(), influence(outcome.prior).tolist()
+    found, expected = influence(outcome.beta).tolist(), outcome.expected_influence.tolist()
     entries = []
     for site, standing in enumerate(outcome.standings or [Standing()] * len(found)):
         alone, together = standing.accuracy_alone, standing.accuracy_together
@@ -61,7 +63,6 @@ def _standings(outcome: Outcome) -> list[dict[str, Any]]:
             {
                 "influence": found[site],
                 "expected_influence": expected[site],
-                "suspect": found[site] < _SUSPECT * expected[site],
                 "gain": None if alone is None or together is None else together - alone,
                 **asdict(standing),
             }

@@ -6,10 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_coordinator.plan import Plan
+
+DISTRUST = 1e-3  # what is left of the weight of a site whose labels its peers contradict
+_IGNORED = 0.25
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,15 @@ class Collaboration:
     def begin_learning(self, baseline: Floats) -> Self:
         return replace(self._with(self.prior), baseline=baseline, learning=True)
 
+    def settled(self) -> Self:
+        """With β fixed as it stands."""
+        return replace(self, learning=False)
+
+    def ignored(self) -> Flags:
+        """The sites that their peers heed far less than the prior would have them."""
+        heed = np.where(self.size > 0, self.size, 1e-9)
+        return heed @ self.beta < _IGNORED * (heed @ self.prior)
+
     def learn(self, fit: Floats) -> Self:
         """The β that minimises J, given each view's fit F to each site."""
         if not self.learning or not self.selectivity:
@@ -70,6 +82,10 @@ class Collaboration:
         """Row j: the share that each view has in site j's update. A site that no view hears uses its own."""
         weights = (self.size[:, None] * self.mixing).T
         return _normalised(weights + np.diag(~weights.any(1)))
+
+    def hears(self) -> Flags:
+        """Row i: the sites that site i's view may draw on at all."""
+        return ((self.prior > 0) & (self.own < 1)[:, None]) | np.eye(len(self.own), dtype=bool)
 
     def _with(self, beta: Floats) -> Self:
         return replace(self, beta=beta, mixing=np.diag(self.own) + (1 - self.own)[:, None] * beta)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
+
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.protocol.messages import Clusters, Feature, Request
+from s2cfcm_common.objective.validity import ValiditySums, indices
+from s2cfcm_common.protocol.messages import Clusters, Feature, Receipt, Request
 from s2cfcm_common.settings.method import Method
 
 
@@ -61,6 +65,8 @@ class Step:
 class Standing:
     """How a site fared on held-out labels. None where there are too few to tell."""
 
+    suspect: bool = False
+    tested: int = 0
     accuracy_alone: float | None = None
     accuracy_together: float | None = None
     contribution: float | None = None
@@ -73,7 +79,7 @@ class Outcome:
     clusters: Clusters
     converged: bool
     beta: Floats  # (sites, sites)
-    prior: Floats  # (sites, sites)
+    expected_influence: Floats  # (sites,): the mean β from peers, had all sites been alike but for size
     sizes: Integers  # (sites, clusters)
     centres: Floats  # (clusters, features) on the shared scale; no features in columns
     chosen: dict[str, float | str]  # the model's constants as used
@@ -99,3 +105,10 @@ def influence(beta: Floats) -> Floats:
     """The mean β that each site gets from its peers."""
     mean: Floats = beta.sum(0) / max(1, len(beta) - 1)
     return mean
+
+
+def validity(receipts: Sequence[Receipt], centres: Floats | None) -> dict[str, float | None]:
+    """The indices that add up across sites. Those that need `centres` are None without them."""
+    sums = [ValiditySums(float(r.sizes.sum()), r.entropy, r.squares, r.scatter) for r in receipts]
+    found = indices(sum(sums[1:], sums[0]), np.zeros((len(sums[0].squares), 1)) if centres is None else centres)
+    return {name: value if math.isfinite(value) else None for name, value in vars(found).items()}

@@ -15,7 +15,7 @@ from s2cfcm.experiments.summaries import Entry, score_names
 from s2cfcm.experiments.trials import Result
 from s2cfcm.summary import Summary
 from s2cfcm_common.settings.sweeps import Design
-from s2cfcm_site.tables.memberships import _inert
+from s2cfcm_site.tables.memberships import inert
 
 _TITLES = {"accuracy": "Accuracy %", "macro_f1": "Macro F1 %", "ari": "ARI", "nmi": "NMI", "faulty_beta": "Faulty β"}
 _TITLES |= {"rounds": "Rounds", "bytes": "kB", "seconds": "Seconds"}
@@ -103,7 +103,7 @@ def _text(value: Any) -> str:
 
 
 def _as_cell(text: str) -> str:
-    return (_inert(pl.Series([text]))[0] or "") if text and not text[0].isalnum() else text
+    return (inert(pl.Series([text]))[0] or "") if text and not text[0].isalnum() else text
 
 
 def _markdown(sheet: Sheet) -> str:

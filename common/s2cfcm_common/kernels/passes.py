@@ -10,6 +10,7 @@ from s2cfcm_common.kernels import fused
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import Tiles
 
+_TILES_AT_ONCE = 1024
 _BITS_PER_NAT = 1 / math.log(2)
 
 
@@ -78,6 +79,12 @@ def memberships(tiles: Tiles, model: Softmax | Power) -> Floats:
     found = np.empty((tiles.objects, len(rule.bias)), tiles.values.dtype)
     _run(tiles, rule, found, (0, 0))
     return found
+
+
+def nearest(tiles: Tiles, model: Softmax | Power) -> Integers:
+    """Each object's best cluster."""
+    parts = (tiles.part(first, first + _TILES_AT_ONCE) for first in range(0, len(tiles.values), _TILES_AT_ONCE))
+    return np.concatenate([memberships(part, model).argmax(1).astype(np.int16) for part in parts])
 
 
 def _bare_rule(tiles: Tiles, form: int, clusters: int) -> fused.Rule:

@@ -84,10 +84,21 @@ class Tiles:
         """A copy of these objects, as (objects, features) in float64."""
         return np.asarray(self.values[objects // TILE, :, objects % TILE], np.float64)
 
+    def some(self, objects: Integers) -> Self:
+        """These objects, with their weights and labels."""
+        tiles = self.of(self.rows(objects).astype(self.values.dtype)).weighted(self.weights[objects])
+        return tiles.labelled(self.labels[objects]) if len(self.labels) else tiles
+
+    def part(self, first: int, last: int) -> Self:
+        """A run of tiles, without copying."""
+        objects = slice(first * TILE, last * TILE)
+        count = min(last * TILE, self.objects) - first * TILE
+        return type(self)(count, self.values[first:last], self.weights[objects], self.labels[objects], self.incomplete)
+
     def weighted(self, weights: Floats) -> Self:
         return replace(self, weights=self._padded(weights, 0))
 
-    def labelled(self, labels: Integers) -> Self:
+    def labelled(self, labels: Floats | Integers) -> Self:
         return replace(self, labels=self._padded(labels, -1))
 
     def _padded(self, column: Floats | Integers, padding: int) -> Floats:

@@ -11,6 +11,8 @@ from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.scaling import standardise
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.objective import classical
+from s2cfcm_common.objective.validity import validity_sums
 
 
 def warm(precision: str) -> None:
@@ -20,9 +22,12 @@ def warm(precision: str) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         point = np.zeros((1, 1))
         potentials(Tiles.of(point), point, 1.0)
+        classical.spread_seeds(point, np.ones(1), 1, np.random.default_rng(0), mend=True)
         for dtype in {"float64", precision}:
             tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
             missing = np.isnan(tiles.values)
             standardise(point[0], 0, 1, tiles, missing, 0)
             passes.sums(tiles, model)
             marginalise(tiles, missing, model, point + 1)
+            classical.descend(tiles, point, 2, 2, 0)
+            validity_sums(tiles, passes.memberships(tiles, model), point)

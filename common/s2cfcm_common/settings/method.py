@@ -1,8 +1,15 @@
 """The method and its model: all that the coordinator needs to know."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 
 from s2cfcm_common.settings.base import Settings
 
@@ -29,7 +36,7 @@ class Model(Settings):
     self_trust: Annotated[float, Field(ge=0, le=1)] = 0.3
     """The least weight κ that a site's view gives to its own data."""
     selectivity: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    """δ: how sharply β follows disagreement; 0 keeps it at its prior. By default 4/features in rows, 2 in columns."""
+    """δ: how sharply β follows disagreement; 0 keeps it at its prior. By default 4/features in rows, 4 in columns."""
     max_influence: Annotated[float, Field(ge=1)] = 2.0
     """The most that a peer may weigh, as a multiple of its prior."""
     peers: Peers | None = None
@@ -38,6 +45,8 @@ class Model(Settings):
     """The form of the spread Σ that a view's clusters share."""
     shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm."""
+    prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
+    """The most prototypes for each labelled class. In columns, 1 also turns the final blend off."""
     min_support: NonNegativeFloat = 3.0
     """The fewest objects that a centre must be worth to leave a site. A deployed site may demand more."""
 
@@ -64,11 +73,12 @@ class Method(Settings):
     precision: Precision = "float64"
     """The arithmetic at the sites. `float32` halves their memory and time."""
 
-    @model_validator(mode="after")
-    def _induced_needs_rows(self) -> Self:
-        if self.method == "induced" and self.layout != "rows":
-            raise ValueError("method: induced exists only for layout: rows; use method: joint")
-        return self
+    @field_validator("method")
+    @classmethod
+    def _induced_needs_rows(cls, method: str, info: ValidationInfo) -> str:
+        if method == "induced" and info.data.get("layout") == "columns":
+            raise ValueError("exists only for layout: rows; use joint")
+        return method
 
     def essentials(self) -> dict[str, Any]:
         """The settings that decide a result, less those at their defaults and those that a subclass adds."""

@@ -48,14 +48,13 @@ class Population:
         return stacked
 
 
-def canonical_sample(codes: Integers, size: int) -> Integers:
-    """Up to `size` objects, chosen and ordered by their (sites, objects, clusters) codes, not their hashes."""
-    key = np.zeros(codes.shape[1], np.uint64)
-    factors = np.random.default_rng(0).integers(1 << 63, size=(len(codes), codes.shape[2]), dtype=np.uint64)
-    for own, factor in zip(codes, factors, strict=True):
-        key += np.einsum("nc,c->n", own, 2 * factor + 1)
-    size = min(size, len(key))
-    return np.argsort(key)[(2 * np.arange(size) + 1) * len(key) // (2 * size)]
+def content_keys(messages: Sequence[Integers | Flags]) -> Integers:
+    """A hash of each object's rows in these (objects, any) arrays: an order that owes nothing to the id secret."""
+    keys, rng = np.zeros(len(messages[0]), np.uint64), np.random.default_rng(0)
+    for message in messages:
+        factors = 2 * rng.integers(1 << 63, size=message.shape[1], dtype=np.uint64) + 1
+        keys += np.einsum("nc,c->n", message, factors, dtype=np.uint64, casting="unsafe")
+    return keys
 
 
 def _require_overlap(sites: Sequence[str], held: Flags) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Floats, Integers, evenly
 from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.protocol.messages import Enlist, Group, Memberships, Roster
 from s2cfcm_coordinator import merging
 from s2cfcm_coordinator.columns.descent import Starting
-from s2cfcm_coordinator.columns.population import Population, canonical_sample
+from s2cfcm_coordinator.columns.population import Population, content_keys
 from s2cfcm_coordinator.plan import Census, Phase, Plan, site_notes
 
 _SAMPLE = 4000
@@ -73,7 +74,7 @@ class Grouping:
             ]
             return np.hstack([own / own.sum(1, keepdims=True) for own in shares])
 
-        sampled = memberships(canonical_sample(codes, _SAMPLE))
+        sampled = memberships(evenly(np.argsort(content_keys(list(codes))), _SAMPLE))
         scale = sampled.sum(0) ** -0.5
         _, strengths, axes = np.linalg.svd(sampled * scale, full_matrices=False)
         count = plan.method.clusters
@@ -86,8 +87,9 @@ class Grouping:
             unit: Floats = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
             return unit
 
-        centres = merging.merge(
-            embedded(sampled), np.ones(len(sampled)), count, np.random.default_rng(plan.method.seed)
-        )
+        points, mass = embedded(sampled), np.ones(len(sampled))
+        centres = means(points, mass, k_means(points, mass, count, np.random.default_rng(plan.method.seed), 10))
+        if len(centres) < count:
+            raise merging.unsupported(count)
         chunks = (embedded(memberships(slice(n, n + _CHUNK))) for n in range(0, codes.shape[1], _CHUNK))
         return np.concatenate([squared_distances(points, centres).argmin(1) for points in chunks]), count

@@ -11,7 +11,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Clusters, InducedFinish, InducedReply, InducedRound, Receipt
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
-from s2cfcm_coordinator.plan import Census, Outcome, Phase, Plan, Step, influence
+from s2cfcm_coordinator.plan import Census, Outcome, Phase, Plan, Step, influence, validity
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,16 @@ class InducedFinishing:
         weights = (sizes + 1e-9)[..., None]
         centres = (last.centres * weights).sum(0) / weights.sum(0)
         return Outcome(
-            last.census, last.clusters, last.converged, last.beta, last.prior, sizes, centres, dict(_constants(plan))
+            last.census,
+            last.clusters,
+            last.converged,
+            last.beta,
+            influence(last.prior),
+            sizes,
+            centres,
+            dict(_constants(plan)),
+            (),
+            validity(replies, centres),
         ), None
 
 

@@ -1,76 +1,138 @@
-"""Before the rounds: the shared scale goes down, the start is chosen, and the sites fix their weights."""
+"""Before the rounds: the scale goes down, the start comes up, labels are judged, and weights are fixed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.objective.gaussian import VARIANCE_FLOOR
-from s2cfcm_common.protocol.messages import Clusters, Moment, Offer, Prepare, Weigh
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.messages import Clusters, Judge, Judgement, Moments, Offer, Prepare, Start, Weigh
 from s2cfcm_coordinator import merging
-from s2cfcm_coordinator.collaboration import Collaboration
+from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration, links
 from s2cfcm_coordinator.plan import Census, Phase, Plan, site_notes
 from s2cfcm_coordinator.rows.descent import Descending
+from s2cfcm_coordinator.rows.designs import Founding, Recipe, recipes, usual_supervision
+from s2cfcm_coordinator.rows.fits import Problem
 from s2cfcm_coordinator.rows.induced import Inducing
-from s2cfcm_coordinator.rows.views import Problem
-from s2cfcm_coordinator.supervision import supervision
+from s2cfcm_coordinator.rows.offers import LabelGroups
+from s2cfcm_coordinator.supervision import label_pull
+
+_PEAKS_IF_UNKNOWN, _PEAKS_BESIDE_LABELS = 64, 16
+_STRONGEST_PULL = 20.0  # already holds any object to its label, and more would cost float32 its digits
+_JUDGED_AT_ONCE = 10  # one more site is set aside in an exchange for each so many
 
 
 @dataclass(frozen=True)
 class Preparing:
     census: Census
 
-    def count(self, plan: Plan) -> int:
-        return max(len(self.census.classes), 2) if plan.method.clusters == "auto" else plan.method.clusters
-
     def requests(self, plan: Plan) -> list[Prepare]:
-        peaks = 2 * self.count(plan) * (self.count(plan) > len(self.census.classes))
-        return [Prepare(self.census.features, self.census.classes, peaks, plan.method.init, plan.method.seed)] * len(
-            plan.sites
-        )
+        method, classes = plan.method, len(self.census.classes)
+        if method.clusters != "auto":
+            peaks = 2 * method.clusters * (method.clusters > classes)
+        else:
+            peaks = max(2 * classes, _PEAKS_BESIDE_LABELS) if classes > 1 else _PEAKS_IF_UNKNOWN
+        return [Prepare(self.census.features, self.census.classes, peaks, method.init, method.seed)] * len(plan.sites)
 
     def advance(self, plan: Plan, replies: Sequence[Offer]) -> tuple[Phase, None]:
-        census, model, count = self.census, plan.method.model, self.count(plan)
-        classes = np.concatenate([reply.class_means.clusters for reply in replies])
-        means = np.vstack([reply.class_means.centres for reply in replies])
-        centres = np.zeros((len(census.classes), means.shape[1]))
-        for label in np.unique(classes):
-            centres[label] = np.median(means[classes == label], axis=0)
-        if count > len(centres):
-            peaks = np.vstack([reply.peaks.centres for reply in replies])
-            mass = np.concatenate([reply.peaks.mass for reply in replies])
-            merged = merging.merge(peaks, mass, count, np.random.default_rng(plan.method.seed))
-            centres = np.vstack([centres, merging.unmatched(merged, centres)])
-        clusters, labelled = Clusters(census.classes, np.arange(count)), census.labelled.sum()
-        weight = census.objects.sum() / labelled if labelled else 0.0
-        pull = supervision(weight if model.supervision is None else model.supervision, model.label_noise, clusters)
-        census = replace(census, notes=census.notes + site_notes(plan, [reply.notes for reply in replies]))
+        groups, notes = LabelGroups.of(replies), site_notes(plan, [reply.notes for reply in replies])
+        if lost := [name for label, name in enumerate(self.census.classes) if label not in groups.classes]:
+            notes += (f"Not learned, because no site could describe it without giving a record away: {listed(lost)}.",)
+        census, everyone = replace(self.census, notes=self.census.notes + notes), np.ones(len(replies), bool)
+        classes = Founding(groups, groups.centres[:0]).design(Recipe(), census, everyone)[0].start
+        founding = Founding(groups, self._spare(plan, replies, groups, classes))
         if plan.method.method == "induced":
-            return Inducing.begin(plan, census, clusters, centres), None
-        return Weighing(census, Weigh(clusters, centres, pull, model.fuzziness or 1.0)), None
+            design = founding.design(Recipe(), census, everyone)[0]
+            return Inducing.begin(plan, census, Clusters(census.classes, design.classes), design.start), None
+        return _judging(plan, census, founding, everyone), None
+
+    def _spare(self, plan: Plan, replies: Sequence[Offer], groups: LabelGroups, classes: Floats) -> Floats:
+        """Starting centres for clusters beyond the labelled classes."""
+        rng, count = np.random.default_rng(plan.method.seed), plan.method.clusters
+        peaks = merging.Peaks.of(replies, rng)
+        if count == "auto" and len(classes) > 1:
+            return peaks.unlabelled_groups(groups.centres, int(self.census.labelled.sum()))
+        if count == len(self.census.classes) and len(classes):
+            return classes[:0]
+        return peaks.spare(classes, peaks.best_count(rng) if count == "auto" else count, rng)
+
+
+def _may_set_aside(founding: Founding, trusted: Flags) -> int:
+    """How many more sites can be distrusted while those with labels keep a trusted majority."""
+    return (len(np.unique(founding.groups.owners)) - 1) // 2 - int((~trusted).sum())
+
+
+def _judging(plan: Plan, census: Census, founding: Founding, trusted: Flags) -> Phase:
+    if plan.method.model.selectivity != 0 and _may_set_aside(founding, trusted) > 0:
+        return Judging(census, founding, trusted)
+    return Weighing(census, founding, trusted)
+
+
+@dataclass(frozen=True)
+class Judging:
+    """Sites whose labels the others contradict are set aside, worst first."""
+
+    census: Census
+    founding: Founding
+    trusted: Flags
+
+    def requests(self, plan: Plan) -> list[Judge | None]:
+        return self.founding.groups.judge_requests(self.trusted, links(plan)[0] > 0)
+
+    def advance(self, plan: Plan, replies: Sequence[Judgement | None]) -> tuple[Phase, None]:
+        most = min(_may_set_aside(self.founding, self.trusted), 1 + len(replies) // _JUDGED_AT_ONCE)
+        worst = self.founding.groups.contradicted(self.trusted, replies)[:most]
+        if not len(worst):
+            return Weighing(self.census, self.founding, self.trusted), None
+        notes = (
+            f"{plan.sites[site]}: Its labels contradict the other sites', so its peers set it aside." for site in worst
+        )
+        census = replace(self.census, notes=(*self.census.notes, *notes))
+        return _judging(plan, census, self.founding, self.trusted & ~np.isin(np.arange(len(replies)), worst)), None
 
 
 @dataclass(frozen=True)
 class Weighing:
     census: Census
-    start: Weigh
+    founding: Founding
+    trusted: Flags
+
+    def _recipes(self, plan: Plan) -> tuple[Recipe, ...]:
+        return recipes(plan.method, self.census, labelled=len(self.founding.groups.classes) > 0)
+
+    def _request(self, plan: Plan) -> Weigh:
+        model, tried = plan.method.model, self._recipes(plan)
+        designs = [self.founding.design(recipe, self.census, self.trusted)[0] for recipe in tried]
+        strength = min(usual_supervision(plan.method, self.census), _STRONGEST_PULL)
+        return Weigh(
+            supervisions=np.unique([float(recipe.supervision) for recipe in tried]),
+            starts=tuple(Start(design.classes, design.start) for design in designs),
+            pull=label_pull(strength, model.label_noise, len(set(designs[0].classes))),
+            fuzziness=model.fuzziness or 1.0,
+        )
 
     def requests(self, plan: Plan) -> list[Weigh]:
-        return [self.start] * len(plan.sites)
+        return [self._request(plan)] * len(plan.sites)
 
-    def advance(self, plan: Plan, replies: Sequence[Moment]) -> tuple[Phase, None]:
-        model, features = plan.method.model, self.start.centres.shape[1]
-        weights = np.array([reply.weight for reply in replies])
+    def advance(self, plan: Plan, replies: Sequence[Moments]) -> tuple[Phase, None]:
+        request, tried, selectivity = self._request(plan), self._recipes(plan), plan.method.model.selectivity
+        weighings = np.searchsorted(request.supervisions, [recipe.supervision for recipe in tried])
+        weights = np.array([reply.weights[weighings[0]] for reply in replies])
         if not weights.any():
-            raise merging.unsupported(len(self.start.centres))
+            raise merging.unsupported(len(request.starts[0].classes))
         notes = [["Too few objects to send any centre, so this site only listened."] * (not w) for w in weights]
         problem = Problem(
             census=replace(self.census, notes=self.census.notes + site_notes(plan, notes)),
-            start=self.start,
-            second=np.array([reply.second for reply in replies]),
-            anchor=float(np.median([reply.variance for reply in replies if reply.weight])) + VARIANCE_FLOOR,
-            shrinkage=0.05 if model.shrinkage is None else model.shrinkage,
-            metric=model.metric or "mahalanobis",
+            founding=self.founding,
+            trusted=self.trusted,
+            recipes=tried,
+            weighings=weighings,
+            variances=np.median([reply.variances for reply in replies if reply.weights.any()], axis=0) + VARIANCE_FLOOR,
+            second=np.stack([reply.second for reply in replies], axis=1),
+            fuzziness=request.fuzziness,
         )
-        selectivity = 4 / features if model.selectivity is None else model.selectivity
+        weights *= np.where(self.trusted, 1, DISTRUST)
+        selectivity = 4 / problem.second.shape[-1] if selectivity is None else selectivity
         return Descending.begin(problem, Collaboration.pooled(plan, weights / weights.sum(), selectivity)), None

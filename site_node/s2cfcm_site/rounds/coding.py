@@ -19,6 +19,6 @@ def code(memberships: Floats, coarse: bool) -> tuple[Integers, float]:
     step, levels = _MOST_NATS / _FINE_LEVELS, _FINE_LEVELS
     if coarse:
         typical = np.sqrt(np.square(gaps).sum(dtype=np.float64) / max(1, gaps.size - len(gaps)))
-        step, levels = float(f"{min(2.0, 0.7 * typical + 1e-6):.2g}"), _COARSE_LEVELS
+        step, levels = float(f"{min(4.0, 0.7 * typical + 1e-6):.2g}"), _COARSE_LEVELS
     gaps /= step
     return np.minimum(np.rint(gaps, out=gaps), levels, out=gaps).astype(np.uint8), step

@@ -1,6 +1,7 @@
 """A site's half of the columns layout: it fits prototypes to given targets and returns memberships."""
 
 import hashlib
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,18 +9,23 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import gaussian
+from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol import messages
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
-from s2cfcm_site.preparing.sampling import sample
+from s2cfcm_site.preparing.sampling import positions, sample
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.rounds import offers
 from s2cfcm_site.rounds.coding import code
+from s2cfcm_site.rounds.receipt import Finished, finished
 from s2cfcm_site.tables import Table
+
+_MOST_COARSE = 4  # the start, each stage, and the round of detail
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,19 @@ class ColumnsHalf:
         self._table, self._precision, self._guarded = table, precision, min_support > 0
         self._hashes = keyed_hashes(table.ids.to_list(), secret)
         self._enlisted: _Enlisted | None = None
+        self._coarse_sent: set[int] = set()  # many coarse messages would add up to a fine one
         self._moment: tuple[Floats, Floats] = np.empty(0), np.empty(0)
 
-    def answer(self, request: messages.ColumnsRequest) -> messages.Reply | SiteResult:
+    def answer(self, request: messages.ColumnsRequest) -> messages.Reply | Finished:
         match request, self._enlisted:
             case messages.Enlist() as enlist, None:
                 return self._enlist(enlist)
-            case messages.Group(groups), _Enlisted() as site:
-                return self._group(groups, site)
+            case messages.Group() as group, _Enlisted() as site:
+                return self._group(group, site)
             case messages.ColumnsRound() as round_, _Enlisted() as site:
                 return self._round(round_, site)
             case messages.ColumnsFinish() as finish, _Enlisted() as site:
-                return self._finish(finish, site)
+                return finished(self._finish(finish, site))
         raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
 
     def _enlist(self, request: messages.Enlist) -> messages.Roster:
@@ -77,8 +84,9 @@ class ColumnsHalf:
         labels = recode(self._table.labels, request.classes, self._table.rows)
         return messages.Roster(self._hashes[rows], labels[rows], (*notes, *encoded.notes))
 
-    def _group(self, groups: int, site: _Enlisted) -> messages.Memberships:
-        centres = offers.mountain_centres(site.sampled, groups)
+    def _group(self, request: messages.Group, site: _Enlisted) -> messages.Memberships:
+        groups = offers.peak_groups(site.sampled, request.groups, 1, request.init, request.seed)
+        centres = means(site.sampled, np.ones(len(groups)), groups)
         variance = offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         model = gaussian.linear_scores(centres, np.eye(centres.shape[1]) / variance)
         return self._coded(passes.memberships(site.encoded.tiles, model), site)
@@ -95,22 +103,30 @@ class ColumnsHalf:
         return replace(reply, nearest_cost=nearest, shrinkage_cost=fit.shrinkage_cost, anchor=fit.anchor)
 
     def _finish(self, request: messages.ColumnsFinish, site: _Enlisted) -> SiteResult:
-        fit = self._fit(request.last, site)
+        fit = self._fit(request.result, site)
         own = gaussian.linear_scores(fit.centres, fit.precision)
         bias = own.bias + np.log(request.shares)
         model = SiteModel(site.features, request.clusters, fit.centres, own.coefficients, bias, fit.precision)
-        memberships = request.memberships[site.places].astype(self._precision)
+        memberships = request.result.targets[site.places].astype(self._precision)
         return SiteResult(self._table, model, memberships / memberships.sum(1, keepdims=True), site.encoded.tiles)
 
     def _coded(self, memberships: Floats, site: _Enlisted) -> messages.Memberships:
         coarse = self._guarded and site.encoded.tiles.features <= memberships.shape[1]
         codes, step = code(memberships, coarse)
+        if coarse:
+            self._coarse_sent.add(zlib.crc32(codes))
+            if len(self._coarse_sent) > _MOST_COARSE:
+                raise RunError(
+                    f"This site has so few features that it sends {_MOST_COARSE} sets of memberships at most."
+                )
         return messages.Memberships(codes[site.rows], step, coarse, 0.0, 0.0, 0.0)
 
     def _fit(self, request: messages.ColumnsRound, site: _Enlisted) -> _Fit:
         """The centres and spread that minimise J, given the targets."""
         weights, targets = request.weights[site.places], request.targets[site.places]
         tiles = site.encoded.tiles.weighted(weights)
+        if request.parts > 1:
+            targets = _dealt(tiles, targets, request.parts)
         sums = passes.given_sums(tiles, targets)
         centres = sums.centres(np.zeros(1))
         anchor = request.anchor or offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
@@ -133,6 +149,16 @@ class ColumnsHalf:
             total * float(gaussian.shared_cost(second / total, precision)),
             float(shrinkage),
         )
+
+
+def _dealt(tiles: Tiles, targets: Floats, parts: int) -> Floats:
+    """Each target shared at random among several prototypes, which then differ along the class's own spread."""
+    given = np.flatnonzero(targets.any(1))
+    given = given[np.lexsort((targets[given].argmax(1), positions(tiles)[given]))]
+    shares = np.exp(3 * np.random.default_rng(0).normal(size=(len(given), 1, parts)))
+    dealt = np.zeros((*targets.shape, parts), np.float32)
+    dealt[given] = targets[given, :, None] * shares / shares.sum(2, keepdims=True)
+    return dealt.reshape(len(targets), -1)
 
 
 def keyed_hashes(ids: list[str], secret: bytes) -> Integers:

@@ -1,71 +1,67 @@
-"""Starting prototypes that a site can offer without giving a record away."""
+"""Unlabelled prototypes that a site can offer without giving a record away."""
 
 import math
+import zlib
 from itertools import islice
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
 from s2cfcm_common.kernels import passes
-from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective import classical
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.protocol.messages import Prototypes
+from s2cfcm_site.toolbox.genetic_clustering import genetic_centres
 from s2cfcm_site.toolbox.subtractive import peaks
+
+_REFINEMENTS = 15
 
 
 def prototypes(clusters: Integers, sums: passes.Sums, total: float, kept: Flags) -> Prototypes:
     """The `kept` centres of a pass, with masses as shares of `total`."""
-    return Prototypes(
-        clusters[kept],
-        sums.mass[kept] / total,
-        sums.centres(np.zeros(1))[kept],
-        np.floor(sums.support[kept] + 1e-6),
-    )
+    centres = sums.centres(np.zeros(1))
+    return Prototypes(clusters[kept], sums.mass[kept] / total, centres[kept], np.floor(sums.support[kept] + 1e-6))
 
 
-def no_prototypes(features: int) -> Prototypes:
-    return Prototypes(np.empty(0, np.int64), np.empty(0), np.empty((0, features)), np.empty(0))
-
-
-def class_means(tiles: Tiles, labels: Integers, sampled: Integers, min_support: float) -> Prototypes:
-    """The mean of each class with labels here; a thin one is blended with its nearest objects."""
-    least, classes = math.ceil(min_support), np.unique(labels[labels >= 0]).astype(np.int64)
-    if tiles.objects <= least or not len(classes):
-        return no_prototypes(tiles.features)
-    centres, counts = [], []
-    for label in classes:
-        members = tiles.rows(np.flatnonzero(labels == label))
-        if len(members) < least:
-            others = tiles.rows(sampled[labels[sampled] != label])
-            nearest = np.argsort(((others - members.mean(0)) ** 2).sum(1), kind="stable")
-            members = np.vstack([members, others[nearest[: least - len(members)]]])
-        centres.append(members.mean(0))
-        counts.append(float(len(members)))
-    return Prototypes(classes, np.array(counts), np.array(centres), np.array(counts))
-
-
-def mountain_centres(points: Floats, count: int) -> Floats:
-    """Up to `count` mountain peaks, each moved to the middle of its own objects."""
-    radius = math.sqrt(points.var(0).sum()) or 1.0
-    while len(found := list(islice(peaks(points, radius), count))) < count and radius > 1e-3:
-        radius /= 2
-    return classical.descend(Tiles.of(points), points[found], classical.NEARLY_CRISP, 20, 1e-3).centres
-
-
-def refined_peaks(tiles: Tiles, sampled: Integers, count: int, min_support: float) -> Prototypes:
-    """Mountain peaks, refined into prototypes that are each worth enough objects."""
-    count = min(count, int(len(sampled) / max(min_support + 1, 1)))
-    if not count:
-        return no_prototypes(tiles.features)
-    centres = mountain_centres(tiles.rows(sampled), count)
+def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) -> Integers:
+    """Each point's group, among up to `count` that start at mountain peaks and hold `least` points each."""
+    if init == "genetic":
+        centres = genetic_centres(points, count, np.random.default_rng(seed))
+    else:
+        # Twice the distance within which one peak's share of the points lies.
+        share = min(max(3, len(points) // count), len(points) - 1)
+        reach = np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share])
+        centres = points[list(islice(peaks(points, max(2 * math.sqrt(reach), 1e-3)), count))]
+    refinements, last = 0, np.empty(0, np.int64)
     while True:
-        sums = passes.sums(tiles, passes.Power(centres, classical.NEARLY_CRISP))
-        kept = sums.support >= max(min_support, 1e-9)
-        if kept.all() or not kept.any():
-            return prototypes(np.arange(len(centres)), sums, 1.0, kept)
-        centres = centres[kept]
+        groups = squared_distances(points, centres).argmin(1)
+        sizes = np.bincount(groups, minlength=len(centres))
+        if sizes.min() < max(least, 1) and len(centres) > 1:
+            centres = np.delete(centres, sizes.argmin(), 0)
+        elif refinements == _REFINEMENTS or np.array_equal(groups, last):
+            return groups
+        else:
+            centres, refinements, last = means(points, np.ones(len(points)), groups), refinements + 1, groups
+
+
+def refined_peaks(
+    points: Floats, objects: int, count: int, least: float, init: str, seed: int
+) -> tuple[Prototypes, Floats]:
+    """Prototypes of a sample that stands for `objects` objects, and the spread within them."""
+    features = points.shape[1]
+    if not count or len(points) < max(least, 1):
+        return Prototypes(np.empty(0, np.int64), np.empty(0), points[:0], np.empty(0)), np.zeros((features, features))
+    count = min(count, max(1, int(len(points) / max(2 * least, 1))))
+    groups = peak_groups(points, count, least + bool(least), init, seed)
+    # Weights that only this site knows, or a later sum over nearly the same objects would give the rest away.
+    weights = np.random.default_rng(zlib.crc32(points.astype(np.float32))).uniform(0.5, 1.5, len(points)) ** bool(least)
+    centres, mass = means(points, weights, groups), np.bincount(groups) * objects / len(points)
+    support = np.floor(np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2) + 1e-6)
+    kept, offsets = support >= math.floor(least), points - centres[groups]
+    within = (offsets.T * weights) @ offsets / weights.sum() * kept.any()
+    return Prototypes(np.flatnonzero(kept), mass[kept], centres[kept], support[kept]), within
 
 
 def nearest_variance(points: Floats, centres: Floats) -> float:
     """The variance of a feature about the nearest centre."""
-    return float(classical.squared_distances(points, centres).min(1).mean()) / points.shape[1]
+    return float(squared_distances(points, centres).min(1).mean()) / points.shape[1]

@@ -4,39 +4,40 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Integers
+from s2cfcm_common.arrays import Floats, evenly
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.kernels import passes
-from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective import gaussian
 from s2cfcm_common.protocol import messages
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
-from s2cfcm_site.preparing.sampling import sample
+from s2cfcm_site.preparing.sampling import SAMPLE, positions
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.rounds import induced, offers, support
+from s2cfcm_site.rounds import induced, offers, trials
+from s2cfcm_site.rounds.labels import Labels
+from s2cfcm_site.rounds.receipt import Finished, finished
+from s2cfcm_site.rounds.support import Weighing
 from s2cfcm_site.tables import Table
+
+_OWN_MODEL_MARGIN = 2.0  # standard errors by which a site's own model must beat the federation's
 
 
 @dataclass(frozen=True)
 class _Prepared:
     features: tuple[messages.Feature, ...]
     encoded: Encoded
-    labels: Integers
-    sampled: Integers
+    labels: Labels
+    sampled: Floats
 
 
 @dataclass(frozen=True)
 class _Weighed:
     request: messages.Weigh
-    tiles: Tiles
-    total: float
-    labelled: float  # the share of the total weight
+    weighings: list[Weighing]
 
     @property
     def pull(self) -> float:
-        return self.request.supervision.own - self.request.supervision.other
+        return self.request.pull.own - self.request.pull.other
 
 
 class RowsHalf:
@@ -45,78 +46,93 @@ class RowsHalf:
         self._prepared: _Prepared | None = None
         self._weighed: _Weighed | None = None
 
-    def answer(self, request: messages.RowsRequest) -> messages.Reply | SiteResult:
+    def answer(self, request: messages.RowsRequest) -> messages.Reply | Finished:
         match request, self._prepared, self._weighed:
             case messages.Prepare() as prepare, None, None:
                 return self._prepare(prepare)
-            case messages.Weigh() as weigh, _Prepared() as prepared, None:
-                return self._weigh(weigh, prepared)
-            case messages.RowsRound() as round_, _, _Weighed() as weighed:
-                return self._round(round_, weighed)
-            case messages.Judge() as judge, _Prepared() as prepared, _Weighed() as weighed:
-                return _judge(judge, prepared, weighed.request.clusters.classes)
-            case messages.RowsFinish() as finish, _Prepared() as prepared, _Weighed() as weighed:
-                arrays = finish.centres, finish.coefficients, finish.bias, finish.precision
-                model = SiteModel(prepared.features, weighed.request.clusters, *arrays)
-                return SiteResult(self._table, model, model.memberships(prepared.encoded, weighed.pull), weighed.tiles)
-            case messages.InducedRound() as step, _Prepared() as prepared, _:
-                return induced.reply(prepared.encoded.tiles, prepared.labels, step, self._min_support)
-            case messages.InducedFinish(last), _Prepared() as prepared, _:
-                found = induced.memberships(prepared.encoded.tiles, prepared.labels, last)
-                return SiteResult(self._table, induced.model(prepared.features, last), found, prepared.encoded.tiles)
+            case messages.Judge() as judge, _Prepared() as site, _:
+                return site.labels.judge(site.encoded.tiles, judge)
+            case messages.Weigh() as weigh, _Prepared() as site, None:
+                return self._weigh(weigh, site)
+            case messages.RowsRound(scorings), _, _Weighed() as weighed:
+                return messages.RowsReply(tuple(self._pass(scoring, weighed) for scoring in scorings))
+            case messages.Validate(tried), _Prepared() as site, _Weighed() as weighed:
+                losses = np.array([_held_out(trial, site, weighed).loss for trial in tried])
+                return messages.Validation(
+                    losses.shape[1], (losses - losses[0]).sum(1), ((losses - losses[0]) ** 2).sum(1)
+                )
+            case messages.RowsFinish() as finish, _Prepared() as site, _Weighed() as weighed:
+                return self._finish(finish, site, weighed)
+            case messages.InducedRound() as step, _Prepared() as site, _:
+                return induced.reply(site.encoded.tiles, site.labels.given, step, self._min_support)
+            case messages.InducedFinish(last), _Prepared() as site, _:
+                found = induced.memberships(site.encoded.tiles, site.labels.given, last)
+                return finished(SiteResult(self._table, induced.model(site.features, last), found, site.encoded.tiles))
         raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
 
     def _prepare(self, request: messages.Prepare) -> messages.Offer:
         encoded = encode(self._table, request.features, self._precision)
-        self._table = replace(self._table, columns={})  # the tiles are now the only copy
+        self._table, tiles = replace(self._table, columns={}), encoded.tiles  # the tiles are now the only copy
         if encoded.missing is not None:
-            fill(encoded.tiles, encoded.missing)
-        labels = recode(self._table.labels, request.classes, self._table.rows)
-        tiles = encoded.tiles.labelled(labels) if (labels >= 0).any() else encoded.tiles
-        sampled = sample(tiles)
-        self._prepared = _Prepared(request.features, replace(encoded, tiles=tiles), labels, sampled)
-        return messages.Offer(
-            offers.class_means(tiles, labels, sampled, self._min_support),
-            offers.refined_peaks(tiles, sampled, request.peaks, self._min_support),
-            encoded.notes,
+            fill(tiles, encoded.missing)
+        order = np.argsort(along := positions(tiles))
+        given = recode(self._table.labels, request.classes, tiles.objects)
+        labels, sampled = Labels.of(tiles, given, along, order, self._min_support), evenly(order, SAMPLE)
+        self._prepared = _Prepared(request.features, encoded, labels, tiles.rows(sampled))
+        # Peaks share no object with the groups, or the difference of two means could be a record.
+        free = tiles.rows(sampled[~np.isin(sampled, labels.grouped)] if self._min_support else sampled)
+        objects = tiles.objects * len(free) // len(sampled)
+        peaks = offers.refined_peaks(free, objects, request.peaks, self._min_support, request.init, request.seed)
+        return messages.Offer(labels.offers, *peaks, encoded.notes)
+
+    def _weigh(self, request: messages.Weigh, site: _Prepared) -> messages.Moments:
+        weighings = Weighing.each(site.encoded.tiles, site.labels, request, self._min_support)
+        self._weighed, speaks = _Weighed(request, weighings), weighings[0].total > 0
+        return messages.Moments(
+            np.array([weighing.total for weighing in weighings]),
+            np.array([passes.second_moment(weighing.tiles) / (weighing.total or 1) for weighing in weighings]),
+            np.array([speaks * offers.nearest_variance(site.sampled, start.centres) for start in request.starts]),
         )
 
-    def _weigh(self, request: messages.Weigh, prepared: _Prepared) -> messages.Moment:
-        tiles, supervision = prepared.encoded.tiles, request.supervision
-        variance = offers.nearest_variance(tiles.rows(prepared.sampled), request.centres)
-        sphere = np.eye(tiles.features) / (variance + gaussian.VARIANCE_FLOOR) / request.fuzziness
-        start = gaussian.linear_scores(request.centres, sphere)
-        start = replace(start, classes=request.clusters.classes, pull=supervision.own - supervision.other)
-        wanted = tiles.weighted(1 + supervision.weight * (prepared.labels >= 0))
-        weights = support.safe_weights(wanted, start, self._min_support)
-        total, tiles = float(weights.sum()), tiles.weighted(weights)
-        self._weighed = _Weighed(request, tiles, total, float(weights[prepared.labels >= 0].sum()) / (total or 1))
-        if not total:
-            return messages.Moment(0.0, np.zeros((tiles.features, tiles.features)), 0.0)
-        return messages.Moment(total, passes.second_moment(tiles) / total, variance)
-
-    def _round(self, request: messages.RowsRound, weighed: _Weighed) -> messages.RowsReply:
-        if not weighed.total:
+    def _pass(self, scoring: messages.Scoring, weighed: _Weighed) -> messages.Summed:
+        weighing, model = weighed.weighings[scoring.weighing], trials.softmax_of(scoring, weighed.pull)
+        if not weighing.total:
             raise RunError("The coordinator asked for prototypes from a site that only listens.")
-        classes = weighed.request.clusters.classes[request.clusters]
-        model = passes.Softmax(request.coefficients, request.bias, classes, weighed.pull)
-        left, sums = support.open_sums(weighed.tiles, model, self._min_support)
+        left, sums = weighing.open_sums(model, self._min_support)
         # ln u = score − ln Σ exp(score), and scores are linear in what the pass has summed.
         pulled = weighed.pull * sums.agreed
         scored = (model.coefficients[left] * sums.first).sum() + model.bias[left] @ sums.mass + pulled
-        return messages.RowsReply(
-            offers.prototypes(request.clusters[left], sums, weighed.total, sums.mass > 0),
-            entropy=float(scored - sums.cost) / weighed.total,
-            label_cost=-pulled / weighed.total - weighed.request.supervision.other * weighed.labelled,
+        return messages.Summed(
+            offers.prototypes(scoring.clusters[left], sums, weighing.total, sums.mass > 0),
+            entropy=float(scored - sums.cost) / weighing.total,
+            label_cost=-pulled / weighing.total - weighed.request.pull.other * weighing.labelled,
         )
 
+    def _finish(self, request: messages.RowsFinish, site: _Prepared, weighed: _Weighed) -> Finished:
+        arrays = request.centres, request.coefficients, request.bias, request.precision
+        model, verdict = SiteModel(site.features, request.clusters, *arrays), messages.Verdict()
+        for trial in request.trial:
+            together, tiles = _held_out(trial, site, weighed).right, weighed.weighings[trial.scoring.weighing].tiles
+            own = trials.alone(tiles, site.labels, site.sampled, trial.design, weighed.pull, weighed.request.fuzziness)
+            if own:
+                alone = trials.held_out(tiles, site.labels, own.trial, weighed.pull, weighed.request.fuzziness).right
+                lead = int(alone.sum() - together.sum())  # a sign test on the labels where they differ
+                verdict = messages.Verdict(
+                    len(alone),
+                    int(alone.sum()),
+                    int(together.sum()),
+                    lead > _OWN_MODEL_MARGIN * int((alone != together).sum()) ** 0.5,
+                )
+                if verdict.kept_own_model:
+                    scoring = own.trial.scoring
+                    model = SiteModel(
+                        site.features, request.clusters, own.centres, scoring.coefficients, scoring.bias, own.precision
+                    )
+        tiles = site.encoded.tiles.labelled(site.labels.given) if len(site.labels.tested) else site.encoded.tiles
+        memberships = model.memberships(replace(site.encoded, tiles=tiles), weighed.pull)
+        return finished(SiteResult(self._table, model, memberships, tiles), verdict)
 
-def _judge(request: messages.Judge, prepared: _Prepared, classes: Integers) -> messages.Judgement:
-    """η for each peer: the surprise of this site's labels under that peer's centres."""
-    known = np.flatnonzero(prepared.labels >= 0)
-    if not len(known):
-        return messages.Judgement(np.zeros(len(request.centres)))
-    tiles, right = Tiles.of(prepared.encoded.tiles.rows(known)), prepared.labels[known, None] == classes
-    beliefs = (passes.memberships(tiles, gaussian.linear_scores(v, request.precision)) for v in request.centres)
-    # The 0.02 bounds what one wrong label can cost, and the 2 tempers a verdict from very few.
-    return messages.Judgement(np.array([-np.log((u * right).sum(1) + 0.02).sum() / (len(known) + 2) for u in beliefs]))
+
+def _held_out(trial: messages.Trial, site: _Prepared, weighed: _Weighed) -> trials.Tested:
+    tiles = weighed.weighings[trial.scoring.weighing].tiles
+    return trials.held_out(tiles, site.labels, trial, weighed.pull, weighed.request.fuzziness)

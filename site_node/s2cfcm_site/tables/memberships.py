@@ -24,17 +24,17 @@ def write_memberships(
             f"and {len(cluster_names)} clusters"
         )
     columns = {
-        "id": pl.Series(np.arange(1, table.rows + 1)) if table.ids is None else _inert(table.ids),
+        "id": pl.Series(np.arange(1, table.rows + 1)) if table.ids is None else inert(table.ids),
         "cluster": pl.Series(memberships.argmax(axis=1)),
     }
     if predicted is not None:
         given = table.given_labels
-        columns["label"] = pl.repeat(None, table.rows, eager=True) if given is None else _inert(given)
-        classes = _inert(pl.Series([None, *predicted.levels], dtype=pl.String))
+        columns["label"] = pl.repeat(None, table.rows, eager=True) if given is None else inert(given)
+        classes = inert(pl.Series([None, *predicted.levels], dtype=pl.String))
         columns["predicted"] = classes.gather(predicted.codes + 1)
     # Single precision prints about seven digits, and far faster than rounding does.
     shares = pl.from_numpy(memberships.astype(np.float32, copy=False), orient="row")
-    for name, column in zip(_inert(pl.Series(cluster_names, dtype=pl.String)), shares, strict=True):
+    for name, column in zip(inert(pl.Series(cluster_names, dtype=pl.String)), shares, strict=True):
         while name in columns:
             name += "_"
         columns[name] = column
@@ -42,7 +42,7 @@ def write_memberships(
         pl.DataFrame(columns).write_csv(file)
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def inert(text: pl.Series) -> pl.Series:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     cell = pl.first()
     runs = cell.str.contains(_NEEDS_ESCAPE) & ~cell.str.contains(_SIGNED_NUMBER)

@@ -1,0 +1,70 @@
+"""A design's centres and spread: the exact minimiser of J given sums over objects, and its regulariser.
+
+R = (ν / 2)(s·tr Σ⁻¹ + ln det Σ) + (τ / 2) Σ_c (v_c − start_c)ᵀ Σ⁻¹ (v_c − start_c). Sums are shares
+of the whole weight, and may be stacked along leading axes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.objective import gaussian
+from s2cfcm_common.objective.grouping import ward
+from s2cfcm_common.protocol.messages import Design
+
+NEVER = -1e3  # the log share of a cluster that takes no object
+
+
+def best_view(design: Design, mass: Floats, first: Floats, second: Floats, last: Floats) -> tuple[Floats, Floats]:
+    """The centres and precision. A centre with nothing to go on stays at `last`."""
+    tie, start = design.tie / design.objects, design.start
+    mass, first = mass + tie, first + tie * start
+    centres = np.divide(first, mass[..., None], out=last.copy(), where=mass[..., None] > 1e-200)
+    within = gaussian.scatter(centres, mass, first, second + tie * start.T @ start)
+    spread = gaussian.best_spread(within, 1, _shrinkage(design), design.anchor, design.metric)
+    return centres, np.linalg.inv(spread)
+
+
+def regulariser(design: Design, centres: Floats, precision: Floats) -> Floats:
+    moved = centres - design.start
+    tied = design.tie / design.objects * (moved @ precision * moved).sum((-2, -1)) / 2
+    return gaussian.shrinkage_cost(precision, _shrinkage(design), design.anchor) + tied
+
+
+def best_log_shares(design: Design, mass: Floats, objects: Floats | float) -> Floats:
+    """ln π: each class takes its smoothed mass, and its clusters share that by their founders."""
+    same = (design.classes[:, None] == design.classes).astype(np.float64)
+    counts = np.maximum(mass @ same, 0) * objects + 1
+    shares = counts / (counts @ (1 / same.sum(1)))[..., None] * design.founders / (design.founders @ same + 1e-9)
+    return np.log(shares, out=np.full_like(shares, NEVER), where=shares > 0)
+
+
+def shares_cost(design: Design, mass: Floats, log_shares: Floats, objects: Floats) -> Floats:
+    """−Σ (mass + smoothing) ln π, with one object's smoothing for each class."""
+    smoothing = 1 / np.bincount(design.classes)[design.classes] / objects
+    cost: Floats = -((mass + smoothing) * log_shares).sum(-1)
+    return cost
+
+
+def found(offers: Floats, classes: Integers, most: Integers) -> tuple[Integers, Integers]:
+    """Merge class k's groups into at most `most[k]` clusters: each group's cluster, and each cluster's class."""
+    founded, cluster_classes = np.full(len(offers), -1), list[int]()
+    for label in np.unique(classes[most[classes] > 0]):
+        parts = ward(offers[classes == label], int(most[label]))
+        founded[classes == label] = len(cluster_classes) + parts
+        cluster_classes += [int(label)] * (int(parts.max()) + 1)
+    return founded, np.array(cluster_classes, np.int64)
+
+
+def founded_by(design: Design, offers: Floats, founded: Integers, classes: Integers) -> Design:
+    """The design whose clusters start at the means of their founders."""
+    members = (np.arange(len(classes))[:, None] == founded).astype(np.float64)
+    founders = members.sum(1)
+    return replace(
+        design, classes=classes, start=members @ offers / np.maximum(founders, 1)[:, None], founders=founders
+    )
+
+
+def _shrinkage(design: Design) -> float:
+    return design.shrinkage + design.start.shape[1] / design.objects

@@ -1,0 +1,124 @@
+"""Classes from all sites' memberships taken together, which recovers what sites' features share.
+
+The partitions multiply the sites' evidence as if it were independent. Here each object is instead
+a point whose coordinates are every site's log-memberships, and two scores are added: kernel ridge
+regression on the labels, and label spreading over nearest neighbours.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_coordinator.columns.population import content_keys
+
+_SAMPLE, _LANDMARKS, MOST_TESTED = 4000, 400, 500
+_NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 10, 0.95, 30
+_DECAY, _RIDGE = 0.3, 0.1
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class View:
+    """One site's message as coordinates."""
+
+    codes: Integers  # (objects, clusters)
+    scale: float
+    held: Flags  # (objects,)
+    usual: Floats  # (classes, clusters): stands in where the site lacks an object
+
+    @classmethod
+    def of(cls, codes: Integers, scale: float, held: Flags, likely: Integers) -> Self:
+        """`likely` is each object's most likely class so far."""
+        classes = range(int(likely.max()) + 1) if not held.all() else ()
+        usual = [codes[chosen].sum(0) / max(1, chosen.sum()) for chosen in (held & (likely == c) for c in classes)]
+        return cls(codes, scale, held, np.array(usual))
+
+    def points(self, objects: Integers, likely: Integers) -> Floats:
+        points, lacking = self.codes[objects].astype(np.float32), ~self.held[objects]
+        if lacking.any():
+            points[lacking] = self.usual[likely[objects[lacking]]]
+        centred: Floats = (points - points.mean(1, keepdims=True)) * np.float32(self.scale)
+        return centred
+
+
+def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -> Floats:
+    """(objects, classes) memberships. Time and memory are linear in the objects."""
+    # Objects that no message tells apart become one point, so their order cannot matter.
+    keys = content_keys([view.codes for view in views] + [likely[:, None]] + [view.held[:, None] for view in views])
+    _, firsts, point_of = np.unique(keys, return_index=True, return_inverse=True)
+    given = np.zeros((len(firsts), classes), np.float32)
+    np.add.at(given, (point_of[labels >= 0], labels[labels >= 0]), 1)
+    known, unknown = np.flatnonzero(given.any(1)), np.flatnonzero(~given.any(1))
+    labelled = evenly(known, max(_SAMPLE // 2, _SAMPLE - len(unknown)))
+    sample = np.concatenate([labelled, evenly(unknown, _SAMPLE - len(labelled))])
+
+    def points(chosen: Integers) -> Floats:
+        return np.hstack([view.points(firsts[chosen], likely) for view in views])
+
+    sampled = points(sample)
+    landmarks = evenly(np.arange(len(labelled)), _LANDMARKS)
+    landmarks = np.concatenate([landmarks, evenly(np.arange(len(labelled), len(sample)), _LANDMARKS - len(landmarks))])
+    similarity = _similarity_to(sampled[landmarks], sampled)
+    penalty = _RIDGE * similarity(sampled[landmarks]) + 1e-4 * np.eye(len(landmarks))
+
+    def ridge(chosen: Integers, targets: Floats) -> Floats:
+        gram, moment = penalty.copy(), np.zeros((len(landmarks), classes))
+        for part in _chunks(len(chosen)):
+            near = similarity(points(chosen[part]))
+            gram += (near.T * targets[part].sum(1)) @ near
+            moment += near.T @ targets[part]
+        return np.linalg.solve(gram, moment)
+
+    spread, smooth = _spread(sampled, given[sample]), ridge(known, given[known])
+    scores = np.empty_like(given)
+    if len(sample) < len(firsts):  # a second regression carries the spread labels beyond the sample
+        both = smooth + ridge(sample, spread)
+        for part in _chunks(len(firsts)):
+            scores[part] = similarity(points(part)) @ both
+    scores[sample] = similarity(sampled) @ smooth + spread
+    scores = np.maximum(scores, 1e-4)
+    memberships: Floats = (scores / scores.sum(1, keepdims=True))[point_of]
+    return memberships
+
+
+def held_out_accuracy(views: list[View], labels: Integers, likely: Integers, hidden: Flags) -> float:
+    """Of kernel ridge on these views, over labels that neither it nor the sites have seen."""
+    order = np.flatnonzero(labels >= 0)
+    order = order[np.argsort(content_keys([view.codes[order] for view in views] + [labels[order, None]]))]
+    shown, tested = (evenly(order[hidden[order] == side], MOST_TESTED) for side in (False, True))
+    known, asked = (np.hstack([view.points(objects, likely) for view in views]) for objects in (shown, tested))
+    similarity, targets = _similarity_to(known, known), labels[shown, None] == np.arange(labels.max() + 1)
+    scores = similarity(asked) @ np.linalg.solve(similarity(known) + _RIDGE * np.eye(len(shown)), targets)
+    return float((scores.argmax(1) == labels[tested]).mean())
+
+
+def _chunks(count: int) -> Iterator[Integers]:
+    return (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+
+
+def _similarity_to(landmarks: Floats, typical: Floats) -> Callable[[Floats], Floats]:
+    decay = np.float32(_DECAY / (typical.var(0, dtype=np.float64).sum() + 1e-12))
+    return lambda points: 1 + np.exp(-decay * squared_distances(points, landmarks)).astype(np.float64)
+
+
+def _spread(points: Floats, given: Floats) -> Floats:
+    """Zhou's label spreading on the graph of nearest neighbours."""
+    count, neighbours = len(points), min(_NEIGHBOURS, len(points) - 1)
+    if not neighbours:
+        return given / given.sum()
+    distances = squared_distances(points, points)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argpartition(distances, neighbours - 1)[:, :neighbours].ravel()
+    graph = sparse.csr_array((np.ones(len(nearest)), nearest, np.arange(count + 1) * neighbours), (count, count))
+    graph = graph + graph.T
+    scale = sparse.diags_array(graph.sum(1) ** -0.5)
+    graph, belief = scale @ graph @ scale, given
+    for _ in range(_SPREAD_STEPS):
+        belief = _SPREAD * (graph @ belief) + given
+    shares: Floats = belief / (belief.sum(1, keepdims=True) + 1e-12)
+    return shares

@@ -1,0 +1,82 @@
+"""The label groups that sites offered: whose to trust, and what each site's are worth to the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.protocol.messages import Judge, Judgement, Offer
+
+_MOST_SHOWN = 1000  # so that messages do not grow with the number of sites
+_PRIOR_LOG_ODDS = 2.0  # that a site's labels are sound
+_CHANCE = 1 / 4  # of the usual agreement, for wrong labels
+
+
+@dataclass(frozen=True)
+class LabelGroups:
+    centres: Floats  # (groups, features)
+    classes: Integers  # (groups,)
+    owners: Integers  # (groups,)
+
+    @classmethod
+    def of(cls, offers: Sequence[Offer]) -> Self:
+        return cls(
+            np.vstack([offer.groups.centres for offer in offers]),
+            np.concatenate([offer.groups.clusters for offer in offers]),
+            np.repeat(np.arange(len(offers)), [len(offer.groups.mass) for offer in offers]),
+        )
+
+    def usable(self, heard: Flags) -> Flags:
+        """The groups of these sites; and any of a class for which they have none."""
+        good = heard[self.owners]
+        return good | ~np.isin(self.classes, self.classes[good])
+
+    def judge_requests(self, trusted: Flags, peers: Flags) -> list[Judge | None]:
+        """Each trusted site with groups is shown those of its peers."""
+        say, requests = self._say(trusted), list[Judge | None]()
+        for site, own in enumerate(say):
+            shown = evenly(np.flatnonzero((peers[site] & trusted)[self.owners]), _MOST_SHOWN)
+            judge = Judge(self.centres[shown], self.classes[shown], say[self.owners[shown]])
+            requests.append(judge if own and len(shown) else None)
+        return requests
+
+    def contradicted(self, trusted: Flags, judgements: Sequence[Judgement | None]) -> Integers:
+        """The sites whose labels the others contradict, worst first."""
+        say = self._say(trusted)
+        *agreed, tested = np.array([(j.by_means, j.by_neighbours, j.tested) if j else (0, 0, 0) for j in judgements]).T
+        hits = np.array(agreed)
+        usual = ((hits @ say)[:, None] - hits * say + 1) / (tested @ say - tested * say + 2)
+        evidence = -hits * np.log(_CHANCE) + (tested - hits) * np.log((1 - usual) / (1 - usual * _CHANCE))
+        odds = _PRIOR_LOG_ODDS + evidence.mean(0)
+        return np.argsort(odds, kind="stable")[: (odds < 0).sum()]
+
+    def contributions(self, precision: Floats, trusted: Flags) -> list[float | None]:
+        """How much more often the other sites' groups are classed rightly, by their neighbours, with each site's."""
+        sites, chosen = len(trusted), evenly(np.arange(len(self.owners)), _MOST_SHOWN)
+        owners, classes, contributions = self.owners[chosen], self.classes[chosen], [None] * sites
+        if len(np.unique(owners)) < 2:
+            return list(contributions)
+        points = self.centres[chosen] @ np.linalg.cholesky(precision)
+        closeness = (squared_distances(points, points) + 1e-6) ** -3 * (owners[:, None] != owners)
+        member = classes[:, None] == np.arange(classes.max() + 1)
+
+        def accuracy(voters: Flags, asked: Flags) -> float:
+            votes = closeness[asked] @ (member & voters[:, None])
+            return float((votes.any(1) & (votes.argmax(1) == classes[asked])).mean())
+
+        def contribution(site: int) -> float | None:
+            others = trusted[owners] & (owners != site)
+            if not others.any() or site not in owners:
+                return None
+            return accuracy(others | (owners == site), others) - accuracy(others, others)
+
+        return [contribution(site) for site in range(sites)]
+
+    def _say(self, trusted: Flags) -> Floats:
+        """The weight of each of a site's groups: no site outvotes the rest by its size."""
+        counts = np.bincount(self.owners, minlength=len(trusted))
+        say: Floats = trusted * (counts > 0) * np.minimum(1, np.median(counts[counts > 0]) / counts.clip(1))
+        return say

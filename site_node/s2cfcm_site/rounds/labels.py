@@ -1,0 +1,103 @@
+"""A site's labels in a form that can leave it: as groups of a label and its nearest objects.
+
+One labelled object must never stand out in a sum. So a class with enough labels here gets extra
+weight on all of them together, and a thinner one shares each label's weight with its group.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.protocol.messages import Judge, Judgement, Prototypes
+from s2cfcm_site.preparing.sampling import SAMPLE, shuffled
+
+_MOST_GROUPS = 20  # for each class
+_STRAY = 8.0  # a thin class's group is not formed if its squared radius is this many times the usual
+
+
+@dataclass(frozen=True)
+class Labels:
+    given: Integers  # (objects,), −1 where unlabelled
+    tested: Integers  # a sample of the labelled objects, shuffled
+    groups: tuple[Integers, ...]  # disjoint sets of objects, each led by a labelled one
+    offers: Prototypes  # the groups' means and classes
+    thin: Integers  # the classes with too few labels here to be weighted by themselves
+
+    @classmethod
+    def of(cls, tiles: Tiles, given: Integers, along: Floats, order: Integers, min_support: float) -> Self:
+        """`order` sorts the objects by their positions `along`."""
+        size, counts = max(1, math.ceil(min_support)), np.bincount(given + 1)[1:]
+        known = shuffled(np.flatnonzero(given >= 0), along, given)
+        by_class = {int(label): known[given[known] == label] for label in np.flatnonzero(counts)}
+        # Classes take turns, so that each has a group before any has two.
+        leaders = [own[turn] for turn in range(_MOST_GROUPS) for own in by_class.values() if turn < len(own)]
+        unlabelled = evenly(order[given[order] < 0], max(SAMPLE, size * len(leaders))) if leaders else known
+        most = len(leaders) if size == 1 else min(len(leaders), tiles.objects // (2 * size))
+        mixed = len(unlabelled) >= (size - 1) * most  # else groups are made of labels of one class
+        pools = [
+            unlabelled,
+            *(own[: (_MOST_GROUPS if mixed else 5 * _MOST_GROUPS) * size] for own in by_class.values()),
+        ]
+        groups = _gather(tiles, np.concatenate(pools), given, leaders, most, size, mixed, counts < size) if most else ()
+        sizes = np.array([len(group) for group in groups], np.float64)
+        centres = np.array([tiles.rows(group).mean(0) for group in groups]).reshape(-1, tiles.features)
+        classes = np.array([given[group[0]] for group in groups], np.int64)
+        return cls(
+            given, known[:SAMPLE], groups, Prototypes(classes, sizes, centres, sizes), np.flatnonzero(counts < size)
+        )
+
+    @property
+    def grouped(self) -> Integers:
+        return np.concatenate([*self.groups, np.empty(0, np.int64)])
+
+    def taught(self) -> tuple[Integers, Floats]:
+        """The labels that the rounds use, and how much of α each object gets."""
+        labels, boost = self.given.copy(), ((self.given >= 0) & ~np.isin(self.given, self.thin)).astype(np.float32)
+        for group, label in zip(self.groups, self.offers.clusters, strict=True):
+            if label in self.thin:
+                labels[group], boost[group] = label, 1 / len(group)
+        return labels, boost
+
+    def judge(self, tiles: Tiles, request: Judge) -> Judgement:
+        """How many labels here agree with the peers' class means, and with their nearest groups."""
+        rows, labels, classes = tiles.rows(self.tested), self.given[self.tested], request.classes
+        votes = (classes[:, None] == np.arange(max(classes.max(initial=0), labels.max(initial=0)) + 1)) * request.say[
+            :, None
+        ]
+        known = votes.sum(0) + 1e-9
+        # A label counts only so far as the peers know its class.
+        weight = np.minimum(1, known / np.bincount(labels, minlength=len(known)).clip(2, _MOST_GROUPS))[labels]
+        near = (squared_distances(rows, request.centres) + 1e-9) ** -3 @ votes / known
+        far = np.where(known > 0.01, squared_distances(rows, votes.T @ request.centres / known[:, None]), np.inf)
+        return Judgement(
+            float(weight @ (far.argmin(1) == labels)), float(weight @ (near.argmax(1) == labels)), float(weight.sum())
+        )
+
+
+def _gather(
+    tiles: Tiles, pool: Integers, given: Integers, leaders: list[int], most: int, size: int, mixed: bool, thin: Integers
+) -> tuple[Integers, ...]:
+    if size == 1:
+        return tuple(np.array([leader]) for leader in leaders)
+    rows, labels, free = tiles.rows(pool), given[pool], np.ones(len(pool), bool)
+    place = {int(row): at for at, row in enumerate(pool)}
+    usual = np.median(np.sort(squared_distances(evenly(rows, 50), rows))[:, min(size, len(pool)) - 1])
+    reach = _STRAY * max(float(usual), 0.05 * tiles.features)
+    groups: list[Integers] = []
+    for leader in (place[leader] for leader in leaders):
+        if not free[leader] or len(groups) == most:
+            continue
+        near = np.flatnonzero(free & (labels == (-1 if mixed else labels[leader])))
+        near = near[near != leader]
+        distances = squared_distances(rows[[leader]], rows)[0, near]
+        taken = size - 1 if mixed or len(near) >= 2 * size - 1 else len(near)  # leave no one or two labels over
+        nearest = np.argsort(distances, kind="stable")[:taken]
+        if len(nearest) >= size - 1 and not (thin[labels[leader]] and distances[nearest[-1]] > reach):
+            free[members := np.r_[leader, near[nearest]]] = False
+            groups.append(pool[members])
+    return tuple(groups)

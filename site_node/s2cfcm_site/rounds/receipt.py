@@ -1,0 +1,21 @@
+"""The end of a run at a site: the result that stays, and the few sums about it that leave."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from s2cfcm_common.objective.validity import validity_sums
+from s2cfcm_common.protocol.messages import Receipt, Verdict
+from s2cfcm_site.results import SiteResult
+
+
+class Finished(NamedTuple):
+    result: SiteResult
+    receipt: Receipt
+
+
+def finished(result: SiteResult, verdict: Verdict | None = None) -> Finished:
+    memberships = result.memberships
+    sums = validity_sums(result.tiles, memberships, result.model.centres)
+    sizes = np.bincount(memberships.argmax(1), minlength=memberships.shape[1])
+    return Finished(result, Receipt(sizes, verdict or Verdict(), sums.entropy, sums.squares, sums.scatter))
