@@ -18,6 +18,7 @@ from s2cfcm_common.protocol.messages import Clusters, Feature
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.preparing.encoding import Encoded, encode
 from s2cfcm_site.tables import Coded, Table, read_table
+from s2cfcm_site.toolbox.scales import on_scales
 
 FORMAT = 1
 
@@ -70,8 +71,9 @@ class SiteModel:
         return self.centres * units + means
 
     def read(self, path: Path, schema: Schema) -> Table:
-        """Read new objects, taking each feature to be of the kind that it was in training."""
-        return read_table(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+        """Read new objects, taking each feature to be of the kind that it was in training, and on the same scale."""
+        table = read_table(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+        return on_scales(table, schema.scales)
 
     def save(self, path: Path, schema: Schema) -> None:
         about = {

@@ -12,7 +12,9 @@ from s2cfcm_site.preparing.describing import describe_features, level_counts
 from s2cfcm_site.rounds.columns import ColumnsHalf
 from s2cfcm_site.rounds.receipt import Finished
 from s2cfcm_site.rounds.rows import RowsHalf
+from s2cfcm_site.services.consulted import consulted
 from s2cfcm_site.source import Premises
+from s2cfcm_site.tables import Table
 
 _RUN_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{0,63}")  # it becomes a folder's
 
@@ -31,6 +33,7 @@ class Site:
         self._premises, self._policy, self._secret = premises, policy, secret
         self.run, self.rounds = "", 0
         self._half: RowsHalf | ColumnsHalf | None = None
+        self._min_support = policy.min_support
         self._set_up: dict[int, Reply] = {}
 
     @property
@@ -85,6 +88,8 @@ class Site:
                 f"This site answers at most {self._policy.max_rounds} rounds in a run (its policy.max_rounds). "
                 "Loosen the tolerance, or ask the site to raise its limit."
             )
+        if isinstance(request, messages.Consult):
+            return self._consult(request)
         if (isinstance(self._half, RowsHalf) and isinstance(request, messages.RowsRequest)) or (
             isinstance(self._half, ColumnsHalf) and isinstance(request, messages.ColumnsRequest)
         ):
@@ -96,16 +101,28 @@ class Site:
         self._premises.deliver(self.run, reply.result)
         return reply.receipt
 
+    def _consult(self, request: messages.Consult) -> messages.Prototypes:
+        """A run's only round, so that its groups cannot be set against other sums from the same run."""
+        if request.tool not in self._policy.services:
+            raise InputError(f"This site does not offer {request.tool} to the coordinator (its policy.services).")
+        if not isinstance(self._half, RowsHalf) or self.rounds > 1:
+            raise RunError("The coordinator sent Consult out of turn.")
+        self._half = None
+        return consulted(self._load()[0], request, self._min_support)
+
+    def _load(self) -> tuple[Table, bytes]:
+        try:
+            return self._premises.load()
+        except InputError as error:
+            raise PrivateInputError(str(error)) from None
+
     def _describe(self, request: Describe) -> Description:
         if self._half:
             raise RunError("The coordinator sent Describe twice in one run.")
         if request.layout not in self._policy.layouts:
             raise InputError(f"This site does not take part in the {request.layout} layout (its policy.layouts).")
-        try:
-            table, digest = self._premises.load()
-        except InputError as error:
-            raise PrivateInputError(str(error)) from None
-        min_support = max(self._policy.min_support, request.min_support)
+        table, digest = self._load()
+        min_support = self._min_support = max(self._policy.min_support, request.min_support)
         if request.layout == "rows":
             self._half = RowsHalf(table, request.precision, min_support)
         else:

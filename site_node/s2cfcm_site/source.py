@@ -14,6 +14,20 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table, read_table
+from s2cfcm_site.toolbox.scales import on_scales
+
+
+def read_allowed(data: Path, schema: Schema, features: tuple[str, ...] | None) -> Table:
+    """A site's table before any scales, with only the `features` that may be used."""
+    table = read_table(data, schema)
+    if features is None:
+        return table
+    present = {fold(name): name for name in table.columns}
+    if unknown := [name for name in features if fold(name) not in present]:
+        raise InputError(f"{data}: has no feature {listed(unknown)}. Correct the site's `features`.")
+    allowed = {present[fold(name)] for name in features}
+    # The notes name columns, and those that are not allowed stay unnamed.
+    return replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
 
 
 class Premises(Protocol):
@@ -56,14 +70,7 @@ class OnDisk:
     on_summary: Callable[[Path, str], None] | None = None
 
     def load(self) -> tuple[Table, bytes]:
-        table = read_table(self.data, self.schema)
-        if self.features is not None:
-            present = {fold(name): name for name in table.columns}
-            if unknown := [name for name in self.features if fold(name) not in present]:
-                raise InputError(f"{self.data}: has no feature {listed(unknown)}. Correct the site's `features`.")
-            allowed = {present[fold(name)] for name in self.features}
-            # The notes name columns, and those that are not allowed stay unnamed.
-            table = replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
+        table = on_scales(read_allowed(self.data, self.schema, self.features), self.schema.scales)
         with self.data.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(json.dumps([self.schema.model_dump(mode="json", exclude_defaults=True), self.features]).encode())

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from s2cfcm.commands import cluster, demo, deploy, kits, predict, report, run, segment
+from s2cfcm.commands import cluster, demo, deploy, kits, node, predict, report, run, segment
 from s2cfcm.commands.options import Stopped
 from s2cfcm_common.errors import S2CFCMError
 
@@ -28,6 +28,7 @@ app.command()(kits.provision)
 app.add_typer(kits.kit, name="kit")
 app.command()(deploy.coordinator)
 app.command()(deploy.site)
+app.add_typer(node.node, name="node")
 app.command()(deploy.check)
 app.command()(deploy.preview)
 

@@ -25,11 +25,13 @@ def cluster(
     from s2cfcm_common.settings.loading import settle
     from s2cfcm_common.storage import whole_folder
     from s2cfcm_site.tables import read_table
+    from s2cfcm_site.toolbox.scales import on_scales
 
     settings = settle({"layout": "rows", "clusters": clusters}, TableMethod, "Options", overrides or ())
+    schema = settings.table_schema
     with whole_folder(out, overwrite) as folder, display.progress() as watch:
-        fitted = fit_alone(settings, read_table(table, settings.table_schema), watch)
-        fitted.sites[0].write(folder, settings.table_schema)
+        fitted = fit_alone(settings, on_scales(read_table(table, schema), schema.scales), watch)
+        fitted.sites[0].write(folder, schema)
         write_summary(fitted.summary, folder)
         write_report(folder)
     raise typer.Exit(display.conclude(fitted.summary, out))

@@ -23,7 +23,7 @@ class Guard:
             self._run = {}
         if isinstance(request, messages.Prepare | messages.Enlist):
             self._run["classes"] = len(request.classes)
-        if isinstance(request, messages.Prepare):
+        if isinstance(request, messages.Prepare | messages.Consult):
             self._run["features"] = sum(map(width, request.features))
         sizes = check(request, self._run)
         if isinstance(request, messages.InducedFinish):

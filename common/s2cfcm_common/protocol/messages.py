@@ -9,6 +9,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.settings.method import MOST_CLUSTERS, Init, Layout, Metric, Precision
+from s2cfcm_common.settings.policy import Tool
 
 PROTOCOL = 1
 _FAR = 1e4  # on a scale that clips objects at 6
@@ -104,6 +105,14 @@ class Prototypes:
     mass: Annotated[Floats, Is("prototypes", 0)]
     centres: Annotated[Floats, Is("prototypes features", -_FAR, _FAR)]
     support: Annotated[Floats, Is("prototypes", 0)]
+
+
+@dataclass(frozen=True)
+class Consult:
+    tool: Tool
+    features: tuple[Feature, ...]
+    peaks: Count
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -310,13 +319,14 @@ class ColumnsFinish:
 
 RowsRequest: TypeAlias = Prepare | Judge | Weigh | RowsRound | Validate | RowsFinish | InducedRound | InducedFinish
 ColumnsRequest: TypeAlias = Enlist | Group | ColumnsRound | ColumnsFinish
-Request: TypeAlias = Describe | RowsRequest | ColumnsRequest | Conclude
-SetUp: TypeAlias = Describe | Prepare | Weigh | Enlist
+Request: TypeAlias = Describe | Consult | RowsRequest | ColumnsRequest | Conclude
+SetUp: TypeAlias = Describe | Consult | Prepare | Weigh | Enlist
 """The requests that build a site's state. Any other can be repeated or skipped without changing it."""
 Reply: TypeAlias = (
     Hello
     | Refusal
     | Description
+    | Prototypes
     | Offer
     | Moments
     | Validation
@@ -331,6 +341,7 @@ Reply: TypeAlias = (
 
 ANSWERS: dict[type, type] = {
     Describe: Description,
+    Consult: Prototypes,
     Prepare: Offer,
     Weigh: Moments,
     Validate: Validation,

@@ -1,12 +1,14 @@
 """What a site lets out."""
 
 import sys
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.method import Layout, Method
+
+Tool: TypeAlias = Literal["mountain", "search"]
 
 
 class Policy(Settings):
@@ -18,6 +20,8 @@ class Policy(Settings):
     """The layouts that this site takes part in. In `columns`, memberships of single objects leave it."""
     max_rounds: PositiveInt = 2000
     """The most requests that this site answers in one run."""
+    services: list[Tool] = Field(default_factory=list)
+    """The tools that the coordinator may ask for. It gets only the means of groups, each worth `min_support`."""
 
     @classmethod
     def simulating(cls, method: Method) -> Self:

@@ -1,12 +1,22 @@
 """How to read a table: the roles of its columns, and answers to what a file leaves open."""
 
 import io
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from s2cfcm_common.names import fold
 from s2cfcm_common.settings.base import Settings
+from s2cfcm_common.settings.loading import Document, beside_the_file
 
 EVERY_COLUMN = "*"
 
@@ -53,6 +63,21 @@ class Schema(Settings):
     """The encoding of a text file, such as cp1252 or utf-16."""
     sheet: str | None = None
     """The name of the sheet, in a workbook that has several."""
+    scales: Annotated[dict[str, Any], WithJsonSchema({"type": ["string", "object"]})] | None = None
+    """A file from the search for scales, or its content: the features to keep, and how coarsely. "" for none."""
+
+    @field_validator("scales", mode="before")
+    @classmethod
+    def _content_of_the_file(cls, value: object, info: ValidationInfo) -> object:
+        """The content then goes wherever the schema does: into fingerprints, models and sites' kits."""
+        if not isinstance(value, str | Path):
+            return value
+        if not value:
+            return {}
+        document = Document.read(beside_the_file(Path(value), info))
+        if document.mistakes or "features" not in document.data:
+            raise ValueError(next(iter(document.mistakes), "has no `features`; name a file from the search for scales"))
+        return document.data
 
     @field_validator("missing", mode="before")
     @classmethod

@@ -22,7 +22,7 @@ class Welcome(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
 
 class Uplink(_message.Message):
-    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moments", "rows_reply", "judgement", "roster", "memberships", "receipt", "induced_reply", "refusal", "farewell", "validation")
+    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moments", "rows_reply", "judgement", "roster", "memberships", "receipt", "induced_reply", "refusal", "farewell", "validation", "prototypes")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class Uplink(_message.Message):
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     FAREWELL_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     hello: Hello
@@ -53,10 +54,11 @@ class Uplink(_message.Message):
     refusal: Refusal
     farewell: Farewell
     validation: Validation
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., induced_reply: _Optional[_Union[InducedReply, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., validation: _Optional[_Union[Validation, _Mapping]] = ...) -> None: ...
+    prototypes: Prototypes
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., induced_reply: _Optional[_Union[InducedReply, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., validation: _Optional[_Union[Validation, _Mapping]] = ..., prototypes: _Optional[_Union[Prototypes, _Mapping]] = ...) -> None: ...
 
 class Downlink(_message.Message):
-    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish", "induced_round", "induced_finish", "conclude", "validate")
+    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish", "induced_round", "induced_finish", "conclude", "validate", "consult")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +75,7 @@ class Downlink(_message.Message):
     INDUCED_FINISH_FIELD_NUMBER: _ClassVar[int]
     CONCLUDE_FIELD_NUMBER: _ClassVar[int]
     VALIDATE_FIELD_NUMBER: _ClassVar[int]
+    CONSULT_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     describe: Describe
@@ -89,7 +92,8 @@ class Downlink(_message.Message):
     induced_finish: InducedFinish
     conclude: Conclude
     validate: Validate
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., induced_round: _Optional[_Union[InducedRound, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ...) -> None: ...
+    consult: Consult
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., induced_round: _Optional[_Union[InducedRound, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., consult: _Optional[_Union[Consult, _Mapping]] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("type", "shape", "data")
@@ -230,6 +234,18 @@ class Prototypes(_message.Message):
     centres: Array
     support: Array
     def __init__(self, clusters: _Optional[_Union[Array, _Mapping]] = ..., mass: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., support: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Consult(_message.Message):
+    __slots__ = ("tool", "features", "peaks", "seed")
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    PEAKS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    tool: str
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    peaks: int
+    seed: int
+    def __init__(self, tool: _Optional[str] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., peaks: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Prepare(_message.Message):
     __slots__ = ("features", "classes", "peaks", "init", "seed")

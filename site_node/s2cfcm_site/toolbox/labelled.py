@@ -1,16 +1,10 @@
 """What the tools that learn from a site's labels share."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
 from s2cfcm_common.arrays import Integers
-from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Coded, Table
-
-Progress: TypeAlias = Callable[[float], None]
-"""Called often with the share of the work that is done. It may raise to cancel."""
+from s2cfcm_site.toolbox.objects import Progress, UnsuitableError
 
 
 def stage(progress: Progress, start: float, end: float) -> Progress:
@@ -21,12 +15,12 @@ def stage(progress: Progress, start: float, end: float) -> Progress:
 def required_labels(table: Table) -> Coded:
     """The table's labels, if they show at least two classes."""
     if table.labels is None or not len(present := np.unique(table.labels.codes[table.labels.codes >= 0])):
-        raise InputError(
+        raise UnsuitableError(
             f"{table.source}: has no labels, and this tool learns from them. "
             "Label some objects of each class, or name their column under schema.label."
         )
     if len(present) == 1:
-        raise InputError(
+        raise UnsuitableError(
             f"{table.source}: its labels show only one class, so there is nothing to tell apart. "
             "Label objects of at least two classes."
         )
@@ -40,8 +34,8 @@ def stratified_folds(labels: Integers, count: int, rng: np.random.Generator) -> 
     return folds
 
 
-def all_alike(table: Table) -> InputError:
-    return InputError(
+def all_alike(table: Table) -> UnsuitableError:
+    return UnsuitableError(
         f"{table.source}: the objects to learn from are all equal, so no feature tells their classes apart. "
         "Add features that vary, or check schema.ignore."
     )

@@ -18,6 +18,10 @@ OVERFLOW = "The data holds infinity or a value too large to square. Remove it, o
 _ORDINARY = (1e-9, 1e9)  # magnitudes whose squares and sums are safe in single precision
 
 
+class UnsuitableError(InputError):
+    """A table that a tool cannot work on, however it is asked."""
+
+
 def unwatched(share: float) -> None:
     """The progress of a caller who does not ask."""
 
@@ -46,7 +50,7 @@ def checked(rows: Floats, weights: Floats | None) -> tuple[Floats, Floats | None
 def require_variety(rows: Floats, weights: Floats | None) -> None:
     counted = rows if weights is None else rows[weights > 0]
     if not (np.fmax.reduce(counted) > np.fmin.reduce(counted)).any():
-        raise InputError(
+        raise UnsuitableError(
             f"All objects are equal (n_samples={len(counted)}), so there is nothing to cluster. Check the features."
         )
 

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file
 from s2cfcm_site.preparing.encoding import encode, unit, width
 from s2cfcm_site.tables import Coded, Table, read_table
-from s2cfcm_site.toolbox.labelled import Progress
+from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_site.toolbox.scales import on_scales
 
 Scheme: TypeAlias = Literal["threshold", "one-against-rest", "pairwise", "maximum", "piecewise"]
 
@@ -62,13 +63,14 @@ class Discriminant:
     separable: bool | None = None  # for a learned threshold unit: whether some plane parts the classes
     class_values: tuple[str | float, ...] = ()  # the classes as a Python caller gave them
     notes: tuple[str, ...] = ()
+    scales: dict[str, Any] | None = None  # those that it was trained on, which it applies to new objects
 
     def classify(self, table: Table, margin: float | None = None, progress: Progress | None = None) -> Decisions:
         """Decide every object that the scheme can, by at least `margin`."""
         margin = self.margin if margin is None else margin
         if not 0 <= margin < math.inf:
             raise InputError(f"margin is {margin!r}. Give a number that is 0 or more.")
-        encoded = encode(table, self.features, "float64")
+        encoded = encode(on_scales(table, self.scales), self.features, "float64")
         tiles = encoded.tiles.values
         scores, margins = np.empty((len(self.classes), len(tiles) * TILE)), np.empty(len(tiles) * TILE)
         decided = np.empty(len(margins), np.bool_)

@@ -11,6 +11,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import Table
 from s2cfcm_site.toolbox.labelled import required_labels
+from s2cfcm_site.toolbox.objects import UnsuitableError
 
 MOST_CELLS = 250_000_000
 
@@ -43,7 +44,7 @@ class Targets:
         objects = np.flatnonzero(memberships.any(1))
         shares = memberships[objects].astype(np.float64)
         if not len(objects) or len(np.unique(shares.argmax(1))) < 2:
-            raise InputError(
+            raise UnsuitableError(
                 f"{table.source}: the memberships favour only one class, so there is nothing to tell apart. "
                 "Train on objects of at least two classes."
             )

@@ -1,23 +1,22 @@
 """Training a discriminant classifier on a site's labels or on memberships."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.messages import Feature
-from s2cfcm_common.settings.base import Settings
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode, width
 from s2cfcm_site.tables import Coded, Table
-from s2cfcm_site.toolbox.discriminants.model import Discriminant, Scheme, function_owners
+from s2cfcm_site.toolbox.discriminants.model import Discriminant, function_owners
 from s2cfcm_site.toolbox.discriminants.parts import CANDIDATES, choose_parts, fit_parts
+from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
 from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separating_plane, two_sided
 from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
-from s2cfcm_site.toolbox.labelled import Progress, all_alike, stage
+from s2cfcm_site.toolbox.labelled import all_alike, stage
+from s2cfcm_site.toolbox.objects import Progress
 
 MOST_PAIRED_CLASSES = 100
 MOST_WEIGHTS = 2_000_000
@@ -26,19 +25,6 @@ NOT_SEPARABLE = (
     "The piecewise scheme can follow a border that bends."
 )
 _NEGLIGIBLE = 1e-6
-
-
-class TrainingSettings(Settings):
-    """How to train a discriminant classifier."""
-
-    scheme: Scheme = "maximum"
-    margin: float = Field(default=0.0, ge=0)
-    """An object is undecided unless its class wins by this much."""
-    penalty: float = Field(default=0.1, gt=0)
-    """The weight on the squares of the standardised coefficients."""
-    parts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
-    """The most convex parts that a class has in the piecewise scheme."""
-    seed: int = Field(default=0, ge=0)
 
 
 def train(

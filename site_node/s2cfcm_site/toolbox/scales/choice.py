@@ -110,6 +110,11 @@ class Scales(Settings):
         return load(path, cls)
 
 
+def on_scales(table: Table, scales: dict[str, Any] | None) -> Table:
+    """The table on the scales that a schema or a model holds, if any."""
+    return Scales.from_data(scales, "schema.scales").apply(table) if scales else table
+
+
 def _refuse_repeats(names: list[str]) -> None:
     seen = set()
     for name in names:

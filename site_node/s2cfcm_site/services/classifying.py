@@ -1,0 +1,139 @@
+"""The handler of Classify, and objects and decisions in the forms in which they travel."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import width
+from s2cfcm_proto.v1 import node_pb2 as wire
+from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.tables import Coded, Table
+from s2cfcm_site.tables.categories import encode
+from s2cfcm_site.toolbox.discriminants import Decisions, Discriminant
+from s2cfcm_site.toolbox.objects import UnsuitableError
+
+# Few enough to be one span of tiles, so that classifying never queues in the thread pool that rounds use.
+_CELLS_AT_ONCE = 1 << 19
+_MOST_ROWS = 1 << 16
+_SOURCE = "The request"
+
+
+def described(model: Discriminant, path: Path) -> wire.Classifier:
+    return wire.Classifier(
+        name=path.stem,
+        scheme=model.scheme,
+        classes=model.classes,
+        features=(wire.Classifier.Input(name=f.name, categorical=f.categorical) for f in model.features),
+        margin=model.margin,
+        separable=model.separable,
+        file=str(path),
+    )
+
+
+def get_model(workshop: Workshop, name: str) -> wire.Classifier:
+    return described(workshop.model(name), workshop.place("models", name))
+
+
+def classify(workshop: Workshop, requests: Iterable[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
+    load = lru_cache(1)(workshop.model)
+    for request in requests:
+        model, done = load(request.model), 0
+        table = _sent_table(request) if request.columns else _own_table(workshop, model)
+        for part in _parts(table, sum(map(width, model.features)) + len(model.classes)):
+            decisions = model.classify(part, request.margin if request.HasField("margin") else None)
+            done += part.rows
+            yield _reply(decisions, part.ids, done / table.rows, request.packed)
+
+
+def requests_for(model: str, table: Table | None, margin: float | None) -> Iterator[wire.ClassifyRequest]:
+    """New objects in parts, so that one is classified while the next travels. None is the site's own table."""
+    for part in _parts(table, len(table.columns)) if table else [None]:
+        request = wire.ClassifyRequest(model=model, margin=margin, packed=True)
+        for name, column in part.columns.items() if part else ():
+            if isinstance(column, Coded):
+                request.columns.add(name=name, levels=column.levels, packed_codes=_packed(column.codes, "<i4"))
+            else:
+                request.columns.add(name=name, packed_numbers=_packed(column, "<f8"))
+        yield request
+
+
+def _parts(table: Table, cells_a_row: int) -> Iterator[Table]:
+    step = min(max(1, _CELLS_AT_ONCE // cells_a_row), _MOST_ROWS)
+    for start in range(0, table.rows, step):
+        span = slice(start, start + step)
+        columns = {
+            name: Coded(column.levels, column.codes[span]) if isinstance(column, Coded) else column[span]
+            for name, column in table.columns.items()
+        }
+        yield Table(
+            table.source, min(step, table.rows - start), columns, None if table.ids is None else table.ids[span]
+        )
+
+
+def _packed(values: NDArray[Any], dtype: str) -> bytes:
+    return values.astype(dtype, copy=False).tobytes()
+
+
+def _own_table(workshop: Workshop, model: Discriminant) -> Table:
+    try:
+        return model.read(workshop.data, workshop.table_schema)
+    except InputError as error:
+        raise UnsuitableError(str(error)) from None
+
+
+def _sent_table(request: wire.ClassifyRequest) -> Table:
+    columns = {column.name: _sent_column(column) for column in request.columns}
+    if len(set(map(fold, columns))) < len(request.columns):
+        raise InputError(f"{_SOURCE} names a column twice (case and spacing do not count). Send each once.")
+    lengths = {len(column.codes if isinstance(column, Coded) else column) for column in columns.values()}
+    if len(lengths) > 1:
+        raise InputError(f"{_SOURCE} has columns of {min(lengths)} and {max(lengths)} cells. Give each object one.")
+    return Table(_SOURCE, lengths.pop(), columns)
+
+
+def _sent_column(column: wire.Column) -> Floats | Coded:
+    where, numbers, codes = f"{_SOURCE}, column {column.name!r}", column.packed_numbers, column.packed_codes
+    if sum(map(bool, (column.numbers, column.texts, numbers, codes))) != 1 or len(numbers) % 8 or len(codes) % 4:
+        raise InputError(f"{where}: give its cells, whole, as one of numbers, texts, packed_numbers or packed_codes.")
+    if column.texts:
+        return encode(where, pl.Series(list(column.texts), dtype=pl.String))
+    if codes:
+        places = np.frombuffer(codes, "<i4")
+        if not -1 <= places.min() <= places.max() < len(column.levels):
+            raise InputError(f"{where} has a code outside its {len(column.levels)} levels. Use -1 for a missing cell.")
+        return Coded(tuple(column.levels), places)
+    values: Floats = np.frombuffer(numbers, "<f8") if numbers else np.array(column.numbers, np.float64)
+    if np.isinf(values).any():
+        raise InputError(f"{where} holds infinity. Correct it, or give NaN for a missing cell.")
+    return values
+
+
+def _reply(decisions: Decisions, ids: pl.Series | None, done: float, packed: bool) -> wire.Classified:
+    reply, predicted = wire.Classified(classes=decisions.classes, done=done, notes=decisions.notes), decisions.predicted
+    if ids is not None:
+        reply.ids.extend(ids.to_list())
+    if packed:
+        reply.packed_predicted, reply.packed_margins = (
+            _packed(predicted.codes, "<i4"),
+            _packed(decisions.margins, "<f8"),
+        )
+    else:
+        reply.predicted.extend(predicted.codes.tolist())
+        reply.margins.extend(decisions.margins.tolist())
+    return reply
+
+
+def unpacked(replies: Iterable[wire.Classified]) -> tuple[Coded, Floats]:
+    """The classes and margins in packed replies."""
+    replies = list(replies)
+    codes = np.frombuffer(b"".join(reply.packed_predicted for reply in replies), "<i4")
+    margins = np.frombuffer(b"".join(reply.packed_margins for reply in replies), "<f8")
+    return Coded(tuple(replies[0].classes), codes), margins

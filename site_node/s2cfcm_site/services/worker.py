@@ -1,0 +1,91 @@
+"""A long call in a process of its own: `python -m s2cfcm_site.services.worker`.
+
+So it shares neither the interpreter's lock nor the kernels' thread pool with the site's rounds, gives way to them
+for the cores, and can be ended at any moment. It reads its orders from standard input and writes a JSON line for
+each update. If the site dies, the next write ends it.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import grpc
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message import Message
+
+from s2cfcm_proto.v1 import node_pb2 as wire
+from s2cfcm_site.services.statuses import StatusError, status_of
+from s2cfcm_site.services.workshop import Workshop
+
+_LOWEST_PRIORITY = 19
+_SECONDS_BETWEEN_UPDATES = 0.2
+
+
+def updates(
+    workshop: Workshop, request: Message, on_end: Callable[[Callable[[], None]], bool]
+) -> Iterator[wire.Update]:
+    """Run a request. `on_end` takes what to call if the caller goes, and says whether the caller is still there."""
+    orders = [workshop.model_dump(mode="json"), request.DESCRIPTOR.name, request.SerializeToString().hex()]
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "s2cfcm_site.services.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        process_group=0,  # Ctrl-C goes to the site alone. A new session would be scheduled as the site's equal.
+    ) as process:
+        assert process.stdin
+        assert process.stdout
+        try:
+            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
+            if not on_end(process.kill):
+                return
+            yield wire.Update(done=0)
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(json.dumps(orders).encode())
+            for line in process.stdout:
+                if not line.endswith(b"\n"):
+                    break
+                if "status" in (said := json.loads(line)):
+                    raise StatusError(grpc.StatusCode[said["status"]], said["details"])
+                yield (update := ParseDict(said, wire.Update()))
+                if update.WhichOneof("result"):
+                    return
+        finally:
+            process.kill()
+    raise StatusError(grpc.StatusCode.ABORTED, "The call's process was ended, perhaps for lack of memory.")
+
+
+def _say(line: object) -> None:
+    try:
+        print(json.dumps(line), flush=True)
+    except BrokenPipeError:
+        os._exit(1)
+
+
+def main() -> None:
+    from s2cfcm_site.services.tools import handle  # which the site's own process never needs
+
+    workshop, kind, request = json.load(sys.stdin)
+    said = -float("inf")
+
+    def progress(done: float) -> None:
+        nonlocal said
+        if (now := time.monotonic()) - said >= _SECONDS_BETWEEN_UPDATES:
+            said = now
+            _say({"done": float(done)})
+
+    try:
+        result = handle(Workshop(**workshop), getattr(wire, kind).FromString(bytes.fromhex(request)), progress)
+    except Exception as error:
+        code, details = status_of(error)
+        _say({"status": code.name, "details": details})
+    else:
+        _say(MessageToDict(result))
+
+
+if __name__ == "__main__":
+    main()
