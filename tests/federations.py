@@ -79,6 +79,7 @@ class Tapped:
     link: Tap
     states: list
     results: list
+    premises: list
 
 
 def tapped(federation, policy=None, secret=b"secret", **settings):
@@ -88,7 +89,7 @@ def tapped(federation, policy=None, secret=b"secret", **settings):
     link = Tap({f"s{k}": Site(own, policy or Policy.simulating(method), secret) for k, own in enumerate(premises)})
     states = []
     drive(Plan(method, tuple(f"s{k}" for k in range(len(premises)))), link, states.append)
-    return Tapped(link, states, [own.result for own in premises])
+    return Tapped(link, states, [own.result for own in premises], premises)
 
 
 def command(*arguments):

@@ -34,7 +34,7 @@ class Collaboration:
         """The pool stage: every view weighs the sites it hears by their size."""
         model, (given, sized) = plan.method.model, links(plan)
         heard = given * np.where(sized[:, None], size, size > 0)
-        alone = ~heard.any(1)
+        alone = heard.sum(1) == 0
         if (lost := alone & (size == 0)).any():
             raise InputError(
                 f"{listed([plan.sites[site] for site in np.flatnonzero(lost)])}: too few objects to form any "
@@ -127,4 +127,5 @@ def links(plan: Plan) -> tuple[Floats, Floats]:
 
 def _normalised(rows: Floats) -> Floats:
     totals = rows.sum(1, keepdims=True)
-    return np.divide(rows, totals, out=np.zeros(rows.shape), where=totals > 0)
+    shares: Floats = np.divide(rows, totals, out=np.zeros(rows.shape), where=totals > 0)
+    return shares

@@ -83,7 +83,8 @@ class Peaks:
         touched = np.isin(np.arange(count), groups[squared_distances(labelled, peaks).argmin(1)])
         mass = np.bincount(groups, self.mass)
         expected = mass * labels / mass[touched].sum()
-        return means(self.centres, self.mass, groups)[~touched & (expected > np.log(5 * count))][:MOST_FOUND]
+        centres: Floats = means(self.centres, self.mass, groups)[~touched & (expected > np.log(5 * count))][:MOST_FOUND]
+        return centres
 
     @property
     def _distinct(self) -> int:

@@ -87,7 +87,7 @@ def test_no_object_is_labelled():
         (np.zeros(3), None, "Reshape"),
         (np.zeros((0, 3)), None, "at least one object"),
         ([[1, 2], [3]], None, "different lengths"),
-        (np.eye(2, dtype=complex), None, "complex"),
+        (np.eye(2, dtype=complex), None, "Complex"),
         (np.array([[1, 2], [3, np.inf]]), None, "row 1, column 'x1' is infinite"),
         (pl.DataFrame({"a": [np.inf]}), None, "infinite"),
         (pd.DataFrame([[1, 2]], columns=["a", "A"]), None, "both named"),

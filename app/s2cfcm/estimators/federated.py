@@ -14,7 +14,7 @@ from s2cfcm.estimators.joint import class_values, decide, method_of, precision_o
 from s2cfcm.simulation.memory import fit_tables
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.method import Clusters, Layout, Metric, Peers
+from s2cfcm_common.settings.method import Clusters, Init, Layout, Metric, Peers
 from s2cfcm_site.tables import Table, table_from_data
 
 
@@ -39,6 +39,8 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         n_clusters: Clusters = "auto",
         *,
         method: str = "joint",
+        init: Init = "mountain",
+        prototypes: int | None = None,
         supervision: float | None = None,
         label_noise: float = 0.001,
         fuzziness: float | None = None,
@@ -54,6 +56,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
     ) -> None:
         self.layout, self.n_clusters, self.method = layout, n_clusters, method
+        self.init, self.prototypes = init, prototypes
         self.supervision, self.label_noise, self.fuzziness = supervision, label_noise, fuzziness
         self.self_trust, self.selectivity, self.max_influence = self_trust, selectivity, max_influence
         self.peers, self.metric, self.shrinkage, self.min_support = peers, metric, shrinkage, min_support

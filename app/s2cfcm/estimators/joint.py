@@ -23,7 +23,7 @@ def method_of(estimator: BaseEstimator, tables: Sequence[Table]) -> Method:
     """An estimator's parameters as settings, in the precision of its input."""
     given = estimator.get_params()
     seed = given.pop("random_state")
-    settings = {"layout": "rows", "precision": precision_of(tables), "model": {}}
+    settings: dict[str, Any] = {"layout": "rows", "precision": precision_of(tables), "model": {}}
     settings["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
     for name, value in given.items():
         holder: Any = settings["model"] if name in Model.model_fields else settings
@@ -38,7 +38,7 @@ def precision_of(tables: Sequence[Table]) -> str:
 
 def class_values(model: SiteModel, tables: Sequence[Table], ys: Sequence[Any]) -> NDArray[Any]:
     """The model's classes as the caller wrote them in y."""
-    values = {}
+    values: dict[str, Any] = {}
     for table, y in zip(tables, ys, strict=True):
         if table.labels:
             given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None).ravel()
@@ -54,4 +54,5 @@ def decide(model: SiteModel, classes: NDArray[Any], memberships: Floats) -> NDAr
         return best
     if spare := len(model.class_names) - len(classes):
         classes = np.array([*classes.tolist(), *[-1] * spare], None if classes.dtype.kind in "iuf" else object)
-    return classes[best]
+    decided: NDArray[Any] = classes[best]
+    return decided

@@ -1,5 +1,6 @@
 """The joint objective at one site."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from s2cfcm.estimators.joint import class_values, decide, method_of, precision_of
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.settings.method import Clusters, Metric
+from s2cfcm_common.settings.method import Clusters, Init, Metric
 from s2cfcm_site.tables import table_from_data
 
 
@@ -35,6 +36,8 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_clusters: Clusters = "auto",
         *,
+        init: Init = "mountain",
+        prototypes: int | None = None,
         supervision: float | None = None,
         label_noise: float = 0.001,
         fuzziness: float | None = None,
@@ -45,6 +48,7 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
     ) -> None:
         self.n_clusters, self.supervision, self.label_noise = n_clusters, supervision, label_noise
+        self.init, self.prototypes = init, prototypes
         self.fuzziness, self.metric, self.shrinkage = fuzziness, metric, shrinkage
         self.tol, self.max_rounds, self.random_state = tol, max_rounds, random_state
 
@@ -52,7 +56,13 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """`y` is −1, None or NaN where an object is unlabelled."""
         table = table_from_data(X, y)
         validate_data(self, X, skip_check_array=True)
-        fitted = fit_alone(method_of(self, [table]), table)
+        method, classes = method_of(self, [table]), len(table.labels.levels) if table.labels else 0
+        if method.clusters != "auto" and method.clusters < classes:  # scikit-learn's tools set it regardless of y
+            warnings.warn(
+                f"n_clusters={method.clusters} is too few for {classes} classes; each gets one.", stacklevel=2
+            )
+            method = method.model_copy(update={"clusters": classes})
+        fitted = fit_alone(method, table)
         self.model_, self.memberships_ = fitted.sites[0].model, fitted.sites[0].memberships
         self.classes_, self.cluster_classes_ = (
             class_values(self.model_, [table], [y]),
@@ -81,7 +91,7 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any) -> float:
         """Accuracy on the objects that `y` labels."""
         table = table_from_data(X, y)
-        known = table.labels.codes >= 0 if table.labels else []
+        known = table.labels.codes >= 0 if table.labels else np.zeros(table.rows, bool)
         return float(accuracy_score(np.asarray(y)[known].astype(self.classes_.dtype), self.predict(X)[known]))
 
     def __sklearn_tags__(self) -> Any:

@@ -67,7 +67,7 @@ class Tiles:
 
     @property
     def features(self) -> int:
-        return self.values.shape[1]
+        return int(self.values.shape[1])
 
     def spans(self, work_per_cell: int = 1) -> list[tuple[int, int]]:
         """Runs of tiles worth a thread each. They depend on the table alone, never on the machine."""

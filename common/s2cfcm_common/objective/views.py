@@ -29,7 +29,8 @@ def best_view(design: Design, mass: Floats, first: Floats, second: Floats, last:
 def regulariser(design: Design, centres: Floats, precision: Floats) -> Floats:
     moved = centres - design.start
     tied = design.tie / design.objects * (moved @ precision * moved).sum((-2, -1)) / 2
-    return gaussian.shrinkage_cost(precision, _shrinkage(design), design.anchor) + tied
+    cost: Floats = gaussian.shrinkage_cost(precision, _shrinkage(design), design.anchor) + tied
+    return cost
 
 
 def best_log_shares(design: Design, mass: Floats, objects: Floats | float) -> Floats:
@@ -37,7 +38,8 @@ def best_log_shares(design: Design, mass: Floats, objects: Floats | float) -> Fl
     same = (design.classes[:, None] == design.classes).astype(np.float64)
     counts = np.maximum(mass @ same, 0) * objects + 1
     shares = counts / (counts @ (1 / same.sum(1)))[..., None] * design.founders / (design.founders @ same + 1e-9)
-    return np.log(shares, out=np.full_like(shares, NEVER), where=shares > 0)
+    logs: Floats = np.log(shares, out=np.full_like(shares, NEVER), where=shares > 0)
+    return logs
 
 
 def shares_cost(design: Design, mass: Floats, log_shares: Floats, objects: Floats) -> Floats:
@@ -67,4 +69,4 @@ def founded_by(design: Design, offers: Floats, founded: Integers, classes: Integ
 
 
 def _shrinkage(design: Design) -> float:
-    return design.shrinkage + design.start.shape[1] / design.objects
+    return design.shrinkage + len(design.start.T) / design.objects

@@ -33,9 +33,9 @@ def check(message: Any, sizes: dict[str, int]) -> dict[str, int]:
 
     A nested message must agree with its parent's dimensions, but its new ones are its own.
     """
-    sizes, nested = dict(sizes), []
-    for name, form in _forms(type(message)).items():
-        value, where = getattr(message, name), f"{type(message).__name__}.{name}"
+    sizes, nested, kind = dict(sizes), list[Any](), message.__class__
+    for name, form in _forms(kind).items():
+        value, where = getattr(message, name), f"{kind.__name__}.{name}"
         if isinstance(form, tuple):
             if value not in form:
                 raise MalformedError(f"{where} is {value[:40]!r}, not one of {', '.join(form)}")
@@ -45,8 +45,9 @@ def check(message: Any, sizes: dict[str, int]) -> dict[str, int]:
             _check_range(value, value, form, sizes, where)
         else:
             nested += value if isinstance(value, tuple) else [value]
-    for part in filter(dataclasses.is_dataclass, nested):
-        check(part, sizes)
+    for part in nested:
+        if dataclasses.is_dataclass(part):
+            check(part, sizes)
     return sizes
 
 

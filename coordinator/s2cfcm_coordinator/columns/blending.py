@@ -110,7 +110,8 @@ def _spread(points: Floats, given: Floats) -> Floats:
     """Zhou's label spreading on the graph of nearest neighbours."""
     count, neighbours = len(points), min(_NEIGHBOURS, len(points) - 1)
     if not neighbours:
-        return given / given.sum()
+        alone: Floats = given / given.sum()
+        return alone
     distances = squared_distances(points, points)
     np.fill_diagonal(distances, np.inf)
     nearest = np.argpartition(distances, neighbours - 1)[:, :neighbours].ravel()

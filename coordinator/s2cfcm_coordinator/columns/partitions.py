@@ -15,6 +15,7 @@ from s2cfcm_common.protocol.messages import (
     Memberships,
     Pull,
 )
+from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.columns.population import Population
 from s2cfcm_coordinator.plan import Census
@@ -31,12 +32,13 @@ class Problem:
     pull: Pull
     fuzziness: float
     shrinkage: float
-    metric: str
+    metric: Metric
 
     @property
     def weights(self) -> Floats:
         labelled = self.population.labels >= 0
-        return (1 + self.supervision * labelled) / (len(labelled) + self.supervision * labelled.sum())
+        weights: Floats = (1 + self.supervision * labelled) / (len(labelled) + self.supervision * labelled.sum())
+        return weights
 
     def request(self, site: int, targets: Floats, heard: float, anchor: float) -> ColumnsRound:
         held = self.population.held[site]
@@ -69,7 +71,8 @@ class Heard:
         totals = (
             np.exp(-step * np.arange(256))[codes].sum(1) for codes, step in zip(self.codes, self.step, strict=True)
         )
-        return self.nearest_cost - np.array([np.sort(weights * np.log(total)).sum() for total in totals])
+        energy: Floats = self.nearest_cost - np.array([np.sort(weights * np.log(total)).sum() for total in totals])
+        return energy
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Finishing:
     def requests(self, plan: Plan) -> list[RowsFinish]:
         problem, fit, hearers = self.problem, self.fit, self.collaboration.hearers()
         models, precision = fit.models(problem, hearers), np.tensordot(hearers, fit.precision, 1) / problem.fuzziness
-        compared = problem.census.labelled.any(1) & (len(plan.sites) > 1)
+        compared = (problem.census.labelled.sum(1) > 0) & (len(plan.sites) > 1)
         return [
             RowsFinish(
                 self.clusters,

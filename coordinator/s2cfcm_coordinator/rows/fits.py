@@ -128,12 +128,14 @@ class Fit:
             Trial(
                 self.design,
                 self.scoring(problem, self.asked, site, np.flatnonzero(clusters[site])),
-                *merged,
+                mass,
+                first,
+                second,
                 own_mass=heard.mass[site],
                 part=float(parts[site, site]),
                 founded=self.founded[owners == site],
             )
-            for site, merged in enumerate(sums)
+            for site, (mass, first, second) in enumerate(sums)
         ]
 
     def _second(self, problem: Problem) -> Floats:

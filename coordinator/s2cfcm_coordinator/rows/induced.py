@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Clusters, InducedFinish, InducedReply, InducedRound, Receipt
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
@@ -73,8 +73,8 @@ class Inducing:
         return replace(state, matches=np.array(matches)), step
 
     @property
-    def _heard(self) -> Integers:
-        heard: Integers = (self.prior > 0) & (self.matches is not None)
+    def _heard(self) -> Flags:
+        heard: Flags = (self.prior > 0) & (self.matches is not None)
         return heard
 
 

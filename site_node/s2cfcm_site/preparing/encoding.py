@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
 
 def _notes(features: Sequence[Feature], absent: Integers, clipped: Integers, objects: int) -> tuple[str, ...]:
     def named(chosen: Flags) -> str:
-        return listed([features[place].name for place in np.flatnonzero(chosen)])
+        return listed([feature.name for feature in compress(features, chosen)])
 
     notes = []
     if (empty := absent == objects).any():

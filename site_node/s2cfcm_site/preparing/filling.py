@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.tiles import TILE, Tiles
@@ -33,7 +33,8 @@ def fill(tiles: Tiles, missing: Flags) -> None:
 
     local, gaps = Tiles.of(rows), np.isnan(gappy.values)
     anchor = start.sums.cost / max(1, int((~holes).sum())) + gaussian.VARIANCE_FLOOR
-    centres, mass, precision = start.centres, start.sums.mass, np.eye(tiles.features) / anchor
+    centres, mass = start.centres, start.sums.mass
+    precision: Floats = np.eye(tiles.features) / anchor
     for _ in range(_ITERATIONS):
         model = gaussian.linear_scores(centres, precision)
         model = replace(model, bias=model.bias + np.log(gaussian.best_shares(mass / count, count)))

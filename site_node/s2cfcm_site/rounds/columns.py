@@ -114,7 +114,7 @@ class ColumnsHalf:
         coarse = self._guarded and site.encoded.tiles.features <= memberships.shape[1]
         codes, step = code(memberships, coarse)
         if coarse:
-            self._coarse_sent.add(zlib.crc32(codes))
+            self._coarse_sent.add(zlib.crc32(codes.data))
             if len(self._coarse_sent) > _MOST_COARSE:
                 raise RunError(
                     f"This site has so few features that it sends {_MOST_COARSE} sets of memberships at most."

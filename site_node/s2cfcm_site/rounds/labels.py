@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Judge, Judgement, Prototypes
@@ -80,7 +80,7 @@ class Labels:
 
 
 def _gather(
-    tiles: Tiles, pool: Integers, given: Integers, leaders: list[int], most: int, size: int, mixed: bool, thin: Integers
+    tiles: Tiles, pool: Integers, given: Integers, leaders: list[int], most: int, size: int, mixed: bool, thin: Flags
 ) -> tuple[Integers, ...]:
     if size == 1:
         return tuple(np.array([leader]) for leader in leaders)

@@ -34,7 +34,7 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
         centres = points[list(islice(peaks(points, max(2 * math.sqrt(reach), 1e-3)), count))]
     refinements, last = 0, np.empty(0, np.int64)
     while True:
-        groups = squared_distances(points, centres).argmin(1)
+        groups: Integers = squared_distances(points, centres).argmin(1)
         sizes = np.bincount(groups, minlength=len(centres))
         if sizes.min() < max(least, 1) and len(centres) > 1:
             centres = np.delete(centres, sizes.argmin(), 0)
@@ -54,7 +54,9 @@ def refined_peaks(
     count = min(count, max(1, int(len(points) / max(2 * least, 1))))
     groups = peak_groups(points, count, least + bool(least), init, seed)
     # Weights that only this site knows, or a later sum over nearly the same objects would give the rest away.
-    weights = np.random.default_rng(zlib.crc32(points.astype(np.float32))).uniform(0.5, 1.5, len(points)) ** bool(least)
+    weights = np.random.default_rng(zlib.crc32(points.astype(np.float32).tobytes())).uniform(
+        0.5, 1.5, len(points)
+    ) ** bool(least)
     centres, mass = means(points, weights, groups), np.bincount(groups) * objects / len(points)
     support = np.floor(np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2) + 1e-6)
     kept, offsets = support >= math.floor(least), points - centres[groups]
@@ -64,4 +66,4 @@ def refined_peaks(
 
 def nearest_variance(points: Floats, centres: Floats) -> float:
     """The variance of a feature about the nearest centre."""
-    return float(squared_distances(points, centres).min(1).mean()) / points.shape[1]
+    return float(squared_distances(points, centres).min(1).mean() / points.shape[1])

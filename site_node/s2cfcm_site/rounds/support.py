@@ -49,13 +49,14 @@ class Weighing:
             if several:  # small clusters: nor may a centre, less the groups already offered, be a record
                 offered = passes.sums(self.grouped, part)
                 rest = replace(sums, mass=sums.mass - offered.mass, squares=sums.squares - offered.squares)
-                worth = np.minimum(worth, rest.support * (rest.squares > 1e-6 * sums.squares))
+                worth = np.where(rest.mass < _NEGLIGIBLE, worth, np.minimum(worth, rest.support))
             thin = np.flatnonzero(worth < min_support - 1e-6)
             if not len(thin) or len(left) == 1:
                 return left, sums
             # Closing a cluster feeds the others, so only the thinner half goes at a time.
             thin = thin[np.argsort(worth[thin].round(6), kind="stable")]
-            left = np.delete(left, np.union1d(thin[: (len(thin) + 1) // 2], thin[sums.mass[thin] < _NEGLIGIBLE]))
+            closing = np.union1d(thin[: (len(thin) + 1) // 2], thin[sums.mass[thin] < _NEGLIGIBLE])
+            left = np.delete(left, closing if len(closing) < len(left) else closing[closing != sums.mass.argmax()])
 
 
 def _plain_weights(

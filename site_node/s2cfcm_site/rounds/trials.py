@@ -86,8 +86,9 @@ def alone(tiles: Tiles, labels: Labels, sampled: Floats, shared: Design, pull: f
     variance = nearest_variance(sampled, design.start[places]) + gaussian.VARIANCE_FLOOR
     design = replace(design, objects=tiles.objects, anchor=variance * design.width)
 
-    second, centres, precision = passes.second_moment(tiles) / total, design.start, np.eye(tiles.features) / variance
-    mass, first = np.zeros(len(centres)), np.zeros_like(centres)
+    second, centres = passes.second_moment(tiles) / total, design.start
+    precision: Floats = np.eye(tiles.features) / variance
+    mass: Floats = np.zeros(len(centres))
     for done in range(_ROUNDS_ALONE + 1):
         scores = gaussian.linear_scores(centres, precision)
         bias = scores.bias / fuzziness + views.best_log_shares(design, mass, tiles.objects)

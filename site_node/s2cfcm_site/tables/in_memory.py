@@ -27,7 +27,10 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
     data = X if hasattr(X, "columns") and hasattr(X, "shape") else _matrix(X, source)
     rows, width = data.shape
     if rows == 0 or width == 0:
-        raise InputError(f"{source} has shape {data.shape}. Give at least one object and one feature.")
+        raise InputError(
+            f"{source} has {rows} sample(s) and {width} feature(s) (shape={data.shape}) while a minimum of 1 is "
+            "required. Give at least one object and one feature."
+        )
     check_width(source, width)
     if isinstance(data, np.ndarray):
         names = [f"x{index}" for index in range(width)]
@@ -79,6 +82,8 @@ def _matrix(X: Any, source: str) -> NDArray[Any]:
         if matrix.dtype not in (np.float32, np.float64):
             matrix = matrix.astype(np.float64)
         return np.where(X.mask, np.nan, matrix) if np.ma.is_masked(X) else matrix
+    if matrix.dtype.kind == "c":
+        raise InputError(f"{source}: Complex data not supported. Give real numbers or text.")
     if matrix.dtype.kind not in "OU":
         raise InputError(f"{source} holds {matrix.dtype}, which is not supported. Give real numbers or text.")
     # NumPy turns a list's numbers into text if any cell is text.
