@@ -119,8 +119,8 @@ class Server:
         """An exchange that no site's failure cuts short. Returns the sites that did not reply."""
         with self._lock:
             self._ask(number, requests, briefings)
-            seats = self._seats.values()
-            self._answered.wait_for(lambda: all(seat.trouble or not seat.asked for seat in seats), self.deadline)
+            seats, seconds = self._seats.values(), min(self.deadline, threading.TIMEOUT_MAX)
+            self._answered.wait_for(lambda: all(seat.trouble or not seat.asked for seat in seats), seconds)
             return [site for site, seat in self._seats.items() if seat.asked]
 
     def lose(self, site: str, cause: S2CFCMError) -> None:

@@ -133,13 +133,13 @@ def serve_until_concluded(site: Site, dial: Callable[[], grpc.Channel], limit: i
     """`serve`, reconnecting with back-off for as long as it takes."""
     wait, logged = _FIRST_WAIT, -float("inf")
     while True:
-        began = time.monotonic()
+        began, stood = time.monotonic(), (site.run, site.rounds)
         try:
             with dial() as channel:
                 knock(channel)  # so that the audit log does not fill with greetings that never left
                 return serve(site, channel, limit=limit)
         except DisconnectedError as cause:
-            if time.monotonic() - began > _LONGEST_WAIT:
+            if (site.run, site.rounds) != stood or time.monotonic() - began > _LONGEST_WAIT:
                 wait = _FIRST_WAIT
             if wait == _FIRST_WAIT or time.monotonic() - logged > _SECONDS_BETWEEN_LOGS:
                 log("no connection to the coordinator; trying again", logging.WARNING, cause=str(cause))

@@ -36,7 +36,12 @@ class Chaos:
         if self._coordinator.wait() or not all(site.alive for site in self._sites.values()):
             logs = [party.output[-2000:] for party in (self._coordinator, *self._sites.values())]
             return struck, "\n".join(["lost", *logs])
-        return struck, "kept" if deployment.results() == deployment.expected else "changed"
+        found, wanted = (
+            parts["summary"] | {site: parts[site] for site in SITES}
+            for parts in (deployment.results(), deployment.expected)
+        )
+        changed = [part for part in wanted if found[part] != wanted[part]]
+        return struck, "\n".join(["changed", *changed]) if changed else "kept"
 
     def _progress(self):
         """Rounds done; or -1 until a site has connected."""

@@ -137,6 +137,7 @@ def _serve():
     from s2cfcm_common.kernels.warming import warm
 
     warm("float64")
+    s2cfcm.deployment.site._SECONDS_AFTER_FAILURE = 0.5
     children = set()
     try:
         for order in map(json.loads, sys.stdin):

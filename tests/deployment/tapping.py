@@ -70,7 +70,7 @@ def exact(value):
         return [(key, exact(item)) for key, item in value.items()]
     if isinstance(value, tuple | list):
         return list(map(exact, value))
-    return value.hex() if isinstance(value, float) else value
+    return value  # floats compare exactly, and a whole number may cross the wire as one
 
 
 def spoilt(message, spoil):

@@ -17,7 +17,7 @@ from deployment.tapping import SPOILERS, exact, recording, spoilt
 from s2cfcm_common.protocol.codec import CHUNK_BYTES, MOST_ITEMS, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
-from s2cfcm_common.protocol.messages import parts
+from s2cfcm_common.protocol.messages import parts, payload_bytes
 from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Uplink
 
 LIMIT = 1 << 22
@@ -77,7 +77,9 @@ def with_array(array):
 def test_real_messages_cross_unchanged():
     for message, kind, guard in cases():
         frames = [kind.FromString(frame.SerializeToString()) for frame in encode(message, kind, 7)]
-        assert exact(receive(frames, kind, guard)) == exact([message])
+        (received,) = receive(frames, kind, guard)
+        assert exact(received) == exact(message)
+        assert payload_bytes(received) == payload_bytes(message)
 
 
 @pytest.mark.parametrize("fault", SPOILERS)

@@ -53,6 +53,14 @@ def test_kits_hold_only_what_their_party_needs(deployment):
     assert contents(deployment.kits) == files
 
 
+def test_provisioning_needs_sites_but_not_their_tables(deployment):
+    (deployment.folder / "north.csv").unlink()
+    provision(deployment, repeats=3).ends(0)
+    assert deployment.settings("north").data == deployment.folder / "north.csv"
+    provision(deployment, split="{data: east.csv}").ends(2, "not a `split`")
+    provision(deployment, model__peers="{west: [east]}").ends(2, "'west'")
+
+
 @pytest.mark.parametrize("address", ["hub", "hub:0", "0.0.0.0:8470", "http://hub:8470"])
 def test_a_bad_address_leaves_nothing(deployment, address):
     deployment.address = address

@@ -1,9 +1,11 @@
 """Real processes, killed and starved: no run is lost and no result changes."""
 
 import json
+import os
 import random
 import resource
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +50,37 @@ def exchange(server, number, requests, briefings):
     return real(server, number, requests, briefings)
 Server.exchange = exchange
 """  # the deadline passes once two sites have replied, however slow this machine is
+PAUSE = """
+import time
+from s2cfcm_coordinator.checkpoints import Checkpoints
+calls = []
+def offer(checkpoints, state):
+    checkpoints.save(state)
+    calls.append(1)
+    if len(calls) == 5:
+        print("paused", flush=True)
+        while not Path({gate!r}).exists():
+            time.sleep(0.005)
+Checkpoints.offer = offer
+"""
+
+
+def paused_simulation(deployment, *arguments):
+    (gate := deployment.folder / "gate").unlink(missing_ok=True)
+    simulation = deployment.command(*arguments, prelude=PAUSE.format(gate=str(gate)))
+    simulation.says("paused")
+    return simulation
+
+
+def children(party):
+    return list(map(int, Path(f"/proc/{party.pid}/task/{party.pid}/children").read_text().split()))
+
+
+def running(pid):
+    try:
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
 
 
 def change(table):
@@ -99,8 +132,15 @@ def test_a_simulation_killed_as_it_ends_resumes(deployment, moment):
 
 def test_a_simulation_of_processes_resumes_unless_its_input_changed(deployment):
     run = ("run", deployment.experiment, "--out", deployment.out)
-    midway = KILL_AT.format(module="s2cfcm_coordinator.checkpoints", name="Checkpoints.offer", when="len(calls) == 5")
-    deployment.command(*run, prelude=midway).ends(-9)
+    simulation = paused_simulation(deployment, *run)
+    os.kill(children(simulation)[0], signal.SIGKILL)
+    deployment.release()
+    simulation.ends(1, "'north'", "its process died", "--resume")
+    simulation = paused_simulation(deployment, *run, "--resume")
+    sites = children(simulation)
+    assert len(sites) == 3
+    simulation.kill()
+    until(lambda: not any(map(running, sites)), "the end of the sites")
     deployment.command(*run, "--resume", seed=1).ends(2, "'seed'", "changed")
     restore = change(deployment.folder / "east.csv")
     deployment.command(*run, "--resume").ends(2, "'east'", "changed")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from s2cfcm.commands.options import Overrides
-from s2cfcm_common.errors import InputError
 
 kit = typer.Typer(
     help="Add, renew and revoke sites after `provision`.\n\nExample: s2cfcm kit add kits west --data west.csv",
@@ -43,12 +42,9 @@ def provision(
     Example: s2cfcm provision experiment.yaml --address hub.example.org:8470 --out kits
     """
     from s2cfcm.deployment import kits
-    from s2cfcm_common.settings.sweeps import load_design
 
-    study = load_design(experiment, overrides or ()).study
-    if study.split:
-        raise InputError(f"{experiment}: a deployment needs `sites`, not a `split`. List each site's name and data.")
-    kits.provision(study.federation(), address, out, days, also or (), request or (), authority)
+    settings = kits.read_experiment(experiment, overrides or ())
+    kits.provision(settings, address, out, days, also or (), request or (), authority)
     typer.echo(
         f"Give {out / 'coordinator'} to the coordinator, and each folder in {out / 'sites'} to its site.\n"
         f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret."

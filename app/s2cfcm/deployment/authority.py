@@ -11,6 +11,7 @@ from typing import Any, Self
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import name_of, out_of_date, read_certificates, read_credential, read_key, read_revocations
@@ -98,7 +99,7 @@ class Authority:
     def issue(self, name: str, public_key: Any, days: int, hosts: Sequence[str] = ()) -> bytes:
         """A site's certificate or, given the `hosts` that sites dial, the coordinator's. Neither serves as both."""
         signer = self.certificate
-        purpose = x509.ExtendedKeyUsageOID.SERVER_AUTH if hosts else x509.ExtendedKeyUsageOID.CLIENT_AUTH
+        purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
         builder = _certificate(_subject(name), signer.subject, public_key, days, signs=False)
         builder = builder.add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
         for part in signer.extensions:

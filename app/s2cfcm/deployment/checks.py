@@ -145,7 +145,8 @@ def _connection(settings: SiteSettings) -> str:
     except DisconnectedError as cause:
         raise RunError(
             f"{settings.coordinator} cannot be reached ({cause}). Check that the coordinator is running, "
-            "that the address is right, and that a firewall or `proxy` lets this machine through."
+            "that the address is right, that a firewall or `proxy` lets this machine through, "
+            "and that both kits come from one `provision`."
         ) from None
     if (skew := abs(welcome.time - time.time())) > _MOST_SKEW:
         raise RunError(f"This clock and the coordinator's differ by {skew:,.0f} s. Set both by NTP.")

@@ -15,7 +15,8 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import read_certificates, read_key
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings, is_loopback, split_address
 from s2cfcm_common.settings.experiment import Experiment, SiteEntry
-from s2cfcm_common.settings.loading import dump, load, validate
+from s2cfcm_common.settings.loading import Document, dump, load, validate
+from s2cfcm_common.settings.study import ABOUT_TRIALS
 from s2cfcm_common.storage import whole_file, whole_files, whole_folder, write_private
 from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.plan import Plan
@@ -124,6 +125,15 @@ class Kits:
             shutil.copyfile(self.authority.folder / "authority.pem", draft / "authority.pem")
         if public_key and (old := kit / "private.key").exists() and read_key(old).public_key() != public_key:
             old.unlink()  # it would replace the party's own
+
+
+def read_experiment(path: Path, overrides: Sequence[str]) -> Experiment:
+    """An experiment's one federation. Its tables need not be on this machine."""
+    document = Document.read(path).override(overrides)
+    if "split" in document.data:
+        raise InputError(f"{path}: a deployment needs `sites`, not a `split`. List each site's name and data.")
+    document.data = {key: value for key, value in document.data.items() if key not in ABOUT_TRIALS}
+    return document.validate(Experiment, path.parent)
 
 
 def provision(
