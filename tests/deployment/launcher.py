@@ -133,7 +133,7 @@ def _serve():
     import s2cfcm.deployment.coordinator
     import s2cfcm.deployment.kits
     import s2cfcm.display
-    import s2cfcm.experiments.running  # noqa: F401
+    import s2cfcm.experiments.running
     from s2cfcm_common.kernels.warming import warm
 
     warm("float64")
