@@ -90,9 +90,9 @@ class Site:
             )
         if isinstance(request, messages.Consult):
             return self._consult(request)
-        if (isinstance(self._half, RowsHalf) and isinstance(request, messages.RowsRequest)) or (
-            isinstance(self._half, ColumnsHalf) and isinstance(request, messages.ColumnsRequest)
-        ):
+        if isinstance(self._half, RowsHalf) and isinstance(request, messages.RowsRequest):  # noqa: SIM114
+            reply = self._half.answer(request)
+        elif isinstance(self._half, ColumnsHalf) and isinstance(request, messages.ColumnsRequest):
             reply = self._half.answer(request)
         else:
             raise RunError(f"The coordinator sent {type(request).__name__} outside a run of that layout.")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from itertools import repeat
 
 import grpc
 import numpy as np
@@ -116,6 +117,17 @@ def test_calls_are_bounded_and_cancelling_ends_the_work(node, services, workers)
     call.cancel()
     until(lambda: is_free(node))
     assert workers[0].returncode < 0
+
+
+def test_an_abandoned_batch_frees_its_place(node, workshop, iris):
+    Direct(workshop).run(wire.TrainRequest(name="m"))
+    batch = next(
+        requests_for("m", table_from_data(iris.drop("id", "label").sample(50_000, with_replacement=True, seed=0)), None)
+    )
+    next(replies := node.classify(repeat(batch)))
+    assert not is_free(node)
+    replies.close()
+    until(lambda: is_free(node))
 
 
 def test_a_deadline_ends_the_work(node, services, workers):

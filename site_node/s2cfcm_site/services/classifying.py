@@ -33,7 +33,7 @@ def described(model: Discriminant, path: Path) -> wire.Classifier:
         classes=model.classes,
         features=(wire.Classifier.Input(name=f.name, categorical=f.categorical) for f in model.features),
         margin=model.margin,
-        separable=model.separable,
+        separable=model.separable,  # type: ignore[arg-type]  # None leaves it unset
         file=str(path),
     )
 

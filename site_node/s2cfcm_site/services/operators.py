@@ -14,13 +14,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import out_of_date, read_certificates, read_key
 from s2cfcm_common.storage import whole_files, write_private
 
 SERVER_NAME = "localhost"  # whatever the address: only one certificate is trusted, so its name adds nothing
-_PURPOSES = {"listener": x509.ExtendedKeyUsageOID.SERVER_AUTH, "operator": x509.ExtendedKeyUsageOID.CLIENT_AUTH}
+_PURPOSES = {"listener": ExtendedKeyUsageOID.SERVER_AUTH, "operator": ExtendedKeyUsageOID.CLIENT_AUTH}
 _LIFE, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
 _RENEW = "For new keys, delete the folder and restart the site."
 

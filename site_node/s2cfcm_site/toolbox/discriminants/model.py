@@ -14,10 +14,11 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import TILE
 from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import unit, width
 from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file
-from s2cfcm_site.preparing.encoding import encode, unit, width
+from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table, read_table
 from s2cfcm_site.toolbox.objects import Progress
 from s2cfcm_site.toolbox.scales import on_scales
@@ -115,7 +116,7 @@ class Discriminant:
                 about = json.loads(str(saved["about"]))
                 features = (Feature(**feature) for feature in about["features"])
                 about["features"] = [replace(feature, categories=tuple(feature.categories)) for feature in features]
-                fields = {key: tuple(value) if isinstance(value, list) else value for key, value in about.items()}
+                fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in about.items()}
                 model = cls(weights=saved["weights"].astype(np.float64), owners=saved["owners"], **fields)
                 model._check_parts()
                 return model

@@ -6,9 +6,10 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective.scale import width
 from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_site.preparing.describing import describe_features
-from s2cfcm_site.preparing.encoding import encode, width
+from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox.discriminants.model import Discriminant, function_owners
 from s2cfcm_site.toolbox.discriminants.parts import CANDIDATES, choose_parts, fit_parts

@@ -48,7 +48,8 @@ def _cross(population: Integers, chances: Floats, count: int, rng: np.random.Gen
     first, second = rng.integers(len(population), size=(2, 2, count)).min(0)
     crossed = rng.random(count) < chances[np.minimum(first, second)]
     swapped = crossed[:, None] & (rng.random((count, population.shape[1])) < 0.5)
-    return np.where(swapped, population[second], population[first])
+    children: Integers = np.where(swapped, population[second], population[first])
+    return children
 
 
 def _mutate(children: Integers, finest: Integers, chance: float, rng: np.random.Generator) -> Integers:

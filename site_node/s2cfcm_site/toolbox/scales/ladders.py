@@ -6,9 +6,10 @@ A choice is one level a feature: 0 drops it, and its ladder's height is its fine
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
@@ -49,7 +50,7 @@ class Ladders:
             where = f"{table.source}, column {name!r}"
             scales[name] = _ladder(column, hierarchies.get(fold(name), []), settings.bins, where)
             # Every scale gets to see only the column's distinct values.
-            cells = column.codes if isinstance(column, Coded) else column
+            cells: NDArray[Any] = column.codes if isinstance(column, Coded) else column
             values, places = np.unique(cells[labelled], return_inverse=True)
             distinct = Coded(column.levels, values.astype(np.int32)) if isinstance(column, Coded) else values
             rows += [_codes(scale.apply(distinct, where), where)[places] for scale in scales[name]]

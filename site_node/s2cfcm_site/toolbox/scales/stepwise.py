@@ -15,7 +15,7 @@ class Walker:
 
     def __init__(self, ladders: Ladders, criterion: Criterion, progress: Progress) -> None:
         self.ladders, self.criterion, self.progress = ladders, criterion, progress
-        self.finest = ladders.heights.astype(np.int8)
+        self.finest: Integers = ladders.heights.astype(np.int8)
         self.evaluations, self.done = 0, 0.0
         self._scores: dict[bytes, float] = {}
 
