@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from s2cfcm_common.errors import InputError
+from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.schema import Schema
@@ -80,6 +80,8 @@ class OnDisk:
         return self.folder(run) / "audit.jsonl"
 
     def deliver(self, run: str, result: SiteResult) -> None:
+        if (self.folder(run) / "summary.json").exists():
+            raise RunError(f"This site already holds a finished run named {run}, and will not replace it.")
         with whole_files(self.folder(run)) as draft:
             result.write(draft, self.schema)
 

@@ -17,7 +17,8 @@ from s2cfcm.experiments.trials import list_trials
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.identity import Credentials, read_id_secret
 from s2cfcm_common.objective.scale import shared_scale
-from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings, split_address
+from s2cfcm_common.settings.addresses import split_address
+from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.sweeps import Design, load_design
@@ -27,6 +28,7 @@ from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.tables import Table, read_table
+from s2cfcm_site.toolbox.scales import on_scales
 
 _PATIENCE = 8.0
 _MOST_SKEW = 300
@@ -86,7 +88,8 @@ def _experiment(design: Design) -> Checks:
     experiment, features = design.study.federation(), {}
 
     def read(site: SiteEntry) -> str:
-        table = read_table(*experiment.source_of(site))
+        data, schema = experiment.source_of(site)
+        table = on_scales(read_table(data, schema), schema.scales)
         features[site.name] = describe_features(table, experiment.model.min_support)
         return _table(table, experiment.layout == "columns")
 

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from s2cfcm.deployment.authority import Authority, new_key, requested_key, signing_request, write_key
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import read_certificates, read_key
-from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings, is_loopback, split_address
+from s2cfcm_common.settings.addresses import split_address
+from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings, is_loopback
 from s2cfcm_common.settings.experiment import Experiment, SiteEntry
 from s2cfcm_common.settings.loading import Document, dump, load, validate
 from s2cfcm_common.settings.study import ABOUT_TRIALS

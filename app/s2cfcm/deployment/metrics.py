@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from s2cfcm_common.errors import RunError
-from s2cfcm_common.settings.deployment import split_address
+from s2cfcm_common.settings.addresses import split_address
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
 from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
+from s2cfcm_site.services.serving import serving
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 
@@ -49,7 +50,7 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
         "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
         "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
     }
-    with serving_metrics(settings.metrics, gauges):
+    with serving_metrics(settings.metrics, gauges), serving(settings, out):
         log("starting; a first start compiles the kernels", site=name, coordinator=settings.coordinator)
         warm("float64")
         while not (once and runs):

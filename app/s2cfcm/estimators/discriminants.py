@@ -18,8 +18,9 @@ from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Table
 from s2cfcm_site.toolbox.discriminants import Decisions, Discriminant, threshold_unit
+from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
 from s2cfcm_site.toolbox.discriminants.targets import Targets
-from s2cfcm_site.toolbox.discriminants.training import NOT_SEPARABLE, TrainingSettings, train
+from s2cfcm_site.toolbox.discriminants.training import NOT_SEPARABLE, train
 
 
 class _Discriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,6 +11,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.split import BUNDLED
 from s2cfcm_common.settings.study import Study
 from s2cfcm_site.tables import Table, read_table, table_from_data
+from s2cfcm_site.toolbox.scales import on_scales
 
 
 class Sources:
@@ -41,7 +42,8 @@ class Sources:
     def _table(self, name: str, schema: Schema) -> Table:
         key = name, schema.model_dump_json()
         if key not in self._tables:
-            self._tables[key] = _bundled(name, schema) if name in BUNDLED else read_table(Path(name), schema)
+            table = _bundled(name, schema) if name in BUNDLED else read_table(Path(name), schema)
+            self._tables[key] = on_scales(table, schema.scales)
         return self._tables[key]
 
 
@@ -50,8 +52,10 @@ def _bundled(name: str, schema: Schema) -> Table:
 
     bunch = getattr(datasets, f"load_{name}")()
     frame = pl.DataFrame(bunch.data, list(map(str, bunch.feature_names)), orient="row")
-    if keys := sorted(schema.model_dump(exclude_defaults=True).keys() - {"ignore"}):
-        raise InputError(f"schema.{keys[0]}: {name} is not read from a file, so only schema.ignore applies. Remove it.")
+    if keys := sorted(schema.model_dump(exclude_defaults=True).keys() - {"ignore", "scales"}):
+        raise InputError(
+            f"schema.{keys[0]}: {name} is not read from a file, so only ignore and scales apply. Remove it."
+        )
     if unknown := sorted(set(schema.ignore) - set(frame.columns)):
         raise InputError(f"schema.ignore: {name} has no column {unknown[0]!r}. Its first is {frame.columns[0]!r}.")
     return table_from_data(frame.drop(schema.ignore), bunch.target_names[bunch.target], name)

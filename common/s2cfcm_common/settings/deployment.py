@@ -1,24 +1,18 @@
 """The files of a deployment: `coordinator.yaml` and `site.yaml`."""
 
 import ipaddress
-import re
 from pathlib import Path
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from s2cfcm_common.settings.addresses import Address, split_address
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.experiment import SiteName, TableSettings
 from s2cfcm_common.settings.loading import FilePath
 from s2cfcm_common.settings.method import MOST_SITES, Method
 from s2cfcm_common.settings.policy import Policy
-
-
-def split_address(address: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9_.-]+)):([0-9]{1,5})", address)
-    if not match or not 0 < int(match[3]) < 65536:
-        raise ValueError("expected HOST:PORT, such as hub.example.org:8470 or [::1]:8470")
-    return match[1] or match[2], int(match[3])
+from s2cfcm_common.settings.services import ServicesSetting
 
 
 def is_loopback(address: str) -> bool:
@@ -27,14 +21,6 @@ def is_loopback(address: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def _address(address: str) -> str:
-    split_address(address)
-    return address
-
-
-Address: TypeAlias = Annotated[str, AfterValidator(_address)]
 
 
 class Party(Settings):
@@ -84,6 +70,8 @@ class SiteSettings(Party, TableSettings):
     """The only columns that may be used as features. By default, all that the schema does not ignore."""
     policy: Policy = Policy()
     """What may leave this site. The coordinator cannot loosen it."""
+    services: ServicesSetting = None
+    """Offers the toolbox to this site's own operators: `true`, a port on loopback, or HOST:PORT."""
     id_secret: FilePath = Path("id.secret")
     """Keys the hashes of ids. All sites hold the same one, and the coordinator must never have it."""
     proxy: Annotated[str, Field(pattern="^http://")] | None = None
