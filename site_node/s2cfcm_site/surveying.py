@@ -4,6 +4,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_site.model import SiteModel
@@ -33,7 +34,8 @@ def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) ->
     doubts = []
     for place, row in enumerate(doubtful.tolist(), count):
         first, second = np.argsort(-shares[place], kind="stable")[:2].tolist()
-        name = str(row + 1) if table.ids is None else table.ids[row][:_LONGEST_ID]
+        ids = table.ids_of(slice(row, row + 1))
+        name = str(row + 1) if ids is None else ids[0][:_LONGEST_ID]
         pair = round(float(shares[place, first]), 4), round(float(shares[place, second]), 4)
         doubts.append(Doubt(name, (first, second), pair, x[place], y[place]))
 
@@ -52,7 +54,7 @@ def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) ->
 def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tuple[Integers, int, Integers]:
     """The clusters' sizes, how many unlabelled objects are clear-cut, and those with the closest two groups."""
     objects, clusters = memberships.shape
-    step = max(_BLOCK_CELLS // clusters, 1024)
+    step = max(_BLOCK_CELLS // max(clusters, 2), 1024)
 
     def scan_block(start: int) -> tuple[Integers, int, Integers, Floats]:
         block, unlabelled = memberships[start : start + step], ~labelled[start : start + step]
@@ -64,7 +66,7 @@ def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tupl
         rows = np.flatnonzero(unlabelled & (len(shares) > 1))
         margins = (first - second)[rows]
         kept = _least(margins)
-        sizes = np.bincount(block.argmax(1), minlength=clusters)
+        sizes = np.bincount(winners(block), minlength=clusters)
         return sizes, int(np.count_nonzero(unlabelled & (first >= CLEAR))), start + rows[kept], margins[kept]
 
     sizes, clear, rows, margins = zip(*in_parallel(scan_block, range(0, objects, step)), strict=True)

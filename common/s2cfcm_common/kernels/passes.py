@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import fused
 from s2cfcm_common.kernels.compiler import in_parallel
-from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.kernels.partitions import winners
+from s2cfcm_common.kernels.tiles import TILE, Tiles
+from s2cfcm_common.scratch import blocks
 
-_TILES_AT_ONCE = 1024
+_SHARES_AT_ONCE = 1 << 18  # stay in the cache
 _BITS_PER_NAT = 1 / math.log(2)
 
 
@@ -54,9 +57,24 @@ class Sums:
         return np.divide(self.first, self.present, out=fallback, where=self.present > 0)
 
 
-def sums(tiles: Tiles, model: Softmax | Power) -> Sums:
+class Elsewhere(Protocol):
+    """Holds a copy of some tiles, and calls `span_totals` where that copy is."""
+
+    def __call__(self, rule: fused.Rule, spans: list[tuple[int, int]], /) -> list[Floats]: ...
+
+
+def sums(tiles: Tiles, model: Softmax | Power, elsewhere: Elsewhere | None = None) -> Sums:
     """Find memberships and add them up, without ever storing them."""
-    return _add_up(tiles, _rule(tiles, model))
+    rule = _rule(tiles, model)
+    if elsewhere is None:
+        return _add_up(tiles, rule)
+    first, *others = elsewhere(rule, _spans(tiles, rule))
+    return _as_sums(tiles, rule, sum(others, first))
+
+
+def span_totals(tiles: Tiles, rule: fused.Rule, span: tuple[int, int]) -> Floats:
+    """What one span adds to `sums`."""
+    return _span(tiles, rule, np.empty((0, 0), tiles.values.dtype), _totals_shape(tiles, rule), span)
 
 
 def given_sums(tiles: Tiles, given: Floats) -> Sums:
@@ -76,15 +94,24 @@ def second_moment(tiles: Tiles) -> Floats:
 def memberships(tiles: Tiles, model: Softmax | Power) -> Floats:
     """(objects, clusters) memberships, in the tiles' precision."""
     rule = _rule(tiles, model)
-    found = np.empty((tiles.objects, len(rule.bias)), tiles.values.dtype)
+    shape, dtype = (tiles.objects, len(rule.bias)), tiles.values.dtype
+    found = tiles.new(shape, dtype) if tiles.stored else np.empty(shape, dtype)
     _run(tiles, rule, found, (0, 0))
     return found
 
 
 def nearest(tiles: Tiles, model: Softmax | Power) -> Integers:
     """Each object's best cluster."""
-    parts = (tiles.part(first, first + _TILES_AT_ONCE) for first in range(0, len(tiles.values), _TILES_AT_ONCE))
-    return np.concatenate([memberships(part, model).argmax(1).astype(np.int16) for part in parts])
+    rule, found = _rule(tiles, model), tiles.new((tiles.objects,), np.int16)
+
+    def place(block: slice) -> None:
+        part = tiles.part(block.start // TILE, -(-block.stop // TILE))
+        shares = np.empty((part.objects, len(rule.bias)), part.values.dtype)
+        _span(part, rule, shares, (0, 0), (0, len(part.values)))
+        found[block] = winners(shares)
+
+    in_parallel(place, blocks(tiles.objects, TILE * -(-_SHARES_AT_ONCE // (TILE * max(2, len(rule.bias))))))
+    return found
 
 
 def _bare_rule(tiles: Tiles, form: int, clusters: int) -> fused.Rule:
@@ -111,8 +138,15 @@ def _rule(tiles: Tiles, model: Softmax | Power) -> fused.Rule:
 def _add_up(tiles: Tiles, rule: fused.Rule, given: Floats | None = None) -> Sums:
     if given is None:
         given = np.empty((0, 0), tiles.values.dtype)
+    return _as_sums(tiles, rule, _run(tiles, rule, given, _totals_shape(tiles, rule)))
+
+
+def _totals_shape(tiles: Tiles, rule: fused.Rule) -> tuple[int, int]:
+    return len(rule.bias), fused.FIRST + tiles.features * (1 + tiles.incomplete)
+
+
+def _as_sums(tiles: Tiles, rule: fused.Rule, totals: Floats) -> Sums:
     end = fused.FIRST + tiles.features
-    totals = _run(tiles, rule, given, (len(rule.bias), end + tiles.features * tiles.incomplete))
     mass, cost = totals[:, fused.MASS], float(totals[0, fused.COST])
     return Sums(
         mass=mass,
@@ -125,10 +159,15 @@ def _add_up(tiles: Tiles, rule: fused.Rule, given: Floats | None = None) -> Sums
 
 
 def _run(tiles: Tiles, rule: fused.Rule, shares: Floats, shape: tuple[int, int]) -> Floats:
-    def add_span(span: tuple[int, int]) -> Floats:
-        totals = np.zeros(shape)
-        fused.fused_pass(tiles.values, tiles.weights, tiles.labels, tiles.incomplete, rule, shares, totals, span)
-        return totals
-
-    first, *others = in_parallel(add_span, tiles.spans(-(-len(rule.bias) // 16)))
+    first, *others = in_parallel(lambda span: _span(tiles, rule, shares, shape, span), _spans(tiles, rule))
     return sum(others, first)
+
+
+def _spans(tiles: Tiles, rule: fused.Rule) -> list[tuple[int, int]]:
+    return tiles.spans(-(-len(rule.bias) // 16))
+
+
+def _span(tiles: Tiles, rule: fused.Rule, shares: Floats, shape: tuple[int, int], span: tuple[int, int]) -> Floats:
+    totals = np.zeros(shape)
+    fused.fused_pass(tiles.values, tiles.weights, tiles.labels, tiles.incomplete, rule, shares, totals, span)
+    return totals

@@ -24,8 +24,14 @@ def _standardise(column: Floats, mean: float, unit: float, values: Floats, missi
     return absent, clipped
 
 
+def plain_cells(column: Floats) -> Floats:
+    """A column in the one form that kernels are compiled for, whatever its source."""
+    cells = np.ascontiguousarray(column, np.float64).view()
+    cells.flags.writeable = False
+    return cells
+
+
 def standardise(column: Floats, mean: float, unit: float, tiles: Tiles, missing: Flags, place: int) -> tuple[int, int]:
     """Write one feature of the tiles and mark its missing cells. Returns how many were missing, and clipped."""
-    cells = np.ascontiguousarray(column, np.float64).reshape(tiles.objects)
-    cells.flags.writeable = False  # so that one compiled version serves every source
+    cells = plain_cells(column).reshape(tiles.objects)
     return _standardise(cells, float(mean), float(unit), tiles.values, missing, place)

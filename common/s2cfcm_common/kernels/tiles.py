@@ -1,26 +1,18 @@
 """A table stored once, in the order in which the kernels read it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel, kernel
+from s2cfcm_common.scratch import zeros
 
 TILE = 128
-_CACHE_LINE = 64
 _LEAST_SPAN_CELLS = 1 << 20
 _MOST_SPANS = 64
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @kernel
@@ -48,13 +40,14 @@ class Tiles:
     weights: Floats
     labels: Floats
     incomplete: bool = False  # whether any value is NaN
+    stored: bool = False  # whether these arrays, and others as long, are in scratch files
 
     @classmethod
-    def zeros(cls, objects: int, features: int, dtype: DTypeLike) -> Self:
+    def zeros(cls, objects: int, features: int, dtype: DTypeLike, stored: bool = False) -> Self:
         count = -(-objects // TILE)
-        weights = aligned_zeros((count * TILE,), dtype)
+        weights = zeros((count * TILE,), dtype, stored)
         weights[:objects] = 1
-        return cls(objects, aligned_zeros((count, features, TILE), dtype), weights, np.empty(0, dtype))
+        return cls(objects, zeros((count, features, TILE), dtype, stored), weights, np.empty(0, dtype), stored=stored)
 
     @classmethod
     def of(cls, rows: Floats, origin: Floats | None = None) -> Self:
@@ -69,10 +62,20 @@ class Tiles:
     def features(self) -> int:
         return int(self.values.shape[1])
 
+    def new(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Zeros for something about every object, kept where the tiles are."""
+        return zeros(shape, dtype, self.stored)
+
     def spans(self, work_per_cell: int = 1) -> list[tuple[int, int]]:
-        """Runs of tiles worth a thread each. They depend on the table alone, never on the machine."""
+        """Runs of tiles worth a thread each. They depend on the table alone, never on the machine.
+
+        More work only cuts the same spans finer, so each always lies within one of `spans()`.
+        """
         count = len(self.values)
-        parts = min(max(self.values.size * work_per_cell // _LEAST_SPAN_CELLS, 1), _MOST_SPANS, count)
+        coarse, fine = (
+            min(max(self.values.size * work // _LEAST_SPAN_CELLS, 1), _MOST_SPANS, count) for work in (1, work_per_cell)
+        )
+        parts = fine - fine % max(coarse, 1)
         return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
     def set_column(self, feature: int, column: Floats) -> None:
@@ -102,6 +105,6 @@ class Tiles:
         return replace(self, labels=self._padded(labels, -1))
 
     def _padded(self, column: Floats | Integers, padding: int) -> Floats:
-        padded = aligned_zeros(self.weights.shape, self.values.dtype)
+        padded = self.new(self.weights.shape, self.values.dtype)
         padded[: self.objects], padded[self.objects :] = column, padding
         return padded

@@ -4,23 +4,38 @@ import math
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.ranking import clipped_moments, tails
+from s2cfcm_common.kernels.scaling import plain_cells
 from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Coded, Table
 
 _WINSORISED = 0.005  # at each end
 _MOST_SORTED = 20_000
+_GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
 
 
 def describe_features(table: Table, min_support: float) -> tuple[Feature, ...]:
-    return tuple(
-        _categorical(name, column, min_support) if isinstance(column, Coded) else _numeric(name, column, min_support)
-        for name, column in table.columns.items()
-    )
+    def describe(name: str) -> Feature:
+        column = table.columns[name]
+        if isinstance(column, Coded):
+            return _categorical(name, column, min_support)
+        return _numeric(name, column, min_support)
+
+    names = list(table.columns)
+    return tuple(in_parallel(describe, names) if table.rows > _MOST_SORTED else map(describe, names))
 
 
 def level_counts(column: Coded) -> list[int]:
-    return [int(count) for count in np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]]
+    return [int(count) for count in code_counts(column.codes, len(column.levels))]
+
+
+def code_counts(codes: Integers, levels: int) -> Integers:
+    """How often each code from 0 occurs."""
+    counts = (np.bincount(codes[block] + 1, minlength=levels + 1)[1:] for block in blocks(len(codes)))
+    return sum(counts, np.zeros(levels, np.intp))
 
 
 def _categorical(name: str, column: Coded, min_support: float) -> Feature:
@@ -29,16 +44,49 @@ def _categorical(name: str, column: Coded, min_support: float) -> Feature:
 
 
 def _numeric(name: str, column: Floats, min_support: float) -> Feature:
-    cells = np.sort(column)
-    cells = cells[: np.searchsorted(cells, np.nan)]
-    count = len(cells)
+    count, low, high = _bounds(column)
     if count < (min_support + 2 if min_support else 1):
         return Feature(name)
-    tamed = max(1, int(_WINSORISED * count)) if count > 4 else 0
-    quantiles = cells[:: -(-count // _MOST_SORTED)].astype(np.float64)
-    quantiles = quantiles.clip(cells[tamed], cells[-1 - tamed])
-    if quantiles[0] == quantiles[-1]:
-        return Feature(name, support=count, mean=float(f"{quantiles[0]:.6g}"))
-    variance = float(f"{quantiles.var():.2g}")
+    if low == high:
+        return Feature(name, support=count, mean=float(f"{low:.6g}"))
+    origin = low / 2 + high / 2
+    parts = (clipped_moments(plain_cells(column[block]), low, high, origin) for block in blocks(len(column)))
+    first, second = (sum(sums) / count for sums in zip(*parts, strict=True))
+    variance = float(f"{second - first * first if second < math.inf else math.inf:.2g}")
     step = 2.0 ** math.floor(math.log2(math.sqrt(variance) / 8)) if 0 < variance < math.inf else 1.0
-    return Feature(name, support=count, mean=round(quantiles.mean() / step) * step, variance=variance)
+    return Feature(name, support=count, mean=round((origin + first) / step) * step, variance=variance)
+
+
+def _tamed(count: int) -> int:
+    return max(1, int(_WINSORISED * count)) if count > 4 else 0
+
+
+def _bounds(column: Floats) -> tuple[int, float, float]:
+    """How many cells are present, and the two that winsorising moves the extremes to.
+
+    A sample guesses where the tails end, so that only they are sorted. The result is exact whatever the guess.
+    """
+    stride = -(-len(column) // _MOST_SORTED)
+    cells = _sorted(column[::stride])
+    if stride > 1 and len(cells):
+        guess = int(_GUESSED_TAIL * len(cells))
+        low, high = float(cells[guess]), float(cells[-1 - guess])
+        counts, parts = zip(*(tails(plain_cells(column[rows]), low, high) for rows in blocks(len(column))), strict=True)
+        (count, at_low, at_high), beyond = np.sum(counts, 0).tolist(), np.sort(np.concatenate(parts))
+        tamed, below = _tamed(count), int(np.searchsorted(beyond, low))
+        above = len(beyond) - below
+        if tamed < min(below + at_low, above + at_high):
+            return (
+                count,
+                float(beyond[tamed] if tamed < below else low),
+                float(beyond[~tamed] if tamed < above else high),
+            )
+    if stride > 1:
+        cells = _sorted(np.concatenate([column[rows][~np.isnan(column[rows])] for rows in blocks(len(column))]))
+    tamed = _tamed(len(cells))
+    return (len(cells), float(cells[tamed]), float(cells[~tamed])) if len(cells) else (0, 0.0, 0.0)
+
+
+def _sorted(column: Floats) -> Floats:
+    cells = np.sort(column)
+    return cells[: np.searchsorted(cells, np.nan)]

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.scaling import CLIP, standardise
@@ -14,6 +14,7 @@ from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed, unit, width
 from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
 MOST_FEATURES = 4000  # a view's spread holds their square
@@ -26,13 +27,21 @@ class Encoded:
     notes: tuple[str, ...]
 
 
-def recode(column: Coded | None, levels: Sequence[str], objects: int) -> Integers:
+def recode(column: Coded | None, levels: Sequence[str], objects: int, stored: bool = False) -> Integers:
     """Each object's place among `levels`; −1 if it is missing or not among them."""
+    codes = zeros((objects,), np.int32, stored)
     if column is None:
-        return np.full(objects, -1, np.int32)
-    places = {fold(level): place for place, level in enumerate(levels)}
-    codes: Integers = np.array([places.get(fold(level), -1) for level in column.levels] + [-1], np.int32)[column.codes]
+        codes[:] = -1
+        return codes
+    places = _places(column, levels)
+    for block in blocks(objects):
+        codes[block] = places[column.codes[block]]
     return codes
+
+
+def _places(column: Coded, levels: Sequence[str]) -> Integers:
+    places = {fold(level): place for place, level in enumerate(levels)}
+    return np.array([places.get(fold(level), -1) for level in column.levels] + [-1], np.int32)
 
 
 def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
@@ -45,29 +54,42 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
             f"{table.source}: has {starts[-1]:,} usable features, counting each category as one; "
             f"from 1 to {MOST_FEATURES:,} are supported. Choose columns with schema.ignore."
         )
-    tiles = Tiles.zeros(table.rows, int(starts[-1]), precision)
-    missing = np.zeros(tiles.values.shape, np.bool_)  # takes no memory until written
+    used = [_of_its_kind(columns[fold(feature.name)], feature, table.source) for feature in features]
+    places = {k: _places(own, features[k].categories) for k, own in enumerate(used) if isinstance(own, Coded)}
+    tiles = Tiles.zeros(table.rows, int(starts[-1]), precision, table.stored is not None)
+    missing = tiles.new(tiles.values.shape, np.bool_)  # takes no memory until written
 
-    def put(place: int) -> tuple[int, int]:
-        feature, start = features[place], int(starts[place])
-        column = columns[fold(feature.name)]
-        if not feature.categorical and not isinstance(column, Coded):
-            return standardise(column, feature.mean, unit(feature), tiles, missing, start)
-        if not feature.categorical or not (isinstance(column, Coded) or np.isnan(column).all()):
-            raise InputError(
-                f"{table.source}: column {feature.name!r} should hold {'text' if feature.categorical else 'numbers'}. "
-                "Code it as elsewhere, or name it under schema.categorical."
-            )
-        codes = recode(column if isinstance(column, Coded) else None, feature.categories, table.rows)
-        known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
-        tiles.values[known // TILE, start + codes[known], known % TILE] = 1
-        missing[unknown // TILE, start : start + width(feature), unknown % TILE] = True
-        return len(unknown), 0
+    def put(span: tuple[int, int]) -> list[tuple[int, int]]:
+        """A span at a time, so that tiles on disk are written once."""
+        part, gaps, rows = tiles.part(*span), missing[slice(*span)], slice(span[0] * TILE, span[1] * TILE)
+        return [
+            _indicate(places[k][column.codes[rows]], part, gaps, start, width(feature))
+            if isinstance(column, Coded)
+            else standardise(column[rows], feature.mean, unit(feature), part, gaps, start)
+            for k, (feature, column, start) in enumerate(zip(features, used, starts.tolist(), strict=False))
+        ]
 
-    places = range(len(features))
-    counts = in_parallel(put, places) if len(tiles.spans()) > 1 else [put(place) for place in places]
-    absent, clipped = np.array(counts).T
+    absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
     return Encoded(tiles, missing if absent.any() else None, _notes(features, absent, clipped, table.rows))
+
+
+def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Floats | Coded:
+    if feature.categorical == isinstance(column, Coded):
+        return column
+    if isinstance(column, Coded) or not np.isnan(column).all():
+        raise InputError(
+            f"{source}: column {feature.name!r} should hold {'text' if feature.categorical else 'numbers'}. "
+            "Code it as elsewhere, or name it under schema.categorical."
+        )
+    return Coded((), np.broadcast_to(np.int32(-1), len(column)))
+
+
+def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, categories: int) -> tuple[int, int]:
+    """As `standardise`, for a categorical feature."""
+    known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+    tiles.values[known // TILE, start + codes[known], known % TILE] = 1
+    missing[unknown // TILE, start : start + categories, unknown % TILE] = True
+    return len(unknown), 0
 
 
 def _notes(features: Sequence[Feature], absent: Integers, clipped: Integers, objects: int) -> tuple[str, ...]:

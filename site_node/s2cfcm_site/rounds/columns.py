@@ -14,6 +14,7 @@ from s2cfcm_common.objective import gaussian
 from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol import messages
+from s2cfcm_common.scratch import blocks
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
@@ -50,13 +51,14 @@ class _Fit:
 
 class ColumnsHalf:
     def __init__(self, table: Table, precision: str, min_support: float, secret: bytes) -> None:
-        if table.ids is None:
+        if not table.has_ids:
             raise InputError(
                 f"{table.source}: the columns layout matches objects by id, but there is no column 'id'. "
                 "Add one, or name it under schema.id."
             )
         self._table, self._precision, self._guarded = table, precision, min_support > 0
-        self._hashes = keyed_hashes(table.ids.to_list(), secret)
+        ids = (table.ids_of(rows) for rows in blocks(table.rows))
+        self._hashes = np.concatenate([keyed_hashes(some.to_list(), secret) for some in ids if some is not None])
         self._enlisted: _Enlisted | None = None
         self._coarse_sent: set[int] = set()  # many coarse messages would add up to a fine one
         self._moment: tuple[Floats, Floats] = np.empty(0), np.empty(0)
@@ -154,7 +156,7 @@ class ColumnsHalf:
 def _dealt(tiles: Tiles, targets: Floats, parts: int) -> Floats:
     """Each target shared at random among several prototypes, which then differ along the class's own spread."""
     given = np.flatnonzero(targets.any(1))
-    given = given[np.lexsort((targets[given].argmax(1), positions(tiles)[given]))]
+    given = given[np.lexsort((targets[given].argmax(1), positions(tiles, given)))]
     shares = np.exp(3 * np.random.default_rng(0).normal(size=(len(given), 1, parts)))
     dealt = np.zeros((*targets.shape, parts), np.float32)
     dealt[given] = targets[given, :, None] * shares / shares.sum(2, keepdims=True)

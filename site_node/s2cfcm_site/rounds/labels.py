@@ -11,9 +11,12 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Judge, Judgement, Prototypes
+from s2cfcm_common.scratch import blocks
+from s2cfcm_site.preparing.describing import code_counts
 from s2cfcm_site.preparing.sampling import SAMPLE, shuffled
 
 _MOST_GROUPS = 20  # for each class
@@ -29,14 +32,14 @@ class Labels:
     thin: Integers  # the classes with too few labels here to be weighted by themselves
 
     @classmethod
-    def of(cls, tiles: Tiles, given: Integers, along: Floats, order: Integers, min_support: float) -> Self:
-        """`order` sorts the objects by their positions `along`."""
-        size, counts = max(1, math.ceil(min_support)), np.bincount(given + 1)[1:]
-        known = shuffled(np.flatnonzero(given >= 0), along, given)
+    def of(cls, tiles: Tiles, given: Integers, order: Integers, min_support: float) -> Self:
+        """`order` sorts the objects by their positions."""
+        size, counts = max(1, math.ceil(min_support)), code_counts(given, int(given.max()) + 1)
+        known = _first_known(tiles, given, 5 * _MOST_GROUPS * size)
         by_class = {int(label): known[given[known] == label] for label in np.flatnonzero(counts)}
         # Classes take turns, so that each has a group before any has two.
         leaders = [own[turn] for turn in range(_MOST_GROUPS) for own in by_class.values() if turn < len(own)]
-        unlabelled = evenly(order[given[order] < 0], max(SAMPLE, size * len(leaders))) if leaders else known
+        unlabelled = _unlabelled(given, order, max(SAMPLE, size * len(leaders))) if leaders else known
         most = len(leaders) if size == 1 else min(len(leaders), tiles.objects // (2 * size))
         mixed = len(unlabelled) >= (size - 1) * most  # else groups are made of labels of one class
         pools = [
@@ -55,9 +58,12 @@ class Labels:
     def grouped(self) -> Integers:
         return np.concatenate([*self.groups, np.empty(0, np.int64)])
 
-    def taught(self) -> tuple[Integers, Floats]:
+    def taught(self, tiles: Tiles) -> tuple[Integers, Floats]:
         """The labels that the rounds use, and how much of α each object gets."""
-        labels, boost = self.given.copy(), ((self.given >= 0) & ~np.isin(self.given, self.thin)).astype(np.float32)
+        labels, boost = tiles.new(self.given.shape, np.int32), tiles.new(self.given.shape, np.float32)
+        for block in blocks(tiles.objects):
+            labels[block] = given = self.given[block]
+            boost[block] = (given >= 0) & ~np.isin(given, self.thin)
         for group, label in zip(self.groups, self.offers.clusters, strict=True):
             if label in self.thin:
                 labels[group], boost[group] = label, 1 / len(group)
@@ -77,6 +83,32 @@ class Labels:
         return Judgement(
             float(weight @ (far.argmin(1) == labels)), float(weight @ (near.argmax(1) == labels)), float(weight.sum())
         )
+
+
+def _first_known(tiles: Tiles, given: Integers, each: int) -> Integers:
+    """Of the labelled objects, shuffled: the first `SAMPLE`, and the first `each` of every class."""
+
+    def first(objects: Integers) -> Integers:
+        objects = shuffled(tiles, objects, given)
+        by_class = np.argsort(labels := given[objects].astype(np.int16), kind="stable")
+        kept = np.arange(len(objects)) < SAMPLE
+        kept[by_class] |= np.arange(len(objects)) - np.searchsorted(labels[by_class], labels[by_class]) < each
+        return objects[kept]
+
+    parts = in_parallel(lambda rows: first(rows.start + np.flatnonzero(given[rows] >= 0)), blocks(tiles.objects))
+    return first(np.concatenate(parts)) if len(parts) > 1 else parts[0]
+
+
+def _unlabelled(given: Integers, order: Integers, size: int) -> Integers:
+    """Up to `size` unlabelled objects, evenly spaced in `order`."""
+    free = given < 0
+    count = int(np.count_nonzero(free))
+    ranks, chosen = (2 * np.arange(min(size, count)) + 1) * count // max(1, 2 * min(size, count)), []
+    for block in blocks(len(order)):
+        objects = order[block][free[order[block]]]
+        chosen.append(objects[ranks[(ranks >= 0) & (ranks < len(objects))]])
+        ranks -= len(objects)
+    return np.concatenate(chosen)
 
 
 def _gather(

@@ -32,7 +32,8 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
         share = min(max(3, len(points) // count), len(points) - 1)
         reach = np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share])
         centres = points[list(islice(peaks(points, max(2 * math.sqrt(reach), 1e-3)), count))]
-    refinements, last = 0, np.empty(0, np.int64)
+    refinements = 0
+    last: Integers = np.empty(0, np.int64)
     while True:
         groups: Integers = squared_distances(points, centres).argmin(1)
         sizes = np.bincount(groups, minlength=len(centres))

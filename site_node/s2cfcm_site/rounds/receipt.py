@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
+from s2cfcm_common.kernels import partitions
 from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.protocol.messages import Receipt, Verdict
 from s2cfcm_site.results import SiteResult
@@ -17,5 +16,5 @@ class Finished(NamedTuple):
 def finished(result: SiteResult, verdict: Verdict | None = None) -> Finished:
     memberships = result.memberships
     sums = validity_sums(result.tiles, memberships, result.model.centres)
-    sizes = np.bincount(memberships.argmax(1), minlength=memberships.shape[1])
+    sizes = partitions.sizes(memberships)
     return Finished(result, Receipt(sizes, verdict or Verdict(), sums.entropy, sums.squares, sums.scatter))

@@ -1,6 +1,7 @@
 """A site's half of the rows layout: it scores its objects under one merged model and returns prototypes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from s2cfcm_common.protocol import messages
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
-from s2cfcm_site.preparing.sampling import SAMPLE, positions
+from s2cfcm_site.preparing.sampling import SAMPLE, ordered
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.rounds import induced, offers, trials
 from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.receipt import Finished, finished
 from s2cfcm_site.rounds.support import Weighing
+from s2cfcm_site.rounds.workers import Workers
 from s2cfcm_site.tables import Table
 
 _OWN_MODEL_MARGIN = 2.0  # standard errors by which a site's own model must beat the federation's
@@ -41,8 +43,9 @@ class _Weighed:
 
 
 class RowsHalf:
-    def __init__(self, table: Table, precision: str, min_support: float) -> None:
+    def __init__(self, table: Table, precision: str, min_support: float, scheduler: str | None = None) -> None:
         self._table, self._precision, self._min_support = table, precision, min_support
+        self._scheduler = scheduler
         self._prepared: _Prepared | None = None
         self._weighed: _Weighed | None = None
 
@@ -75,9 +78,9 @@ class RowsHalf:
         self._table, tiles = replace(self._table, columns={}), encoded.tiles  # the tiles are now the only copy
         if encoded.missing is not None:
             fill(tiles, encoded.missing)
-        order = np.argsort(along := positions(tiles))
-        given = recode(self._table.labels, request.classes, tiles.objects)
-        labels, sampled = Labels.of(tiles, given, along, order, self._min_support), evenly(order, SAMPLE)
+        order = ordered(tiles)
+        given = recode(self._table.labels, request.classes, tiles.objects, tiles.stored)
+        labels, sampled = Labels.of(tiles, given, order, self._min_support), evenly(order, SAMPLE)
         self._prepared = _Prepared(request.features, encoded, labels, tiles.rows(sampled))
         # Peaks share no object with the groups, or the difference of two means could be a record.
         free = tiles.rows(sampled[~np.isin(sampled, labels.grouped)] if self._min_support else sampled)
@@ -87,6 +90,9 @@ class RowsHalf:
 
     def _weigh(self, request: messages.Weigh, site: _Prepared) -> messages.Moments:
         weighings = Weighing.each(site.encoded.tiles, site.labels, request, self._min_support)
+        if self._scheduler and weighings[0].total:
+            workers = Workers(self._scheduler, [weighing.tiles for weighing in weighings])
+            weighings = [replace(own, elsewhere=partial(workers.totals, k)) for k, own in enumerate(weighings)]
         self._weighed, speaks = _Weighed(request, weighings), weighings[0].total > 0
         return messages.Moments(
             np.array([weighing.total for weighing in weighings]),

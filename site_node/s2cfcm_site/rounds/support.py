@@ -7,9 +7,11 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import gaussian
 from s2cfcm_common.protocol.messages import Weigh
+from s2cfcm_common.scratch import blocks
 from s2cfcm_site.rounds.labels import Labels
 
 _NEGLIGIBLE = 0.01  # of one object
@@ -23,17 +25,21 @@ class Weighing:
     grouped: Tiles  # those whose means were offered
     total: float
     labelled: float  # their share of the total
+    elsewhere: passes.Elsewhere | None = None  # where passes run, if not here
 
     @classmethod
     def each(cls, tiles: Tiles, labels: Labels, request: Weigh, min_support: float) -> list[Self]:
-        taught, boost = labels.taught()
+        taught, boost = labels.taught(tiles)
         plain = _plain_weights(tiles, taught, boost, labels.grouped, request, min_support)
         tiles = tiles.labelled(taught) if len(labels.tested) else tiles
-        weighings = []
+        weighings, speaks, parts = [], plain.any(), blocks(tiles.objects)
         for supervision in request.supervisions:
-            weighted = tiles.weighted(plain + supervision * boost if plain.any() else plain)
-            weights = weighted.weights[: tiles.objects]
-            total, labelled = (float(own.sum(dtype=np.float64)) for own in (weights, weights[taught >= 0]))
+            weights, total, labelled = tiles.new(tiles.weights.shape, tiles.weights.dtype), 0.0, 0.0
+            for block in parts if speaks else ():
+                weights[block] = own = plain[block] + supervision * boost[block]
+                total += float(own.sum(dtype=np.float64))
+                labelled += float(own[taught[block] >= 0].sum(dtype=np.float64))
+            weighted = replace(tiles, weights=weights)
             weighings.append(cls(weighted, weighted.some(labels.grouped), total, labelled / (total or 1)))
         return weighings
 
@@ -44,7 +50,7 @@ class Weighing:
         several = min_support and self.grouped.objects and len(set(classes)) < len(classes)
         while True:
             part = replace(model, coefficients=model.coefficients[left], bias=model.bias[left], classes=classes[left])
-            sums = passes.sums(self.tiles, part)
+            sums = passes.sums(self.tiles, part, self.elsewhere)
             worth = sums.support
             if several:  # small clusters: nor may a centre, less the groups already offered, be a record
                 offered = passes.sums(self.grouped, part)
@@ -63,12 +69,22 @@ def _plain_weights(
     tiles: Tiles, labels: Integers, boost: Floats, grouped: Integers, request: Weigh, least: float
 ) -> Floats:
     """1, but 0 for objects that a cluster's sum, less its labels and groups, would leave nearly alone."""
-    weights = np.ones(tiles.objects, np.float32)
+    weights = tiles.new((tiles.objects,), np.float32)
+    weights[:] = 1
     if not least:
         return weights
     start = request.starts[0]
     nearest = passes.nearest(tiles, gaussian.linear_scores(start.centres, np.eye(tiles.features)))
-    classes, rest = np.where(labels >= 0, labels, start.classes[nearest]), boost == 0
+    rest, count = boost == 0, max(int(labels.max()), int(start.classes.max())) + 1
     rest[grouped] = False
-    weights[rest & (np.bincount(classes[rest], minlength=classes.max() + 1)[classes] < least)] = 0
-    return weights if tiles.objects >= 2 * least and weights.sum() >= least else np.zeros_like(weights)
+
+    def classes(block: slice) -> Integers:
+        return np.where(labels[block] >= 0, labels[block], start.classes[nearest[block]])
+
+    parts = blocks(tiles.objects)
+    counts = np.sum(in_parallel(lambda block: np.bincount(classes(block)[rest[block]], minlength=count), parts), 0)
+    for block in parts if ((counts > 0) & (counts < least)).any() else ():
+        weights[block][rest[block] & (counts[classes(block)] < least)] = 0
+    if tiles.objects < 2 * least or weights.sum() < least:
+        weights[:] = 0
+    return weights

@@ -1,29 +1,47 @@
 """Reads the formats whose columns already have types: Parquet and NumPy's .npy."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.scratch import blocks
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.tables.cells import Cells
+from s2cfcm_site.tables.cells import PIECE_BYTES, Cells, Pieces, row_number
 from s2cfcm_site.tables.header import default_names
 from s2cfcm_site.tables.table import check_width
 
+_PIECES_A_READ = 4  # Parquet is decoded by whole row groups, so small reads would repeat that work
 
-def read_parquet(path: Path) -> Cells:
-    try:
+
+def read_parquet(path: Path) -> Pieces:
+    with _as_parquet(path):
         scan = pl.scan_parquet(path.absolute(), glob=False)
-        check_width(str(path), scan.collect_schema().len())
-        frame = scan.collect()
+        names = [name.strip() for name in scan.collect_schema()]
+        check_width(str(path), len(names))
+        objects = scan.select(pl.len()).collect().item()
+
+    def read(rows: slice) -> pl.DataFrame:
+        with _as_parquet(path):
+            return scan.slice(rows.start, rows.stop - rows.start).collect()
+
+    return _pieces(path, names, objects, read, _PIECES_A_READ * PIECE_BYTES, has_header=True)
+
+
+@contextmanager
+def _as_parquet(path: Path) -> Iterator[None]:
+    try:
+        yield
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{path} cannot be read as Parquet ({reason}). Copy or export it again.") from None
-    return Cells(str(path), [name.strip() for name in frame.columns], frame)
 
 
-def read_npy(path: Path, schema: Schema) -> Cells:
+def read_npy(path: Path, schema: Schema) -> Pieces:
     try:
         # Mapping never unpickles, and checks the header's shape against the file's size.
         array = np.lib.format.open_memmap(path, mode="r")
@@ -44,10 +62,29 @@ def read_npy(path: Path, schema: Schema) -> Cells:
     for name, column in zip(names, columns, strict=True):
         if column.ndim != 1 or column.dtype.kind not in "biufU":
             raise InputError(f"{path}, column {name!r} holds {column.dtype}. Save real numbers or text.")
-    frame = pl.DataFrame(
-        pl.Series(str(index), np.array(column, dtype=_native(column.dtype))) for index, column in enumerate(columns)
+
+    def read(rows: slice) -> pl.DataFrame:
+        return pl.DataFrame(
+            pl.Series(str(index), np.array(column[rows], dtype=_native(column.dtype)))
+            for index, column in enumerate(columns)
+        )
+
+    return _pieces(path, names, len(array), read, PIECE_BYTES, has_header=array.dtype.names is not None)
+
+
+def _pieces(
+    path: Path, names: list[str], objects: int, read: Callable[[slice], pl.DataFrame], size: int, has_header: bool
+) -> Pieces:
+    def cells(rows: slice) -> Cells:
+        return Cells(str(path), names, read(rows), partial(row_number, above=rows.start), has_header=has_header)
+
+    row_bytes = 8 * max(1, len(names))
+    return Pieces(
+        objects * row_bytes,
+        lambda: cells(slice(0, objects)),
+        lambda: map(cells, blocks(objects, -(-size // row_bytes))),
+        lambda: objects,
     )
-    return Cells(str(path), names, frame, has_header=array.dtype.names is not None)
 
 
 def _native(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:

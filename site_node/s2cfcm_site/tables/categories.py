@@ -30,7 +30,7 @@ def encode(
     """Codes text. `merged` gives new names, each with the values that it replaces."""
     spellings = text.drop_nulls().unique()
     if len(spellings) > 10 * MAX_LEVELS:
-        raise _too_many(where, len(spellings))
+        raise too_many(where, len(spellings))
     absent = {_key(marker) for marker in missing}
     renamed = {_key(old): new.strip() for new, olds in (merged or {}).items() for old in olds}
     keys: list[str | None] = []
@@ -46,7 +46,7 @@ def encode(
         # The least spelling, rather than the first, so that row order does not matter.
         levels[key] = min(name, levels.get(key, name))
     if len(levels) > MAX_LEVELS:
-        raise _too_many(where, len(levels))
+        raise too_many(where, len(levels))
     order = {key: code for code, key in enumerate(sorted(levels))}
     code_of = np.array([-1 if key is None else order[key] for key in [*keys, None]], dtype=np.int32)
     places = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(keys))
@@ -57,7 +57,7 @@ def _key(value: str) -> str:
     return fold(plain_spelling(value.strip()))
 
 
-def _too_many(where: str, count: int) -> InputError:
+def too_many(where: str, count: int) -> InputError:
     return InputError(
         f"{where} has {count:,} different values, and the limit for categories or classes is "
         f"{MAX_LEVELS:,}. Group the values, or leave the column out."

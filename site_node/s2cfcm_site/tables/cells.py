@@ -1,18 +1,20 @@
 """A file's cells, split into named columns but not yet interpreted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
+PIECE_BYTES = 16 << 20
 
-def row_number(row: int) -> str:
-    return f"row {row + 1}"
+
+def row_number(row: int, above: int = 0) -> str:
+    return f"row {above + row + 1}"
 
 
 @dataclass(frozen=True)
 class Cells:
-    """What every format's reader returns."""
+    """The rows of a file, or of a piece of one."""
 
     source: str
     names: list[str]
@@ -28,6 +30,17 @@ class Cells:
     def at(self, row: int, name: str) -> str:
         """The opening of a message about one cell."""
         return f"{self.source}, {self.place(row)}, column {name!r}"
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """What every format's reader returns: a file that can be read whole, or a piece at a time."""
+
+    size: int
+    """In bytes: of its text, or of its cells as numbers."""
+    whole: Callable[[], Cells]
+    each: Callable[[], Iterator[Cells]]
+    most_rows: Callable[[], int]
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:

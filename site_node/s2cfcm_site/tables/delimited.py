@@ -11,7 +11,7 @@ import polars as pl
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.tables.cells import Cells, counted, empty_rows
+from s2cfcm_site.tables.cells import PIECE_BYTES, Cells, Pieces, counted, empty_rows
 from s2cfcm_site.tables.header import HEAD_ROWS, Heading, Record, find_heading, usual_width
 from s2cfcm_site.tables.numerals import MISSING_NUMBER, decimal_shown, is_number
 from s2cfcm_site.tables.roles import text_columns
@@ -22,29 +22,36 @@ _HEAD_CHARACTERS = 1 << 17
 _BATCH_ROWS = 20_000
 
 
-def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
     file = TextFile(path, schema.encoding)
     skip = schema.skip or 0
     separator = schema.separator or _find_separator(_first_lines(file, skip))
     head = _head(_records(file, separator, skip))
     heading = find_heading(str(path), head, schema, kinds)
-    above = heading.body[0].line - 1
     as_text = text_columns(schema, kinds)
     measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
     decimal = schema.decimal or _find_decimal(path, separator, heading, measured)
-    frame = None
-    if _suits_polars(file, separator, heading):
-        numeric = {} if decimal == "," else _plain_numeric_columns(heading, measured)
-        frame = _parse(file, separator, heading, numeric)
-        if frame is None and numeric:
-            frame = _parse(file, separator, heading, {})
-    if frame is None:
-        frame = _parse_row_by_row(file, separator, heading)
+    numeric = {} if decimal == "," else _plain_numeric_columns(heading, measured)
 
-    def place(row: int) -> str:
-        return f"line {next(islice(_records(file, separator, above), row, None)).line}"
+    def cells(piece: TextFile) -> Cells:
+        above = 0 if piece.lines_above else heading.body[0].line - 1
+        frame = None
+        if _suits_polars(piece, separator, above):
+            frame = _parse(piece, separator, heading, above, numeric)
+            if frame is None and numeric:
+                frame = _parse(piece, separator, heading, above, {})
+        if frame is None:
+            frame = _parse_row_by_row(piece, separator, heading, above)
 
-    return Cells(str(path), heading.names, frame, place, decimal, heading.has_header, heading.notes)
+        def place(row: int) -> str:
+            return f"line {next(islice(_records(piece, separator, above), row, None)).line}"
+
+        return Cells(str(path), heading.names, frame, place, decimal, heading.has_header, heading.notes)
+
+    def each() -> Iterator[Cells]:
+        return map(cells, file.pieces(PIECE_BYTES, heading.body[-1].last_line))
+
+    return Pieces(file.size, lambda: cells(file), each, file.most_lines)
 
 
 def _split(lines: Iterable[str], separator: str, above: int) -> Iterator[Record]:
@@ -68,9 +75,9 @@ def _records(file: TextFile, separator: str, above: int) -> Iterator[Record]:
         yield from islice(file.lines(), above, None)
         ended = True
 
-    line = above + 1
+    line = file.lines_above + above + 1
     try:
-        for record in _split(lines(), separator, above):
+        for record in _split(lines(), separator, line - 1):
             # The reader looks past the last line only from inside an open quote.
             if ended:
                 raise csv.Error
@@ -138,11 +145,11 @@ def _find_decimal(path: Path, separator: str, heading: Heading, columns: list[in
     return decimal
 
 
-def _suits_polars(file: TextFile, separator: str, heading: Heading) -> bool:
+def _suits_polars(file: TextFile, separator: str, above: int) -> bool:
     """Polars knows neither runs of spaces nor lone carriage returns, and misreads a last open quote."""
     if separator == " " or file.last_line().count(b'"') % 2:
         return False
-    lines = islice(file.lines(), heading.body[0].line)
+    lines = islice(file.lines(), above + 1)
     return not any(line.endswith("\r") for line in lines)
 
 
@@ -167,7 +174,9 @@ def _is_plain(cell: str) -> bool:
     return True
 
 
-def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, str]) -> pl.DataFrame | None:
+def _parse(
+    file: TextFile, separator: str, heading: Heading, above: int, numeric: dict[int, str]
+) -> pl.DataFrame | None:
     """The rows that are not empty, or None if the file is less regular than this reading assumes."""
     width = len(heading.names)
     markers = {str(index): marker for index, marker in numeric.items() if marker}
@@ -176,7 +185,7 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
             file.content,
             has_header=False,
             separator=separator,
-            skip_lines=heading.body[0].line - 1,
+            skip_lines=above,
             schema={str(index): pl.Float64 if index in numeric else pl.String for index in range(width)},
             null_values=markers or None,
             truncate_ragged_lines=False,
@@ -193,7 +202,7 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
     if frame.to_series(width - 1).null_count() == 0:
         return filled
     # Polars pads a short row without a word, but the file then has too few separators.
-    between = _separators_between_cells(file, separator, heading, text)
+    between = _separators_between_cells(file, separator, above, text)
     if between == (width - 1) * filled.height and (width > 1 or not markers):
         return filled
     # A row of markers is an object, and here it would pass for a row of bare separators.
@@ -202,14 +211,14 @@ def _parse(file: TextFile, separator: str, heading: Heading, numeric: dict[int, 
     return None
 
 
-def _separators_between_cells(file: TextFile, separator: str, heading: Heading, text: list[pl.Series]) -> int:
-    above = sum(line.count(separator) for line in islice(file.lines(), heading.body[0].line - 1))
+def _separators_between_cells(file: TextFile, separator: str, above: int, text: list[pl.Series]) -> int:
+    skipped = sum(line.count(separator) for line in islice(file.lines(), above))
     holding = [column for column in text if column.str.contains(separator, literal=True).any()]
     inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in holding)
-    return file.count(separator) - above - inside
+    return file.count(separator) - skipped - inside
 
 
-def _parse_row_by_row(file: TextFile, separator: str, heading: Heading) -> pl.DataFrame:
+def _parse_row_by_row(file: TextFile, separator: str, heading: Heading, above: int) -> pl.DataFrame:
     """Slower, but it takes stray quotes and spaces, and can name the line at fault."""
     width = len(heading.names)
     needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=width)
@@ -224,9 +233,9 @@ def _parse_row_by_row(file: TextFile, separator: str, heading: Heading) -> pl.Da
             )
         return cells[:width] + [""] * (width - len(cells))
 
-    rows = map(fitted, _records(file, separator, heading.body[0].line - 1))
+    rows = map(fitted, _records(file, separator, above))
     text = {str(index): pl.String for index in range(width)}
-    batches = []
+    batches = [pl.DataFrame(schema=text)]
     while batch := list(islice(rows, _BATCH_ROWS)):
         batches.append(pl.DataFrame(batch, schema=text, orient="row"))
     return pl.concat(batches)

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables.table import Coded, Table
 
+_CELLS_AT_ONCE = 1 << 21
 # The apostrophe is here too, so that removing one leading apostrophe always undoes the escape.
 _NEEDS_ESCAPE = r"^(['\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
 _SIGNED_NUMBER = r"^\s*[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*$"
@@ -23,23 +25,32 @@ def write_memberships(
             f"memberships of shape {memberships.shape} do not fit {table.rows} objects "
             f"and {len(cluster_names)} clusters"
         )
+    names = inert(pl.Series(cluster_names, dtype=pl.String)).to_list()
+    with path.open("wb") as file:
+        for rows in blocks(table.rows, -(-_CELLS_AT_ONCE // (len(names) + 8))):
+            _frame(table, rows, memberships[rows], names, predicted).write_csv(file, include_header=not rows.start)
+
+
+def _frame(table: Table, rows: slice, memberships: Floats, names: list[str], predicted: Coded | None) -> pl.DataFrame:
+    from s2cfcm_common.kernels.partitions import winners  # reading a table needs no compiler
+
+    ids = table.ids_of(rows)
     columns = {
-        "id": pl.Series(np.arange(1, table.rows + 1)) if table.ids is None else inert(table.ids),
-        "cluster": pl.Series(memberships.argmax(axis=1)),
+        "id": pl.Series(np.arange(rows.start, rows.stop) + 1) if ids is None else inert(ids),
+        "cluster": pl.Series(winners(memberships)),
     }
     if predicted is not None:
-        given = table.given_labels
-        columns["label"] = pl.repeat(None, table.rows, eager=True) if given is None else inert(given)
+        given = table.given_labels_of(rows)
+        columns["label"] = pl.repeat(None, len(memberships), eager=True) if given is None else inert(given)
         classes = inert(pl.Series([None, *predicted.levels], dtype=pl.String))
-        columns["predicted"] = classes.gather(predicted.codes + 1)
+        columns["predicted"] = classes.gather(predicted.codes[rows] + 1)
     # Single precision prints about seven digits, and far faster than rounding does.
     shares = pl.from_numpy(memberships.astype(np.float32, copy=False), orient="row")
-    for name, column in zip(inert(pl.Series(cluster_names, dtype=pl.String)), shares, strict=True):
+    for name, column in zip(names, shares, strict=True):
         while name in columns:
             name += "_"
         columns[name] = column
-    with path.open("wb") as file:
-        pl.DataFrame(columns).write_csv(file)
+    return pl.DataFrame(columns)
 
 
 def inert(text: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """From a file to a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,16 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.binary import read_npy, read_parquet
 from s2cfcm_site.tables.categories import as_text, encode
-from s2cfcm_site.tables.cells import Cells, counted, quoted
+from s2cfcm_site.tables.cells import Cells, Pieces, counted, quoted
 from s2cfcm_site.tables.delimited import read_delimited
 from s2cfcm_site.tables.features import Column, LeftOut, missing_markers
-from s2cfcm_site.tables.roles import assign_roles
+from s2cfcm_site.tables.roles import Roles, assign_roles
 from s2cfcm_site.tables.screening import may_be_codes
 from s2cfcm_site.tables.table import Coded, Table
 from s2cfcm_site.tables.totals import refuse_totals
 from s2cfcm_site.tables.workbook import read_workbook
+
+ID_REMEDY = "Give each row its own id, or list the column under schema.ignore and leave schema.id unset."
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".arff", ".npz", ".pkl", ".mat", ".zst", ".tar", ".tgz"}
@@ -30,41 +33,56 @@ def read_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = No
     `kinds` comes from a saved model, and says of each folded feature name whether it is categorical.
     With it exactly those features are read, and the columns that the schema names may be absent.
     """
-    cells = _read_cells(path, schema, dict(kinds or {}))
+    known = None if kinds is None else dict(kinds)
+    with readable(path):
+        return whole_table(read_pieces(path, schema, known or {}), schema, known)
+
+
+def whole_table(pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -> Table:
+    cells = pieces.whole()
     if cells.frame.is_empty():
-        raise InputError(f"{path} is empty. Give a table with one row for each object.")
+        raise InputError(f"{cells.source} is empty. Give a table with one row for each object.")
     refuse_totals(cells)
-    roles = assign_roles(cells, schema, None if kinds is None else dict(kinds))
+    return interpret(cells, assign_roles(cells, schema, kinds), schema)
+
+
+def interpret(cells: Cells, roles: Roles, schema: Schema) -> Table:
     ids = None if roles.id is None else _read_ids(cells, roles.id)
     columns, notes = _read_features(cells, roles.features, schema)
     labels = given = None
     if roles.label is not None:
         name = cells.names[roles.label]
-        where = f"{path}, column {name!r}"
+        where = f"{cells.source}, column {name!r}"
         given = as_text(where, cells.frame.to_series(roles.label)).alias("label")
         labels = encode(where, given, missing_markers(schema, name), schema.classes)
         if "-1" in labels.levels:
             notes.append(
                 f"Column {name!r} has a negative class. If that means unlabelled, list it under schema.missing."
             )
-    return Table(str(path), cells.frame.height, columns, ids, labels, given, (*cells.notes, *notes))
+    return Table(cells.source, cells.frame.height, columns, ids, labels, given, (*cells.notes, *notes))
 
 
-def _read_cells(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
     suffix = path.suffix.lower()
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Check the path to the table.")
+    if suffix in _UNSUPPORTED or Path(path.stem).suffix.lower() == ".tar":
+        raise InputError(f"{path} is in a format that is not read. Save it as CSV, Parquet or Excel.")
+    if suffix in {".parquet", ".pq"}:
+        return read_parquet(path)
+    if suffix == ".npy":
+        return read_npy(path, schema)
+    if suffix in _WORKBOOKS:  # never large: a sheet has a million rows at most
+        sheet = read_workbook(path, schema, kinds)
+        return Pieces(0, lambda: sheet, lambda: iter([sheet]), lambda: sheet.frame.height)
+    return read_delimited(path, schema, kinds)
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
     try:
-        if not path.is_file():
-            problem = "is not a file" if path.exists() else "does not exist"
-            raise InputError(f"{path} {problem}. Check the path to the table.")
-        if suffix in _UNSUPPORTED or Path(path.stem).suffix.lower() == ".tar":
-            raise InputError(f"{path} is in a format that is not read. Save it as CSV, Parquet or Excel.")
-        if suffix in {".parquet", ".pq"}:
-            return read_parquet(path)
-        if suffix == ".npy":
-            return read_npy(path, schema)
-        if suffix in _WORKBOOKS:
-            return read_workbook(path, schema, kinds)
-        return read_delimited(path, schema, kinds)
+        yield
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"{path} cannot be read ({reason}). Check the file and its permissions.") from None
@@ -74,9 +92,8 @@ def _read_ids(cells: Cells, index: int) -> pl.Series:
     name = cells.names[index]
     where = f"{cells.source}, column {name!r}"
     ids = as_text(where, cells.frame.to_series(index)).str.strip_chars().alias("id")
-    remedy = "Give each row its own id, or list the column under schema.ignore and leave schema.id unset."
     if len(empty := (ids.fill_null("") == "").arg_true()):
-        raise InputError(f"{cells.at(empty[0], name)}: the id is empty. {remedy}")
+        raise InputError(f"{cells.at(empty[0], name)}: the id is empty. {ID_REMEDY}")
     # Sorting hashes is much cheaper than counting distinct strings.
     hashes = np.sort(ids.hash().to_numpy())
     if (hashes[1:] == hashes[:-1]).any() and ids.n_unique() < len(ids):
@@ -84,7 +101,7 @@ def _read_ids(cells: Cells, index: int) -> pl.Series:
         places = " and ".join(cells.place(row) for row in (ids == repeated[0]).arg_true().head(2))
         shown = ", ".join([f"{quoted(repeated[0])} ({places})", *map(quoted, repeated.slice(1, 9))])
         more = " and more" if len(repeated) > 10 else ""
-        raise InputError(f"{where} has {counted(len(repeated), 'repeated id')}: {shown}{more}. {remedy}")
+        raise InputError(f"{where} has {counted(len(repeated), 'repeated id')}: {shown}{more}. {ID_REMEDY}")
     return ids
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
+from s2cfcm_site.tables.stored import StoredText
 
 MAX_COLUMNS = 20_000
 MAX_LEVELS = 1_000
@@ -38,6 +39,23 @@ class Table:
     """The labels as text, before classes were merged."""
     notes: tuple[str, ...] = ()
     """Sentences for the summary. They leave the site, so they never quote a cell."""
+    stored: StoredText | None = None
+    """Set if the table is in scratch files. It then holds the ids and given labels, in place of their own fields."""
+
+    def ids_of(self, rows: slice) -> pl.Series | None:
+        return self._text("id", self.ids, rows)
+
+    def given_labels_of(self, rows: slice) -> pl.Series | None:
+        return self._text("label", self.given_labels, rows)
+
+    @property
+    def has_ids(self) -> bool:
+        return self.ids_of(slice(1)) is not None
+
+    def _text(self, name: str, held: pl.Series | None, rows: slice) -> pl.Series | None:
+        if held is not None:
+            return held[rows]
+        return self.stored.column(name, rows) if self.stored else None
 
 
 def check_width(source: str, columns: int) -> None:

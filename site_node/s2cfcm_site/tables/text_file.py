@@ -1,14 +1,16 @@
 """A text file, possibly compressed, that can be read more than once."""
 
 import bz2
+import copy
 import gzip
 import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -43,12 +45,40 @@ class TextFile:
 
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
+        self.lines_above = 0
+        """In the file that this is a piece of."""
         self._encoding = "utf-8-sig" if encoding.lower() in {"utf-8", "utf8"} else encoding
         self.content: Path | bytes = _unpacked(path) if path.suffix.lower() in _UNPACKERS else path
         """UTF-8, in a form that Polars takes."""
         if self._encoding != "utf-8-sig":
             self.content = "".join(self.lines()).encode()
             self._encoding = "utf-8-sig"
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    def pieces(self, size: int, head_lines: int) -> Iterator[Self]:
+        """Runs of whole rows, of about `size` bytes. The first holds at least `head_lines` lines."""
+        head, above = sum(len(line.encode()) for line in islice(self.lines(), head_lines)), 0
+        with self._open() as stream:
+            while content := stream.read(wanted := head + size):
+                while len(content) == wanted and not (end := _end_of_rows(content)):
+                    if wanted > head + size + 4 * MAX_LINE_CHARACTERS:  # which `lines` refuses
+                        end = wanted
+                        break
+                    content, wanted = content + stream.read(size), wanted + size
+                if len(content) == wanted:
+                    stream.seek(end - wanted, io.SEEK_CUR)
+                    content = content[:end]
+                piece = copy.copy(self)
+                piece.content, piece.lines_above = content, above
+                yield piece
+                head, above = 0, above + _line_ends(content)
+
+    def most_lines(self) -> int:
+        with self._open() as stream:
+            return 1 + sum(map(_line_ends, iter(lambda: stream.read(_BLOCK_BYTES), b"")))
 
     def lines(self) -> Iterator[str]:
         with io.TextIOWrapper(self._open(), encoding=self._encoding, newline="") as text:
@@ -70,7 +100,7 @@ class TextFile:
         total = 0
         with self._open() as stream:
             while block := stream.read(_BLOCK_BYTES):
-                total += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+                total += _count(block, character)
         return total
 
     def last_line(self) -> bytes:
@@ -87,6 +117,32 @@ class TextFile:
             "schema.encoding (Windows programs write cp1252 or utf-16). Any other format needs its "
             "usual ending, such as .xlsx, .parquet, .npy or .gz."
         )
+
+
+def _count(content: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
+
+
+def _line_ends(content: bytes) -> int:
+    if b"\r" not in content:
+        return _count(content, "\n")
+    codes = np.frombuffer(content, np.uint8)
+    feeds, returns = codes == ord("\n"), codes == ord("\r")
+    return int(np.count_nonzero(feeds | returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
+
+
+def _end_of_rows(content: bytes) -> int:
+    """Just past the last line end that is outside quotes; 0 if there is no line end."""
+    mark = b"\n" if b"\n" in content else b"\r"
+    last = end = content.rfind(mark, 0, -1) + 1
+    if b'"' not in content:
+        return last
+    quotes = _count(content[:end], '"')
+    while quotes % 2 and end and last - end < _BLOCK_BYTES:
+        start = content.rfind(mark, 0, end - 1) + 1
+        quotes, end = quotes - content.count(b'"', start, end), start
+    # No cell is this long, so the odd quote is a stray one, as in 5".
+    return end if end and not quotes % 2 else last
 
 
 def _unpacked(path: Path) -> bytes:

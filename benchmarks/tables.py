@@ -1,0 +1,96 @@
+"""Reading and preparing a table, against Polars' bare read; and the other steps of a run, in passes."""
+
+import argparse
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from s2cfcm.simulation.direct import DirectLink
+from s2cfcm_common.kernels import passes
+from s2cfcm_common.settings.method import Method
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+from s2cfcm_site.tables import open_table
+from timing import best_seconds, show
+
+FEATURES, CLASSES, LABELLED = 16, 5, 0.05
+METHOD = Method.model_validate({"layout": "rows", "model": {"prototypes": 1}})
+_ROWS_AT_ONCE = 250_000
+
+
+def frames(objects: int, features: int = FEATURES, classes: int = CLASSES, seed: int = 0) -> Iterator[pl.DataFrame]:
+    """Gaussian classes with ids and a few labels, a part at a time. An id's class does not depend on `seed`."""
+    rng, truths = np.random.default_rng(seed), np.random.default_rng(1 << 20)
+    centres = 2 * rng.normal(size=(classes, features))
+    for start in range(0, objects, _ROWS_AT_ONCE):
+        truth = truths.integers(classes, size=min(_ROWS_AT_ONCE, objects - start))
+        cells = (centres[truth] + rng.normal(size=(len(truth), features))).round(5)
+        labels = pl.Series([f"class{c}" for c in range(classes)]).gather(truth)
+        yield pl.DataFrame(cells, [f"x{k}" for k in range(features)], orient="row").with_columns(
+            id="p" + pl.int_range(start, start + len(truth)).cast(pl.String),
+            label=labels.set(pl.Series(rng.random(len(truth)) >= LABELLED), None),
+        )
+
+
+def write_csv(path: Path, parts: Iterator[pl.DataFrame]) -> Path:
+    with path.open("wb") as file:
+        for number, frame in enumerate(parts):
+            frame.write_csv(file, include_header=not number)
+    return path
+
+
+def steps(path: Path) -> dict[str, float]:
+    """Seconds spent reading, on each kind of request, and on one pass."""
+    seconds: dict[str, float] = defaultdict(float)
+
+    class Timed(Site):
+        def answer(self, exchange, request):
+            began = time.perf_counter()
+            reply = super().answer(exchange, request)
+            seconds[type(request).__name__] += time.perf_counter() - began
+            return reply
+
+    began = time.perf_counter()
+    premises = InMemory(open_table(path, Schema()))
+    seconds["read"] = time.perf_counter() - began
+    drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed(premises, Policy(), b"secret")}), None)
+    tiles, model = premises.result.tiles, premises.result.model
+    rule = passes.Softmax(model.coefficients, model.bias, model.clusters.classes, 1.0)
+    return seconds | best_seconds({"pass": lambda: passes.sums(tiles, rule)}, 3)
+
+
+def measure(path: Path, repeats: int) -> list[object]:
+    bare, runs = (pl.read_csv if path.suffix == ".csv" else pl.read_parquet), []
+    for _ in range(repeats):
+        runs.append(best_seconds({"bare": lambda: bare(path)}, 1) | steps(path))
+    best = {name: min(run[name] for run in runs) for name in runs[0]}
+    ours = [best[name] for name in ("read", "Describe", "Prepare")]
+    in_passes = [best[name] / best["pass"] for name in ("Weigh", "RowsFinish")]
+    return [path.suffix, best["bare"], *ours, sum(ours) / best["bare"], *in_passes]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--objects", type=int, nargs="+", default=[10**6], help="such as 1000000 10000000")
+    parser.add_argument("--data", type=Path, help="unused: the tables are generated")
+    rows = []
+    for objects in parser.parse_args().objects:
+        with tempfile.TemporaryDirectory() as folder:
+            text = write_csv(Path(folder, "table.csv"), frames(objects))
+            pl.scan_csv(text).sink_parquet(binary := text.with_suffix(".parquet"))
+            rows += [[f"{objects:,}", *measure(path, 3 if objects <= 10**6 else 1)] for path in (text, binary)]
+    header = ["Objects", "File", "Bare read, s", "Read, s", "Describe, s", "Prepare, s", "All ÷ bare"]
+    show(f"Preparing {FEATURES} features, ids and labels", [*header, "Weigh, passes", "Finish, passes"], rows)
+
+
+if __name__ == "__main__":
+    main()
