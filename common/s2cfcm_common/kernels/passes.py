@@ -1,6 +1,7 @@
 """One pass over a table, in each of the forms that the methods need."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -100,17 +101,23 @@ def memberships(tiles: Tiles, model: Softmax | Power) -> Floats:
     return found
 
 
-def nearest(tiles: Tiles, model: Softmax | Power) -> Integers:
-    """Each object's best cluster."""
-    rule, found = _rule(tiles, model), tiles.new((tiles.objects,), np.int16)
+def each_block(tiles: Tiles, model: Softmax | Power, use: Callable[[slice, Floats], None]) -> None:
+    """Hand the memberships of each run of objects to `use`, on all cores, while they are still in the cache."""
+    rule = _rule(tiles, model)
 
-    def place(block: slice) -> None:
+    def find(block: slice) -> None:
         part = tiles.part(block.start // TILE, -(-block.stop // TILE))
         shares = np.empty((part.objects, len(rule.bias)), part.values.dtype)
         _span(part, rule, shares, (0, 0), (0, len(part.values)))
-        found[block] = winners(shares)
+        use(block, shares)
 
-    in_parallel(place, blocks(tiles.objects, TILE * -(-_SHARES_AT_ONCE // (TILE * max(2, len(rule.bias))))))
+    in_parallel(find, blocks(tiles.objects, TILE * -(-_SHARES_AT_ONCE // (TILE * max(2, len(rule.bias))))))
+
+
+def nearest(tiles: Tiles, model: Softmax | Power) -> Integers:
+    """Each object's best cluster."""
+    found = tiles.new((tiles.objects,), np.int16)
+    each_block(tiles, model, lambda block, shares: found.__setitem__(block, winners(shares)))
     return found
 
 

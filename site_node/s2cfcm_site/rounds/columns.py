@@ -22,7 +22,7 @@ from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import positions, sample
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.rounds import offers
-from s2cfcm_site.rounds.coding import code
+from s2cfcm_site.rounds.coding import code, log_gaps
 from s2cfcm_site.rounds.receipt import Finished, finished
 from s2cfcm_site.tables import Table
 
@@ -91,7 +91,7 @@ class ColumnsHalf:
         centres = means(site.sampled, np.ones(len(groups)), groups)
         variance = offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         model = gaussian.linear_scores(centres, np.eye(centres.shape[1]) / variance)
-        return self._coded(passes.memberships(site.encoded.tiles, model), site)
+        return self._coded(log_gaps(site.encoded.tiles, model)[0], site)
 
     def _round(self, request: messages.ColumnsRound, site: _Enlisted) -> messages.Memberships:
         fit, weights = self._fit(request, site), request.weights[site.places]
@@ -99,9 +99,9 @@ class ColumnsHalf:
             gaussian.linear_scores(fit.centres, fit.precision),
             site.encoded.tiles.weighted(weights),
         )
-        memberships = passes.memberships(tiles, model)
-        nearest = fit.shared_cost - passes.sums(tiles, model).cost - float(weights @ np.log(memberships.max(1)))
-        reply = self._coded(memberships, site)
+        gaps, best = log_gaps(tiles, model)
+        nearest = fit.shared_cost - passes.sums(tiles, model).cost - float(weights @ np.log(best))
+        reply = self._coded(gaps, site)
         return replace(reply, nearest_cost=nearest, shrinkage_cost=fit.shrinkage_cost, anchor=fit.anchor)
 
     def _finish(self, request: messages.ColumnsFinish, site: _Enlisted) -> SiteResult:
@@ -110,11 +110,12 @@ class ColumnsHalf:
         bias = own.bias + np.log(request.shares)
         model = SiteModel(site.features, request.clusters, fit.centres, own.coefficients, bias, fit.precision)
         memberships = request.result.targets[site.places].astype(self._precision)
-        return SiteResult(self._table, model, memberships / memberships.sum(1, keepdims=True), site.encoded.tiles)
+        memberships /= memberships.sum(1, keepdims=True)
+        return SiteResult(self._table, model, memberships, site.encoded.tiles)
 
-    def _coded(self, memberships: Floats, site: _Enlisted) -> messages.Memberships:
-        coarse = self._guarded and site.encoded.tiles.features <= memberships.shape[1]
-        codes, step = code(memberships, coarse)
+    def _coded(self, gaps: Floats, site: _Enlisted) -> messages.Memberships:
+        coarse = self._guarded and site.encoded.tiles.features <= gaps.shape[1]
+        codes, step = code(gaps, coarse)
         if coarse:
             self._coarse_sent.add(zlib.crc32(codes.data))
             if len(self._coarse_sent) > _MOST_COARSE:
@@ -135,7 +136,7 @@ class ColumnsHalf:
         if not np.array_equal(self._moment[0], weights):
             self._moment = weights, passes.second_moment(tiles)
         second = fitted = self._moment[1]
-        total, counted = float(weights.sum()), targets @ np.ones(targets.shape[1], np.float32) > 0.5
+        total, counted = float(weights.sum()), targets @ np.ones(targets.shape[1], targets.dtype) > 0.5
         if not counted.all():  # a start gives targets to some objects only
             fitted = passes.second_moment(tiles.weighted(weights * counted))
         within = request.heard * gaussian.scatter(centres, sums.mass, sums.first, fitted)
@@ -158,8 +159,8 @@ def _dealt(tiles: Tiles, targets: Floats, parts: int) -> Floats:
     given = np.flatnonzero(targets.any(1))
     given = given[np.lexsort((targets[given].argmax(1), positions(tiles, given)))]
     shares = np.exp(3 * np.random.default_rng(0).normal(size=(len(given), 1, parts)))
-    dealt = np.zeros((*targets.shape, parts), np.float32)
-    dealt[given] = targets[given, :, None] * shares / shares.sum(2, keepdims=True)
+    dealt = np.zeros((*targets.shape, parts), tiles.values.dtype)  # as the pass takes them, so that it makes no copy
+    dealt[given] = (targets[given, :, None] * shares / shares.sum(2, keepdims=True)).astype(np.float32)
     return dealt.reshape(len(targets), -1)
 
 

@@ -42,7 +42,7 @@ class StoredText:
         first, last = bisect_right(self._rows, start) - 1, bisect_right(self._rows, stop - 1)
         batches = [pl.read_ipc(self._mapped[self._bytes[k] : self._bytes[k + 1]]) for k in range(first, last)]
         frame = pl.concat(batches).slice(start - self._rows[first], stop - start)
-        return frame[name] if name in frame else None
+        return frame.get_column(name) if name in frame else None
 
     @cached_property
     def _mapped(self) -> mmap.mmap:
