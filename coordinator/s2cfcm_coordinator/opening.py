@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed, shared_scale, union
@@ -36,9 +37,20 @@ class Opening:
         objects = np.array([reply.objects for reply in replies])
         _require_possible(plan, classes, int(objects.sum() if plan.method.layout == "rows" else objects.max()))
         census = Census(
-            objects, labelled, classes, features, (*self.notes, *site_notes(plan, [r.notes for r in replies]), *notes)
+            objects,
+            labelled,
+            classes,
+            features,
+            _moments(replies),
+            (*self.notes, *site_notes(plan, [r.notes for r in replies]), *notes),
         )
         return (Preparing(census) if plan.method.layout == "rows" else Enlisting(census)), None
+
+
+def _moments(replies: Sequence[Description]) -> Floats:
+    by_name = (sorted(reply.features, key=lambda feature: fold(feature.name)) for reply in replies)
+    moments = np.array([[(f.support, f.mean, f.variance) for f in features] for features in by_name], np.float64)
+    return moments.reshape(len(replies), -1, 3).transpose(2, 0, 1).copy()
 
 
 def _require_possible(plan: Plan, classes: Sequence[str], objects: int) -> None:

@@ -44,6 +44,7 @@ class Census:
     labelled: Integers  # (sites, classes)
     classes: tuple[str, ...]
     features: tuple[Feature, ...]  # the shared scale; empty in columns
+    moments: Floats  # (3, sites, features): the counts, means and variances behind it
     notes: tuple[str, ...]
 
 

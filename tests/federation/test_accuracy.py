@@ -158,3 +158,18 @@ def test_induced_learns_from_peers():
     assert [*dict.fromkeys(entry["stage"] for entry in fitted.history_)] == ["local", "collaborate"]
     assert federation.accuracy(fitted.labels_) > 0.95
     np.testing.assert_allclose(fitted.beta_.sum(1), 1)
+
+
+def test_class_shares_follow_the_labels_only_where_sites_are_alike():
+    def shares(federation):
+        fitted = fit(federation)
+        return np.vstack([fitted.predict_proba([[np.nan] * 5], site) for site in range(3)])
+
+    alike = blobs(sizes=[200] * 3, classes=2, apart=1)
+    given = np.concatenate(alike.labels)
+    np.testing.assert_allclose(shares(alike)[:, 1], given[given >= 0].mean(), atol=0.01)
+
+    skewed = blobs(sizes=[400] * 3, classes=2, apart=2)
+    kept = (skewed.truths[0] == 0) | (np.arange(400) % 10 == 0)
+    skewed.tables[0], skewed.labels[0] = skewed.tables[0][kept], skewed.labels[0][kept]
+    np.testing.assert_allclose(shares(skewed)[:, 0], [0.9, 0.5, 0.5], atol=0.1)

@@ -57,7 +57,7 @@ def test_rows(seed, metric, fuzziness):
     design, xs = new.design, [result.tiles.rows(np.arange(result.table.rows)) for result in run.results]
     weights = [(1 + 2 * (y >= 0)) / (1 + 2 * (y >= 0)).sum() for y in federation.labels]
     pulls = [
-        2 * (y >= 0)[:, None] * np.log(np.where(y[:, None] == np.arange(3), 0.95, 0.025)) for y in federation.labels
+        2 / 3 * (y >= 0)[:, None] * np.log(np.where(y[:, None] == np.arange(3), 0.95, 0.025)) for y in federation.labels
     ]
 
     def objective(memberships, centres, precision, shares, beta):

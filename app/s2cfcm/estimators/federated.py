@@ -42,7 +42,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         init: Init = "mountain",
         prototypes: int | None = None,
         supervision: float | None = None,
-        label_noise: float = 0.001,
+        label_noise: float | None = None,
         fuzziness: float | None = None,
         self_trust: float = 0.3,
         selectivity: float | None = None,

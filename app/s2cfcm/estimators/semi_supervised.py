@@ -39,7 +39,7 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         init: Init = "mountain",
         prototypes: int | None = None,
         supervision: float | None = None,
-        label_noise: float = 0.001,
+        label_noise: float | None = None,
         fuzziness: float | None = None,
         metric: Metric | None = None,
         shrinkage: float | None = None,

@@ -34,9 +34,11 @@ def regulariser(design: Design, centres: Floats, precision: Floats) -> Floats:
 
 
 def best_log_shares(design: Design, mass: Floats, objects: Floats | float) -> Floats:
-    """ln π: each class takes its smoothed mass, and its clusters share that by their founders."""
+    """ln π: each class takes its smoothed mass or its fixed share, and its clusters divide that by their founders."""
     same = (design.classes[:, None] == design.classes).astype(np.float64)
     counts = np.maximum(mass @ same, 0) * objects + 1
+    if design.class_shares.any():
+        counts[:] = design.class_shares
     shares = counts / (counts @ (1 / same.sum(1)))[..., None] * design.founders / (design.founders @ same + 1e-9)
     logs: Floats = np.log(shares, out=np.full_like(shares, NEVER), where=shares > 0)
     return logs
@@ -60,12 +62,11 @@ def found(offers: Floats, classes: Integers, most: Integers) -> tuple[Integers, 
 
 
 def founded_by(design: Design, offers: Floats, founded: Integers, classes: Integers) -> Design:
-    """The design whose clusters start at the means of their founders."""
+    """The design whose clusters start at the means of their founders, and whose shares are learned."""
     members = (np.arange(len(classes))[:, None] == founded).astype(np.float64)
     founders = members.sum(1)
-    return replace(
-        design, classes=classes, start=members @ offers / np.maximum(founders, 1)[:, None], founders=founders
-    )
+    start = members @ offers / np.maximum(founders, 1)[:, None]
+    return replace(design, classes=classes, start=start, founders=founders, class_shares=np.zeros(len(classes)))
 
 
 def _shrinkage(design: Design) -> float:

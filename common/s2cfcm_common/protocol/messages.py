@@ -204,6 +204,7 @@ class Design:
     classes: Classes
     start: Centres
     founders: Amounts
+    class_shares: Amounts
     objects: Annotated[int, Is(least=1)]
     tie: Amount
     shrinkage: Amount

@@ -29,8 +29,8 @@ class Model(Settings):
 
     supervision: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """α: a labelled object weighs 1 + α. 0 uses labels only for the start."""
-    label_noise: Annotated[float, Field(gt=0, lt=0.5)] = 0.001
-    """ε: the share of a label's belief that goes to other classes."""
+    label_noise: Annotated[float, Field(ge=1e-300, lt=0.5)] | None = None
+    """ε: the share of a label's belief that goes to other classes. By default almost 0 in rows, else 0.001."""
     fuzziness: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
     """λ: the weight of entropy, in nats. By default 1 in rows and 1/√sites in columns."""
     self_trust: Annotated[float, Field(ge=0, le=1)] = 0.3

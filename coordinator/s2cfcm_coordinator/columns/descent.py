@@ -40,7 +40,7 @@ class Starting:
             population,
             clusters,
             supervision=weight,
-            pull=label_pull(weight / (1 + weight), model.label_noise, count),
+            pull=label_pull(plan.method, weight, count),
             fuzziness=model.fuzziness or sites**-0.5,
             shrinkage=0.05 if model.shrinkage is None else model.shrinkage,
             metric=model.metric or "mahalanobis",

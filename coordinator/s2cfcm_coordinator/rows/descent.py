@@ -36,7 +36,7 @@ class Descending:
     def begin(cls, problem: Problem, collaboration: Collaboration) -> Self:
         alone = len(collaboration.size) == 1
         recipes = range(len(problem.recipes) if alone else 1)
-        fits = tuple(Fit.start(problem, recipe, problem.trusted, collaboration.size > 0) for recipe in recipes)
+        fits = tuple(Fit.start(problem, recipe, problem.trusted, collaboration.size > 0, alone) for recipe in recipes)
         return cls(problem, collaboration, Stage("pool"), fits, last_stage=alone)
 
     @cached_property
@@ -101,7 +101,9 @@ class Descending:
                 self, collaboration=collaboration, stage=stage.then("collaborate"), fits=(fit.reopened(speaking),)
             )
         # Starting again forgets what distrusted sites did to the pool stage.
-        fits = tuple(Fit.start(problem, recipe, self.heeded, speaking) for recipe in range(len(problem.recipes)))
+        fits = tuple(
+            Fit.start(problem, recipe, self.heeded, speaking, last_stage=True) for recipe in range(len(problem.recipes))
+        )
         return replace(
             self, collaboration=self.collaboration.settled(), stage=stage.then("refit"), fits=fits, last_stage=True
         )

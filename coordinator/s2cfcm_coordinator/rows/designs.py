@@ -32,7 +32,9 @@ _WITH_LABELS = (
     Recipe(shrinkage=0.3),  # too few objects to learn a full spread
     Recipe(metric="diagonal", margin=2.5),  # features are independent; chosen by chance, it is costly
     Recipe(supervision=5, shrinkage=0.005),  # classes are not clusters, so unlabelled objects mislead
-    Recipe(prototypes=16, supervision=0, shrinkage=0.2, tie=30, width=2, trial_rounds=2),  # a class is many clusters
+    Recipe(
+        prototypes=16, supervision=0, shrinkage=0.2, tie=30, width=2, trial_rounds=2, margin=1.5
+    ),  # a class is many clusters
 )
 
 
@@ -75,6 +77,7 @@ class Founding:
             classes=named + np.arange(len(self.spare)),
             start=self.spare,
             founders=np.ones(len(self.spare)),
+            class_shares=np.zeros(len(self.spare)),
             objects=int(census.objects.sum()),
             tie=recipe.tie,
             shrinkage=recipe.shrinkage,
@@ -85,6 +88,6 @@ class Founding:
         own = views.founded_by(spare, groups.centres, founded, classes)
         whole = {
             name: np.concatenate([getattr(own, name), getattr(spare, name)])
-            for name in ("classes", "start", "founders")
+            for name in ("classes", "start", "founders", "class_shares")
         }
         return replace(spare, **whole), founded  # type: ignore[arg-type]

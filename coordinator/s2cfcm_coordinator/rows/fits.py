@@ -12,6 +12,7 @@ from s2cfcm_common.protocol.messages import Design, Scoring, Summed, Trial
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows.designs import Founding, Recipe
+from s2cfcm_coordinator.rows.likeness import sites_alike
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,12 @@ class Fit:
     asked: Models  # what `heard` answers
 
     @classmethod
-    def start(cls, problem: Problem, recipe: int, founders: Flags, speaking: Flags) -> Self:
+    def start(cls, problem: Problem, recipe: int, founders: Flags, speaking: Flags, last_stage: bool) -> Self:
         variance = float(problem.variances[recipe])
         design, founded = problem.founding.design(problem.recipes[recipe], problem.census, founders, variance)
+        if last_stage and not len(problem.founding.spare) and sites_alike(problem.census, founders):
+            labels = problem.census.labelled[founders].sum(0)[design.classes] + 0.5
+            design = replace(design, class_shares=labels / labels.sum())
         centres = np.tile(design.start, (len(speaking), 1, 1))
         precision = np.tile(np.eye(centres.shape[2]) / variance, (len(speaking), 1, 1))
         silence = Heard.of((), centres.shape)

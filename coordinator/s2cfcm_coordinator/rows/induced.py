@@ -12,6 +12,7 @@ from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Clusters, InducedFinish, InducedReply, InducedRound, Receipt
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
 from s2cfcm_coordinator.plan import Census, Outcome, Phase, Plan, Step, influence, validity
+from s2cfcm_coordinator.supervision import label_noise
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Inducing:
             theirs = (
                 self.centres[:0] if self.matches is None else self.centres[peers[:, None], self.matches[site, peers]]
             )
-            arguments = constants["supervision"], plan.method.model.label_noise, constants["fuzziness"]
+            arguments = constants["supervision"], label_noise(plan.method), constants["fuzziness"]
             requests.append(InducedRound(self.clusters, own, theirs, self.beta[site, peers], *arguments))
         return requests
 

@@ -20,7 +20,6 @@ from s2cfcm_coordinator.rows.offers import LabelGroups
 from s2cfcm_coordinator.supervision import label_pull
 
 _PEAKS_IF_UNKNOWN, _PEAKS_BESIDE_LABELS = 64, 16
-_STRONGEST_PULL = 20.0  # already holds any object to its label, and more would cost float32 its digits
 _JUDGED_AT_ONCE = 10  # one more site is set aside in an exchange for each so many
 
 
@@ -105,11 +104,10 @@ class Weighing:
     def _request(self, plan: Plan) -> Weigh:
         model, tried = plan.method.model, self._recipes(plan)
         designs = [self.founding.design(recipe, self.census, self.trusted)[0] for recipe in tried]
-        strength = min(usual_supervision(plan.method, self.census), _STRONGEST_PULL)
         return Weigh(
             supervisions=np.unique([float(recipe.supervision) for recipe in tried]),
             starts=tuple(Start(design.classes, design.start) for design in designs),
-            pull=label_pull(strength, model.label_noise, len(set(designs[0].classes))),
+            pull=label_pull(plan.method, usual_supervision(plan.method, self.census), len(set(designs[0].classes))),
             fuzziness=model.fuzziness or 1.0,
         )
 

@@ -368,7 +368,7 @@ class RowsReply(_message.Message):
     def __init__(self, sums: _Optional[_Iterable[_Union[Summed, _Mapping]]] = ...) -> None: ...
 
 class Design(_message.Message):
-    __slots__ = ("classes", "start", "founders", "objects", "tie", "shrinkage", "anchor", "width", "metric")
+    __slots__ = ("classes", "start", "founders", "objects", "tie", "shrinkage", "anchor", "width", "metric", "class_shares")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     FOUNDERS_FIELD_NUMBER: _ClassVar[int]
@@ -378,6 +378,7 @@ class Design(_message.Message):
     ANCHOR_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     METRIC_FIELD_NUMBER: _ClassVar[int]
+    CLASS_SHARES_FIELD_NUMBER: _ClassVar[int]
     classes: Array
     start: Array
     founders: Array
@@ -387,7 +388,8 @@ class Design(_message.Message):
     anchor: float
     width: float
     metric: str
-    def __init__(self, classes: _Optional[_Union[Array, _Mapping]] = ..., start: _Optional[_Union[Array, _Mapping]] = ..., founders: _Optional[_Union[Array, _Mapping]] = ..., objects: _Optional[int] = ..., tie: _Optional[float] = ..., shrinkage: _Optional[float] = ..., anchor: _Optional[float] = ..., width: _Optional[float] = ..., metric: _Optional[str] = ...) -> None: ...
+    class_shares: Array
+    def __init__(self, classes: _Optional[_Union[Array, _Mapping]] = ..., start: _Optional[_Union[Array, _Mapping]] = ..., founders: _Optional[_Union[Array, _Mapping]] = ..., objects: _Optional[int] = ..., tie: _Optional[float] = ..., shrinkage: _Optional[float] = ..., anchor: _Optional[float] = ..., width: _Optional[float] = ..., metric: _Optional[str] = ..., class_shares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
 class Trial(_message.Message):
     __slots__ = ("design", "scoring", "mass", "first", "second", "own_mass", "part", "founded")
