@@ -66,6 +66,8 @@ def conclude(summary: Summary, out: Path | None) -> int:
             [site, *("·" if i == j else f"{beta[i, j]:.2f}" for j in range(len(sites)))] for i, site in enumerate(sites)
         ]
         show_table("β: how much each row's site listens to each peer", ["", *sites], rows)
+    if 1 < len(sites) <= _MOST_SITES_IN_MATRIX and any(standing["tested"] for standing in summary["standings"]):
+        _show_standings(summary)
     for note in summary["notes"][:_MOST_NOTES]:
         console.print(f"Note: {note}", soft_wrap=True)
     if (more := len(summary["notes"]) - _MOST_NOTES) > 0:
@@ -73,6 +75,19 @@ def conclude(summary: Summary, out: Path | None) -> int:
     if out:
         console.print(f"Results are in {out}", soft_wrap=True)
     return 0 if summary["converged"] else UNCONVERGED
+
+
+def _show_standings(summary: Summary) -> None:
+    def points(difference: float | None) -> str:
+        return "" if difference is None else f"{100 * difference:+.0f}"
+
+    rows = [
+        [site, str(own["tested"]), points(own["gain"]), points(own["contribution"]), "suspect" * own["suspect"]]
+        for site, own in zip(summary["sites"], summary["standings"], strict=True)
+    ]
+    show_table(
+        "Estimated from held-out labels, in points of accuracy", ["site", "labels", "gained", "contributed", ""], rows
+    )
 
 
 def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -46,7 +46,7 @@ class Model(Settings):
     shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm."""
     prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
-    """The most prototypes for each labelled class. In columns, 1 also turns the final blend off."""
+    """The most prototypes for each labelled class. In columns, 1 turns the final blend off."""
     min_support: NonNegativeFloat = 3.0
     """The fewest objects that a centre must be worth to leave a site. A deployed site may demand more."""
 

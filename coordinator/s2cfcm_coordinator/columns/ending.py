@@ -50,29 +50,29 @@ class Detailing:
         shown = (labels >= 0) & ~self.hidden()
         targets = ((labels[:, None] == problem.clusters.classes) & shown[:, None]).astype(np.float32)
         parts = min(plan.method.model.prototypes or _PARTS, MOST_CLUSTERS // targets.shape[1])
+        heard, weights = self.agreement.heard, shown / shown.sum()
         return [
+            # More prototypes would tell too much of a site with so few features.
             ColumnsRound(
-                targets[held], (shown / shown.sum())[held], 1.0, anchor, problem.shrinkage, problem.metric, parts
+                targets[held], weights[held], 1.0, anchor, problem.shrinkage, problem.metric, 1 if coarse else parts
             )
-            for held, anchor in zip(problem.population.held, self.agreement.heard.anchor.tolist(), strict=True)
+            for held, anchor, coarse in zip(problem.population.held, heard.anchor.tolist(), heard.coarse, strict=True)
         ]
 
     def advance(self, plan: Plan, replies: Sequence[Memberships]) -> tuple[Phase, None]:
         agreement, population = self.agreement, self.agreement.problem.population
         collaboration, heard, labels = agreement.collaboration, agreement.heard, population.labels
         likely = agreement.partitions(collaboration.size[None])[0].argmax(1)
-        details = population.side_by_side([reply.codes for reply in replies])
-        coarse, fine = (
-            [blending.View.of(*view, likely) for view in zip(codes, steps, population.held, strict=True)]
-            for codes, steps in (
-                (heard.codes, heard.step),
-                (details, _DETAIL_WEIGHT * np.array([r.step for r in replies])),
-            )
-        )
+        broad, fine = [], []
+        for site, (reply, held) in enumerate(zip(replies, population.held, strict=True)):
+            detail = np.zeros((len(labels), reply.codes.shape[1]), np.uint8)
+            detail[held] = reply.codes
+            broad.append(blending.View.of(heard.codes[site], heard.step[site], held, likely))
+            fine.append(blending.View.of(detail, _DETAIL_WEIGHT * reply.step, held, likely))
         circles, circle_of = np.unique(collaboration.hears(), axis=0, return_inverse=True)
         blends = []
         for circle in circles:
-            views = [view for site in np.flatnonzero(circle) for view in (coarse[site], fine[site])]
+            views = [view for site in np.flatnonzero(circle) for view in (broad[site], fine[site])]
             blends.append(blending.blend(views, labels, likely, heard.codes.shape[2]))
             blends[-1][labels >= 0] = agreement.partitions(circle[None] / circle.sum())[0][labels >= 0]
 

@@ -32,20 +32,16 @@ _WITH_LABELS = (
     Recipe(shrinkage=0.3),  # too few objects to learn a full spread
     Recipe(metric="diagonal", margin=2.5),  # features are independent; chosen by chance, it is costly
     Recipe(supervision=5, shrinkage=0.005),  # classes are not clusters, so unlabelled objects mislead
-    Recipe(
-        prototypes=16, supervision=0, shrinkage=0.2, tie=30, width=2, trial_rounds=2, margin=1.5
-    ),  # a class is many clusters
+    # A class is many clusters.
+    Recipe(prototypes=16, supervision=0, shrinkage=0.2, tie=30, width=2, trial_rounds=2, margin=1.5),
 )
 
 
 def usual_supervision(method: Method, census: Census) -> float:
     if not (labels := int(census.labelled.sum())):
         return 0.0
-    return (
-        int(census.objects.sum()) / (labels + _DAMPING)
-        if method.model.supervision is None
-        else method.model.supervision
-    )
+    given = method.model.supervision
+    return int(census.objects.sum()) / (labels + _DAMPING) if given is None else given
 
 
 def recipes(method: Method, census: Census, labelled: bool) -> tuple[Recipe, ...]:
