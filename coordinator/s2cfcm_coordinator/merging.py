@@ -18,6 +18,7 @@ MOST_FOUND = 40  # clusters, when the number is not given
 _MOST_PEAKS = 1500
 _WELL_SEPARATED = 0.5  # a silhouette
 _SHRINKAGE = 0.2
+_PARSIMONY = 0.03
 _GAP = 6.0  # standard deviations within a peak
 
 
@@ -44,9 +45,10 @@ class Peaks:
         return cls(centres, mass, within)
 
     def best_count(self, rng: np.random.Generator) -> int:
-        """The number of clusters with the best silhouette."""
+        """The number of clusters with the best silhouette, less a little for each doubling."""
         counts = range(2, min(MOST_FOUND, self._distinct, max(2, int(self.mass.sum()) // 5)) + 1)
-        return max(counts, key=lambda k: self._silhouette(k_means(self.centres, self.mass, k, rng, 5)), default=1)
+        scores = {k: self._silhouette(k_means(self.centres, self.mass, k, rng, 5)) for k in counts}
+        return max(scores, key=lambda k: scores[k] - _PARSIMONY * np.log(k), default=1)
 
     def merge(self, count: int, rng: np.random.Generator) -> Floats:
         """Centres of the peaks that many k-means runs keep together, so that no one run's luck decides."""
@@ -71,7 +73,7 @@ class Peaks:
         merged = self.merge(count, rng)
         return np.delete(merged, linear_sum_assignment(squared_distances(taken, merged))[1], axis=0)
 
-    def unlabelled_groups(self, labelled: Floats, labels: int) -> Floats:
+    def unlabelled_groups(self, labelled: Floats, unlabelled_share: float) -> Floats:
         """Centres of groups that stand well apart from all `labelled` points, and are too large to do so by chance."""
         if not len(self.centres):
             return self.centres
@@ -82,7 +84,7 @@ class Peaks:
         count, groups = connected_components(squared_distances(peaks, peaks) < _GAP**2 + noise + noise[:, None])
         touched = np.isin(np.arange(count), groups[squared_distances(labelled, peaks).argmin(1)])
         mass = np.bincount(groups, self.mass)
-        expected = mass * labels / mass[touched].sum()
+        expected = mass * unlabelled_share * len(labelled) / mass[touched].sum()
         centres: Floats = means(self.centres, self.mass, groups)[~touched & (expected > np.log(5 * count))][:MOST_FOUND]
         return centres
 
@@ -101,7 +103,8 @@ class Peaks:
             return -1.0
         inner, share = np.diag(self.within), self.mass / self.mass.sum()
         unit = inner + share @ (self.centres - means(self.centres, self.mass, groups)[groups]) ** 2
-        unit += 0.05 * unit.mean() + 1e-9
+        # Without the second part, a feature with few values would split every group along them.
+        unit += 0.05 * unit.mean() + 0.3 * (inner + share @ (self.centres - share @ self.centres) ** 2) + 1e-9
         scaled, member = self.centres / np.sqrt(unit), groups[:, None] == np.unique(groups)
         distances = np.sqrt(squared_distances(scaled, scaled) + 2 * (inner / unit).sum())
         reach = distances @ (member * share[:, None]) / (share @ member)

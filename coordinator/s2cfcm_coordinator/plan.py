@@ -99,7 +99,8 @@ class Phase(Protocol):
 
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    return tuple(f"{site}: {note}" for site, own in zip(plan.sites, notes, strict=True) for note in own)
+    prefixes = [f"{site}: " for site in plan.sites] if len(plan.sites) > 1 else [""]
+    return tuple(prefix + note for prefix, own in zip(prefixes, notes, strict=True) for note in own)
 
 
 def influence(beta: Floats) -> Floats:

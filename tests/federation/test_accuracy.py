@@ -173,3 +173,20 @@ def test_class_shares_follow_the_labels_only_where_sites_are_alike():
     kept = (skewed.truths[0] == 0) | (np.arange(400) % 10 == 0)
     skewed.tables[0], skewed.labels[0] = skewed.tables[0][kept], skewed.labels[0][kept]
     np.testing.assert_allclose(shares(skewed)[:, 0], [0.9, 0.5, 0.5], atol=0.1)
+
+
+def test_no_spare_cluster_is_made_for_objects_that_are_all_labelled():
+    x, blob = make_blobs(4000, 6, centers=60, center_box=(-60, 60), random_state=0)
+    assert None not in S2CFCM().fit(np.split(x, 2), np.split(blob % 2, 2)).summary_["cluster_classes"]
+
+
+def test_a_site_contributes_what_its_peer_lacks_and_no_more():
+    x, blob = make_blobs(1200, 4, centers=3, center_box=(-30, 30), random_state=0)
+    standings = fit(dealt(x, blob, 2, 0.1)).summary_["standings"]
+    assert [standing["contribution"] for standing in standings] == [0, 0]
+
+
+def test_categories_that_cut_across_the_groups_do_not_multiply_them():
+    (x, blob), rng = make_blobs(900, 6, centers=3, random_state=1), np.random.default_rng(0)
+    frame = pd.DataFrame(x).add_prefix("f").assign(ward=rng.choice(list("abc"), 900), sex=rng.choice(list("fm"), 900))
+    assert adjusted_rand_score(blob, SemiSupervisedFCM().fit(frame).labels_) == 1

@@ -60,7 +60,7 @@ class LabelGroups:
         if len(np.unique(owners)) < 2:
             return list(contributions)
         points = self.centres[chosen] @ np.linalg.cholesky(precision)
-        closeness = (squared_distances(points, points) + 1e-6) ** -3 * (owners[:, None] != owners)
+        closeness = (squared_distances(points, points) + 1e-6) ** -3 * (1 - np.eye(len(points)))
         member = classes[:, None] == np.arange(classes.max() + 1)
 
         def accuracy(voters: Flags, asked: Flags) -> float:

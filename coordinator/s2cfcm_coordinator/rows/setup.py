@@ -52,7 +52,7 @@ class Preparing:
         rng, count = np.random.default_rng(plan.method.seed), plan.method.clusters
         peaks = merging.Peaks.of(replies, rng)
         if count == "auto" and len(classes) > 1:
-            return peaks.unlabelled_groups(groups.centres, int(self.census.labelled.sum()))
+            return peaks.unlabelled_groups(groups.centres, 1 - self.census.labelled.sum() / self.census.objects.sum())
         if count == len(self.census.classes) and len(classes):
             return classes[:0]
         return peaks.spare(classes, peaks.best_count(rng) if count == "auto" else count, rng)
