@@ -103,8 +103,8 @@ class Peaks:
             return -1.0
         inner, share = np.diag(self.within), self.mass / self.mass.sum()
         unit = inner + share @ (self.centres - means(self.centres, self.mass, groups)[groups]) ** 2
-        # Without the second part, a feature with few values would split every group along them.
-        unit += 0.05 * unit.mean() + 0.3 * (inner + share @ (self.centres - share @ self.centres) ** 2) + 1e-9
+        # Without the constant, a feature with few values would split every group along them.
+        unit += 0.05 * unit.mean() + 0.1
         scaled, member = self.centres / np.sqrt(unit), groups[:, None] == np.unique(groups)
         distances = np.sqrt(squared_distances(scaled, scaled) + 2 * (inner / unit).sum())
         reach = distances @ (member * share[:, None]) / (share @ member)
