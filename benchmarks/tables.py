@@ -18,8 +18,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_coordinator.driver import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site
-from s2cfcm_site.source import InMemory
-from s2cfcm_site.tables import open_table
+from s2cfcm_site.source import InMemory, OnDisk
 from timing import best_seconds, show
 
 FEATURES, CLASSES, LABELLED = 16, 5, 0.05
@@ -60,7 +59,7 @@ def steps(path: Path) -> dict[str, float]:
             return reply
 
     began = time.perf_counter()
-    premises = InMemory(open_table(path, Schema()))
+    premises = InMemory(OnDisk(path, Schema(), Path).load()[0])  # with the fingerprint of the file
     seconds["read"] = time.perf_counter() - began
     drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed(premises, Policy(), b"secret")}), None)
     tiles, model = premises.result.tiles, premises.result.model

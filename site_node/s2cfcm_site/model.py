@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,9 +13,11 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
+from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import means_and_units, width
 from s2cfcm_common.protocol.messages import Clusters, Feature
+from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.preparing.encoding import Encoded, encode
 from s2cfcm_site.tables import Coded, Table, read_table
@@ -59,20 +62,23 @@ class SiteModel:
         summed: Floats = memberships @ (self.clusters.classes[:, None] == classes).astype(memberships.dtype)
         return summed
 
-    def predicted(self, memberships: Floats) -> Coded | None:
+    def predicted(self, memberships: Floats, stored: bool = False) -> Coded | None:
         """Each object's class, if any site had labels."""
         if not self.clusters.class_names:
             return None
-        return Coded(self.class_names, self.class_memberships(memberships).argmax(1).astype(np.int32))
+        codes = zeros((len(memberships),), np.int32, stored)
+        for block in blocks(len(memberships)):
+            codes[block] = winners(self.class_memberships(memberships[block]))
+        return Coded(self.class_names, codes)
 
     def centres_in_own_units(self) -> Floats:
         """(clusters, features), with a category's share in each of its indicators."""
         means, units = means_and_units(self.features)
         return self.centres * units + means
 
-    def read(self, path: Path, schema: Schema) -> Table:
+    def read(self, path: Path, schema: Schema, reader: Callable[..., Table] = read_table) -> Table:
         """Read new objects, taking each feature to be of the kind that it was in training, and on the same scale."""
-        table = read_table(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+        table = reader(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
         return on_scales(table, schema.scales)
 
     def save(self, path: Path, schema: Schema) -> None:

@@ -21,7 +21,8 @@ class SiteResult:
 
     def write_memberships(self, path: Path) -> None:
         names = [f"cluster_{number}" for number in range(self.memberships.shape[1])]
-        write_memberships(path, self.table, self.memberships, names, self.model.predicted(self.memberships))
+        predicted = self.model.predicted(self.memberships, self.tiles.stored)
+        write_memberships(path, self.table, self.memberships, names, predicted)
 
     def write(self, folder: Path, schema: Schema) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -26,11 +26,12 @@ class PrivateInputError(InputError):
 class Site:
     """Set-up requests build a site's state. A round changes nothing, so repeating one repeats its reply.
 
-    `secret` keys the hashes of ids, and the table's fingerprint.
+    `secret` keys the hashes of ids, and the table's fingerprint. `scheduler` is that of the site's Dask cluster.
     """
 
-    def __init__(self, premises: Premises, policy: Policy, secret: bytes) -> None:
+    def __init__(self, premises: Premises, policy: Policy, secret: bytes, scheduler: str | None = None) -> None:
         self._premises, self._policy, self._secret = premises, policy, secret
+        self._scheduler = scheduler
         self.run, self.rounds = "", 0
         self._half: RowsHalf | ColumnsHalf | None = None
         self._min_support = policy.min_support
@@ -124,7 +125,7 @@ class Site:
         table, digest = self._load()
         min_support = self._min_support = max(self._policy.min_support, request.min_support)
         if request.layout == "rows":
-            self._half = RowsHalf(table, request.precision, min_support)
+            self._half = RowsHalf(table, request.precision, min_support, self._scheduler)
         else:
             self._half = ColumnsHalf(table, request.precision, min_support, self._secret)
         return Description(

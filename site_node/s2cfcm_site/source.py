@@ -13,13 +13,15 @@ from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.tables import Table, read_table
+from s2cfcm_site.tables import Table, open_table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 
 
-def read_allowed(data: Path, schema: Schema, features: tuple[str, ...] | None) -> Table:
+def read_allowed(
+    data: Path, schema: Schema, features: tuple[str, ...] | None, read: Callable[[Path, Schema], Table] = read_table
+) -> Table:
     """A site's table before any scales, with only the `features` that may be used."""
-    table = read_table(data, schema)
+    table = read(data, schema)
     if features is None:
         return table
     present = {fold(name): name for name in table.columns}
@@ -70,7 +72,7 @@ class OnDisk:
     on_summary: Callable[[Path, str], None] | None = None
 
     def load(self) -> tuple[Table, bytes]:
-        table = on_scales(read_allowed(self.data, self.schema, self.features), self.schema.scales)
+        table = on_scales(read_allowed(self.data, self.schema, self.features, open_table), self.schema.scales)
         with self.data.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(json.dumps([self.schema.model_dump(mode="json", exclude_defaults=True), self.features]).encode())

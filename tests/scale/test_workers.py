@@ -3,15 +3,26 @@
 import os
 import signal
 import socket
+import time
 from functools import partial
 
 import numpy as np
 import pytest
 
+from federations import blobs
+from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.protocol.messages import RowsRound
+from s2cfcm_common.settings.method import Method
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.rounds import workers
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+from s2cfcm_site.tables import table_from_data
 
 distributed = pytest.importorskip("distributed")
 
@@ -48,6 +59,7 @@ def test_sums_are_identical_and_tiles_are_sent_once(client, precision):
         there, here = (passes.sums(weighings[place], model, own) for own in (partial(cluster.totals, place), None))
         assert all(np.array_equal(value, vars(there)[name]) for name, value in vars(here).items())
         keys.append(set(held(client)))
+    assert len({at for key, at in held(client).items() if key in keys[2]}) == 2
     cluster.close()
     assert keys[0] >= keys[1] >= keys[2]
     assert len(keys[2]) == len(tiles.spans()) == 3
@@ -60,3 +72,31 @@ def test_an_absent_scheduler_is_reported_without_its_address(monkeypatch):
         with pytest.raises(RunError, match="cannot reach its Dask scheduler") as caught:
             workers.Workers(f"tcp://127.0.0.1:{unheard.getsockname()[1]}", [Tiles.zeros(1, 1, "float32")])
     assert "127.0.0.1" not in str(caught.value)
+
+
+def test_a_run_is_unchanged_by_dask_and_by_a_worker_that_dies(client):
+    federation, method = blobs(sizes=(150_000,), features=16, apart=1.5, labelled=0.01), Method(layout="rows")
+    kills = []
+
+    class Killing(DirectLink):
+        def exchange(self, number, requests, briefings):
+            if isinstance(requests[0], RowsRound) and not kills and held(client):
+                kills.append(number)
+                kill_a_worker(client)
+            return super().exchange(number, requests, briefings)
+
+    def run(link, scheduler):
+        premises = InMemory(table_from_data(federation.tables[0], federation.labels[0]))
+        site = Site(premises, Policy(), b"secret", scheduler)
+        drive(Plan(method, ("site",)), link({"site": site}), None)
+        return premises.result
+
+    here, there = run(DirectLink, None), run(Killing, client.scheduler.address)
+    assert len(kills) == 1
+    assert np.array_equal(here.model.coefficients, there.model.coefficients)
+    assert np.array_equal(here.memberships, there.memberships)
+    for _ in range(100):  # the end of the run takes the table off the cluster
+        if not held(client):
+            break
+        time.sleep(0.05)
+    assert not held(client)

@@ -24,13 +24,13 @@ def cluster(
     from s2cfcm_common.settings.experiment import TableMethod
     from s2cfcm_common.settings.loading import settle
     from s2cfcm_common.storage import whole_folder
-    from s2cfcm_site.tables import read_table
+    from s2cfcm_site.tables import open_table
     from s2cfcm_site.toolbox.scales import on_scales
 
     settings = settle({"layout": "rows", "clusters": clusters}, TableMethod, "Options", overrides or ())
     schema = settings.table_schema
     with whole_folder(out, overwrite) as folder, display.progress() as watch:
-        fitted = fit_alone(settings, on_scales(read_table(table, schema), schema.scales), watch)
+        fitted = fit_alone(settings, on_scales(open_table(table, schema), schema.scales), watch)
         fitted.sites[0].write(folder, schema)
         write_summary(fitted.summary, folder)
         write_report(folder)

@@ -26,6 +26,7 @@ def predict(
     from s2cfcm_site.model import SiteModel
     from s2cfcm_site.preparing.encoding import encode
     from s2cfcm_site.results import SiteResult
+    from s2cfcm_site.tables import open_table
 
     if out.is_dir() or out.resolve() in (model.resolve(), table.resolve()):
         raise InputError(f"{out} is a folder or one of the inputs. Name a new file for the results.")
@@ -33,7 +34,7 @@ def predict(
         raise InputError(f"{out} exists. Name another file, or pass --overwrite.")
     fitted, schema = SiteModel.load(model)
     settings = settle({"schema": schema.model_dump()}, TableSettings, str(model), overrides or ())
-    objects = fitted.read(table, settings.table_schema)
+    objects = fitted.read(table, settings.table_schema, open_table)
     encoded = encode(objects, fitted.features, "float64")
     with whole_file(out) as draft:
         SiteResult(objects, fitted, fitted.memberships(encoded), encoded.tiles).write_memberships(draft)

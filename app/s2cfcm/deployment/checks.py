@@ -27,7 +27,7 @@ from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features
-from s2cfcm_site.tables import Table, read_table
+from s2cfcm_site.tables import Table, open_table
 from s2cfcm_site.toolbox.scales import on_scales
 
 _PATIENCE = 8.0
@@ -89,7 +89,7 @@ def _experiment(design: Design) -> Checks:
 
     def read(site: SiteEntry) -> str:
         data, schema = experiment.source_of(site)
-        table = on_scales(read_table(data, schema), schema.scales)
+        table = on_scales(open_table(data, schema), schema.scales)
         features[site.name] = describe_features(table, experiment.model.min_support)
         return _table(table, experiment.layout == "columns")
 
@@ -106,7 +106,7 @@ def _roster(plan: Plan) -> str:
 
 
 def _table(table: Table, needs_ids: bool) -> str:
-    if needs_ids and table.ids is None:
+    if needs_ids and not table.has_ids:
         raise InputError(f"{table.source}: the columns layout needs an id column. Name it under schema.id.")
     labelled = int((table.labels.codes >= 0).sum()) if table.labels else 0
     return " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labelled:,} labels.", *table.notes])

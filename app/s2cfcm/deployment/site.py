@@ -43,7 +43,7 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
     name, runs = Credentials.of(settings).name, 0
     if not settings.data.is_file():
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
-    site = Site(premises(settings, out, name), settings.policy, read_id_secret(settings.id_secret))
+    site = Site(premises(settings, out, name), settings.policy, read_id_secret(settings.id_secret), settings.dask)
     _require_writable(out)
     gauges = {
         "runs": ("Runs finished since this site started.", lambda: runs),

@@ -74,5 +74,7 @@ class SiteSettings(Party, TableSettings):
     """Offers the toolbox to this site's own operators: `true`, a port on loopback, or HOST:PORT."""
     id_secret: FilePath = Path("id.secret")
     """Keys the hashes of ids. All sites hold the same one, and the coordinator must never have it."""
+    dask: Annotated[str, Field(pattern=r"^(tcp|tls)://\S+:[0-9]{1,5}$")] | None = None
+    """The Dask scheduler for the rows layout's passes, such as tls://dask:8786. Its workers see the table."""
     proxy: Annotated[str, Field(pattern="^http://")] | None = None
     """An HTTP proxy, such as http://proxy.example.org:3128. By default `https_proxy`, unless on loopback."""
