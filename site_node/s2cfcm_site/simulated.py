@@ -8,6 +8,7 @@ they do not go up the stream.
 import os
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
@@ -51,7 +52,8 @@ def main() -> int:
         try:
             serve(orders.site.build(), channel, [(TOKEN_KEY, orders.token)], limit=sys.maxsize)
         except (S2CFCMError, OSError, MemoryError) as error:
-            sys.stdout.buffer.write((str(error) or "out of memory").encode())
+            with suppress(BrokenPipeError):  # the coordinator was killed
+                os.write(sys.stdout.fileno(), (str(error) or "out of memory").encode())
             return getattr(error, "exit_status", 1)
     return 0
 
