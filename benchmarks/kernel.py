@@ -42,7 +42,7 @@ def iteration(objects: int, features: int, clusters: int) -> list[object]:
         assert KMeans(clusters, init=start, n_init=1, max_iter=count, tol=0).fit(rows).n_iter_ == count
 
     def scikit_fuzzy(count: int) -> None:
-        assert skfuzzy.cmeans(rows.T, clusters, 2, 0, count, first)[5] == count
+        assert skfuzzy.cmeans(rows.T, clusters, 2, 0, count, init=first)[5] == count
 
     fits = {ours: (FEW, MANY), k_means: (FEW, MANY), scikit_fuzzy: (1, 3)}
     jobs = {(fit, n): (lambda fit=fit, n=n: fit(n)) for fit, counts in fits.items() for n in counts}

@@ -129,3 +129,13 @@ def test_any_number_of_threads_gives_the_same_bits(monkeypatch):
 def test_a_model_of_the_wrong_width_never_reaches_the_kernel():
     with pytest.raises(ValueError, match="does not fit 3 features"):
         passes.sums(Tiles.of(np.zeros((5, 3))), passes.Power(np.zeros((2, 4))))
+
+
+@each_precision
+@pytest.mark.parametrize("apart", [3, 30, 1e4])
+def test_tight_clusters_far_from_the_origin_keep_their_digits(dtype, error, apart):
+    _, x, _, centres = draw(5000, 12, 4, dtype)
+    centres = (centres * apart).astype(dtype)
+    x += centres[np.arange(5000) % 4]
+    squared = ((x[:, None].astype(float) - centres) ** 2).sum(2)
+    assert_close(passes.sums(Tiles.of(x), passes.Power(centres)).cost, (1 / (1 / squared).sum(1)).sum(), error)

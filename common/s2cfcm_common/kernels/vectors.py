@@ -147,6 +147,22 @@ def _store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), generate
 
 
+def _lanes(_: Any, array: Any) -> Any:
+    count = Vector(array.dtype, 1).lanes
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _Emitter(context, builder, Vector(array.dtype, 1)).address(array, *values)
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *flags])
+
+    return types.void(array, types.intp), generate
+
+
 def _define_operator(python: Any, instruction: str) -> None:
     operation = _binary(lambda emitter, a, b: getattr(emitter.builder, instruction)(a, b))
 
@@ -161,6 +177,10 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
+lanes_of = intrinsic(_lanes)
+"""How many of an array's elements a narrow vector holds. Unlike `itemsize`, the compiler knows it."""
+prefetch = intrinsic(_prefetch)
+"""Ask for a position to be cached. It may lie beyond the array."""
 load = _loader(1)
 load_wide = _loader(WIDE)
 store = intrinsic(_store)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numba.core.registry import cpu_target
 
-from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels import partitions, passes, ranking
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
-from s2cfcm_common.kernels.scaling import standardise
+from s2cfcm_common.kernels.scaling import plain_cells, standardise
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import classical
 from s2cfcm_common.objective.validity import validity_sums
@@ -23,6 +23,9 @@ def warm(precision: str) -> None:
         point = np.zeros((1, 1))
         potentials(Tiles.of(point), point, 1.0)
         classical.spread_seeds(point, np.ones(1), 1, np.random.default_rng(0), mend=True)
+        cells = plain_cells(point[0])
+        ranking.tails(cells, 0.0, 0.0)
+        ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
         for dtype in {"float64", precision}:
             tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
             missing = np.isnan(tiles.values)
@@ -31,3 +34,5 @@ def warm(precision: str) -> None:
             marginalise(tiles, missing, model, point + 1)
             classical.descend(tiles, point, 2, 2, 0)
             validity_sums(tiles, passes.memberships(tiles, model), point)
+            ranking.order_along(tiles, np.ones(1))
+            partitions.sizes(passes.memberships(tiles, model))
