@@ -1,8 +1,9 @@
 """Where a site's table comes from and its results go: memory, or files."""
 
-import hashlib
 import json
+import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -72,11 +73,12 @@ class OnDisk:
     on_summary: Callable[[Path, str], None] | None = None
 
     def load(self) -> tuple[Table, bytes]:
-        table = on_scales(read_allowed(self.data, self.schema, self.features, open_table), self.schema.scales)
-        with self.data.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-        digest.update(json.dumps([self.schema.model_dump(mode="json", exclude_defaults=True), self.features]).encode())
-        return replace(table, source=self.data.name), digest.digest()  # later errors leave the site
+        with ThreadPoolExecutor(1) as beside:
+            checksum = beside.submit(_checksum, self.data)
+            table = on_scales(read_allowed(self.data, self.schema, self.features, open_table), self.schema.scales)
+        settings = self.schema.model_dump(mode="json", exclude_defaults=True)
+        digest = json.dumps([checksum.result(), settings, self.features]).encode()
+        return replace(table, source=self.data.name), digest  # later errors leave the site
 
     def audit(self, run: str) -> Path:
         return self.folder(run) / "audit.jsonl"
@@ -90,3 +92,12 @@ class OnDisk:
     def conclude(self, run: str, summary: str) -> None:
         if self.on_summary:
             self.on_summary(self.folder(run), summary)
+
+
+def _checksum(path: Path) -> tuple[int, int]:
+    """Enough to notice a change, which is all that a site needs of its own file."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return file.tell(), checksum
