@@ -190,3 +190,13 @@ def test_categories_that_cut_across_the_groups_do_not_multiply_them():
     (x, blob), rng = make_blobs(900, 6, centers=3, random_state=1), np.random.default_rng(0)
     frame = pd.DataFrame(x).add_prefix("f").assign(ward=rng.choice(list("abc"), 900), sex=rng.choice(list("fm"), 900))
     assert adjusted_rand_score(blob, SemiSupervisedFCM().fit(frame).labels_) == 1
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_numbers_whose_squares_overflow_are_refused(layout):
+    with pytest.raises(InputError, match="'x0' holds numbers beyond"):
+        S2CFCM(layout).fit([table * 1e200 for table in blobs(layout).tables])
+
+
+def test_as_many_clusters_as_objects():
+    assert sorted(SemiSupervisedFCM(5).fit(blobs(sizes=[5]).tables[0]).labels_) == [0, 1, 2, 3, 4]

@@ -155,7 +155,7 @@ class Validating:
                 np.sum([getattr(reply, name) for reply in given], axis=0) / count for name in ("gaps", "squares")
             )
             margins = np.array([recipe.margin for recipe in self.tried.problem.recipes])
-            best = int((mean + margins * np.sqrt((squares - mean**2).clip(0) / (count - 1))).argmin())
+            best = int((mean + margins * np.sqrt((squares - mean**2).clip(0) / (count - 1))).round(9).argmin())
         stage = self.tried.stage
         chosen = replace(self.tried, fits=(self.tried.fits[best],))
         if stage.rounds >= plan.method.max_rounds:

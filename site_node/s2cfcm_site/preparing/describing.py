@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.ranking import clipped_moments, tails
 from s2cfcm_common.kernels.scaling import plain_cells
@@ -12,6 +13,7 @@ from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Coded, Table
 
+_LARGEST = 1e140
 _WINSORISED = 0.005  # at each end
 _MOST_SORTED = 20_000
 _GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
@@ -47,13 +49,15 @@ def _numeric(name: str, column: Floats, min_support: float) -> Feature:
     count, low, high = _bounds(column)
     if count < (min_support + 2 if min_support else 1):
         return Feature(name)
+    if max(-low, high) > _LARGEST:
+        raise InputError(f"Column {name!r} holds numbers beyond {_LARGEST:g}, whose squares overflow. Rescale it.")
     if low == high:
         return Feature(name, support=count, mean=float(f"{low:.6g}"))
     origin = low / 2 + high / 2
     parts = (clipped_moments(plain_cells(column[block]), low, high, origin) for block in blocks(len(column)))
     first, second = (sum(sums) / count for sums in zip(*parts, strict=True))
-    variance = float(f"{second - first * first if second < math.inf else math.inf:.2g}")
-    step = 2.0 ** math.floor(math.log2(math.sqrt(variance) / 8)) if 0 < variance < math.inf else 1.0
+    variance = float(f"{second - first * first:.2g}")
+    step = 2.0 ** math.floor(math.log2(math.sqrt(variance) / 8)) if variance > 0 else 1.0
     return Feature(name, support=count, mean=round((origin + first) / step) * step, variance=variance)
 
 

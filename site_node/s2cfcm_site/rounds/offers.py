@@ -31,7 +31,11 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
         # Twice the distance within which one peak's share of the points lies.
         share = min(max(3, len(points) // count), len(points) - 1)
         reach = np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share])
-        centres = points[list(islice(peaks(points, max(2 * math.sqrt(reach), 1e-3)), count))]
+        radius = max(2 * math.sqrt(reach), 1e-3)
+        # Wide mountains can level everything before there are enough peaks.
+        while len(found := list(islice(peaks(points, radius), count))) < count and radius > math.sqrt(reach) / 8 + 1e-3:
+            radius /= 2
+        centres = points[found]
     refinements = 0
     last: Integers = np.empty(0, np.int64)
     while True:
