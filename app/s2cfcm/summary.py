@@ -21,7 +21,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
     notes, (means, units) = list(census.notes), means_and_units(census.features)
     for site, standing in zip(plan.sites, outcome.standings, strict=False):
         if standing.kept_own_model:
-            notes.append(f"{site}: Kept its own model, which predicts its held-out labels better.")
+            notes.append(f"{site}: Kept its own model, which predicts its held-out labels at least as well.")
     if len(plan.sites) == 2:
         notes.append("With two sites β is 1 by its constraint, so it judges nothing.")
     return {

@@ -55,6 +55,7 @@ def test_the_demo_shows_a_gain_and_a_faulty_site_ignored(tmp_path):
     assert [row[0] for row in rows] == ["north", "east", "south", "faulty"]
     assert all(float(together) > float(alone) + 10 for _, alone, together, _ in rows[:3])
     assert float(rows[3][3]) < 0.03
+    assert "faulty: Kept its own model" in done.stdout
     assert package.run(tmp_path / "demo/experiment.yaml", out=tmp_path / "again", in_process=True)["converged"]
 
 

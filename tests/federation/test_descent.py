@@ -1,5 +1,6 @@
 """J falls, and memberships keep their constraints, whatever the federation and the settings."""
 
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from federations import blobs, tapped
 from s2cfcm import S2CFCM
+from s2cfcm_common.protocol.messages import RowsRound
 
 ROUNDING_ALLOWANCE = {"rows": 1e-9, "columns": 0.002}
 
@@ -85,3 +87,13 @@ def test_the_id_secret_does_not_change_one_bit_of_the_result(labelled):
         np.testing.assert_array_equal(one.memberships, other.memberships)
         np.testing.assert_array_equal(one.model.coefficients, other.model.coefficients)
     np.testing.assert_array_equal(first.states[-1].phase.beta, second.states[-1].phase.beta)
+
+
+def test_a_rows_round_allocates_nothing_as_long_as_the_table():
+    run = tapped(blobs(sizes=[200_000], classes=5), model={"prototypes": 1})
+    request = [request for _, request, _ in run.link.heard if isinstance(request, RowsRound)][-1]
+    tracemalloc.start()
+    run.link.sites[0].answer(999, request)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0 < peak < 200_000

@@ -55,7 +55,7 @@ def test_no_message_in_rows_holds_a_record(method, labelled, clusters, seed):
     assert closest_record(run) > 0.2
     for site, _, reply in run.link.heard:
         assert not any(len(part) == 60 for part in parts(reply) if isinstance(part, np.ndarray))
-        assert site not in (1, 2) or not any(vector.any() for vector in vectors(reply))
+        assert site not in (1, 2, 3) or not any(vector.any() for vector in vectors(reply))
     assert [len(result.memberships) for result in run.results] == [60, 1, 2, 4, 7, 25, 30]
 
 

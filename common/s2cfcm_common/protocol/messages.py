@@ -245,6 +245,7 @@ class RowsFinish:
     bias: ByCluster
     precision: Square
     trial: tuple[Trial, ...]
+    suspect: bool
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from s2cfcm_common.arrays import Flags
 from s2cfcm_common.protocol.messages import Clusters, Receipt, RowsFinish
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence, validity
@@ -22,10 +23,15 @@ class Finishing:
     def clusters(self) -> Clusters:
         return Clusters(self.problem.census.classes, self.fit.design.classes)
 
+    @property
+    def suspect(self) -> Flags:
+        return ~self.problem.trusted | self.collaboration.ignored()
+
     def requests(self, plan: Plan) -> list[RowsFinish]:
         problem, fit, hearers = self.problem, self.fit, self.collaboration.hearers()
         models, precision = fit.models(problem, hearers), np.tensordot(hearers, fit.precision, 1) / problem.fuzziness
         compared = (problem.census.labelled.sum(1) > 0) & (len(plan.sites) > 1)
+        suspect = self.suspect
         return [
             RowsFinish(
                 self.clusters,
@@ -34,6 +40,7 @@ class Finishing:
                 models.bias[k],
                 precision[k],
                 (trial,) * int(compared[k]),
+                bool(suspect[k]),
             )
             for k, trial in enumerate(fit.trials(problem, self.collaboration))
         ]
@@ -43,7 +50,7 @@ class Finishing:
         centres, precision = (
             np.tensordot(collaboration.size, own, 1) for own in (self.fit.centres, self.fit.precision)
         )
-        suspect = ~problem.trusted | collaboration.ignored()
+        suspect = self.suspect
         standings = tuple(
             Standing(
                 suspect=bool(doubted),

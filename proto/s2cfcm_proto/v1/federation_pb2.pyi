@@ -428,20 +428,22 @@ class Validation(_message.Message):
     def __init__(self, tested: _Optional[int] = ..., gaps: _Optional[_Union[Array, _Mapping]] = ..., squares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
 class RowsFinish(_message.Message):
-    __slots__ = ("clusters", "centres", "coefficients", "bias", "precision", "trial")
+    __slots__ = ("clusters", "centres", "coefficients", "bias", "precision", "trial", "suspect")
     CLUSTERS_FIELD_NUMBER: _ClassVar[int]
     CENTRES_FIELD_NUMBER: _ClassVar[int]
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     BIAS_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
+    SUSPECT_FIELD_NUMBER: _ClassVar[int]
     clusters: Clusters
     centres: Array
     coefficients: Array
     bias: Array
     precision: Array
     trial: _containers.RepeatedCompositeFieldContainer[Trial]
-    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ..., trial: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ...) -> None: ...
+    suspect: bool
+    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ..., trial: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ..., suspect: bool = ...) -> None: ...
 
 class InducedRound(_message.Message):
     __slots__ = ("clusters", "centres", "peers", "beta", "supervision", "label_noise", "fuzziness")

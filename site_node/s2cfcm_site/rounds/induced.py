@@ -46,7 +46,9 @@ def reply(tiles: Tiles, labels: Integers, request: InducedRound, min_support: fl
     squares = np.einsum("tfk,tfk->", tiles.values, tiles.values, dtype=np.float64)
     distance = squares - 2 * (sums.first * request.centres).sum() + sums.mass @ (request.centres**2).sum(1)
     return InducedReply(
-        prototypes(np.arange(u.shape[1]), sums, count, sums.support >= max(min_support, 1e-9)),
+        prototypes(
+            np.arange(u.shape[1]), sums, count, (sums.support >= max(min_support, 1e-9)) & (count >= 2 * min_support)
+        ),
         np.array([(certainty - (belief * induced).sum()) / count for induced in _induced(tiles, request)], np.float64),
         unsupervised=float(distance + request.fuzziness * (u * _log(u)).sum()) / count,
         label_cost=request.supervision * float((known * u * (_log(u) - np.log(targets))).sum()) / count,

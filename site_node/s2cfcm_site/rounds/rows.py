@@ -21,8 +21,6 @@ from s2cfcm_site.rounds.support import Weighing
 from s2cfcm_site.rounds.workers import Workers
 from s2cfcm_site.tables import Table
 
-_OWN_MODEL_MARGIN = 2.0  # standard errors by which a site's own model must beat the federation's
-
 
 @dataclass(frozen=True)
 class _Prepared:
@@ -85,7 +83,8 @@ class RowsHalf:
         # Peaks share no object with the groups, or the difference of two means could be a record.
         free = tiles.rows(sampled[~np.isin(sampled, labels.grouped)] if self._min_support else sampled)
         objects = tiles.objects * len(free) // len(sampled)
-        peaks = offers.refined_peaks(free, objects, request.peaks, self._min_support, request.init, request.seed)
+        count = request.peaks if tiles.objects >= 2 * self._min_support else 0
+        peaks = offers.refined_peaks(free, objects, count, self._min_support, request.init, request.seed)
         return messages.Offer(labels.offers, *peaks, encoded.notes)
 
     def _weigh(self, request: messages.Weigh, site: _Prepared) -> messages.Moments:
@@ -122,13 +121,7 @@ class RowsHalf:
             own = trials.alone(tiles, site.labels, site.sampled, trial.design, weighed.pull, weighed.request.fuzziness)
             if own:
                 alone = trials.held_out(tiles, site.labels, own.trial, weighed.pull, weighed.request.fuzziness).right
-                lead = int(alone.sum() - together.sum())  # a sign test on the labels where they differ
-                verdict = messages.Verdict(
-                    len(alone),
-                    int(alone.sum()),
-                    int(together.sum()),
-                    lead > _OWN_MODEL_MARGIN * int((alone != together).sum()) ** 0.5,
-                )
+                verdict = trials.verdict(alone, together, request.suspect)
                 if verdict.kept_own_model:
                     scoring = own.trial.scoring
                     model = SiteModel(

@@ -8,12 +8,14 @@ from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import gaussian, views
-from s2cfcm_common.protocol.messages import Design, Scoring, Trial
+from s2cfcm_common.protocol.messages import Design, Scoring, Trial, Verdict
 from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.offers import nearest_variance
 
 _FOLDS = 5
 _ROUNDS_ALONE = 6
+_OWN_MODEL_MARGIN = 2.0  # standard errors, in a sign test
+_ENOUGH_LABELS = 10
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,11 @@ def alone(tiles: Tiles, labels: Labels, sampled: Floats, shared: Design, pull: f
         if done < _ROUNDS_ALONE:
             centres, precision = views.best_view(design, mass, first, second, centres)
     return Alone(Trial(design, scoring, mass, first, second, mass, 1.0, founded), centres, precision / fuzziness)
+
+
+def verdict(alone: Flags, together: Flags, suspect: bool) -> Verdict:
+    """Whether to keep the site's own model, from which held-out labels each model got right."""
+    lead, differing = int(alone.sum() - together.sum()), int((alone != together).sum())
+    # Peers that do not heed a site have data of another kind, so then the federation must prove itself.
+    kept = lead >= 0 if suspect and len(alone) >= _ENOUGH_LABELS else lead > _OWN_MODEL_MARGIN * differing**0.5
+    return Verdict(len(alone), int(alone.sum()), int(together.sum()), kept)
