@@ -86,7 +86,9 @@ def gains(run: Run) -> Answer:
         sentences.append(f"The shared model does worse than working alone at {in_words(fell, 3)}.")
     if kept:
         own = "its own model, which does" if len(kept) == 1 else "their own models, which do"
-        sentences.append(f"{'Site' if len(kept) == 1 else 'Sites'} {in_words(kept, 3)} kept {own} better there.")
+        sentences.append(
+            f"{'Site' if len(kept) == 1 else 'Sites'} {in_words(kept, 3)} kept {own} at least as well there."
+        )
     sentences += [f"It could not be measured at {in_words(unknown, 3)}."] * bool(unknown)
     return Answer(question, verdict, " ".join(sentences), "warning" if lost else "good" if gained else "plain")
 
