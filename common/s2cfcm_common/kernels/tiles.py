@@ -78,11 +78,6 @@ class Tiles:
         parts = fine - fine % max(coarse, 1)
         return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
-    def set_column(self, feature: int, column: Floats) -> None:
-        whole, rest = divmod(self.objects, TILE)
-        self.values[:whole, feature] = column[: whole * TILE].reshape(whole, TILE)
-        self.values[whole:, feature, :rest] = column[whole * TILE :]
-
     def rows(self, objects: Integers) -> Floats:
         """A copy of these objects, as (objects, features) in float64."""
         return np.asarray(self.values[objects // TILE, :, objects % TILE], np.float64)
