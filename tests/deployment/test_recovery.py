@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -165,7 +166,9 @@ def test_changed_settings_and_data_are_refused_and_the_checkpoint_is_kept(deploy
     deployment.paused().kill()
     saved = deployment.checkpoint().read_bytes()
     deployment.coordinator("--resume", model__self_trust=0.5).ends(2, "'model'", "changed")
-    deployment.coordinator("--resume", sites="[north, east]").ends(2, "'sites'", "changed")
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # it must not get as far as listening
+        listen = f"127.0.0.1:{taken.getsockname()[1]}"
+        deployment.coordinator("--resume", sites="[north, east]", listen=listen).ends(2, "'sites'", "changed")
     assert deployment.checkpoint().read_bytes() == saved
     sites["east"].kill()
     restore, east = change(deployment.folder / "east.csv"), deployment.site("east")

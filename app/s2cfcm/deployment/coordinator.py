@@ -35,6 +35,8 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
         return summary
     plan = Plan(settings, tuple(settings.sites))
     links(plan)  # a mistake in `peers` should leave nothing behind
+    if resume:  # refuse changed settings before listening, or a site that they leave out would be turned away
+        Checkpoints(out / CHECKPOINTS, plan).load()
     credentials, admission = server_credentials(Credentials.of(settings)), Admission(settings)
     with ExitStack() as stack:
         # Binding comes first, so that a second coordinator fails before it touches the first one's folder.
