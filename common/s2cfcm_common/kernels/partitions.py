@@ -6,9 +6,9 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel, kernel
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.kernels.vectors import (
-    REGISTER_BYTES,
     WIDE,
     filled_like,
+    lanes_of,
     load_wide,
     log2,
     maximum,
@@ -64,7 +64,7 @@ def separation(centres: Floats) -> float:
 
 @kernel
 def _scatter(values: Floats, weights: Floats, memberships: Floats, centres: Floats, first: int, last: int) -> Floats:
-    (clusters, features), dtype, lanes = centres.shape, values.dtype, WIDE * REGISTER_BYTES // values.itemsize
+    (clusters, features), dtype, lanes = centres.shape, values.dtype, WIDE * lanes_of(values)
     totals, running = np.zeros((3, clusters)), np.zeros((3, clusters, lanes), dtype)
     shares, tiny = np.zeros((clusters, TILE), dtype), np.finfo(dtype).tiny
     for tile in range(first, last):

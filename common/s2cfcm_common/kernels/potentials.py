@@ -9,10 +9,10 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.compiler import in_parallel, kernel, thread_count
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.kernels.vectors import (
-    REGISTER_BYTES,
     WIDE,
     exp2,
     filled_like,
+    lanes_of,
     load_wide,
     multiply_add,
     store,
@@ -25,7 +25,7 @@ _TILES_AT_ONCE = 8
 @kernel
 def _heights(values: Floats, weights: Floats, points: Floats, decay: float, rooted: bool) -> Floats:
     count, features, _ = values.shape
-    heights, lanes = np.zeros(len(points)), np.zeros(WIDE * REGISTER_BYTES // values.itemsize, values.dtype)
+    heights, lanes = np.zeros(len(points)), np.zeros(WIDE * lanes_of(values), values.dtype)
     for p in range(len(points)):
         height = zero = filled_like(load_wide(values, 0), 0)
         for tile in range(count):
@@ -50,7 +50,7 @@ def _heights(values: Floats, weights: Floats, points: Floats, decay: float, root
 def _mutual_heights(values: Floats, weights: Floats, decay: float, first: int, last: int) -> Floats:
     """What each pair adds to both its objects, for pairs whose earlier tile is in this span."""
     count, features, _ = values.shape
-    width = WIDE * REGISTER_BYTES // values.itemsize
+    width = WIDE * lanes_of(values)
     heights, lanes, own = np.zeros(count * TILE), np.zeros(width, values.dtype), np.zeros((TILE, width), values.dtype)
     zero = filled_like(load_wide(values, 0), 0)
     for tile in range(first, last):

@@ -110,7 +110,7 @@ class Descending:
 
     @property
     def heeded(self) -> Flags:
-        return self.problem.trusted & ~self.collaboration.ignored()
+        return ~self.problem.suspect(self.collaboration)
 
     def _reseeded(self, empty: int, largest: int) -> Self:
         """Split the largest cluster along the spread's longest axis, and give one half to the empty one."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags
 from s2cfcm_common.protocol.messages import Clusters, Receipt, RowsFinish
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence, validity
@@ -23,15 +22,11 @@ class Finishing:
     def clusters(self) -> Clusters:
         return Clusters(self.problem.census.classes, self.fit.design.classes)
 
-    @property
-    def suspect(self) -> Flags:
-        return ~self.problem.trusted | self.collaboration.ignored()
-
     def requests(self, plan: Plan) -> list[RowsFinish]:
         problem, fit, hearers = self.problem, self.fit, self.collaboration.hearers()
         models, precision = fit.models(problem, hearers), np.tensordot(hearers, fit.precision, 1) / problem.fuzziness
         compared = (problem.census.labelled.sum(1) > 0) & (len(plan.sites) > 1)
-        suspect = self.suspect
+        suspect = problem.suspect(self.collaboration)
         return [
             RowsFinish(
                 self.clusters,
@@ -50,7 +45,7 @@ class Finishing:
         centres, precision = (
             np.tensordot(collaboration.size, own, 1) for own in (self.fit.centres, self.fit.precision)
         )
-        suspect = self.suspect
+        suspect = problem.suspect(self.collaboration)
         standings = tuple(
             Standing(
                 suspect=bool(doubted),

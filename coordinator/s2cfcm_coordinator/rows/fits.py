@@ -32,6 +32,10 @@ class Problem:
     def objects(self) -> Floats:
         return self.census.objects[:, None].astype(np.float64)
 
+    def suspect(self, collaboration: Collaboration) -> Flags:
+        """The sites that their peers set aside or ignore."""
+        return ~self.trusted | collaboration.ignored()
+
 
 @dataclass(frozen=True)
 class Heard:
