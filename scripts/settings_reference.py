@@ -1,4 +1,4 @@
-"""Writes docs/settings.md from the settings themselves."""
+"""Writes docs/reference/settings.md from the settings themselves."""
 
 import json
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from s2cfcm_common.settings.method import Method, Model
 from s2cfcm_common.settings.policy import Policy
 
-PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "settings.md"
 INTRODUCTION = """# Settings
 
 The keys that decide a result, generated from the code. See also those for [tables](tables.md),
-[experiments](experiments.md) and [deployments](deployment.md).
+[experiments](../how-to/experiments.md) and [deployments](../how-to/deploy.md).
 """
 SECTIONS = {
     "In an experiment or `coordinator.yaml`": Method,
