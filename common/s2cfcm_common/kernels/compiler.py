@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
+from s2cfcm_common.kernels.cache import keep
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -20,14 +22,13 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the installation nor the home folder is writable
-        return step(function)
+    compiled = step(function)
+    keep(compiled)
+    return compiled
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel. Keep it in that kernel's file: the cache watches no other."""
+    """Compile a part of a kernel. Keep it in this package: the cache watches no other."""
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 

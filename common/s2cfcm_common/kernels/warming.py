@@ -1,10 +1,6 @@
-"""Compiling ahead of need, so that sites which start together do not each compile."""
-
-import fcntl
-from pathlib import Path
+"""Compiling ahead of need, so that a site's first replies are not late."""
 
 import numpy as np
-from numba.core.registry import cpu_target
 
 from s2cfcm_common.kernels import partitions, passes, ranking
 from s2cfcm_common.kernels.marginal import marginalise
@@ -16,24 +12,21 @@ from s2cfcm_common.objective.validity import validity_sums
 
 
 def warm(precision: str) -> None:
-    """Load a site's kernels from the cache, or compile them into it while other processes wait."""
-    cpu_target.target_context.refresh()  # most of a first call, and safe to do side by side
-    with Path(__file__).open("rb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        point = np.zeros((1, 1))
-        potentials(Tiles.of(point), point, 1.0)
-        classical.spread_seeds(point, np.ones(1), 1, np.random.default_rng(0), mend=True)
-        cells = plain_cells(point[0])
-        ranking.tails(cells, 0.0, 0.0)
-        ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
-        for dtype in {"float64", precision}:
-            tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
-            missing = np.isnan(tiles.values)
-            standardise(point[0], 0, 1, tiles, missing, 0)
-            passes.sums(tiles, model)
-            marginalise(tiles, missing, model, point + 1)
-            classical.descend(tiles, point, 2, 2, 0)
-            memberships = passes.memberships(tiles, model)
-            validity_sums(tiles, memberships, point)
-            ranking.order_along(tiles, np.ones(1))
-            partitions.sizes(memberships)
+    """Load the kernels that every run uses, compiling any that the cache lacks."""
+    point = np.zeros((1, 1))
+    potentials(Tiles.of(point), point, 1.0)
+    classical.spread_seeds(point, np.ones(1), 1, np.random.default_rng(0), mend=True)
+    cells = plain_cells(point[0])
+    ranking.tails(cells, 0.0, 0.0)
+    ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
+    for dtype in {"float64", precision}:
+        tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
+        missing = np.isnan(tiles.values)
+        standardise(point[0], 0, 1, tiles, missing, 0)
+        passes.sums(tiles, model)
+        marginalise(tiles, missing, model, point + 1)
+        classical.descend(tiles, point, 2, 2, 0)
+        memberships = passes.memberships(tiles, model)
+        validity_sums(tiles, memberships, point)
+        ranking.order_along(tiles, np.ones(1))
+        partitions.sizes(memberships)
