@@ -23,8 +23,10 @@ def server_credentials(own: Credentials) -> grpc.ServerCredentials:
 
 class Admission:
     def __init__(self, settings: CoordinatorSettings) -> None:
-        self._path, self._authorities = settings.revoked, read_certificates(settings.authority)
-        self._version, self._lock = self._stamp(), threading.Lock()
+        self._path = settings.revoked
+        self._authorities = read_certificates(settings.authority)
+        self._lock = threading.Lock()
+        self._version = self._stamp()
         self._revocations = read_revocations(self._path, self._authorities)
 
     def identify(self, context: grpc.ServicerContext) -> str:

@@ -13,11 +13,12 @@ import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.storage import whole_file
+from s2cfcm_common.storage import Archive
 from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.plan import Plan
 
-FORMAT = 1
+# The names and fields of the phases' classes are part of this format.
+ARCHIVE = Archive("checkpoint", format=1, oldest=1, remedy="Start again with --overwrite, without --resume.")
 _SECONDS_BETWEEN = 1.0
 _SHARE_OF_TIME = 0.05
 _OWN_MODULES = ("s2cfcm_coordinator.", "s2cfcm_common.")
@@ -36,25 +37,13 @@ class Checkpoints:
         """The last state saved, if any."""
         if not self._path.exists():
             return None
-        try:
-            with np.load(self._path, allow_pickle=False) as saved:
-                if int(saved["format"]) != FORMAT:
-                    raise InputError(
-                        f"{self._path}: was saved by another version of s2cfcm. Resume with that version, "
-                        "or start again with --overwrite."
-                    )
-                settings, tree = json.loads(saved["tree"].tobytes())
-                state: State = _restore(tree, saved)
-        except (InputError, MemoryError):
-            raise
-        except PermissionError as error:
-            raise InputError(f"{self._path}: {error.strerror}. Resume as the user who began the run.") from None
-        except Exception:  # a damaged archive fails in many ways
-            raise InputError(f"{self._path}: is damaged. Start again with --overwrite.") from None
+        with ARCHIVE.reading(self._path) as saved:
+            settings, tree = json.loads(saved["tree"].tobytes())
+            state: State = _restore(tree, saved)
         if changed := [key for key in settings | self._settings if settings.get(key) != self._settings.get(key)]:
             raise InputError(
                 f"The settings {listed(changed)} have changed since the run in {self._path.parent.parent} began. "
-                "Restore them to resume, or start again with --overwrite."
+                "Restore them to resume, or start again with --overwrite, without --resume."
             )
         return state
 
@@ -65,12 +54,13 @@ class Checkpoints:
             self.save(state)
 
     def save(self, state: State) -> None:
-        began, arrays = time.monotonic(), dict[str, Any]()
+        began = time.monotonic()
+        arrays: dict[str, Any] = {}
         tree = np.frombuffer(json.dumps([self._settings, _flatten(state, arrays)]).encode(), np.uint8)
-        with whole_file(self._path) as draft, draft.open("wb") as file:
-            np.savez(file, format=FORMAT, tree=tree, **arrays)
+        ARCHIVE.write(self._path, tree=tree, **arrays)
         ended = time.monotonic()
-        self._unsaved, self._due = None, ended + max(_SECONDS_BETWEEN, (ended - began) / _SHARE_OF_TIME)
+        self._unsaved = None
+        self._due = ended + max(_SECONDS_BETWEEN, (ended - began) / _SHARE_OF_TIME)
 
     @contextmanager
     def saving_on_failure(self) -> Iterator[None]:
@@ -87,7 +77,8 @@ def _flatten(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray):
         if value.ndim == 1 and value.size < 256:  # a file for each would be slow
             return {"values": value.tolist(), "dtype": value.dtype.str}
-        arrays[name := f"array{id(value)}"] = value
+        name = f"array{id(value)}"  # so that an array which several parts share is saved once
+        arrays[name] = value
         return {"array": name}
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
         names = [part.name for part in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else value._fields

@@ -1,16 +1,14 @@
 """A site's fitted model: all it needs to place new objects, and its file format."""
 
 import json
-import zipfile
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.partitions import winners
@@ -19,11 +17,13 @@ from s2cfcm_common.objective.scale import means_and_units, width
 from s2cfcm_common.protocol.messages import Clusters, Feature
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.storage import Archive
 from s2cfcm_site.preparing.encoding import Encoded, encode
 from s2cfcm_site.tables import Coded, Table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 
-FORMAT = 1
+ARCHIVE = Archive("model", format=1, remedy="Name a model.npz from a run's results.")
+_ARRAYS = ("centres", "coefficients", "bias", "precision")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class SiteModel:
 
     def read(self, path: Path, schema: Schema, reader: Callable[..., Table] = read_table) -> Table:
         """Read new objects, taking each feature to be of the kind that it was in training, and on the same scale."""
-        table = reader(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+        table = reader(path, schema, kinds(self.features))
         return on_scales(table, schema.scales)
 
     def save(self, path: Path, schema: Schema) -> None:
@@ -87,42 +87,33 @@ class SiteModel:
             "class_names": self.clusters.class_names,
             "schema": schema.model_dump(mode="json", exclude_defaults=True),
         }
-        with path.open("wb") as file:
-            np.savez(
-                file,
-                format=FORMAT,
-                about=json.dumps(about),
-                classes=self.clusters.classes,
-                centres=self.centres,
-                coefficients=self.coefficients,
-                bias=self.bias,
-                precision=self.precision,
-            )
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        ARCHIVE.write(path, about=json.dumps(about), classes=self.clusters.classes, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> tuple[Self, Schema]:
         """A saved model, and the schema that its table was read with."""
-        try:
-            with np.load(path, allow_pickle=False) as saved:
-                if int(saved["format"]) > FORMAT:
-                    raise InputError(f"{path}: was saved by a newer s2cfcm. Upgrade to open it.")
-                about = json.loads(str(saved["about"]))
-                features = (Feature(**feature) for feature in about["features"])
-                model = cls(
-                    tuple(replace(feature, categories=tuple(feature.categories)) for feature in features),
-                    Clusters(tuple(about["class_names"]), saved["classes"]),
-                    *(saved[name] for name in ("centres", "coefficients", "bias", "precision")),
-                )
-                model._check_shapes()
-                return model, Schema.model_validate(about["schema"])
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            cause = getattr(error, "strerror", None) or "not an s2cfcm model, or a damaged one"
-            raise InputError(f"{path}: {cause}. Name a model.npz from a run's results.") from None
+        with ARCHIVE.reading(path) as saved:
+            about = json.loads(str(saved["about"]))
+            clusters = Clusters(tuple(about["class_names"]), saved["classes"])
+            model = cls(stored_features(about["features"]), clusters, **{name: saved[name] for name in _ARRAYS})
+            model._check_shapes()
+            return model, Schema.model_validate(about["schema"])
 
     def _check_shapes(self) -> None:
         clusters, features = len(self.clusters.classes), sum(map(width, self.features))
         found = (self.centres.shape, self.coefficients.shape, self.bias.shape, self.precision.shape)
         if found != ((clusters, features), (clusters, features), (clusters,), (features, features)):
             raise ValueError("the arrays do not fit together")
+        if any(np.isnan(getattr(self, name)).any() for name in _ARRAYS):
+            raise ValueError("the arrays are not numbers")
+
+
+def stored_features(entries: Sequence[dict[str, Any]]) -> tuple[Feature, ...]:
+    """Features from the JSON that `asdict` gave."""
+    return tuple(Feature(**entry | {"categories": tuple(entry["categories"])}) for entry in entries)
+
+
+def kinds(features: Sequence[Feature]) -> dict[str, bool]:
+    """Whether each feature is categorical, as a table's reader wants to be told."""
+    return {fold(feature.name): feature.categorical for feature in features}

@@ -1,6 +1,7 @@
 """Every state of the protocol: a fault before each exchange of a run leaves every later bit as it was."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,18 +86,20 @@ def test_a_damaged_checkpoint_is_refused_or_whole(tmp_path):
     assert all("state.npz: is damaged" in refusal for refusal in refusals)
 
 
-def test_a_checkpoint_of_another_format_is_refused(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("step", "words"), [(1, "a newer s2cfcm"), (-1, "an older s2cfcm")])
+def test_a_checkpoint_of_another_format_is_refused(tmp_path, monkeypatch, step, words):
     taken = recording("rows")
+    number = checkpoints.ARCHIVE.format + 1 if step > 0 else checkpoints.ARCHIVE.oldest - 1
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
+        patch.setattr(checkpoints, "ARCHIVE", replace(checkpoints.ARCHIVE, format=number))
         Checkpoints(tmp_path, taken.plan).save(taken.states[1])
-    with pytest.raises(InputError, match="another version"):
+    with pytest.raises(InputError, match=words):
         Checkpoints(tmp_path, taken.plan).load()
 
 
 def test_a_checkpoint_cannot_call_other_code(tmp_path):
     tree = b'[{}, {"kind": ["os", "makedirs"], "fields": {"name": "%s"}}]' % bytes(tmp_path / "made")
-    np.savez(tmp_path / "state.npz", format=checkpoints.FORMAT, tree=np.frombuffer(tree, np.uint8))
+    np.savez(tmp_path / "state.npz", format=checkpoints.ARCHIVE.format, tree=np.frombuffer(tree, np.uint8))
     with pytest.raises(InputError, match="damaged"):
         Checkpoints(tmp_path, recording("rows").plan).load()
     assert not (tmp_path / "made").exists()

@@ -35,16 +35,18 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
         return summary
     plan = Plan(settings, tuple(settings.sites))
     links(plan)  # a mistake in `peers` should leave nothing behind
-    if resume:  # refuse changed settings before listening, or a site that they leave out would be turned away
-        Checkpoints(out / CHECKPOINTS, plan).load()
-    credentials, admission = server_credentials(Credentials.of(settings)), Admission(settings)
+    checkpoints = Checkpoints(out / CHECKPOINTS, plan)
+    # Changed settings are refused before listening, or a site that they leave out would be turned away.
+    saved = checkpoints.load() if resume else None
+    credentials = server_credentials(Credentials.of(settings))
+    admission = Admission(settings)
     with ExitStack() as stack:
         # Binding comes first, so that a second coordinator fails before it touches the first one's folder.
         limit = settings.max_message_mb << 20
         server = Server(settings.sites, admission.identify, settings.listen, credentials, settings.deadline, limit)
         stack.callback(server.close, 1)
-        folder, checkpoints = stack.enter_context(resumable_folder(out, overwrite, resume))
-        run = _Run(settings, server, Checkpoints(checkpoints, plan))
+        folder, _ = stack.enter_context(resumable_folder(out, overwrite, resume))
+        run = _Run(settings, server, checkpoints, saved or State.begin(settings.sites))
         stack.enter_context(serving_metrics(settings.metrics, run.gauges()))
         summary = run.finish()
         write_summary(summary, folder)
@@ -61,9 +63,11 @@ def _finished(settings: CoordinatorSettings, out: Path) -> Summary | None:
 
 
 class _Run:
-    def __init__(self, settings: CoordinatorSettings, server: Server, checkpoints: Checkpoints) -> None:
-        self._settings, self._server, self._checkpoints = settings, server, checkpoints
-        self._state = checkpoints.load() or State.begin(settings.sites)
+    def __init__(self, settings: CoordinatorSettings, server: Server, checkpoints: Checkpoints, state: State) -> None:
+        self._settings = settings
+        self._server = server
+        self._checkpoints = checkpoints
+        self._state = state
 
     def finish(self) -> Summary:
         settings, state = self._settings, self._state
@@ -97,7 +101,8 @@ class _Run:
         }
 
     def _record(self, state: State) -> None:
-        before, self._state = self._state, state
+        before = self._state
+        self._state = state
         self._checkpoints.offer(state)
         if len(state.history) > len(before.history):
             step = state.history[-1].step
@@ -117,7 +122,8 @@ class _Run:
 
     def _conclude(self, summary: Summary) -> None:
         """Give the sites the summary. Each already holds its own results, so one that is away loses little."""
-        state, self._server.deadline = self._state, min(self._server.deadline, _FAREWELL_SECONDS)
+        state = self._state
+        self._server.deadline = min(self._server.deadline, _FAREWELL_SECONDS)
         requests = [Conclude(json.dumps(summary))] * len(state.sites)
         if unsure := self._server.announce(state.exchanges + 1, requests, state.briefings):
             log("some sites did not confirm the summary", logging.WARNING, sites=unsure)

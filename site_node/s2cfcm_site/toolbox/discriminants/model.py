@@ -2,9 +2,8 @@
 
 import json
 import math
-import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, get_args
 
@@ -13,11 +12,11 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import TILE
-from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import unit, width
 from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_common.storage import whole_file
+from s2cfcm_common.storage import Archive
+from s2cfcm_site.model import kinds, stored_features
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table, read_table
 from s2cfcm_site.toolbox.objects import Progress
@@ -25,7 +24,7 @@ from s2cfcm_site.toolbox.scales import on_scales
 
 Scheme: TypeAlias = Literal["threshold", "one-against-rest", "pairwise", "maximum", "piecewise"]
 
-FORMAT = 1
+ARCHIVE = Archive("classifier", format=1, remedy="Name a file that training saved.")
 UNDECIDED = -1
 _CELLS_AT_ONCE = 1 << 19
 _NEVER_CLIPPED = 2.0**100  # a unit so large that no input is wild; a power of two, so it cancels exactly
@@ -73,7 +72,8 @@ class Discriminant:
             raise InputError(f"margin is {margin!r}. Give a number that is 0 or more.")
         encoded = encode(on_scales(table, self.scales), self.features, "float64")
         tiles = encoded.tiles.values
-        scores, margins = np.empty((len(self.classes), len(tiles) * TILE)), np.empty(len(tiles) * TILE)
+        margins = np.empty(len(tiles) * TILE)
+        scores = np.empty((len(self.classes), len(margins)))
         decided = np.empty(len(margins), np.bool_)
         at_once = max(1, _CELLS_AT_ONCE // (TILE * len(self.weights)))
         for first in range(0, len(tiles), at_once):
@@ -99,32 +99,23 @@ class Discriminant:
 
     def read(self, path: Path, schema: Schema) -> Table:
         """Read new objects, taking each feature to be of the kind that it was in training."""
-        return read_table(path, schema, {fold(feature.name): feature.categorical for feature in self.features})
+        return read_table(path, schema, kinds(self.features))
 
     def save(self, path: Path) -> None:
         about = asdict(self)
         weights, owners = about.pop("weights"), about.pop("owners")
-        with whole_file(path) as draft, draft.open("wb") as file:
-            np.savez(file, format=FORMAT, about=json.dumps(about), weights=weights, owners=owners)
+        ARCHIVE.write(path, about=json.dumps(about), weights=weights, owners=owners)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            with np.load(path, allow_pickle=False) as saved:
-                if int(saved["format"]) > FORMAT:
-                    raise InputError(f"{path}: was saved by a newer s2cfcm. Upgrade to open it.")
-                about = json.loads(str(saved["about"]))
-                features = (Feature(**feature) for feature in about["features"])
-                about["features"] = [replace(feature, categories=tuple(feature.categories)) for feature in features]
-                fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in about.items()}
-                model = cls(weights=saved["weights"].astype(np.float64), owners=saved["owners"], **fields)
-                model._check_parts()
-                return model
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            cause = getattr(error, "strerror", None) or "not an s2cfcm classifier, or a damaged one"
-            raise InputError(f"{path}: {cause}. Name a file that training saved.") from None
+        with ARCHIVE.reading(path) as saved:
+            about = json.loads(str(saved["about"]))
+            about["features"] = stored_features(about["features"])
+            for name in ("classes", "class_values", "notes"):
+                about[name] = tuple(about[name])
+            model = cls(weights=saved["weights"].astype(np.float64), owners=saved["owners"], **about)
+            model._check_parts()
+            return model
 
     def _check_parts(self) -> None:
         classes = len(self.classes)

@@ -21,7 +21,8 @@ def fit_parts(
     rows: Floats, shares: Floats, parts: int, penalty: float, rng: np.random.Generator, progress: Progress
 ) -> tuple[Floats, Integers]:
     """The functions of up to `parts` parts a class, and the class of each."""
-    split, classes = [], shares.argmax(1)
+    classes = shares.argmax(1)
+    split = []
     for label, share in enumerate(shares.T):
         progress(0.0)
         centres = _centres(rows[rng.permutation(np.flatnonzero(classes == label))[:_MOST_CLUSTERED], 1:], parts, rng)
@@ -29,7 +30,8 @@ def fit_parts(
         split.append(share[:, None] * (nearest[:, None] == np.arange(len(centres))))
     owners = np.repeat(np.arange(len(split)), [block.shape[1] for block in split])
     # The parts are first taught as classes; then only the class counts, so that their borders can move.
-    as_classes, zeros = competing(np.hstack(split), np.arange(len(owners))), np.zeros((len(owners), rows.shape[1]))
+    as_classes = competing(np.hstack(split), np.arange(len(owners)))
+    zeros = np.zeros((len(owners), rows.shape[1]))
     start = descend(rows, as_classes, zeros, penalty, stage(progress, 0, 0.2), _STARTING_STEPS)
     return descend(rows, competing(shares, owners), start, penalty, stage(progress, 0.2, 1)), owners
 

@@ -12,6 +12,7 @@ class TrainingSettings(Settings):
     """How to train a discriminant classifier."""
 
     scheme: Scheme = "maximum"
+    """How the functions decide: `maximum`, `one-against-rest`, `pairwise`, `piecewise` or `threshold`."""
     margin: float = Field(default=0.0, ge=0)
     """An object is undecided unless its class wins by this much."""
     penalty: float = Field(default=0.1, gt=0)
@@ -19,3 +20,4 @@ class TrainingSettings(Settings):
     parts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
     """The most convex parts that a class has in the piecewise scheme."""
     seed: int = Field(default=0, ge=0)
+    """For the piecewise scheme's parts."""

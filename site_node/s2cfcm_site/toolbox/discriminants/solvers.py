@@ -52,11 +52,13 @@ def descend(
     rows: Floats, loss: Loss, start: Floats, penalty: float, progress: Progress, steps: int = _MOST_STEPS
 ) -> Floats:
     """Minimise the loss plus penalty / 2 × the squared weights, intercepts apart, by L-BFGS."""
-    at_once, calls = max(256, _CELLS_AT_ONCE // max(start.shape)), 0
+    at_once = max(256, _CELLS_AT_ONCE // max(start.shape))
+    calls = 0
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         nonlocal calls
-        weights, calls = flat.reshape(start.shape), calls + 1
+        calls += 1
+        weights = flat.reshape(start.shape)
         slope = penalty * weights
         slope[:, 0] = 0
         total = float((slope * weights).sum()) / 2
@@ -79,9 +81,11 @@ def separating_plane(rows: Floats, fires: Flags, guess: Floats, progress: Progre
     A linear programme decides this, where a perceptron could only give up. It holds only the objects
     that `guess` and its own earlier answers served worst, so a long table makes it no larger.
     """
-    signs, count = np.where(fires, 1.0, -1.0), rows.shape[1]
+    signs = np.where(fires, 1.0, -1.0)
+    count = rows.shape[1]
     costs = np.tile([0.0] + [1.0] * (count - 1), 2)
-    margins, held = signs * (rows @ guess), np.zeros(len(rows), np.bool_)
+    margins = signs * (rows @ guess)
+    held = np.zeros(len(rows), np.bool_)
     while True:
         progress(held.sum() / (held.sum() + 5 * _CONSTRAINTS_AT_ONCE))
         held[np.argsort(np.where(held, np.inf, margins))[: max(_CONSTRAINTS_AT_ONCE, count)]] = True

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import width
 from s2cfcm_common.protocol.messages import Feature
@@ -35,7 +35,8 @@ def train(
     progress: Progress | None = None,
 ) -> Discriminant:
     """Learn from `targets`, or by default from the table's labelled objects."""
-    settings, report = settings or TrainingSettings(), progress or (lambda done: None)
+    settings = settings or TrainingSettings()
+    report = progress or (lambda done: None)
     targets = targets or Targets.of_labels(table)
     report(0.0)
     features = describe_features(table, min_support=0)
@@ -46,7 +47,9 @@ def train(
     rows = np.insert(encoded.tiles.rows(targets.objects), 0, 1, axis=1)
     if (rows == rows[0]).all():
         raise all_alike(table)
-    shares, penalty, notes, separable = targets.shares, settings.penalty, encoded.notes, None
+    shares = targets.shares
+    penalty = settings.penalty
+    separable = None
     owners = function_owners(settings.scheme, shares.shape[1])
     zeros = np.zeros((len(owners), rows.shape[1]))
     match settings.scheme:
@@ -54,7 +57,8 @@ def train(
             weights = descend(rows, two_sided(shares[:, 1:], shares[:, :1]), zeros, penalty, stage(report, 0, 0.5))
             plane = separating_plane(rows, shares[:, 1] > shares[:, 0], weights[0], stage(report, 0.5, 1))
             separable = plane is not None
-            weights, notes = (weights, (*notes, NOT_SEPARABLE)) if plane is None else (plane[None], notes)
+            if plane is not None:
+                weights = plane[None]
         case "one-against-rest":
             weights = descend(rows, two_sided(shares, 1 - shares), zeros, penalty, report)
         case "pairwise":
@@ -62,14 +66,22 @@ def train(
         case "maximum":
             weights = descend(rows, competing(shares, owners), zeros, penalty, report)
         case "piecewise":
-            rng, parts, begun = np.random.default_rng(settings.seed), settings.parts, 0.0
-            if parts == "auto":
-                parts, begun = choose_parts(rows, shares, penalty, rng, stage(report, 0, 0.6)), 0.6
-            weights, owners = fit_parts(rows, shares, parts, penalty, rng, stage(report, begun, 1))
+            weights, owners = _fit_pieces(rows, shares, settings, report)
     report(1.0)
+    notes = (*encoded.notes, NOT_SEPARABLE) if separable is False else encoded.notes
     return Discriminant(
         settings.scheme, features, targets.classes, weights, owners, settings.margin, separable, notes=notes
     )
+
+
+def _fit_pieces(
+    rows: Floats, shares: Floats, settings: TrainingSettings, progress: Progress
+) -> tuple[Floats, Integers]:
+    rng = np.random.default_rng(settings.seed)
+    if settings.parts != "auto":
+        return fit_parts(rows, shares, settings.parts, settings.penalty, rng, progress)
+    parts = choose_parts(rows, shares, settings.penalty, rng, stage(progress, 0, 0.6))
+    return fit_parts(rows, shares, parts, settings.penalty, rng, stage(progress, 0.6, 1))
 
 
 def _fit_pairs(rows: Floats, shares: Floats, penalty: float, progress: Progress) -> Floats:
