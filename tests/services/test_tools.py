@@ -2,6 +2,7 @@
 
 import json
 import re
+from inspect import signature
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,9 @@ from s2cfcm_site.services import classifying, options
 from s2cfcm_site.services.client import Direct
 from s2cfcm_site.services.statuses import status_of
 from s2cfcm_site.tables import table_from_data
+from s2cfcm_site.toolbox.genetic_clustering import SearchSettings
+from s2cfcm_site.toolbox.lattice import lattice_peaks
+from s2cfcm_site.toolbox.subtractive import subtractive_peaks
 
 
 @pytest.fixture
@@ -106,11 +110,11 @@ def status(call, *arguments):
         (wire.MountainRequest(low=[0]), "INVALID_ARGUMENT.*low and high"),
         (wire.SearchRequest(clusters=[5, 2]), "INVALID_ARGUMENT.*rising"),
         (wire.SearchRequest(coding="memberships", population=10**5), "INVALID_ARGUMENT.*refresh"),
-        (wire.ScalesRequest(name="../x"), "INVALID_ARGUMENT.*no path"),
+        (wire.ScalesRequest(name="../x"), "INVALID_ARGUMENT.*no folder"),
         (wire.TrainRequest(), "INVALID_ARGUMENT.*name"),
-        (wire.TrainRequest(name="/m"), "INVALID_ARGUMENT.*no path"),
-        (wire.TrainRequest(name="m", run=".."), "INVALID_ARGUMENT.*no path"),
-        (wire.TrainRequest(name="m", run="latest"), "NOT_FOUND.*none"),
+        (wire.TrainRequest(name="/m"), "INVALID_ARGUMENT.*no folder"),
+        (wire.TrainRequest(name="m", run=".."), "INVALID_ARGUMENT.*no folder"),
+        (wire.TrainRequest(name="m", run="latest"), "NOT_FOUND.*no finished run"),
     ],
 )
 def test_bad_requests(workshop, request_, expected):
@@ -173,3 +177,19 @@ def test_bad_batches(coats, column, words):
     found = status(list, coats.classify([request]))
     assert found.startswith("INVALID_ARGUMENT")
     assert words in found
+
+
+def test_the_defaults_are_the_tools_own():
+    for method, tool in {"subtractive": subtractive_peaks, "lattice": lattice_peaks}.items():
+        own = {key: signature(tool).parameters[key].default for key in options.METHOD_KEYS[method]}
+        assert options.MountainOptions().model_dump(include=set(own)) == own
+    keys = options.SearchOptions().model_dump(exclude={"standardise", "seed"})
+    assert SearchSettings(**keys | {"clusters": tuple(keys["clusters"])}) == SearchSettings()
+
+
+def test_a_folder_that_is_not_one_sites_results_leads_to_those_within(workshop, tmp_path):
+    (tmp_path / "run/sites/north").mkdir(parents=True)
+    (tmp_path / "run/sites/north/model.npz").touch()
+    for folder, remedy in {"run": "Name one of .*north", "latest": "--run names the folder"}.items():
+        with pytest.raises(InputError, match=remedy):
+            workshop.model_copy(update={"run_folder": tmp_path / folder}).run_targets(folder, workshop.table())

@@ -18,7 +18,6 @@ from s2cfcm_site.services.workshop import Workshop
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.tables.categories import encode
 from s2cfcm_site.toolbox.discriminants import Decisions, Discriminant
-from s2cfcm_site.toolbox.objects import UnsuitableError
 
 # Few enough to be one span of tiles, so that classifying never queues in the thread pool that rounds use.
 _CELLS_AT_ONCE = 1 << 19
@@ -45,12 +44,13 @@ def get_model(workshop: Workshop, name: str) -> wire.Classifier:
 def classify(workshop: Workshop, requests: Iterable[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
     load = lru_cache(1)(workshop.model)
     for request in requests:
-        model, done = load(request.model), 0
-        table = _sent_table(request) if request.columns else _own_table(workshop, model)
+        model = load(request.model)
+        margin = request.margin if request.HasField("margin") else None
+        table = _sent_table(request) if request.columns else workshop.table_for(model)
+        done = 0
         for part in _parts(table, sum(map(width, model.features)) + len(model.classes)):
-            decisions = model.classify(part, request.margin if request.HasField("margin") else None)
             done += part.rows
-            yield _reply(decisions, part.ids, done / table.rows, request.packed)
+            yield _reply(model.classify(part, margin), part.ids, done / table.rows, request.packed)
 
 
 def requests_for(model: str, table: Table | None, margin: float | None) -> Iterator[wire.ClassifyRequest]:
@@ -73,20 +73,12 @@ def _parts(table: Table, cells_a_row: int) -> Iterator[Table]:
             name: Coded(column.levels, column.codes[span]) if isinstance(column, Coded) else column[span]
             for name, column in table.columns.items()
         }
-        yield Table(
-            table.source, min(step, table.rows - start), columns, None if table.ids is None else table.ids[span]
-        )
+        ids = None if table.ids is None else table.ids[span]
+        yield Table(table.source, min(step, table.rows - start), columns, ids)
 
 
 def _packed(values: NDArray[Any], dtype: str) -> bytes:
     return values.astype(dtype, copy=False).tobytes()
-
-
-def _own_table(workshop: Workshop, model: Discriminant) -> Table:
-    try:
-        return model.read(workshop.data, workshop.table_schema)
-    except InputError as error:
-        raise UnsuitableError(str(error)) from None
 
 
 def _sent_table(request: wire.ClassifyRequest) -> Table:
@@ -100,8 +92,10 @@ def _sent_table(request: wire.ClassifyRequest) -> Table:
 
 
 def _sent_column(column: wire.Column) -> Floats | Coded:
-    where, numbers, codes = f"{_SOURCE}, column {column.name!r}", column.packed_numbers, column.packed_codes
-    if sum(map(bool, (column.numbers, column.texts, numbers, codes))) != 1 or len(numbers) % 8 or len(codes) % 4:
+    where = f"{_SOURCE}, column {column.name!r}"
+    numbers, codes = column.packed_numbers, column.packed_codes
+    forms = sum(bool(form) for form in (column.numbers, column.texts, numbers, codes))
+    if forms != 1 or len(numbers) % 8 or len(codes) % 4:
         raise InputError(f"{where}: give its cells, whole, as one of numbers, texts, packed_numbers or packed_codes.")
     if column.texts:
         return encode(where, pl.Series(list(column.texts), dtype=pl.String))
@@ -117,16 +111,15 @@ def _sent_column(column: wire.Column) -> Floats | Coded:
 
 
 def _reply(decisions: Decisions, ids: pl.Series | None, done: float, packed: bool) -> wire.Classified:
-    reply, predicted = wire.Classified(classes=decisions.classes, done=done, notes=decisions.notes), decisions.predicted
+    reply = wire.Classified(classes=decisions.classes, done=done, notes=decisions.notes)
+    codes = decisions.predicted.codes
     if ids is not None:
         reply.ids.extend(ids.to_list())
     if packed:
-        reply.packed_predicted, reply.packed_margins = (
-            _packed(predicted.codes, "<i4"),
-            _packed(decisions.margins, "<f8"),
-        )
+        reply.packed_predicted = _packed(codes, "<i4")
+        reply.packed_margins = _packed(decisions.margins, "<f8")
     else:
-        reply.predicted.extend(predicted.codes.tolist())
+        reply.predicted.extend(codes.tolist())
         reply.margins.extend(decisions.margins.tolist())
     return reply
 

@@ -15,5 +15,6 @@ def consulted(table: Table, request: Consult, min_support: float) -> Prototypes:
     encoded = encode(table, request.features, "float64")
     if encoded.missing is not None:
         fill(encoded.tiles, encoded.missing)
-    points, least = encoded.tiles.rows(sample(encoded.tiles)), max(min_support, _LEAST_GROUP)
+    points = encoded.tiles.rows(sample(encoded.tiles))
+    least = max(min_support, _LEAST_GROUP)
     return refined_peaks(points, table.rows, request.peaks, least, _INITS[request.tool], request.seed)[0]

@@ -28,7 +28,9 @@ _SPARE_THREADS = 8  # for health, reflection and callers that are being turned a
 
 class _Node:
     def __init__(self, workshop: Workshop, calls: int) -> None:
-        self._workshop, self._calls, self._free = workshop, calls, threading.Semaphore(calls)
+        self._workshop = workshop
+        self._calls = calls
+        self._free = threading.Semaphore(calls)
 
     def _long(self, request: Message, context: grpc.ServicerContext) -> Iterator[wire.Update]:
         with _reported(request.DESCRIPTOR.name.removesuffix("Request"), context), self._slot():
@@ -62,14 +64,15 @@ class _Node:
 @contextmanager
 def _reported(call: str, context: grpc.ServicerContext) -> Iterator[None]:
     """Log a call, and give its failure a status."""
-    peer, code = context.peer(), grpc.StatusCode.CANCELLED
+    peer = context.peer()
+    code, details = grpc.StatusCode.CANCELLED, ""  # unless it ends while the caller is still there
     try:
         yield
         code = grpc.StatusCode.OK
     except Exception as error:
         if context.is_active():
             code, details = status_of(error)
-        context.abort(code, details if code != grpc.StatusCode.CANCELLED else "")
+        context.abort(code, details)
     finally:
         level = logging.ERROR if code == grpc.StatusCode.INTERNAL else logging.INFO
         log("an operator's call ended", level, call=call, peer=peer, status=code.name)
@@ -78,7 +81,8 @@ def _reported(call: str, context: grpc.ServicerContext) -> Iterator[None]:
 @contextmanager
 def listening(services: Services, workshop: Workshop) -> Iterator[None]:
     """Offer the tools until the block ends, which cancels any call in progress."""
-    credentials, threads = listener_credentials(services.credentials), services.calls + _SPARE_THREADS
+    credentials = listener_credentials(services.credentials)
+    threads = services.calls + _SPARE_THREADS
     with ThreadPoolExecutor(threads, thread_name_prefix="s2cfcm-service") as pool:
         server = grpc.server(pool, options=SERVER_OPTIONS, maximum_concurrent_rpcs=threads)
         add_NodeServicer_to_server(_Node(workshop, services.calls), server)  # type: ignore[no-untyped-call]

@@ -57,8 +57,9 @@ def _read(folder: Path, end: str, other: str) -> tuple[bytes, bytes, bytes]:
         matched = False
     if not matched:
         raise InputError(f"{folder}: {key.name}, {own.name} or {theirs.name} is missing or damaged. {_RENEW}")
-    if cause := next(filter(None, map(out_of_date, certificates)), None):
-        raise InputError(f"{folder}: {cause}. Check this machine's clock. {_RENEW}")
+    for certificate in certificates:
+        if cause := out_of_date(certificate):
+            raise InputError(f"{folder}: {cause}. Check this machine's clock. {_RENEW}")
     return key.read_bytes(), own.read_bytes(), theirs.read_bytes()
 
 
@@ -67,9 +68,10 @@ def _make(folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Name a writable folder under services.credentials.") from None
+    now = datetime.now(UTC)
     with whole_files(folder) as draft:
         for end, purpose in _PURPOSES.items():
-            key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+            key = ec.generate_private_key(ec.SECP256R1())
             name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"s2cfcm {end} {secrets.token_hex(4)}")])
             certificate = (
                 x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())

@@ -24,28 +24,43 @@ METHOD_KEYS = {
 
 
 class ClusteringOptions(Settings):
-    """Whatever is left as None takes the tool's own default, and the tool checks the ranges."""
+    """The defaults are the tools' own, and the tools check the ranges."""
 
     standardise: bool = True
     """Whether numbers are measured in standard deviations, as in a run, rather than in their own units."""
     seed: int = Field(default=0, ge=0)
+    """Seeds every random choice."""
 
 
 class MountainOptions(ClusteringOptions):
     method: Literal["subtractive", "lattice"] = "subtractive"
+    """Whether the candidates for peaks are the objects, or the nodes of a lattice."""
     clusters: PositiveInt | None = None
+    """How many peaks. By default, until they grow low."""
     low: list[float] | None = None
+    """The box's least corner, in the table's units. By default the data's."""
     high: list[float] | None = None
+    """Its greatest corner."""
     radius: float | None = None
-    squash: float | None = None
-    accept: float | None = None
-    reject: float | None = None
-    exact_up_to: PositiveInt | None = None
+    """Subtractive: a peak's reach, as a share of the box. By default 0.5, or more with over six features."""
+    squash: float = 1.25
+    """Subtractive: the radius of subtraction, as a multiple of `radius`."""
+    accept: float = 0.5
+    """Subtractive: a peak above this share of the first is always taken."""
+    reject: float = 0.15
+    """Subtractive: a peak below this share of the first ends the search."""
+    exact_up_to: PositiveInt = 30_000
+    """Subtractive: beyond this many objects, a sample of this size stands in for them."""
     resolution: Counts | None = None
+    """Lattice: the nodes along every feature, or along each. By default about 50,000 in all."""
     alpha: float | None = None
+    """Lattice: how fast an object's part in a height falls with distance. By default from the data's spread."""
     beta: float | None = None
-    squared: bool | None = None
-    epsilon: float | None = None
+    """Lattice: the same for what a peak subtracts. By default from `alpha`."""
+    squared: bool = False
+    """Lattice: whether distances are squared."""
+    epsilon: float = 0.2
+    """Lattice: a peak below this share of the first ends the search."""
 
     @model_validator(mode="after")
     def _keys_suit_the_method(self) -> Self:
@@ -56,27 +71,42 @@ class MountainOptions(ClusteringOptions):
 
 
 class SearchOptions(ClusteringOptions):
-    clusters: Annotated[Counts, Field(min_length=1, max_length=2)] | None = None
-    coding: CodingName | None = None
-    fitness: Fitness | None = None
+    clusters: Annotated[Counts, Field(min_length=1, max_length=2)] = Field(default=[2, 10])
+    """How many clusters: a number, or the least and the most."""
+    coding: CodingName = "refresh"
+    """What a chromosome holds. `refresh` is centres, with memberships found again before the fitness."""
+    fitness: Fitness = "xie_beni"
+    """What is minimised. `objective` needs one number of clusters."""
     m: float | None = None
-    population: PositiveInt | None = None
-    generations: PositiveInt | None = None
-    patience: PositiveInt | None = None
-    crossover: float | None = None
-    mutation: float | None = None
-    polish: bool | None = None
+    """The fuzzifier. By default 2, or lower if the centres would fall together."""
+    population: PositiveInt = 20
+    """Chromosomes in a generation."""
+    generations: PositiveInt = 100
+    """The most generations."""
+    patience: PositiveInt = 15
+    """Stop after this many generations without a gain."""
+    crossover: float = 0.8
+    """The chance that two parents are crossed."""
+    mutation: float = 0.3
+    """The chance that a child mutates."""
+    polish: bool = True
+    """Whether to run FCM from the winner, and keep that if it is fitter."""
 
 
 class ScalesOptions(ScaleSettings):
     name: str | None = None
+    """Store the scales under this name."""
     overwrite: bool = False
+    """Whether to replace scales of that name."""
 
 
 class TrainOptions(TrainingSettings):
     name: str
+    """Store the classifier under this name."""
     overwrite: bool = False
+    """Whether to replace a classifier of that name."""
     run: str | None = None
+    """A finished run, or `latest`, whose memberships stand in for the labels."""
 
 
 def options_of(request: Message, kind: type[Options]) -> Options:

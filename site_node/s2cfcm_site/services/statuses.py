@@ -35,7 +35,8 @@ def status_of(error: Exception) -> tuple[grpc.StatusCode, str]:
 
 
 def explained(error: grpc.RpcError, address: str) -> S2CFCMError:
-    code, details = error.code(), printable(error.details() or "")
+    code = error.code()
+    details = printable(error.details() or "")
     if code == grpc.StatusCode.UNAVAILABLE:
         details = (
             f"No answer from the site's services at {address}. Check that the site is running with `services` on, "

@@ -1,18 +1,13 @@
 """The handlers of the long calls. Each takes its request, and returns the last update."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.kernels.scaling import CLIP
-from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_proto.v1 import node_pb2 as wire
-from s2cfcm_site.preparing.describing import describe_features
-from s2cfcm_site.preparing.encoding import MOST_FEATURES
 from s2cfcm_site.services.classifying import described
 from s2cfcm_site.services.options import (
     METHOD_KEYS,
@@ -22,67 +17,29 @@ from s2cfcm_site.services.options import (
     TrainOptions,
     options_of,
 )
+from s2cfcm_site.services.points import Points
 from s2cfcm_site.services.workshop import Workshop, ids_of
-from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox import genetic_clustering
 from s2cfcm_site.toolbox.discriminants.targets import Targets
 from s2cfcm_site.toolbox.lattice import lattice_peaks
-from s2cfcm_site.toolbox.objects import Progress, UnsuitableError
+from s2cfcm_site.toolbox.objects import Progress
 from s2cfcm_site.toolbox.scales.search import search_scales
 from s2cfcm_site.toolbox.subtractive import subtractive_peaks
 
 LongRequest: TypeAlias = wire.MountainRequest | wire.SearchRequest | wire.ScalesRequest | wire.TrainRequest
 
-MOST_CELLS = 10**9
-
-
-@dataclass(frozen=True)
-class _Points:
-    """A table as the clustering tools take it: a category is an indicator, and a missing cell NaN."""
-
-    rows: Floats
-    names: list[str]
-    means: Floats
-    units: Floats
-
-    @classmethod
-    def of(cls, table: Table, standardise: bool) -> Self:
-        features = describe_features(table, min_support=0)
-        names, (means, units) = coordinate_names(features), means_and_units(features)
-        if not 0 < len(names) <= MOST_FEATURES or table.rows * len(names) > MOST_CELLS:
-            raise UnsuitableError(
-                f"{table.source}: has {table.rows:,} objects × {len(names):,} features, counting each category; the "
-                f"limits are {MOST_FEATURES:,} features and {MOST_CELLS:,} cells. Choose columns with schema.ignore."
-            )
-        rows = np.column_stack([_numbers(column) for column in table.columns.values()]).astype(np.float64, copy=False)
-        if not standardise:
-            return cls(rows, names, np.zeros(len(names)), np.ones(len(names)))
-        rows -= means
-        rows /= units
-        return cls(rows.clip(-CLIP, CLIP, out=rows), names, means, units)
-
-    def outward(self, centres: Floats) -> list[list[float]]:
-        """In the table's units, less the last digits, which the way there and back has disturbed."""
-        return [[float(f"{value:.14g}") for value in centre] for centre in centres * self.units + self.means]
-
-
-def _numbers(column: Floats | Coded) -> Floats:
-    if not isinstance(column, Coded):
-        return column
-    codes = column.codes[:, None]
-    return np.where(codes < 0, np.nan, codes == np.arange(len(column.levels)))
-
 
 def mountain(workshop: Workshop, request: wire.MountainRequest, progress: Progress) -> wire.Update:
-    options, table = options_of(request, MountainOptions), workshop.table()
-    points = _Points.of(table, options.standardise)
+    options = options_of(request, MountainOptions)
+    table = workshop.table()
+    points = Points.of(table, options.standardise)
     keys = options.model_dump(include=METHOD_KEYS[options.method], exclude_none=True)
     if options.resolution and len(options.resolution) == 1:
         keys["resolution"] = options.resolution[0]
     if options.low or options.high:
         if not len(options.low or ()) == len(options.high or ()) == len(points.names):
             raise InputError(f"Give low and high a number for each of the {len(points.names)} coordinates.")
-        keys["bounds"] = ((np.array([options.low, options.high]) - points.means) / points.units).T
+        keys["bounds"] = points.inward(np.array([options.low, options.high])).T
     find = lattice_peaks if options.method == "lattice" else subtractive_peaks
     found = find(points.rows, count=options.clusters, seed=options.seed, progress=progress, **keys)
     ids = [""] * len(found.heights) if found.rows is None else ids_of(table).gather(found.rows).to_list()
@@ -97,10 +54,10 @@ def mountain(workshop: Workshop, request: wire.MountainRequest, progress: Progre
 def search(workshop: Workshop, request: wire.SearchRequest, progress: Progress) -> wire.Update:
     options = options_of(request, SearchOptions)
     keys = options.model_dump(exclude={"standardise", "seed"}, exclude_none=True)
-    if options.clusters:
-        keys["clusters"] = (options.clusters[0], options.clusters[-1])
-    settings, table = genetic_clustering.SearchSettings(**keys), workshop.table()
-    points = _Points.of(table, options.standardise)
+    keys["clusters"] = (options.clusters[0], options.clusters[-1])
+    settings = genetic_clustering.SearchSettings(**keys)
+    table = workshop.table()
+    points = Points.of(table, options.standardise)
     found = genetic_clustering.search(points.rows, settings, seed=options.seed, progress=progress)
     centres = points.outward(found.model.centres)
     sizes = np.bincount(found.model.labels(points.rows), minlength=len(centres)).tolist()
@@ -117,13 +74,14 @@ def search(workshop: Workshop, request: wire.SearchRequest, progress: Progress) 
 def scales(workshop: Workshop, request: wire.ScalesRequest, progress: Progress) -> wire.Update:
     options = options_of(request, ScalesOptions)
     if options.name is not None:
-        workshop.free_place("scales", options.name, options.overwrite)
+        workshop.free_place("scales", options.name, options.overwrite)  # before the long work
     table = workshop.table(scaled=False)  # what is found replaces the present scales
     found = search_scales(table, options, progress)
     levels = (wire.ChosenScales.Level(feature=f, level=at, finest=found.heights[f]) for f, at in found.levels.items())
     result = wire.ChosenScales(levels=levels, granularity=found.granularity, score=found.score, required=found.required)
     if options.name is not None:
-        found.save(path := workshop.free_place("scales", options.name, options.overwrite))
+        path = workshop.free_place("scales", options.name, options.overwrite)  # again: time has passed
+        found.save(path)
         result.file = str(path)
     return wire.Update(done=1, scales=result, notes=table.notes)
 
@@ -132,13 +90,14 @@ def train(workshop: Workshop, request: wire.TrainRequest, progress: Progress) ->
     from s2cfcm_site.toolbox.discriminants import training  # its solvers are slow to import
 
     options = options_of(request, TrainOptions)
-    workshop.free_place("models", options.name, options.overwrite)
+    workshop.free_place("models", options.name, options.overwrite)  # before the long work
     table = workshop.table()
     targets = Targets.of_labels(table) if options.run is None else workshop.run_targets(options.run, table)
     model = training.train(table, options, targets, progress)
     predicted = model.classify(table).predicted.codes[targets.objects]
     model = replace(model, scales=workshop.table_schema.scales)
-    model.save(path := workshop.free_place("models", options.name, options.overwrite))  # again: time has passed
+    path = workshop.free_place("models", options.name, options.overwrite)  # again: time has passed
+    model.save(path)
     result = described(model, path)
     result.training.objects = len(predicted)
     result.training.right = int((predicted == targets.shares.argmax(1)).sum())

@@ -47,11 +47,13 @@ def updates(
             with suppress(BrokenPipeError), process.stdin:
                 process.stdin.write(json.dumps(orders).encode())
             for line in process.stdout:
-                if not line.endswith(b"\n"):
+                if not line.endswith(b"\n"):  # the process died while writing it
                     break
-                if "status" in (said := json.loads(line)):
+                said = json.loads(line)
+                if "status" in said:
                     raise StatusError(grpc.StatusCode[said["status"]], said["details"])
-                yield (update := ParseDict(said, wire.Update()))
+                update = ParseDict(said, wire.Update())
+                yield update
                 if update.WhichOneof("result"):
                     return
         finally:
@@ -70,12 +72,12 @@ def main() -> None:
     from s2cfcm_site.services.tools import handle  # which the site's own process never needs
 
     workshop, kind, request = json.load(sys.stdin)
-    said = -float("inf")
+    last_update = -float("inf")
 
     def progress(done: float) -> None:
-        nonlocal said
-        if (now := time.monotonic()) - said >= _SECONDS_BETWEEN_UPDATES:
-            said = now
+        nonlocal last_update
+        if time.monotonic() - last_update >= _SECONDS_BETWEEN_UPDATES:
+            last_update = time.monotonic()
             _say({"done": float(done)})
 
     try:

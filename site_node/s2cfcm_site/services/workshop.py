@@ -1,6 +1,8 @@
 """What the tools work on: one table, its finished runs, and the models and scales stored by name."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -35,6 +37,15 @@ class NameTakenError(InputError):
     """Something is already stored under this name."""
 
 
+@contextmanager
+def _own_files() -> Iterator[None]:
+    """A fault in the site's own files is no fault of the request."""
+    try:
+        yield
+    except InputError as error:
+        raise UnsuitableError(str(error)) from None
+
+
 class Workshop(Settings):
     data: Path
     table_schema: Schema = Schema()
@@ -44,40 +55,42 @@ class Workshop(Settings):
     """Stands for any run that a request names. Only a caller in this process can set it."""
 
     def table(self, scaled: bool = True) -> Table:
-        try:
+        with _own_files():
             table = read_allowed(self.data, self.table_schema, self.features)
             return on_scales(table, self.table_schema.scales) if scaled else table
-        except InputError as error:
-            raise UnsuitableError(str(error)) from None
+
+    def table_for(self, model: Discriminant) -> Table:
+        """With each feature of the kind that it was in training."""
+        with _own_files():
+            return model.read(self.data, self.table_schema)
 
     def place(self, kind: Kind, name: str) -> Path:
         # No run's name has an underscore, so a coordinator cannot have a run written into these folders.
         return self.results / f"stored_{kind}" / (_checked(name) + _SUFFIXES[kind])
 
     def free_place(self, kind: Kind, name: str, overwrite: bool) -> Path:
-        if (path := self.place(kind, name)).exists() and not overwrite:
-            raise NameTakenError(f"{name!r} is already among the stored {kind}. Choose another name, or overwrite it.")
+        path = self.place(kind, name)
+        if path.exists() and not overwrite:
+            raise NameTakenError(f"{name!r} is among the stored {kind}. Choose another name, or pass --overwrite.")
         return path
 
     def model(self, name: str) -> Discriminant:
-        if not (path := self.place("models", name)).exists():
+        path = self.place("models", name)
+        if not path.exists():
             known = listed(sorted(stored.stem for stored in path.parent.glob("[!.]*.npz"))) or "none"
-            raise UnknownNameError(f"There is no model {name!r}; {path.parent} holds {known}. Train one by that name.")
-        try:
+            raise UnknownNameError(f"There is no model {name!r}; {path.parent} holds {known}. Name or train one.")
+        with _own_files():
             return Discriminant.load(path)
-        except InputError as error:
-            raise UnsuitableError(str(error)) from None
 
     def run_targets(self, run: str, table: Table) -> Targets:
         """The memberships that a run wrote. In the columns layout they know more than this site's model does."""
-        folder = self.run_folder or self._finished(run)
+        folder = _one_sites_results(self.run_folder) if self.run_folder else self._finished(_checked(run))
         path = folder / "memberships.csv"
-        try:
+        with _own_files():
             model, _ = SiteModel.load(folder / "model.npz")
+        try:
             written = pl.read_csv(path.read_bytes(), infer_schema=False)
             memberships = written[:, -len(model.clusters.classes) :].cast(pl.Float64).to_numpy()
-        except InputError as error:
-            raise UnsuitableError(str(error)) from None
         except (OSError, pl.exceptions.PolarsError):
             raise UnsuitableError(f"{path}: is missing or damaged. Train on another run.") from None
         if not written.to_series().equals(inert(ids_of(table))):
@@ -87,13 +100,21 @@ class Workshop(Settings):
     def _finished(self, run: str) -> Path:
         models = sorted(self.results.glob("[!.]*/model.npz"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
         runs = [path.parent.name for path in models if (path.parent / "memberships.csv").exists()]
-        if runs and run == LATEST:
+        if not runs:
+            raise UnknownNameError("This site has no finished run. Wait for one, or drop --run to learn its labels.")
+        if run == LATEST:
             return self.results / runs[0]
-        if _checked(run) not in runs:
-            raise UnknownNameError(
-                f"There is no finished run {run!r}; this site has {listed(runs) or 'none'}. Name one, or use labels."
-            )
+        if run not in runs:
+            raise UnknownNameError(f"There is no finished run {run!r}. Name one of {listed(runs)}, or {LATEST}.")
         return self.results / run
+
+
+def _one_sites_results(folder: Path) -> Path:
+    if (folder / "model.npz").exists():
+        return folder
+    within = sorted(str(path.parent) for depth in ("*", "sites/*") for path in folder.glob(f"{depth}/model.npz"))
+    remedy = f"Name one of {listed(within)}" if within else "With --data, --run names the folder that holds model.npz"
+    raise UnknownNameError(f"{folder}: holds no site's results. {remedy}.")
 
 
 def ids_of(table: Table) -> pl.Series:
@@ -103,5 +124,7 @@ def ids_of(table: Table) -> pl.Series:
 
 def _checked(name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise InputError(f"{name[:80]!r} is not a name. Use up to 64 letters, digits, - and _, and no path.")
+        raise InputError(
+            f"{name[:80]!r} is not a name. Use up to 64 letters, digits, - and _, and no folder or suffix."
+        )
     return name

@@ -1,0 +1,57 @@
+"""A table as the clustering tools take it, and their centres back in the table's units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels.scaling import CLIP
+from s2cfcm_common.objective.scale import coordinate_names, means_and_units
+from s2cfcm_site.preparing.describing import describe_features
+from s2cfcm_site.preparing.encoding import MOST_FEATURES
+from s2cfcm_site.tables import Coded, Table
+from s2cfcm_site.toolbox.objects import UnsuitableError
+
+MOST_CELLS = 10**9
+
+
+@dataclass(frozen=True)
+class Points:
+    """A category is an indicator, and a missing cell NaN."""
+
+    rows: Floats
+    names: list[str]
+    means: Floats
+    units: Floats
+
+    @classmethod
+    def of(cls, table: Table, standardise: bool) -> Self:
+        features = describe_features(table, min_support=0)
+        names = coordinate_names(features)
+        if not 0 < len(names) <= MOST_FEATURES or table.rows * len(names) > MOST_CELLS:
+            raise UnsuitableError(
+                f"{table.source}: has {table.rows:,} objects × {len(names):,} features, counting each category; the "
+                f"limits are {MOST_FEATURES:,} features and {MOST_CELLS:,} cells. Choose columns with schema.ignore."
+            )
+        rows = np.column_stack([_numbers(column) for column in table.columns.values()]).astype(np.float64, copy=False)
+        if not standardise:
+            return cls(rows, names, np.zeros(len(names)), np.ones(len(names)))
+        means, units = means_and_units(features)
+        rows -= means
+        rows /= units
+        return cls(rows.clip(-CLIP, CLIP, out=rows), names, means, units)
+
+    def inward(self, points: Floats) -> Floats:
+        return (points - self.means) / self.units
+
+    def outward(self, centres: Floats) -> list[list[float]]:
+        """In the table's units, less the last digits, which the way there and back has disturbed."""
+        return [[float(f"{value:.14g}") for value in centre] for centre in centres * self.units + self.means]
+
+
+def _numbers(column: Floats | Coded) -> Floats:
+    if not isinstance(column, Coded):
+        return column
+    codes = column.codes[:, None]
+    return np.where(codes < 0, np.nan, codes == np.arange(len(column.levels)))
