@@ -1,4 +1,8 @@
-"""Federated semi-supervised fuzzy clustering."""
+"""Federated semi-supervised fuzzy clustering.
+
+Start with `FuzzyCMeans` for classical fuzzy c-means, `SemiSupervisedFCM` for one table with some labels,
+`S2CFCM` for one table a site, or `run` for an experiment. Plots are in `s2cfcm.report`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -42,10 +46,12 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

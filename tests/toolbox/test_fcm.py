@@ -165,7 +165,7 @@ def test_bad_data(estimator, x, message):
     [
         ({"n_clusters": 151}, None, "Ask for fewer"),
         ({"init": IRIS[:2]}, None, r"shape \(3, 4\)"),
-        ({"m": 1}, None, "'m' parameter"),
+        ({"m": 1}, None, "m must be above 1"),
         ({}, -np.ones(150), "negative"),
         ({}, np.ones(3), "one for each"),
     ],

@@ -1,35 +1,21 @@
 """What the estimators that end in fuzzy centres share: their input, prediction and scoring."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_site.tables import Coded, table_from_data
 from s2cfcm_site.toolbox.fcm import Model
 from s2cfcm_site.toolbox.objects import checked
 
-AUTO = StrOptions({"auto"})
-COUNT = Interval(Integral, 1, None, closed="left")
-FUZZIFIER = Interval(Real, 1, None, closed="neither")
-POSITIVE = Interval(Real, 0, None, closed="neither")
-SHARE = Interval(Real, 0, 1, closed="both")
 _PRECISIONS = (np.float64, np.float32)
-
-
-def unless_auto(value: Any) -> Any:
-    return None if isinstance(value, str) else value
-
-
-def seed_of(random_state: Any) -> int:
-    """A seed from scikit-learn's three kinds of random state, without the cost of making a RandomState."""
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int((random_state or np.random).randint(2**31))
 
 
 def weights_of(sample_weight: ArrayLike | None) -> Floats | None:
@@ -44,6 +30,7 @@ class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(n_samples, n_clusters) memberships. An object on several centres shares itself equally."""
         rows = self._new_rows(X)
+        require_memberships_fit(len(rows), self.n_clusters_)
         return self._model.memberships(rows)
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -68,20 +55,38 @@ class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
 
     def _fitting_rows(self, X: ArrayLike) -> Floats:
         """Infinities are left for the tools to find, which they do without a pass of their own."""
-        self._validate_params()
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _PRECISIONS:
             # Nothing to convert, and on a small table the general check costs as much as the fit.
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             return X
-        rows: Floats = validate_data(self, X, dtype=_PRECISIONS, ensure_all_finite=False)
-        return rows
+        return self._numbers(X, ensure_all_finite=False)
 
     def _new_rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "cluster_centers_")
-        rows: Floats = validate_data(self, X, reset=False, dtype=_PRECISIONS, ensure_all_finite="allow-nan")
+        return self._numbers(X, reset=False, ensure_all_finite="allow-nan")
+
+    def _numbers(self, X: ArrayLike, **options: Any) -> Floats:
+        try:
+            rows: Floats = validate_data(self, X, dtype=_PRECISIONS, **options)
+        except (TypeError, ValueError):
+            if hasattr(X, "columns"):  # NumPy's own complaint names no column
+                _require_numeric(X, type(self).__name__)
+            raise
         return rows
 
     def _keep(self, model: Model, centres: Floats) -> None:
-        self._model, self.cluster_centers_ = model, centres
+        self._model = model
+        self.cluster_centers_ = centres
         self.n_clusters_ = self._n_features_out = len(centres)
+
+
+def _require_numeric(frame: Any, owner: str) -> None:
+    table = table_from_data(frame)
+    numeric = {name for name, column in table.columns.items() if not isinstance(column, Coded)}
+    named = (name.strip() for name in frame.columns if isinstance(name, str))
+    if others := [name for name in named if name not in numeric]:
+        raise InputError(
+            f"{owner} takes only numbers, but X has other values in {listed(others)}. "
+            "Drop or encode them, or use SemiSupervisedFCM, which takes categories and needs no labels."
+        ) from None

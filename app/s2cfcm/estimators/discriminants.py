@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from s2cfcm.estimators.supervised import known_labels, new_objects, settings_of, training_table, with_labels
+from s2cfcm.estimators.inputs import known_labels, new_objects, recorded_table, require_aligned, with_labels
+from s2cfcm.estimators.parameters import settings_of
 from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Table
@@ -26,12 +27,13 @@ from s2cfcm_site.toolbox.discriminants.training import NOT_SEPARABLE, train
 class _Discriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """`y` is −1, None or NaN where an object is unlabelled; labels of just −1 and 1 are two classes."""
-        table, classes = with_labels(training_table(self, X), y)
+        table, classes = with_labels(recorded_table(self, X), X, y)
         return self._train(table, Targets.of_labels(table), classes)
 
     def fit_memberships(self, X: Any, memberships: Any, classes: Sequence[Any] | None = None) -> Self:
         """Learn from (n_samples, n_classes) shares. The classes are 0, 1, 2 and so on unless named."""
-        table = training_table(self, X)
+        require_aligned(X, memberships)
+        table = recorded_table(self, X)
         targets = Targets.of_memberships(table, np.asarray(memberships, np.float64), classes)
         return self._train(table, targets, np.arange(len(targets.classes)) if classes is None else np.array(classes))
 
@@ -63,6 +65,7 @@ class _Discriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the objects that `y` labels. An undecided object counts as an error."""
+        require_aligned(X, y)
         values, known = known_labels(y)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average((self.predict(X) == values)[known], weights=weights))
@@ -101,7 +104,9 @@ class _Discriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._take(replace(model, class_values=tuple(classes.tolist())), classes)
 
     def _take(self, model: Discriminant, classes: NDArray[Any]) -> Self:
-        self.model_, self.classes_, self.separable_ = model, classes, model.separable
+        self.model_ = model
+        self.classes_ = classes
+        self.separable_ = model.separable
         self.coef_, self.intercept_ = model.in_own_units()
         return self
 
@@ -112,7 +117,8 @@ class _Discriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             made.scheme = model.scheme
         elif model.scheme != "threshold":
             raise InputError(f"This is a {model.scheme} classifier. Load it with DiscriminantClassifier.")
-        made.columns_, made.n_features_in_ = [feature.name for feature in model.features], len(model.features)
+        made.columns_ = [feature.name for feature in model.features]
+        made.n_features_in_ = len(model.features)
         if made.columns_ != [f"x{index}" for index in range(made.n_features_in_)]:
             made.feature_names_in_ = np.array(made.columns_, object)
         return made._take(model, np.array(model.class_values or model.classes))
@@ -152,8 +158,13 @@ class DiscriminantClassifier(_Discriminant):
         abstain: bool = True,
         random_state: Any = 0,
     ) -> None:
-        self.scheme, self.margin, self.penalty, self.parts = scheme, margin, penalty, parts
-        self.undecided, self.abstain, self.random_state = undecided, abstain, random_state
+        self.scheme = scheme
+        self.margin = margin
+        self.penalty = penalty
+        self.parts = parts
+        self.undecided = undecided
+        self.abstain = abstain
+        self.random_state = random_state
 
 
 class ThresholdUnit(_Discriminant):
@@ -164,7 +175,9 @@ class ThresholdUnit(_Discriminant):
     """
 
     def __init__(self, *, margin: float = 0.0, undecided: Any = "auto", abstain: bool = True) -> None:
-        self.margin, self.undecided, self.abstain = margin, undecided, abstain
+        self.margin = margin
+        self.undecided = undecided
+        self.abstain = abstain
 
     @classmethod
     def by_hand(

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -10,35 +11,59 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from s2cfcm.estimators.joint import class_values, decide, method_of, precision_of
+from s2cfcm.estimators.inputs import record_features
+from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, training_table, watching
+from s2cfcm.estimators.limits import require_tables_fit
+from s2cfcm.estimators.parameters import Auto, method_of
+from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM
 from s2cfcm.simulation.memory import fit_tables
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.method import Clusters, Init, Layout, Metric, Peers
-from s2cfcm_site.tables import Table, table_from_data
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.settings.method import MOST_SITES, Init, Layout, Metric
+from s2cfcm_site.tables import Table
 
 
 class S2CFCM(BaseEstimator):  # type: ignore[misc]
     """Semi-supervised collaborative fuzzy c-means, by the same rounds and rules as a deployment.
 
-    The parameters are the settings of the same names; `tol` is `tolerance`.
+    Parameters
+    ----------
+    layout : "rows" or "columns"
+        Whether sites hold the same features of different objects, or different features of the same objects.
+    method : "joint" or "induced"
+        One objective for the federation, or the baseline from the literature (rows only).
+    self_trust, selectivity, max_influence, peers, min_support
+        How sites weigh each other, as under `model` in an experiment file.
+
+    The other parameters are `SemiSupervisedFCM`'s.
 
     Attributes
     ----------
+    sites_ : the sites' names, in the order that the other attributes follow
     beta_ : (n_sites, n_sites), how much each row's site listens to each peer
     memberships_ : for each site, (n_samples, n_clusters)
     labels_ : for each site, its objects' classes, or their clusters if there were no labels
     classes_, cluster_classes_ : as in `SemiSupervisedFCM`
-    history_ : one entry a round, as in `summary.json`
-    sites_, objective_, n_iter_, converged_, summary_
+    summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
+    history_ : one entry a round
+    objective_, n_iter_, converged_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> federation = S2CFCM().fit({"north": X[::2], "south": X[1::2]}, {"north": y[::2]})
+    >>> federation.predict(X[[1, 51]], site="south")
+    array([0, 1])
     """
 
     def __init__(
         self,
         layout: Layout = "rows",
-        n_clusters: Clusters = "auto",
+        n_clusters: int | Auto = "auto",
         *,
-        method: str = "joint",
+        method: Literal["joint", "induced"] = "joint",
         init: Init = "mountain",
         prototypes: int | None = None,
         supervision: float | None = None,
@@ -47,80 +72,120 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self_trust: float = 0.3,
         selectivity: float | None = None,
         max_influence: float = 2.0,
-        peers: Peers | None = None,
+        peers: Any = None,
         metric: Metric | None = None,
         shrinkage: float | None = None,
         min_support: float = 3.0,
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
-        self.layout, self.n_clusters, self.method = layout, n_clusters, method
-        self.init, self.prototypes = init, prototypes
-        self.supervision, self.label_noise, self.fuzziness = supervision, label_noise, fuzziness
-        self.self_trust, self.selectivity, self.max_influence = self_trust, selectivity, max_influence
-        self.peers, self.metric, self.shrinkage, self.min_support = peers, metric, shrinkage, min_support
-        self.tol, self.max_rounds, self.random_state = tol, max_rounds, random_state
+        self.layout = layout
+        self.n_clusters = n_clusters
+        self.method = method
+        self.init = init
+        self.prototypes = prototypes
+        self.supervision = supervision
+        self.label_noise = label_noise
+        self.fuzziness = fuzziness
+        self.self_trust = self_trust
+        self.selectivity = selectivity
+        self.max_influence = max_influence
+        self.peers = peers
+        self.metric = metric
+        self.shrinkage = shrinkage
+        self.min_support = min_support
+        self.tol = tol
+        self.max_rounds = max_rounds
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def fit(self, X: Sequence[Any] | Mapping[str, Any], y: Any = None, ids: Any = None) -> Self:
+    def fit(self, X: Sequence[Any] | Mapping[Any, Any], y: Any = None, ids: Any = None) -> Self:
         """Fit one table a site: a list, or a mapping from the sites' names.
 
-        `y` gives each site's labels in the same form: −1 where unlabelled, None for a site with none.
-        In the columns layout objects are matched by `ids`, again in that form; without them, by the
-        index of pandas frames, or else by position.
+        `y` gives each site's labels in the same form: −1, None or NaN where unlabelled, and None for a
+        site with none. In the columns layout objects are matched by `ids`, again in that form; without
+        them, by the index of pandas frames, or else by position.
         """
-        if not isinstance(X, Mapping | list | tuple) or not X:
-            raise InputError("X must be a list with one table for each site. For one table, use SemiSupervisedFCM.")
-        data = dict(X) if isinstance(X, Mapping) else {f"site{k}": table for k, table in enumerate(X)}
+        data = _by_site(X)
         names = list(data)
         ys = _for_each_site(names, y, "y")
-        tables = [table_from_data(data[name], own, name) for name, own in zip(names, ys, strict=True)]
+        tables = [training_table(data[name], own, str(name)) for name, own in zip(names, ys, strict=True)]
         if self.layout == "columns":
-            if ids is None and all(hasattr(frame, "iloc") for frame in data.values()):
-                ids = [frame.index for frame in data.values()]
-            if ids is None and len({table.rows for table in tables}) > 1:
-                raise InputError("The sites' tables differ in length, so rows cannot match by position. Give ids.")
+            ids = _own_ids(list(data.values()), tables) if ids is None else ids
             tables = list(map(_with_ids, tables, _for_each_site(names, ids, "ids")))
+        method = method_of(self, precision_of(tables))
+        require_tables_fit(tables, method)
+        with watching(self.verbose) as watch:
+            fitted = fit_tables(method, {table.source: table for table in tables}, watch)
 
-        fitted = fit_tables(method_of(self, tables), dict(zip(map(str, names), tables, strict=True)))
-        self.sites_, self.models_ = names, [site.model for site in fitted.sites]
-        self.classes_, self.cluster_classes_ = (
-            class_values(self.models_[0], tables, ys),
-            self.models_[0].clusters.classes,
-        )
-        self.memberships_ = [site.memberships for site in fitted.sites]
-        self.labels_ = [decide(site.model, self.classes_, site.memberships) for site in fitted.sites]
-        self.summary_, self.history_ = fitted.summary, fitted.summary["history"]
-        self.beta_, self.converged_ = np.array(fitted.summary["beta"]), fitted.summary["converged"]
-        self.objective_, self.n_iter_ = self.history_[-1]["objective"], len(self.history_)
+        clusters = fitted.sites[0].model.clusters
+        self.sites_ = names
+        self.classes_ = class_values(clusters.class_names, tables, ys)
+        self.cluster_classes_ = clusters.classes
+        self.beta_ = np.array(fitted.summary["beta"])
+        shared = {name: getattr(self, name) for name in SemiSupervisedFCM().get_params()}
+        self._at_sites = [SemiSupervisedFCM(**shared) for _ in names]
+        for own, given, table, result in zip(self._at_sites, data.values(), tables, fitted.sites, strict=True):
+            record_features(own, given, table)
+            own._keep_result(result, self.classes_)
+        self.memberships_ = [own.memberships_ for own in self._at_sites]
+        self.labels_ = [own.labels_ for own in self._at_sites]
+        keep_summary(self, fitted.summary)
         return self
 
-    def predict_proba(self, X: Any, site: int | str = 0) -> Floats:
-        """Memberships of each class under one site's model, then of each group that nobody labelled."""
-        place, memberships = self._place(X, site)
-        return self.models_[place].class_memberships(memberships)
-
-    def predict(self, X: Any, site: int | str = 0) -> NDArray[Any]:
-        """Classes under one site's model, or clusters if there were no labels."""
-        place, memberships = self._place(X, site)
-        return decide(self.models_[place], self.classes_, memberships)
-
-    def _place(self, X: Any, site: int | str) -> tuple[int, Floats]:
+    def at_site(self, site: Any) -> SemiSupervisedFCM:
+        """What one site learned, by name or place: its centres and memberships, `transform`, `score` and `save`."""
         check_is_fitted(self)
-        if site not in self.sites_ and site not in range(len(self.sites_)):
-            raise InputError(f"There is no site {site!r}. The sites are {self.sites_}.")
-        place, table = site if isinstance(site, int) else self.sites_.index(site), table_from_data(X)
-        if not hasattr(X, "columns") and len(table.columns) != (expected := len(self.models_[place].features)):
-            raise InputError(f"X has {len(table.columns)} features, but site {site!r} had {expected}.")
-        return place, self.models_[place].place(table, precision_of([table]))
+        if site in self.sites_:
+            return self._at_sites[self.sites_.index(site)]
+        if isinstance(site, Integral) and 0 <= int(site) < len(self.sites_):
+            return self._at_sites[int(site)]
+        raise InputError(f"There is no site {site!r}. The sites are {listed(self.sites_)}.")
+
+    def predict_proba(self, X: Any, site: Any = 0) -> Floats:
+        """Memberships of each class under one site's model, then of each group that nobody labelled."""
+        return self.at_site(site).predict_proba(X)
+
+    def predict(self, X: Any, site: Any = 0) -> NDArray[Any]:
+        """Classes under one site's model, or clusters if there were no labels."""
+        return self.at_site(site).predict(X)
 
 
-def _for_each_site(names: Sequence[str], given: Any, what: str) -> list[Any]:
-    if given is None or (isinstance(given, Mapping) and given.keys() <= set(names)):
-        return [(given or {}).get(name) for name in names]
-    if isinstance(given, Mapping) or len(given) != len(names):
-        raise InputError(f"{what} needs one entry for each of the sites {list(names)}, with None where there is none.")
-    return list(given)
+def _by_site(X: Any) -> dict[Any, Any]:
+    if not isinstance(X, Mapping | list | tuple) or not X:
+        raise InputError("X must be a list or a dict with one table a site. For one table, use SemiSupervisedFCM.")
+    if len(X) > MOST_SITES:
+        raise InputError(f"X has {len(X):,} sites, and the limit is {MOST_SITES:,}. Give one table a site.")
+    data = dict(X) if isinstance(X, Mapping) else {f"site{place}": table for place, table in enumerate(X)}
+    if len(set(map(str, data))) < len(data):
+        raise InputError(f"Two of the sites {listed(list(data))} have the same name as text. Rename one.")
+    return data
+
+
+def _for_each_site(names: list[Any], given: Any, what: str) -> list[Any]:
+    if given is None:
+        return [None] * len(names)
+    if isinstance(given, Mapping):
+        if given.keys() <= set(names):
+            return [given.get(name) for name in names]
+    elif len(given) == len(names):
+        return list(given)
+    raise InputError(f"{what} needs one entry for each of the sites {listed(names)}, with None where there is none.")
+
+
+def _own_ids(given: list[Any], tables: list[Table]) -> list[Any] | None:
+    """The indexes of pandas frames, or None to match by position. An index that only counts rows names no object."""
+    indexed = all(hasattr(frame, "iloc") for frame in given)
+    if indexed and not all(np.array_equal(frame.index, np.arange(len(frame))) for frame in given):
+        return [frame.index for frame in given]
+    if len({table.rows for table in tables}) > 1:
+        raise InputError(
+            "The sites' tables differ in length, so rows cannot match by position. "
+            "Give ids, or index pandas frames by them."
+        )
+    return None
 
 
 def _with_ids(table: Table, ids: Any) -> Table:

@@ -1,12 +1,13 @@
 """A genetic search for a clustering."""
 
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import StrOptions
 
-from s2cfcm.estimators.centred import AUTO, COUNT, FUZZIFIER, SHARE, Centred, seed_of, unless_auto, weights_of
+from s2cfcm.estimators.centred import Centred, weights_of
+from s2cfcm.estimators.limits import require_memberships_fit
+from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_site.toolbox.codings import CodingName, Fitness
 from s2cfcm_site.toolbox.genetic_clustering import SearchSettings, search
@@ -30,7 +31,7 @@ class GeneticFCM(Centred):
         The chance of each, for one child.
     polish : bool
         Run FCM from the winner, and keep that if it is fitter.
-    random_state : int, RandomState or None
+    random_state : int, NumPy generator or None
 
     Attributes
     ----------
@@ -40,27 +41,13 @@ class GeneticFCM(Centred):
     n_generations_ : int
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [COUNT, tuple, list],
-        "coding": [StrOptions(set(get_args(CodingName)))],
-        "fitness": [StrOptions(set(get_args(Fitness)))],
-        "m": [FUZZIFIER, AUTO],
-        "population": [COUNT],
-        "generations": [COUNT],
-        "patience": [COUNT],
-        "crossover": [SHARE],
-        "mutation": [SHARE],
-        "polish": ["boolean"],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         n_clusters: int | tuple[int, int] = SearchSettings.clusters,
         *,
         coding: CodingName = SearchSettings.coding,
         fitness: Fitness = SearchSettings.fitness,
-        m: float | str = "auto",
+        m: float | Auto = "auto",
         population: int = SearchSettings.population,
         generations: int = SearchSettings.generations,
         patience: int = SearchSettings.patience,
@@ -69,16 +56,31 @@ class GeneticFCM(Centred):
         polish: bool = SearchSettings.polish,
         random_state: Any = None,
     ) -> None:
-        self.n_clusters, self.coding, self.fitness, self.m = n_clusters, coding, fitness, m
-        self.population, self.generations, self.patience = population, generations, patience
-        self.crossover, self.mutation, self.polish, self.random_state = crossover, mutation, polish, random_state
+        self.n_clusters = n_clusters
+        self.coding = coding
+        self.fitness = fitness
+        self.m = m
+        self.population = population
+        self.generations = generations
+        self.patience = patience
+        self.crossover = crossover
+        self.mutation = mutation
+        self.polish = polish
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        rows, chosen = self._fitting_rows(X), self.get_params()
-        seed, chosen["m"] = seed_of(chosen.pop("random_state")), unless_auto(self.m)
-        found = search(rows, SearchSettings(chosen.pop("n_clusters"), **chosen), weights_of(sample_weight), seed)
+        """Fit a table with a row for each object. `y` is ignored."""
+        given = typed_parameters(self)
+        seed = seed_of(given.pop("random_state"))
+        settings = SearchSettings(given.pop("n_clusters"), **given)
+        rows = self._fitting_rows(X)
+        require_memberships_fit(len(rows), settings.counts[1])
+        found = search(rows, settings, weights_of(sample_weight), seed)
         self._keep(found.model, found.model.centres.astype(rows.dtype))
         self.memberships_ = found.model.memberships(rows)
-        self.labels_, self.m_, self.fitness_ = winners(self.memberships_), found.model.m, found.fitness
-        self.history_, self.n_generations_ = np.array(found.history), found.generations
+        self.labels_ = winners(self.memberships_)
+        self.m_ = found.model.m
+        self.fitness_ = found.fitness
+        self.history_ = np.array(found.history)
+        self.n_generations_ = found.generations
         return self

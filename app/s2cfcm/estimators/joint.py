@@ -1,34 +1,42 @@
-"""What the estimators of the joint objective share: their settings, and the caller's own class values."""
+"""What the estimators of the joint objective share: their tables, the fit, and the caller's own class values."""
 
-from collections.abc import Sequence
-from numbers import Integral
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.exceptions import ConvergenceWarning
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm import display
+from s2cfcm.estimators.inputs import label_values, require_aligned
+from s2cfcm.summary import Summary
+from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
-from s2cfcm_common.settings.loading import validate
-from s2cfcm_common.settings.method import Method, Model
-from s2cfcm_site.model import SiteModel
-from s2cfcm_site.tables import Coded, Table
-
-_RENAMED = {"n_clusters": "clusters", "tol": "tolerance"}
+from s2cfcm_coordinator.driver import Watch
+from s2cfcm_site.tables import Coded, Table, table_from_data
 
 
-def method_of(estimator: BaseEstimator, tables: Sequence[Table]) -> Method:
-    """An estimator's parameters as settings, in the precision of its input."""
-    given = estimator.get_params()
-    seed = given.pop("random_state")
-    settings: dict[str, Any] = {"layout": "rows", "precision": precision_of(tables), "model": {}}
-    settings["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-    for name, value in given.items():
-        holder: Any = settings["model"] if name in Model.model_fields else settings
-        holder[_RENAMED.get(name, name)] = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    return validate(settings, Method, type(estimator).__name__)
+def labelled_table(X: Any, y: Any, source: str = "X") -> Table:
+    require_aligned(X, y, source)
+    table = table_from_data(X, y, source)
+    if table.labels:
+        values = np.asarray(y)
+        if values.dtype.kind == "f" and (values % 1 > 0).any():
+            raise InputError(f"y for {source} is continuous. Give classes, as whole numbers or text.")
+    return table
+
+
+def training_table(X: Any, y: Any, source: str = "X") -> Table:
+    """Warns where a frame's columns are not used as their owner may expect."""
+    table = labelled_table(X, y, source)
+    roles = [name for name in table.columns if fold(name) in ("id", "label")]
+    notes = [f"Column {name!r} is used as a feature. Drop it if it is not one; labels go in y." for name in roles]
+    for note in (*table.notes, *notes):
+        warnings.warn(f"{source}: {note}", stacklevel=3)
+    return table
 
 
 def precision_of(tables: Sequence[Table]) -> str:
@@ -36,23 +44,29 @@ def precision_of(tables: Sequence[Table]) -> str:
     return "float32" if kinds == {np.dtype(np.float32)} else "float64"
 
 
-def class_values(model: SiteModel, tables: Sequence[Table], ys: Sequence[Any]) -> NDArray[Any]:
-    """The model's classes as the caller wrote them in y."""
+@contextmanager
+def watching(verbose: bool) -> Iterator[Watch | None]:
+    with display.progress() if verbose else nullcontext() as watch:
+        yield watch
+
+
+def keep_summary(estimator: BaseEstimator, summary: Summary) -> None:
+    estimator.summary_ = summary
+    estimator.history_ = summary["history"]
+    estimator.objective_ = summary["history"][-1]["objective"]
+    estimator.n_iter_ = summary["rounds"]
+    estimator.converged_ = summary["converged"]
+    if not summary["converged"]:
+        message = f"J was still falling after max_rounds={estimator.max_rounds}. Raise it, or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def class_values(names: Sequence[str], tables: Sequence[Table], ys: Sequence[Any]) -> NDArray[Any]:
+    """A model's classes as the caller wrote them in y."""
     values: dict[str, Any] = {}
     for table, y in zip(tables, ys, strict=True):
         if table.labels:
-            given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None).ravel()
+            given = label_values(y).ravel()
             codes, rows = np.unique(table.labels.codes, return_index=True)
             values |= {fold(table.labels.levels[c]): given[row] for c, row in zip(codes, rows, strict=True) if c >= 0}
-    return np.array([values[fold(name)] for name in model.clusters.class_names])
-
-
-def decide(model: SiteModel, classes: NDArray[Any], memberships: Floats) -> NDArray[Any]:
-    """Each object's class, with −1 in a group that nobody labelled; or its cluster, if there were no labels."""
-    best: NDArray[Any] = model.class_memberships(memberships).argmax(1)
-    if not len(classes):
-        return best
-    if spare := len(model.class_names) - len(classes):
-        classes = np.array([*classes.tolist(), *[-1] * spare], None if classes.dtype.kind in "iuf" else object)
-    decided: NDArray[Any] = classes[best]
-    return decided
+    return np.array([values[fold(name)] for name in names])

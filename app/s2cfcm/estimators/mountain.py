@@ -1,11 +1,13 @@
 """The mountain methods, which find how many clusters there are and roughly where."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
-from s2cfcm.estimators.centred import AUTO, COUNT, POSITIVE, SHARE, Centred, seed_of, unless_auto, weights_of
+from s2cfcm.estimators.centred import Centred, weights_of
+from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.arrays import Floats
 from s2cfcm_site.toolbox.fcm import Model
 from s2cfcm_site.toolbox.lattice import lattice_peaks
@@ -18,7 +20,8 @@ class _Peaked(Centred):
     """Objects belong to peaks as they would to FCM centres with m = 2, in the method's own units."""
 
     def _keep_peaks(self, peaks: Peaks, rows: Floats) -> Self:
-        self._scale, self.heights_ = peaks.scale, peaks.heights
+        self._scale = peaks.scale
+        self.heights_ = peaks.heights
         scaled = peaks.centres / peaks.scale
         frame = Frame(scaled.mean(0).astype(rows.dtype), 1.0)
         self._keep(Model(frame, frame.inward(scaled), 2.0), peaks.centres.astype(rows.dtype))
@@ -57,47 +60,36 @@ class SubtractiveClustering(_Peaked):
     heights_ : each peak's height when it was taken
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [COUNT, AUTO],
-        "radius": [POSITIVE, AUTO],
-        "squash": [POSITIVE],
-        "accept": [SHARE],
-        "reject": [SHARE],
-        "bounds": ["array-like", None],
-        "max_samples": [COUNT],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | Auto = "auto",
         *,
-        radius: float | str = "auto",
+        radius: float | Auto = "auto",
         squash: float = SQUASH,
         accept: float = 0.5,
         reject: float = 0.15,
-        bounds: ArrayLike | None = None,
-        max_samples: int = EXACT_OBJECTS,
+        bounds: Any = None,
+        max_samples: Annotated[int, Field(ge=2)] = EXACT_OBJECTS,
         random_state: Any = 0,
     ) -> None:
-        self.n_clusters, self.radius, self.squash = n_clusters, radius, squash
-        self.accept, self.reject, self.bounds = accept, reject, bounds
-        self.max_samples, self.random_state = max_samples, random_state
+        self.n_clusters = n_clusters
+        self.radius = radius
+        self.squash = squash
+        self.accept = accept
+        self.reject = reject
+        self.bounds = bounds
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a table with a row for each object. `y` is ignored."""
+        given = typed_parameters(self)
+        seed = seed_of(given.pop("random_state"))
+        count = given.pop("n_clusters")
+        most = given.pop("max_samples")
         rows = self._fitting_rows(X)
-        peaks = subtractive_peaks(
-            rows,
-            count=unless_auto(self.n_clusters),
-            radius=unless_auto(self.radius),
-            squash=self.squash,
-            accept=self.accept,
-            reject=self.reject,
-            bounds=self.bounds,
-            exact_up_to=self.max_samples,
-            weights=weights_of(sample_weight),
-            seed=seed_of(self.random_state),
-        )
+        weights = weights_of(sample_weight)
+        peaks = subtractive_peaks(rows, count=count, exact_up_to=most, weights=weights, seed=seed, **given)
         self.center_indices_ = np.asarray(peaks.rows)
         return self._keep_peaks(peaks, rows)
 
@@ -117,7 +109,7 @@ class MountainClustering(_Peaked):
         How fast an object's bump, and the subtraction of a peak, fall off, in the data's units.
     squared : bool
         Whether d is the squared distance.
-    random_state : int, RandomState or None
+    random_state : int, NumPy generator or None
         Draws the sample that stands in for a large table.
 
     Attributes
@@ -126,44 +118,31 @@ class MountainClustering(_Peaked):
     heights_ : each peak's height when it was taken
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [COUNT, AUTO],
-        "resolution": [COUNT, AUTO, "array-like"],
-        "bounds": ["array-like", None],
-        "alpha": [POSITIVE, AUTO],
-        "beta": [POSITIVE, AUTO],
-        "squared": ["boolean"],
-        "epsilon": [SHARE],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | Auto = "auto",
         *,
-        resolution: ArrayLike = "auto",
-        bounds: ArrayLike | None = None,
-        alpha: float | str = "auto",
-        beta: float | str = "auto",
+        resolution: int | list[int] | Auto = "auto",
+        bounds: Any = None,
+        alpha: float | Auto = "auto",
+        beta: float | Auto = "auto",
         squared: bool = False,
         epsilon: float = 0.2,
         random_state: Any = 0,
     ) -> None:
-        self.n_clusters, self.resolution, self.bounds = n_clusters, resolution, bounds
-        self.alpha, self.beta, self.squared = alpha, beta, squared
-        self.epsilon, self.random_state = epsilon, random_state
+        self.n_clusters = n_clusters
+        self.resolution = resolution
+        self.bounds = bounds
+        self.alpha = alpha
+        self.beta = beta
+        self.squared = squared
+        self.epsilon = epsilon
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Fit a table with a row for each object. `y` is ignored."""
+        given = typed_parameters(self)
+        seed = seed_of(given.pop("random_state"))
+        count = given.pop("n_clusters")
         rows = self._fitting_rows(X)
-        peaks = lattice_peaks(
-            rows,
-            count=unless_auto(self.n_clusters),
-            resolution=unless_auto(self.resolution),
-            bounds=self.bounds,
-            alpha=unless_auto(self.alpha),
-            beta=unless_auto(self.beta),
-            squared=self.squared,
-            epsilon=self.epsilon,
-            seed=seed_of(self.random_state),
-        )
-        return self._keep_peaks(peaks, rows)
+        return self._keep_peaks(lattice_peaks(rows, count=count, seed=seed, **given), rows)

@@ -12,7 +12,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.utils.validation import check_is_fitted
 
-from s2cfcm.estimators.supervised import new_objects, settings_of, training_table, with_labels
+from s2cfcm.estimators.inputs import new_objects, recorded_table, with_labels
+from s2cfcm.estimators.parameters import settings_of
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox.labelled import required_labels, stratified_folds
@@ -62,21 +63,36 @@ class ScaleSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         bunching: float = 0.5,
         random_state: Any = 0,
     ) -> None:
-        self.criterion, self.share, self.bins, self.hierarchies = criterion, share, bins, hierarchies
-        self.classifier, self.folds, self.search, self.orders = classifier, folds, search, orders
-        self.population, self.first_generations, self.generations = population, first_generations, generations
-        self.crossover, self.mutation, self.raised_mutation = crossover, mutation, raised_mutation
-        self.bunching, self.random_state = bunching, random_state
+        self.criterion = criterion
+        self.share = share
+        self.bins = bins
+        self.hierarchies = hierarchies
+        self.classifier = classifier
+        self.folds = folds
+        self.search = search
+        self.orders = orders
+        self.population = population
+        self.first_generations = first_generations
+        self.generations = generations
+        self.crossover = crossover
+        self.mutation = mutation
+        self.raised_mutation = raised_mutation
+        self.bunching = bunching
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """`y` is −1, None or NaN where an object is unlabelled."""
         settings = settings_of(self, ScaleSettings)
-        table, _ = with_labels(training_table(self, X), y)
+        table, _ = with_labels(recorded_table(self, X), X, y)
         accuracy = None if self.classifier is None else self._cross_validation(table, X, settings)
         found = search_scales(table, settings, accuracy=accuracy)
-        self.scales_, self.levels_, self.heights_ = found.scales, found.levels, found.heights
-        self.granularity_, self.score_ = found.granularity, found.score
-        self.history_, self.n_evaluations_ = list(found.history), found.evaluations
+        self.scales_ = found.scales
+        self.levels_ = found.levels
+        self.heights_ = found.heights
+        self.granularity_ = found.granularity
+        self.score_ = found.score
+        self.history_ = list(found.history)
+        self.n_evaluations_ = found.evaluations
         return self
 
     def transform(self, X: Any) -> Any:

@@ -1,40 +1,79 @@
 """The joint objective at one site."""
 
+import re
 import warnings
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from s2cfcm.estimators.joint import class_values, decide, method_of, precision_of
+from s2cfcm.estimators.inputs import as_in_a_file, new_objects, record_features
+from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table, watching
+from s2cfcm.estimators.limits import require_memberships_fit, require_tables_fit
+from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.settings.method import Clusters, Init, Metric
-from s2cfcm_site.tables import table_from_data
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective.scale import coordinate_names
+from s2cfcm_common.settings.method import Init, Metric
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.storage import whole_file
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.preparing.encoding import recode
+from s2cfcm_site.results import SiteResult
+from s2cfcm_site.tables.categories import encode
 
 
-class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class SemiSupervisedFCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Fuzzy clustering of one table, guided by whatever labels it has.
 
-    Features are standardised, text columns become categories, and missing cells are kept. The
-    parameters are the settings of the same names; `tol` is `tolerance`.
+    Features are standardised, text columns become categories, and missing cells are kept.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        With labels, at least one for each class; the rest are for groups that nobody labelled.
+    init : "mountain" or "genetic"
+        How to find starting prototypes where labels give none.
+    prototypes, supervision, label_noise, fuzziness, metric, shrinkage
+        The objective's constants, as under `model` in an experiment file. None chooses from the data.
+    tol : float
+        A stage has converged when J falls by less than this.
+    max_rounds : int
+        The most rounds in each stage.
+    random_state : int, NumPy generator or None
+    verbose : bool
+        Show the rounds on standard error.
 
     Attributes
     ----------
     classes_ : (n_classes,)
-    cluster_centers_ : (n_clusters, n_features), in the features' own units; one column a category
+    cluster_centers_ : (n_clusters, n_center_features), in the features' own units
+    center_features_ : the names of those columns; each category has its own, which holds its share
     cluster_classes_ : (n_clusters,), each cluster's place in `classes_`, or past it for an unlabelled group
     memberships_ : (n_samples, n_clusters)
     labels_ : (n_samples,), each object's class, or its cluster if there were no labels
-    objective_, n_iter_, converged_, history_, summary_
+    summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
+    objective_, n_iter_, converged_, history_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[1::2] = -1
+    >>> SemiSupervisedFCM().fit(X, y).predict(X[[1, 51]])
+    array([0, 1])
     """
+
+    _schema: Schema | None  # of the table that a loaded model was trained on
 
     def __init__(
         self,
-        n_clusters: Clusters = "auto",
+        n_clusters: int | Auto = "auto",
         *,
         init: Init = "mountain",
         prototypes: int | None = None,
@@ -46,62 +85,127 @@ class SemiSupervisedFCM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
-        self.n_clusters, self.supervision, self.label_noise = n_clusters, supervision, label_noise
-        self.init, self.prototypes = init, prototypes
-        self.fuzziness, self.metric, self.shrinkage = fuzziness, metric, shrinkage
-        self.tol, self.max_rounds, self.random_state = tol, max_rounds, random_state
+        self.n_clusters = n_clusters
+        self.init = init
+        self.prototypes = prototypes
+        self.supervision = supervision
+        self.label_noise = label_noise
+        self.fuzziness = fuzziness
+        self.metric = metric
+        self.shrinkage = shrinkage
+        self.tol = tol
+        self.max_rounds = max_rounds
+        self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is −1, None or NaN where an object is unlabelled."""
-        table = table_from_data(X, y)
-        validate_data(self, X, skip_check_array=True)
-        method, classes = method_of(self, [table]), len(table.labels.levels) if table.labels else 0
+        table = training_table(X, y)
+        method = method_of(self, precision_of([table]))
+        classes = len(table.labels.levels) if table.labels else 0
         if method.clusters != "auto" and method.clusters < classes:  # scikit-learn's tools set it regardless of y
-            warnings.warn(
-                f"n_clusters={method.clusters} is too few for {classes} classes; each gets one.", stacklevel=2
-            )
+            message = f"n_clusters={method.clusters} is too few for {classes} classes; each gets one."
+            warnings.warn(message, stacklevel=2)
             method = method.model_copy(update={"clusters": classes})
-        fitted = fit_alone(method, table)
-        self.model_, self.memberships_ = fitted.sites[0].model, fitted.sites[0].memberships
-        self.classes_, self.cluster_classes_ = (
-            class_values(self.model_, [table], [y]),
-            self.model_.clusters.classes,
-        )
-        self.cluster_centers_ = self.model_.centres_in_own_units().astype(self.memberships_.dtype)
-        self.labels_ = decide(self.model_, self.classes_, self.memberships_)
-        self.summary_, self.history_ = fitted.summary, fitted.summary["history"]
-        self.objective_, self.n_iter_ = self.history_[-1]["objective"], len(self.history_)
-        self.converged_ = fitted.summary["converged"]
+        require_tables_fit([table], method)
+        with watching(self.verbose) as watch:
+            fitted = fit_alone(method, table, watch)
+        result = fitted.sites[0]
+        record_features(self, X, table)
+        self._keep_result(result, class_values(result.model.clusters.class_names, [table], [y]))
+        keep_summary(self, fitted.summary)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[Any]:
+        """Fit, and return `labels_`."""
         return self.fit(X, y).labels_
+
+    def transform(self, X: Any) -> Floats:
+        """(n_samples, n_clusters) memberships."""
+        return self._memberships(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Memberships of each of `classes_`, then of each group that nobody labelled."""
-        memberships = self._place(X)
+        memberships = self._memberships(X)
         return self.model_.class_memberships(memberships)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each object's class (−1 in a group that nobody labelled), or its cluster if there were no labels."""
-        memberships = self._place(X)
-        return decide(self.model_, self.classes_, memberships)
+        return self._decide(self._memberships(X))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any = None) -> float:
         """Accuracy on the objects that `y` labels."""
-        table = table_from_data(X, y)
-        known = table.labels.codes >= 0 if table.labels else np.zeros(table.rows, bool)
-        return float(accuracy_score(np.asarray(y)[known].astype(self.classes_.dtype), self.predict(X)[known]))
+        guesses = self.predict_proba(X).argmax(1)
+        table = labelled_table(X, y)
+        labels = table.labels
+        if not (labels and labels.levels and len(self.classes_)):
+            raise InputError(
+                "score is accuracy, so it needs labels both in fit and here. "
+                "To judge clusters, use adjusted_rand_score against known classes, or xie_beni_scorer."
+            )
+        known = labels.codes >= 0
+        if self._schema and table.given_labels is not None:
+            labels = encode("y", table.given_labels, merged=self._schema.classes)
+        truth = recode(labels, self.model_.clusters.class_names, table.rows)
+        return float((guesses == truth)[known].mean())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as a run's `model.npz`, for `load` and `s2cfcm predict`. It needs no pickle."""
+        check_is_fitted(self)
+        with whole_file(Path(path)) as draft:
+            self.model_.save(draft, self._schema or Schema())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A predictor from `save`, or from a site's `model.npz`.
+
+        It finds its features by name (an array's are x0, x1 and so on), and reads them under the site's
+        schema, as `s2cfcm predict` does. Its classes are text, or integers if all of them are.
+        """
+        model, schema = SiteModel.load(Path(path))
+        names = model.clusters.class_names
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+        loaded = cls()
+        loaded._keep_model(model, np.array(names, np.int64 if whole else str), schema)
+        return loaded
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _place(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        table = table_from_data(X)
-        if not hasattr(X, "columns"):  # a frame's features are matched by name instead
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.place(table, precision_of([table]))
+    def _keep_model(self, model: SiteModel, classes: NDArray[Any], schema: Schema | None = None) -> None:
+        self.model_ = model
+        self.classes_ = classes
+        self.cluster_classes_ = model.clusters.classes
+        self.cluster_centers_ = model.centres_in_own_units()
+        self.center_features_ = np.array(coordinate_names(model.features), object)
+        self._n_features_out = len(model.centres)
+        self._schema = schema
+
+    def _keep_result(self, result: SiteResult, classes: NDArray[Any]) -> None:
+        self._keep_model(result.model, classes)
+        self.cluster_centers_ = self.cluster_centers_.astype(result.memberships.dtype)
+        self.memberships_ = result.memberships
+        self.labels_ = self._decide(result.memberships)
+
+    def _memberships(self, X: Any) -> Floats:
+        table = new_objects(self, X)
+        require_memberships_fit(table.rows, len(self.cluster_centers_))
+        precision = precision_of([table])
+        if self._schema:
+            table = as_in_a_file(table, self.model_, self._schema)
+        return self.model_.place(table, precision)
+
+    def _decide(self, memberships: Floats) -> NDArray[Any]:
+        best: NDArray[Any] = self.model_.class_memberships(memberships).argmax(1)
+        answers = self.classes_
+        if not len(answers):
+            return best
+        if spare := len(self.model_.class_names) - len(answers):
+            answers = np.array([*answers.tolist(), *[-1] * spare], None if answers.dtype.kind in "iuf" else object)
+        decided: NDArray[Any] = answers[best]
+        return decided

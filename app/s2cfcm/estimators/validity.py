@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
-from s2cfcm.estimators.centred import seed_of, weights_of
+from s2cfcm.estimators.centred import weights_of
+from s2cfcm.estimators.parameters import seed_of
 from s2cfcm_site.toolbox.assessing import SILHOUETTE_OBJECTS, Validity, assess
 
 
@@ -36,4 +37,4 @@ def xie_beni_scorer(estimator: Any, X: ArrayLike, y: object = None) -> float:
     """Minus the Xie–Beni index, as `scoring` for a grid search over an estimator or a pipeline that ends in one."""
     if isinstance(estimator, Pipeline):
         return xie_beni_scorer(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
-    return -validity_indices(X, estimator.predict_proba(X), estimator.cluster_centers_).xie_beni
+    return -validity_indices(X, estimator.transform(X), estimator.cluster_centers_).xie_beni

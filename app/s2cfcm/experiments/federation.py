@@ -70,6 +70,13 @@ def taken(column: Column, rows: Integers) -> Column:
     return compact(column.levels, column.codes[rows]) if isinstance(column, Coded) else column[rows]
 
 
+def as_series(column: Column) -> pl.Series:
+    """Numbers or text, with null where a cell is missing."""
+    if isinstance(column, Coded):
+        return pl.Series([None, *column.levels], dtype=pl.String).gather(column.codes + 1)
+    return pl.Series(column, nan_to_null=True)
+
+
 def _matched(tables: Sequence[Table]) -> list[Integers]:
     if lacking := [table.source for table in tables if table.ids is None]:
         raise InputError(f"{lacking[0]}: the columns layout matches objects by id. Name the column under schema.id.")
