@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -44,7 +45,10 @@ def test_the_summary_follows_from_the_rows_and_the_saved_file_repeats_them(write
     assert gap["wins"] == (joint > alone).sum()
     assert joint.n_unique() > 1
     assert joint.mean() > 0.8
-    assert f"| 0.05 | joint | {100 * joint.mean():.1f} ± " in (tmp_path / "out" / "results.md").read_text("utf-8")
+    half = [100 * stats.t.ppf(0.975, 2) * stats.sem(own) for own in (joint, alone)]
+    lines = (tmp_path / "out" / "results.md").read_text("utf-8").splitlines()
+    assert lines[2] == "| split.labelled | joint | alone |"
+    assert lines[4] == f"| 0.05 | {100 * joint.mean():.1f} ± {half[0]:.1f} | {100 * alone.mean():.1f} ± {half[1]:.1f} |"
 
     source = tmp_path / "blobs.csv"
     recorded = json.loads((tmp_path / "out" / "provenance.json").read_bytes())["sha256"]
@@ -141,6 +145,21 @@ def test_resuming_repeats_no_finished_trial(write, tmp_path, monkeypatch):
     assert not (out / "checkpoint").exists()
     assert_frame_equal(numbers(out), numbers(tmp_path / "whole"), check_exact=True)
     assert summary["by_site"] == json.loads((tmp_path / "whole" / "summary.json").read_bytes())["by_site"]
+
+
+def test_a_notebook_gives_a_dict_and_sees_progress_and_tables(tmp_path, capsys):
+    study = {"layout": "rows", "split": {"data": "iris", "sites": 2}, "sweep": {"seed": np.arange(2)}}
+    summary = run(study, tmp_path / "out", overrides={"split.labelled": np.float64(0.1), "compare": ("alone",)})
+    assert "Trials: 4 of 4" in capsys.readouterr().err
+    assert "| seed | joint | alone |" in summary._repr_markdown_()
+    assert "labelled: 0.1" in (tmp_path / "out" / "experiment.yaml").read_text("utf-8")
+    single = run(study, tmp_path / "one", overrides={"seed": 1}, in_process=True, progress=False)
+    assert capsys.readouterr().err == ""
+    assert f"| all sites | {single['scores']['accuracy']:.1%} |" in single._repr_markdown_()
+    with pytest.raises(InputError, match="Did you mean 'repeats'"):
+        run(study | {"repeat": 2}, tmp_path / "none")
+    with pytest.raises(InputError, match="not a DataFrame"):
+        run(study, tmp_path / "none", overrides={"split.data": pl.DataFrame()})
 
 
 def test_names_stay_text(write, tmp_path):

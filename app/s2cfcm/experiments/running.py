@@ -1,56 +1,94 @@
 """An experiment file in, a folder of results out."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from s2cfcm import display
+from s2cfcm.experiments.notebook import ShownSummary
 from s2cfcm.experiments.provenance import Provenance
-from s2cfcm.experiments.single import run_split
+from s2cfcm.experiments.single import run_single
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.studies import Tally, run_study
-from s2cfcm.experiments.trials import list_trials
+from s2cfcm.experiments.terminal import trial_progress
 from s2cfcm.report import write_report
-from s2cfcm.simulation.running import simulate
-from s2cfcm.summary import Summary
+from s2cfcm.summary import Summary, write_summary
+from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_common.storage import CHECKPOINTS, resumable_folder
 from s2cfcm_coordinator.driver import Watch
 
 
 def run(
-    experiment: str | Path | Design,
-    out: str | Path,
+    experiment: str | PathLike[str] | Mapping[str, Any] | Design,
+    out: str | PathLike[str],
     *,
-    overrides: Sequence[str] = (),
+    overrides: Mapping[str, Any] | Sequence[str] = (),
     in_process: bool = False,
     overwrite: bool = False,
     resume: bool = False,
+    progress: bool = True,
     watch: Watch | None = None,
     tally: Tally | None = None,
 ) -> Summary:
-    """Run an experiment file, write its results to `out`, and return its summary.
+    """Run an experiment as `s2cfcm run` does, write its results to the folder `out`, and return its summary.
 
-    `overrides` are `key=value` strings, as for `--set`. With `resume`, an interrupted run goes on,
-    and a finished one is returned as it stands.
+    experiment: a YAML file, or a dict of its keys, whose paths are then relative to the working directory.
+    overrides: changes to it, such as {"split.labelled": 0.1}, or a list of `KEY=VALUE` as for `--set`.
+    in_process: call the sites directly, rather than as a process each over gRPC. A study's trials always do.
+    overwrite: replace earlier results in `out`.
+    resume: go on with an interrupted run, or return a finished one as it stands.
+    progress: show rounds or trials on standard error.
 
-    In one federation each site is a process of its own, reached over gRPC, unless `in_process`, and
-    `watch` sees the coordinator's state after every exchange. In a study each trial runs within one
-    process, and `tally` is told how many are done, how many of those failed, and how many there are.
+    Example: run({"layout": "rows", "split": {"data": "wine"}, "repeats": 5, "compare": ["alone"]}, "results")
     """
-    design = experiment if isinstance(experiment, Design) else load_design(Path(experiment), overrides)
-    out, sources = Path(out), Sources()
+    design = experiment if isinstance(experiment, Design) else _design(experiment, overrides)
+    out = Path(out)
+    sources = Sources()
     provenance = Provenance.of(design, sources)
     if resume and (out / "summary.json").exists() and not (out / CHECKPOINTS).exists() and provenance.made(out):
-        return dict(json.loads((out / "summary.json").read_bytes()))
+        return ShownSummary(json.loads((out / "summary.json").read_bytes()))
     with resumable_folder(out, overwrite, resume) as (folder, checkpoints):
         provenance.write(folder)
-        if design.single and not design.study.split:
-            return simulate(design.study.federation(), folder, in_process, watch, checkpoints)
-        trials = list_trials(design, sources)
-        notes = provenance.changes_since(Path(design.document.source).parent) + sources.notes()
+        changes = provenance.changes_since(design.folder)
         if design.single:
-            summary = run_split(design, trials[0], notes, folder, checkpoints, in_process, watch)
+            with display.progress() if progress and not watch else nullcontext(watch) as watch:
+                summary = run_single(design, sources, folder, checkpoints, in_process, watch)
         else:
-            summary = run_study(design, trials, provenance.fingerprint, notes, folder, checkpoints, tally)
+            with trial_progress(out) if progress and not tally else nullcontext(tally) as tally:
+                summary = run_study(design, sources, provenance.fingerprint, folder, checkpoints, tally)
+        summary["notes"] = [*changes, *sources.notes(), *summary["notes"]]
+        write_summary(summary, folder)
         write_report(folder)
-        return summary
+    return ShownSummary(summary)
+
+
+def _design(
+    experiment: str | PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any] | Sequence[str]
+) -> Design:
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={_as_json(value)}" for key, value in overrides.items()]
+    elif isinstance(overrides, str):
+        overrides = [overrides]
+    keys = json.loads(_as_json(dict(experiment))) if isinstance(experiment, Mapping) else Path(experiment)
+    return load_design(keys, overrides)
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, range | np.ndarray | np.generic):
+        return np.asarray(value).tolist()
+    raise InputError(
+        f"An experiment holds numbers, text, paths, lists and dicts, not a {type(value).__name__}. "
+        "Save a table as a file and name that, or fit it with S2CFCM."
+    )

@@ -1,16 +1,18 @@
-"""A split with one trial, run as a real federation of files."""
+"""An experiment with one trial, run as a real federation of files."""
 
 import time
 from pathlib import Path
 
 import polars as pl
 
+from s2cfcm.experiments.federation import as_series
 from s2cfcm.experiments.methods import Guess, federated
 from s2cfcm.experiments.scoring import AGAINST_LABELS
+from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.tables import write_results
-from s2cfcm.experiments.trials import Result, Trial
+from s2cfcm.experiments.trials import Result, list_trials
 from s2cfcm.simulation.running import simulate
-from s2cfcm.summary import Summary, write_summary
+from s2cfcm.summary import Summary
 from s2cfcm_common.names import fold
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.sweeps import Design
@@ -19,16 +21,15 @@ from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import Coded, Table
 
 
-def run_split(
-    design: Design,
-    trial: Trial,
-    notes: list[str],
-    folder: Path,
-    checkpoints: Path,
-    in_process: bool,
-    watch: Watch | None,
+def run_single(
+    design: Design, sources: Sources, folder: Path, checkpoints: Path, in_process: bool, watch: Watch | None
 ) -> Summary:
-    federation, sites = trial.federation(), []
+    """Run the experiment's `sites`, or else deal out its `split` as files, run those and score them."""
+    if not design.study.split:
+        return simulate(design.study.federation(), folder, in_process, watch, checkpoints)
+    (trial,) = list_trials(design, sources)
+    federation = trial.federation()
+    sites = []
     (folder / "data").mkdir()
     for name, table in federation.tables.items():
         path = folder / "data" / f"{name}.parquet"
@@ -42,8 +43,6 @@ def run_split(
     summary["scores"] = {name: result.scores.get(name) for name in (*AGAINST_LABELS, "faulty_beta")}
     summary["scores"]["by_site"] = {site.site: {"accuracy": site.accuracy, "ari": site.ari} for site in result.sites}
     summary["faulty"] = [site.site for site in result.sites if site.faulty]
-    summary["notes"] = notes + summary["notes"]
-    write_summary(summary, folder)
     return summary
 
 
@@ -51,12 +50,9 @@ def _write_table(table: Table, path: Path) -> Schema:
     """Write a site's file, and return the schema under which it reads back as it is."""
     taken = {fold(name) for name in table.columns}
     id_name, label_name = _unused("id", taken), _unused("label", taken)
-    columns = {id_name: table.ids} | {
-        name: _text(column) if isinstance(column, Coded) else pl.Series(column, nan_to_null=True)
-        for name, column in table.columns.items()
-    }
+    columns = {id_name: table.ids} | {name: as_series(column) for name, column in table.columns.items()}
     if table.labels:
-        columns[label_name] = _text(table.labels)
+        columns[label_name] = as_series(table.labels)
     with path.open("wb") as file:
         pl.DataFrame(columns).write_parquet(file)
     return Schema(
@@ -69,10 +65,6 @@ def _write_table(table: Table, path: Path) -> Schema:
 
 def _unused(name: str, taken: set[str]) -> str:
     return _unused(f"{name}_", taken) if name in taken else name
-
-
-def _text(column: Coded) -> pl.Series:
-    return pl.Series([None, *column.levels], dtype=pl.String).gather(column.codes + 1)
 
 
 def _read_guess(folder: Path) -> Guess:

@@ -1,15 +1,16 @@
 """Many trials into one folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from s2cfcm.experiments.journal import journal
+from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.summaries import summarise_study
 from s2cfcm.experiments.tables import write_results, write_sheets
-from s2cfcm.experiments.trials import Trial
+from s2cfcm.experiments.trials import list_trials
 from s2cfcm.experiments.workers import run_trials
-from s2cfcm.summary import Summary, write_summary
+from s2cfcm.summary import Summary
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.settings.sweeps import Design
 
@@ -17,16 +18,13 @@ Tally = Callable[[int, int, int], None]  # trials done, of which failed, and in 
 
 
 def run_study(
-    design: Design,
-    trials: Sequence[Trial],
-    fingerprint: str,
-    notes: Sequence[str],
-    folder: Path,
-    checkpoints: Path,
-    tally: Tally | None,
+    design: Design, sources: Sources, fingerprint: str, folder: Path, checkpoints: Path, tally: Tally | None
 ) -> Summary:
+    """Run the trials that `checkpoints` lacks, and write the tables of all."""
+    trials = list_trials(design, sources)
     with journal(checkpoints, fingerprint) as (finished, add):
-        pending, failed = [trial for trial in trials if trial.key not in finished], 0
+        pending = [trial for trial in trials if trial.key not in finished]
+        failed = 0
         if tally:
             tally(len(finished), failed, len(trials))
         with closing(run_trials(pending, design.study.workers, design.study.scheduler)) as coming:
@@ -38,8 +36,7 @@ def run_study(
     results = [finished[trial.key] for trial in trials]
     if failed == len(trials):
         raise (InputError if results[0].bad_input else RunError)(f"Every trial failed. The first: {results[0].error}")
-    summary = summarise_study(design, results, notes)
+    summary = summarise_study(design, results)
     write_results(design, results, folder)
     write_sheets(summary, folder)
-    write_summary(summary, folder)
     return summary

@@ -26,12 +26,39 @@ def score_names(results: Sequence[Result]) -> list[str]:
     return [name for name in _ORDER if name in present] + [name for name in present if name not in _ORDER]
 
 
-def summarise_study(design: Design, results: Sequence[Result], notes: Sequence[str]) -> Summary:
+def summarise_study(design: Design, results: Sequence[Result]) -> Summary:
     """`results` are in the order of the trials."""
-    own, names = design.methods[0], score_names(results)
+    names = score_names(results)
     headline = next((name for name in ("accuracy", "ari") if name in names), "rounds")
     failed = [result for result in results if result.status == "failed"]
     unconverged = [result.key.method for result in results if result.status == "unconverged"]
+    means, differences = _intervals(results, names, design.methods[0])
+    return {
+        "format": FORMAT,
+        "kind": "study",
+        "layout": design.study.layout,
+        "method": design.methods[0],
+        "methods": list(design.methods),
+        "repeats": design.study.repeats,
+        "swept": design.swept,
+        "settings": [setting.values for setting in design.settings],
+        "scores": names,
+        "headline": headline,
+        "confidence": CONFIDENCE,
+        "trials": len(results),
+        "failed": len(failed),
+        "unconverged": len(unconverged),
+        "converged": design.methods[0] not in unconverged,
+        "means": means,
+        "differences": differences,
+        "by_site": list(_by_site(results, design.methods, headline)),
+        "failures": [result.key._asdict() | {"error": result.error} for result in failed[:_MOST_FAILURES]],
+        "notes": [],
+    }
+
+
+def _intervals(results: Sequence[Result], names: Sequence[str], own: str) -> tuple[list[Entry], list[Entry]]:
+    """Each method's mean scores, and how far the `own` method is above it, paired by repeat."""
     values: dict[tuple[int, str, str], dict[int, float]] = defaultdict(dict)
     for result in results:
         for name in names:
@@ -45,28 +72,7 @@ def summarise_study(design: Design, results: Sequence[Result], notes: Sequence[s
         if gaps := [ours[repeat] - value for repeat, value in by_repeat.items() if repeat in ours]:
             tally = {"wins": sum(gap > 0 for gap in gaps), "losses": sum(gap < 0 for gap in gaps)}
             differences.append(about | interval(gaps) | tally)
-    return {
-        "format": FORMAT,
-        "kind": "study",
-        "layout": design.study.layout,
-        "method": own,
-        "methods": list(design.methods),
-        "repeats": design.study.repeats,
-        "swept": design.swept,
-        "settings": [setting.values for setting in design.settings],
-        "scores": names,
-        "headline": headline,
-        "confidence": CONFIDENCE,
-        "trials": len(results),
-        "failed": len(failed),
-        "unconverged": len(unconverged),
-        "converged": own not in unconverged,
-        "means": means,
-        "differences": differences,
-        "by_site": list(_by_site(results, design.methods, headline)),
-        "failures": [result.key._asdict() | {"error": result.error} for result in failed[:_MOST_FAILURES]],
-        "notes": list(notes),
-    }
+    return means, differences
 
 
 def interval(values: Sequence[float]) -> Entry:

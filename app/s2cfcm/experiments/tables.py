@@ -17,8 +17,10 @@ from s2cfcm.summary import Summary
 from s2cfcm_common.settings.sweeps import Design
 from s2cfcm_site.tables.memberships import inert
 
-_TITLES = {"accuracy": "Accuracy %", "macro_f1": "Macro F1 %", "ari": "ARI", "nmi": "NMI", "faulty_beta": "Faulty β"}
-_TITLES |= {"rounds": "Rounds", "bytes": "kB", "seconds": "Seconds"}
+_SCORES = {"accuracy": "Accuracy %", "macro_f1": "Macro F1 %", "ari": "ARI", "nmi": "NMI", "faulty_beta": "Faulty β"}
+_COSTS = {"rounds": "Rounds", "bytes": "Traffic in kB", "seconds": "Seconds"}
+_TITLES = _SCORES | _COSTS
+_MOST_METHODS_ACROSS = 5  # a page's width
 _UNITS = {"accuracy": (100, 1), "macro_f1": (100, 1), "rounds": (1, 1), "bytes": (1e-3, 0)}  # factor, decimals
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,6 +35,8 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "β": r"$\beta$",
     "−": "$-$",
 }
+
+_Cells = dict[tuple[int, str, str], str]  # by setting, method and score
 
 
 @dataclass(frozen=True)
@@ -57,45 +61,86 @@ def write_results(design: Design, results: Sequence[Result], folder: Path) -> No
 
 
 def write_sheets(summary: Summary, folder: Path) -> None:
-    scores = [name for name in _TITLES if name in summary["scores"]]
-    found = sheets(summary, scores, [name for name in scores if name in AGAINST_LABELS] or [summary["headline"]])
-    (folder / "results.md").write_text("\n".join(map(_markdown, found)), encoding="utf-8")
+    scores = [name for name in _SCORES if name in summary["scores"]]
+    costs = [name for name in _COSTS if name in summary["scores"]]
+    paired = [name for name in scores if name in AGAINST_LABELS]
+    found = sheets(summary, scores, paired) + sheets(summary, costs, [] if paired else [summary["headline"]])
+    (folder / "results.md").write_text(as_markdown(found), encoding="utf-8")
     (folder / "results.tex").write_text("\n".join(map(_latex, found)), encoding="utf-8")
+
+
+def main_sheets(summary: Summary) -> list[Sheet]:
+    """The few tables to read first."""
+    headline = summary["headline"]
+    scores = [name for name in dict.fromkeys([headline, "ari", "faulty_beta"]) if name in summary["scores"]]
+    return sheets(summary, scores, [headline])
+
+
+def site_sheet(summary: Summary) -> Sheet:
+    """How one trial did against the hidden labels, with the overall scores in the last row."""
+
+    def row(name: str, scores: dict[str, float | None]) -> list[str]:
+        shapes = {"accuracy": ".1%", "ari": ".3f"}
+        return [name, *("" if scores[key] is None else format(scores[key], shape) for key, shape in shapes.items())]
+
+    sites, faulty = summary["scores"]["by_site"], summary["faulty"]
+    rows = [row(f"{name} (faulty)" if name in faulty else name, site) for name, site in sites.items()]
+    rows.append(row("sound sites" if 0 < len(faulty) < len(sites) else "all sites", summary["scores"]))
+    return Sheet("Scores on unlabelled objects", ["site", "accuracy", "ARI"], rows, 1)
 
 
 def sheets(summary: Summary, scores: Sequence[str], paired: Sequence[str]) -> list[Sheet]:
     """The means of `scores`, and the differences in `paired` if there is any method to differ from."""
-    repeats, own = summary["repeats"], summary["method"]
+    repeats = summary["repeats"]
     basis = f"mean of {repeats} repeats ± {summary['confidence']:.0%} interval" if repeats > 1 else "one repeat"
-    found = [
-        _sheet(summary, f"Scores: {basis}", summary["means"], scores),
-        _sheet(summary, f"{own} minus each method on the same splits: {basis}", summary["differences"], paired),
-    ]
+    versus = f"{summary['method']} minus each method on the same splits, {basis} (repeats higher:lower)"
+    side_by_side = len(summary["settings"]) > 1 and 1 < len(summary["methods"]) <= _MOST_METHODS_ACROSS
+    found = []
+    for entries, names, caption in ((summary["means"], scores, basis), (summary["differences"], paired, versus)):
+        cells = {(e["setting"], e["method"], e["score"]): _cell(e, repeats) for e in entries if e["score"] in names}
+        if side_by_side:
+            found += [_methods_across(summary, cells, name, caption) for name in names]
+        else:
+            found.append(_scores_across(summary, cells, names, caption))
     return [sheet for sheet in found if sheet.rows]
 
 
-def _sheet(summary: Summary, title: str, entries: Sequence[Entry], scores: Sequence[str]) -> Sheet:
-    lines: dict[tuple[int, str], dict[str, Entry]] = {}
-    for entry in entries:
-        if entry["score"] in scores:
-            lines.setdefault((entry["setting"], entry["method"]), {})[entry["score"]] = entry
-    paired = any("wins" in entry for entry in entries[:1])
+def _methods_across(summary: Summary, cells: _Cells, score: str, caption: str) -> Sheet:
+    present = {method for _, method, name in cells if name == score}
+    methods = [method for method in summary["methods"] if method in present]
     rows = []
-    for setting, method in sorted(lines, key=lambda line: (line[0], summary["methods"].index(line[1]))):
-        cells = lines[setting, method]
-        first = next(cells[name] for name in scores if name in cells)
-        name = method if first["n"] == summary["repeats"] else f"{method} ({first['n']} of {summary['repeats']})"
-        row = [*(_text(value) or "default" for value in summary["settings"][setting].values()), name]
-        row += [_cell(cells[score], paired) if score in cells else "" for score in scores]
-        rows.append(row + ([f"{first['wins']}:{first['losses']}"] if paired else []))
-    header = [*summary["swept"], "Method", *(_TITLES[name] for name in scores), *(["Higher:lower"] * paired)]
-    return Sheet(title, header, rows, len(summary["swept"]) + 1)
+    for setting, values in enumerate(summary["settings"]):
+        if any(row := [cells.get((setting, method, score), "") for method in methods]):
+            rows.append([*_swept(values), *row])
+    return Sheet(f"{_TITLES[score]}: {caption}", [*summary["swept"], *methods], rows, len(summary["swept"]))
 
 
-def _cell(entry: Entry, signed: bool) -> str:
+def _scores_across(summary: Summary, cells: _Cells, scores: Sequence[str], caption: str) -> Sheet:
+    rows = []
+    for setting, values in enumerate(summary["settings"]):
+        for method in summary["methods"]:
+            if any(row := [cells.get((setting, method, score), "") for score in scores]):
+                rows.append([*_swept(values), method, *row])
+    subject = "Costs" if _COSTS.keys() >= set(scores) else "Scores"
+    header = [*summary["swept"], "Method", *(_TITLES[name] for name in scores)]
+    return Sheet(f"{subject}: {caption}", header, rows, len(summary["swept"]) + 1)
+
+
+def _swept(values: dict[str, Any]) -> list[str]:
+    return [_text(value) or "default" for value in values.values()]
+
+
+def _cell(entry: Entry, repeats: int) -> str:
     factor, decimals = _UNITS.get(entry["score"], (1, 3))
-    mean = f"{entry['mean'] * factor:{'+' * signed}z,.{decimals}f}".replace("-", "−")
-    return mean if entry["high"] is None else f"{mean} ± {(entry['high'] - entry['mean']) * factor:,.{decimals}f}"
+    paired = "wins" in entry
+    cell = f"{entry['mean'] * factor:{'+' * paired}z,.{decimals}f}".replace("-", "−")
+    if entry["high"] is not None:
+        cell += f" ± {(entry['high'] - entry['mean']) * factor:,.{decimals}f}"
+    if paired:
+        cell += f" ({entry['wins']}:{entry['losses']})"
+    if entry["n"] < repeats:
+        cell += f" ({entry['n']} of {repeats})"
+    return cell
 
 
 def _text(value: Any) -> str:
@@ -104,6 +149,10 @@ def _text(value: Any) -> str:
 
 def _as_cell(text: str) -> str:
     return (inert(pl.Series([text]))[0] or "") if text and not text[0].isalnum() else text
+
+
+def as_markdown(found: Sequence[Sheet]) -> str:
+    return "\n".join(map(_markdown, found))
 
 
 def _markdown(sheet: Sheet) -> str:

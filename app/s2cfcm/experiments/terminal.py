@@ -1,5 +1,6 @@
 """What the terminal shows of a study."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from s2cfcm import display
 from s2cfcm.experiments.studies import Tally
-from s2cfcm.experiments.tables import sheets
+from s2cfcm.experiments.tables import main_sheets, site_sheet
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.storage import CHECKPOINTS
@@ -22,7 +23,8 @@ _MOST_NOTES = 5
 @contextmanager
 def trial_progress(out: Path) -> Iterator[Tally]:
     """Yield a tally that draws a bar, or logs a few lines where there is no terminal."""
-    console, logged = Console(stderr=True), -1
+    console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
+    logged = -1
     columns = TextColumn("Trials"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Reading the tables.", total=None)
@@ -45,9 +47,7 @@ def trial_progress(out: Path) -> Iterator[Tally]:
 
 def conclude_study(summary: Summary, out: Path) -> int:
     """Print a study's tables, and return its exit status."""
-    headline = summary["headline"]
-    scores = [name for name in dict.fromkeys([headline, "ari", "faulty_beta"]) if name in summary["scores"]]
-    for sheet in sheets(summary, scores, [headline]):
+    for sheet in main_sheets(summary):
         header = [name.rpartition(".")[2] for name in sheet.header]  # whole keys crowd a terminal
         header = header if len(set(header)) == len(header) else sheet.header
         display.show_table(sheet.title, header, sheet.rows[:_MOST_ROWS])
@@ -67,13 +67,6 @@ def conclude_study(summary: Summary, out: Path) -> int:
 
 def show_scores(summary: Summary) -> None:
     """Print how one trial did against the hidden labels."""
-
-    def row(name: str, scores: dict[str, float | None]) -> list[str]:
-        shapes = {"accuracy": ".1%", "ari": ".3f"}
-        return [name, *("" if scores[key] is None else format(scores[key], shape) for key, shape in shapes.items())]
-
-    sites, faulty = summary["scores"]["by_site"], summary["faulty"]
-    sound = 0 < len(faulty) < len(sites)
-    rows = [row(f"{name} (faulty)" if name in faulty else name, site) for name, site in sites.items()]
-    rows = [*rows[:_MOST_ROWS], row("sound sites" if sound else "all sites", summary["scores"])]
-    display.show_table("Scores on unlabelled objects", ["site", "accuracy", "ARI"], rows)
+    sheet = site_sheet(summary)
+    *sites, overall = sheet.rows
+    display.show_table(sheet.title, sheet.header, [*sites[:_MOST_ROWS], overall])

@@ -42,11 +42,15 @@ class Fault(Settings):
     """Damage to some sites' tables. Their objects are left out of the overall scores, unless no site is sound."""
 
     sites: SiteNumbers = Field([1])
-    """The damaged sites, numbered from 1, or `all`."""
+    """The damaged sites, numbered from 1, or `all`. Overall scores leave out their objects, even at a level of
+    0, unless no site is sound.
+    """
     wrong_labels: Share = 0.0
     """The share of their labels that name the next class."""
     scrambled: Share = 0.0
-    """Rows layout: the share of their columns that stand under another's header."""
+    """Rows layout: the share of their columns that stand under another's header, numbers among numbers and
+    categories among categories.
+    """
     misjoined: Share = 0.0
     """Columns layout: the share of their rows that carry another object's id."""
     noise: Annotated[float, Field(ge=0, le=1e6)] = 0.0
@@ -61,23 +65,25 @@ class Split(Settings):
     data: Annotated[str, AfterValidator(_bundled_or_file), Field(examples=list(BUNDLED))]
     """A file, relative to this one, or a table that scikit-learn ships: iris, wine, breast_cancer or digits."""
     objects: PositiveInt | None = None
-    """Use a random sample of at most this many objects."""
+    """Use a random sample of at most this many objects. By default all."""
     sites: Annotated[int, Field(ge=1, le=MOST_SITES)] | None = None
-    """How many sites. By default 4, unless `sizes`, `features` or `by` says."""
+    """How many sites, named `site1`, `site2` and so on. By default 4, unless `sizes`, `features` or `by` says."""
     sizes: (
         Annotated[list[Annotated[float, Field(gt=0, le=1e12)]], Field(min_length=1, max_length=MOST_SITES)] | None
     ) = None
-    """The sites' relative sizes: in objects for rows, in features for columns. By default equal."""
+    """The sites' relative sizes, such as `[4, 1, 1]`: objects in rows, features in columns. By default equal."""
     skew: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
-    """Rows: each class is shared out by a Dirichlet draw of this concentration. Smaller is more skewed."""
+    """Rows: each class is shared out by a Dirichlet draw of this concentration: 0.1 is severe and 100 nearly
+    even. `sizes` then hold on average. By default objects are dealt without regard to class.
+    """
     least_objects: PositiveInt = 12
     """With `skew`, smaller sites are topped up to this size from the largest."""
     by: str | None = None
-    """Rows: a column whose values name the sites, in place of dealing at random."""
+    """Rows: a column such as `hospital`, whose sorted values are the sites, in place of a random deal."""
     features: (
         Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1, max_length=MOST_SITES)] | None
     ) = None
-    """Columns: each site's features, by name or a pattern such as `pixel_0_*`, in place of dealing at random."""
+    """Columns: each site's features by name or pattern, such as `[[age, sex], [lab_*]]`. By default dealt at random."""
     labelled: Share = 0.05
     """The share of each class that keeps its label, among the objects of the sites in `labels_at`."""
     least_labels: Annotated[int, Field(ge=0, le=10**9)] = 1
@@ -85,7 +91,7 @@ class Split(Settings):
     labels_at: SiteNumbers | None = None
     """The sites that have labels, numbered from 1, or `all`. By default all in rows, and the first in columns."""
     faults: Annotated[list[Fault], Field(max_length=MOST_SITES)] = Field([])
-    """Damage to do, in order."""
+    """Damage to do, in order, such as `[{sites: [1, 2], noise: 1}]`."""
 
     @property
     def count(self) -> int:

@@ -33,21 +33,36 @@ class Study(TableMethod):
     sites: (
         Annotated[list[LocalSite], Field(min_length=1, max_length=MOST_SITES), AfterValidator(distinct_names)] | None
     ) = None
-    """Each site's `name` and `data`."""
+    """Each site's `name` and `data`, with an optional `schema` of its own."""
     split: Split | None = None
-    """One table to deal out to sites, in place of `sites`."""
+    """One table to deal out to sites, in place of `sites`. The labels that it hides score the result."""
     repeats: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 1
     """How many times to run each setting. Repeat r splits and fits with `seed` + r."""
     compare: list[Rival] = Field([])
-    """Other methods to run on the same splits."""
+    """Other methods to run on the same sites, labels and faults.
+    `alone`: `joint` at each site with no peers. A site answers with the best of the classes that it has labels
+    for, and one with no labels gets none right; in columns, every site is given the federation's labels.
+    `pooled`: `joint` on all sites' data in one table, faults included.
+    `joint`, `induced`: that method, with the same `model`.
+    `fixed_beta`: the experiment's method with β held at its prior.
+    `logistic`, `label_spreading`, `kmeans`: scikit-learn on the pooled table, standardised, with missing cells at
+    the mean. Spreading uses 10 neighbours; k-means uses 10 starts, and `clusters` or else the number of classes.
+    """
     variants: dict[str, dict[str, Any]] = Field({})
-    """More methods to compare: each a name, with the keys that it changes, such as `model.supervision: 0`."""
+    """More methods to compare: each a name, with the keys that it changes, such as `model.supervision: 0`.
+    A variant runs on the same splits, so it cannot change `layout`, `seed`, `schema`, `sites` or `split`.
+    """
     sweep: dict[str, list[Any] | dict[str, Any]] = Field({})
-    """Keys such as `split.labelled`, each with a list of values. Every combination is run."""
+    """Keys such as `split.labelled`, each with a list of values. Every combination is run, and `null` is a key's
+    default. Any key can be swept but `repeats`, `compare`, `variants`, `workers` and `scheduler`. Sweeping `method`
+    compares the methods, the first as the experiment's own. `--set` on a swept key holds it at that one value.
+    """
     workers: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = "auto"
     """How many processes run trials. `auto` uses every core, once there is enough work to pay for starting them."""
     scheduler: Annotated[str, Field(min_length=1)] | None = None
-    """The address of a Dask scheduler to run trials on, such as tcp://127.0.0.1:8786."""
+    """The address of a Dask scheduler to run trials on, such as tcp://127.0.0.1:8786. It needs the `dask` extra.
+    Its workers need s2cfcm installed, and are sent the whole table.
+    """
 
     def conflicts(self) -> Iterator[Conflict]:
         """Keys that are valid alone, but not together."""

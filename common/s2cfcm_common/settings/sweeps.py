@@ -44,6 +44,7 @@ class Setting:
 @dataclass(frozen=True)
 class Design:
     document: Document
+    folder: Path  # that its paths are relative to
     settings: tuple[Setting, ...]
     methods: tuple[str, ...]  # the experiment's own comes first
 
@@ -87,9 +88,13 @@ class Design:
         }
 
 
-def load_design(path: Path, overrides: Sequence[str] = ()) -> Design:
-    """Read an experiment file, and report all of its mistakes at once. An override of a swept key pins it."""
-    document = Document.read(path).override(overrides)
+def load_design(experiment: Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Design:
+    """Read an experiment file or its keys, and report all mistakes at once. An override of a swept key pins it."""
+    if isinstance(experiment, Path):
+        document, folder = Document.read(experiment), experiment.parent
+    else:
+        document, folder = Document("The experiment", experiment), Path()
+    document = document.override(overrides)
     base = {key: value for key, value in document.data.items() if key != "sweep"}
     pinned = {override.partition("=")[0].strip() for override in overrides}
     axes = {key: axis for key, axis in _axes(document).items() if key not in pinned}
@@ -101,23 +106,40 @@ def load_design(path: Path, overrides: Sequence[str] = ()) -> Design:
     variants = _variants(document)
     _require_modest(document, math.prod(map(len, axes.values())), len(variants))
 
-    settings, mistakes = [], dict.fromkeys(document.mistakes)
-    for changes in itertools.product(*axes.values()):
-        study, found = _settle(document, base, changes, path.parent)
-        varied = {name: _settle(document, base, (*changes, *own), path.parent) for name, own in variants.items()}
-        mistakes |= dict.fromkeys(itertools.chain(found, *(lines for _, lines in varied.values())))
-        if len(mistakes) > MOST_MISTAKES:
-            break
-        if study:
-            settings.append(Setting(changes, study, {name: own for name, (own, _) in varied.items() if own}))
-    if mistakes:
-        raise refusal(list(mistakes))
+    settings = _settings(document, folder, base, axes, variants)
     study = settings[0].study
-    design = Design(document, tuple(settings), tuple(dict.fromkeys([study.method, *study.compare, *study.variants])))
+    design = Design(document, folder, settings, tuple(dict.fromkeys([study.method, *study.compare, *study.variants])))
     if design.trials > MOST_TRIALS:
         cause = f"asks for {design.trials:,} trials, and the limit is {MOST_TRIALS:,}. Use fewer repeats or values."
         raise InputError(document.describe(("repeats",), cause))
     return design
+
+
+def _settings(
+    document: Document,
+    folder: Path,
+    base: Mapping[str, Any],
+    axes: Mapping[str, list[Change]],
+    variants: Mapping[str, list[Change]],
+) -> tuple[Setting, ...]:
+    settings = []
+    mistakes = dict.fromkeys(document.mistakes)
+    for changes in itertools.product(*axes.values()):
+        study, found = _settle(document, base, changes, folder)
+        mistakes |= dict.fromkeys(found)
+        varied = {}
+        for name, own in variants.items():
+            variant, found = _settle(document, base, (*changes, *own), folder)
+            mistakes |= dict.fromkeys(found)
+            if variant:
+                varied[name] = variant
+        if len(mistakes) > MOST_MISTAKES:
+            break
+        if study:
+            settings.append(Setting(changes, study, varied))
+    if mistakes:
+        raise refusal(list(mistakes))
+    return tuple(settings)
 
 
 def _flattened(data: Mapping[str, Any], place: Place, prefix: str = "") -> Iterator[Change]:
