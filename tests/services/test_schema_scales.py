@@ -30,17 +30,17 @@ def test_cluster_and_predict(command, tmp_path):
     assert same("raw/memberships.csv", "binned/memberships.csv")
     (tmp_path / "scales.yaml").unlink()
     for name in ("raw", "binned"):
-        command("predict", f"{name}/model.npz", f"{name}.csv", f"--out={name}.out")
-    assert same("raw.out", "binned.out")
+        command("predict", f"{name}/model.npz", f"{name}.csv", f"--out={name}-found.csv")
+    assert same("raw-found.csv", "binned-found.csv")
 
 
 def test_a_classifier_keeps_its_scales(command):
     command("node", "train", "--data=raw.csv", "--name=raw", SCALED)
     command("node", "train", "--data=binned.csv", "--name=binned")
-    command("node", "classify", "--data=binned.csv", "--model=binned", "--out=binned.out")
+    command("node", "classify", "--data=binned.csv", "--model=binned", "--out=binned-found.csv")
     for sets in ([], [SCALED]):
-        command("node", "classify", "--data=raw.csv", "--model=raw", "--out=raw.out", "--overwrite", *sets)
-        assert same("raw.out", "binned.out")
+        command("node", "classify", "--data=raw.csv", "--model=raw", "--out=raw-found.csv", "--overwrite", *sets)
+        assert same("raw-found.csv", "binned-found.csv")
 
 
 def test_a_simulated_site_takes_or_declines_the_experiments_scales(command, tmp_path):
