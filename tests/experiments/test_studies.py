@@ -2,6 +2,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -129,9 +130,10 @@ def test_resuming_repeats_no_finished_trial(write, tmp_path, monkeypatch):
         if done in (5, 8) and len(fitted) > began:
             raise KeyboardInterrupt
 
+    monkeypatch.setattr(running, "trial_progress", lambda out: nullcontext(interrupt))
     for began in (0, 5):
         with pytest.raises(KeyboardInterrupt):
-            run(path, out, resume=began > 0, tally=interrupt)
+            run(path, out, resume=began > 0)
         with (out / "checkpoint" / "trials.jsonl").open("a") as journal:
             journal.write('\n[[1, 2, "alone"], "ok", {"accur')  # as a crash leaves it
     assert not (out / "summary.json").exists()
@@ -139,7 +141,7 @@ def test_resuming_repeats_no_finished_trial(write, tmp_path, monkeypatch):
         run(path, out)
     with pytest.raises(InputError, match="other settings"):
         run(path, out, resume=True, overrides=["seed=1"])
-    summary = run(path, out, resume=True, overrides=["workers=1"])
+    summary = run(path, out, resume=True, overrides=["workers=1"], progress=False)
     assert run(path, out, resume=True) == summary
     assert len(fitted) == 12
     assert not (out / "checkpoint").exists()

@@ -129,6 +129,13 @@ def test_a_start_from_memberships_is_the_start_from_their_centres():
     np.testing.assert_allclose(*steps)
 
 
+@pytest.mark.parametrize("kind", [GeneticFCM, ScaleSelector])
+def test_searches_show_progress_when_asked(kind, capsys):
+    for verbose in (False, True):
+        kind(population=4, generations=4, verbose=verbose).fit(IRIS, SPECIES)
+        assert ("Searching" in capsys.readouterr().err) == verbose
+
+
 def test_numpy_values_are_taken_as_parameters():
     peaks = MountainClustering(np.int64(2), resolution=np.array([9, 11]), random_state=np.random.default_rng(0))
     assert peaks.fit(IRIS[:, :2]).n_clusters_ == 2

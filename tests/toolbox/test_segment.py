@@ -109,7 +109,7 @@ def test_smoothing_mends_a_noisy_scan():
 
 
 def test_pixels_that_are_not_numbers_are_left_out():
-    found = segment_image(np.where(RINGS == 1, np.nan, RINGS))
+    found = segment_image(np.where(RINGS == 1, np.nan, RINGS), "auto")
     np.testing.assert_array_equal(found.labels, np.array([0, HIDDEN, 1])[RINGS])
 
 

@@ -1,6 +1,7 @@
 """A whole federation in one process."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from s2cfcm import display
 from s2cfcm.estimators.inputs import record_features
-from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, training_table, watching
+from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, training_table
 from s2cfcm.estimators.limits import require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM
@@ -117,7 +119,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             tables = list(map(_with_ids, tables, _for_each_site(names, ids, "ids")))
         method = method_of(self, precision_of(tables))
         require_tables_fit(tables, method)
-        with watching(self.verbose) as watch:
+        with display.progress() if self.verbose else nullcontext() as watch:
             fitted = fit_tables(method, {table.source: table for table in tables}, watch)
 
         clusters = fitted.sites[0].model.clusters

@@ -1,10 +1,12 @@
 """A genetic search for a clustering."""
 
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from s2cfcm import display
 from s2cfcm.estimators.centred import Centred, weights_of
 from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
@@ -32,6 +34,8 @@ class GeneticFCM(Centred):
     polish : bool
         Run FCM from the winner, and keep that if it is fitter.
     random_state : int, NumPy generator or None
+    verbose : bool
+        Show progress on standard error.
 
     Attributes
     ----------
@@ -55,6 +59,7 @@ class GeneticFCM(Centred):
         mutation: float = SearchSettings.mutation,
         polish: bool = SearchSettings.polish,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.coding = coding
@@ -67,15 +72,18 @@ class GeneticFCM(Centred):
         self.mutation = mutation
         self.polish = polish
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit a table with a row for each object. `y` is ignored."""
         given = typed_parameters(self)
         seed = seed_of(given.pop("random_state"))
+        verbose = given.pop("verbose")
         settings = SearchSettings(given.pop("n_clusters"), **given)
         rows = self._fitting_rows(X)
         require_memberships_fit(len(rows), settings.counts[1])
-        found = search(rows, settings, weights_of(sample_weight), seed)
+        with display.progress_bar("Searching") if verbose else nullcontext() as progress:
+            found = search(rows, settings, weights_of(sample_weight), seed, progress)
         self._keep(found.model, found.model.centres.astype(rows.dtype))
         self.memberships_ = found.model.memberships(rows)
         self.labels_ = winners(self.memberships_)

@@ -73,7 +73,8 @@ def with_labels(table: Table, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
     values, known = known_labels(y)
     if len(values) != table.rows:
         raise InputError(f"y has {len(values):,} labels, but X has {table.rows:,} rows. Give one for each row.")
-    classes, codes = np.array([]), np.full(table.rows, -1, np.int32)
+    classes = np.array([])
+    codes = np.full(table.rows, -1, np.int32)
     if known.any():
         given = np.array(values[known].tolist()) if values.dtype == object else values[known]
         check_classification_targets(given)

@@ -1,8 +1,7 @@
 """What the estimators of the joint objective share: their tables, the fit, and the caller's own class values."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from s2cfcm import display
 from s2cfcm.estimators.inputs import label_values, require_aligned
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
-from s2cfcm_coordinator.driver import Watch
 from s2cfcm_site.tables import Coded, Table, table_from_data
 
 
@@ -42,12 +39,6 @@ def training_table(X: Any, y: Any, source: str = "X") -> Table:
 def precision_of(tables: Sequence[Table]) -> str:
     kinds = {column.dtype for table in tables for column in table.columns.values() if not isinstance(column, Coded)}
     return "float32" if kinds == {np.dtype(np.float32)} else "float64"
-
-
-@contextmanager
-def watching(verbose: bool) -> Iterator[Watch | None]:
-    with display.progress() if verbose else nullcontext() as watch:
-        yield watch
 
 
 def keep_summary(estimator: BaseEstimator, summary: Summary) -> None:

@@ -1,6 +1,7 @@
 """The search for scales, as a transformer."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.utils.validation import check_is_fitted
 
+from s2cfcm import display
 from s2cfcm.estimators.inputs import new_objects, recorded_table, with_labels
 from s2cfcm.estimators.parameters import settings_of
 from s2cfcm_common.errors import InputError
@@ -33,6 +35,7 @@ class ScaleSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     hierarchies : by feature, from fine to coarse, groupings of its categories or lists of its cuts
     classifier, folds : what the accuracy criterion cross-validates; by default a built-in naive Bayes
     search, orders : "genetic", or "stepwise" over this many orders of the features
+    verbose : show progress on standard error
 
     The others are the genetic search's sizes and rates.
 
@@ -62,6 +65,7 @@ class ScaleSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         raised_mutation: float = 0.4,
         bunching: float = 0.5,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.criterion = criterion
         self.share = share
@@ -79,13 +83,15 @@ class ScaleSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.raised_mutation = raised_mutation
         self.bunching = bunching
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
         """`y` is −1, None or NaN where an object is unlabelled."""
         settings = settings_of(self, ScaleSettings)
         table, _ = with_labels(recorded_table(self, X), X, y)
         accuracy = None if self.classifier is None else self._cross_validation(table, X, settings)
-        found = search_scales(table, settings, accuracy=accuracy)
+        with display.progress_bar("Searching") if self.verbose else nullcontext() as progress:
+            found = search_scales(table, settings, progress, accuracy)
         self.scales_ = found.scales
         self.levels_ = found.levels
         self.heights_ = found.heights

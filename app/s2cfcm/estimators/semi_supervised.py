@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from s2cfcm import display
 from s2cfcm.estimators.inputs import as_in_a_file, new_objects, record_features
-from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table, watching
+from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table
 from s2cfcm.estimators.limits import require_memberships_fit, require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.simulation.memory import fit_alone
@@ -110,7 +112,7 @@ class SemiSupervisedFCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             warnings.warn(message, stacklevel=2)
             method = method.model_copy(update={"clusters": classes})
         require_tables_fit([table], method)
-        with watching(self.verbose) as watch:
+        with display.progress() if self.verbose else nullcontext() as watch:
             fitted = fit_alone(method, table, watch)
         result = fitted.sites[0]
         record_features(self, X, table)

@@ -16,7 +16,8 @@ def damaged(
     for_labels, for_headers, for_ids, for_noise, for_gaps = rng.spawn(5)
     if fault.wrong_labels and whole.labels:
         known = for_labels.permutation(np.flatnonzero(labels >= 0))
-        wrong, labels = known[: round(fault.wrong_labels * len(known))], labels.copy()
+        wrong = known[: round(fault.wrong_labels * len(known))]
+        labels = labels.copy()
         labels[wrong] = (labels[wrong] + 1) % len(whole.labels.levels)
     if fault.noise:
         columns = {
@@ -28,7 +29,8 @@ def damaged(
     if fault.scrambled:
         columns = _scrambled(columns, fault.scrambled, for_headers)
     if fault.misjoined:
-        rows, moved = np.arange(objects), _some(objects, fault.misjoined, for_ids)
+        rows = np.arange(objects)
+        moved = _some(objects, fault.misjoined, for_ids)
         rows[moved] = np.roll(moved, 1)
         columns = {name: taken(column, rows) for name, column in columns.items()}
     if fault.missing:

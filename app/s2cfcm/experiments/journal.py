@@ -17,7 +17,8 @@ _NAME = "trials.jsonl"
 @contextmanager
 def journal(checkpoints: Path, fingerprint: str) -> Iterator[tuple[dict[Key, Result], Callable[[Result], None]]]:
     """Yield the trials that are finished, and a function that adds one. Failed trials are tried again."""
-    path, header = checkpoints / _NAME, json.dumps({"format": FORMAT, "experiment": fingerprint})
+    path = checkpoints / _NAME
+    header = json.dumps({"format": FORMAT, "experiment": fingerprint})
     finished: dict[Key, Result] = {}
     if any(checkpoints.glob("[!.]*")):
         lines = path.read_bytes().splitlines() if path.exists() else []

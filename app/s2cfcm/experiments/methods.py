@@ -119,7 +119,8 @@ def _from_scikit_learn(name: str, method: Method, federation: Federation) -> Gue
     from sklearn.semi_supervised import LabelSpreading
 
     table = federation.pool.table
-    points, labels = _standardised(table), table.labels
+    points = _standardised(table)
+    labels = table.labels
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if name == "kmeans":
             count = len(labels.levels) if labels and method.clusters == "auto" else method.clusters

@@ -40,8 +40,8 @@ class Provenance:
         record = {"format": FORMAT, "experiment": self.fingerprint, "versions": _versions(), "sha256": self.digests}
         (folder / _NAME).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
-    def made(self, folder: Path) -> bool:
-        """Whether this very experiment made the results in a folder."""
+    def is_recorded_in(self, folder: Path) -> bool:
+        """Whether a folder's record is of this very experiment, on the same data."""
         return bool(_recorded(folder).get("experiment") == self.fingerprint)
 
     def changes_since(self, folder: Path) -> list[str]:

@@ -14,14 +14,13 @@ from s2cfcm.experiments.notebook import ShownSummary
 from s2cfcm.experiments.provenance import Provenance
 from s2cfcm.experiments.single import run_single
 from s2cfcm.experiments.sources import Sources
-from s2cfcm.experiments.studies import Tally, run_study
+from s2cfcm.experiments.studies import run_study
 from s2cfcm.experiments.terminal import trial_progress
 from s2cfcm.report import write_report
-from s2cfcm.summary import Summary, write_summary
+from s2cfcm.summary import Summary, finished_summary, write_summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.sweeps import Design, load_design
-from s2cfcm_common.storage import CHECKPOINTS, resumable_folder
-from s2cfcm_coordinator.driver import Watch
+from s2cfcm_common.storage import resumable_folder
 
 
 def run(
@@ -33,8 +32,6 @@ def run(
     overwrite: bool = False,
     resume: bool = False,
     progress: bool = True,
-    watch: Watch | None = None,
-    tally: Tally | None = None,
 ) -> Summary:
     """Run an experiment as `s2cfcm run` does, write its results to the folder `out`, and return its summary.
 
@@ -51,16 +48,16 @@ def run(
     out = Path(out)
     sources = Sources()
     provenance = Provenance.of(design, sources)
-    if resume and (out / "summary.json").exists() and not (out / CHECKPOINTS).exists() and provenance.made(out):
-        return ShownSummary(json.loads((out / "summary.json").read_bytes()))
+    if resume and provenance.is_recorded_in(out) and (summary := finished_summary(out)):
+        return ShownSummary(summary)
     with resumable_folder(out, overwrite, resume) as (folder, checkpoints):
         provenance.write(folder)
         changes = provenance.changes_since(design.folder)
         if design.single:
-            with display.progress() if progress and not watch else nullcontext(watch) as watch:
+            with display.progress() if progress else nullcontext() as watch:
                 summary = run_single(design, sources, folder, checkpoints, in_process, watch)
         else:
-            with trial_progress(out) if progress and not tally else nullcontext(tally) as tally:
+            with trial_progress(out) if progress else nullcontext() as tally:
                 summary = run_study(design, sources, provenance.fingerprint, folder, checkpoints, tally)
         summary["notes"] = [*changes, *sources.notes(), *summary["notes"]]
         write_summary(summary, folder)

@@ -30,23 +30,33 @@ class SiteScores:
 
 def score(federation: Federation, found: Found) -> tuple[Scores, list[SiteScores]]:
     """The scores over the sound sites' unlabelled objects, and each site's own."""
-    count, named = len(federation.tables), any(guess.classes for guess in found.guesses)
-    overall: Scores = {}
-    own: list[tuple[float | None, float | None]] = [(None, None)] * count
-    if federation.hidden:
-        classes = {fold(name): place for place, name in enumerate(federation.hidden[0].levels)}
-        width = len(classes) + 1 + max(int(guess.groups.max()) for guess in found.guesses)
-        counts = [_counts(*pair, classes, width) for pair in zip(federation.hidden, found.guesses, strict=True)]
-        own = [(accuracy(c) if named else None, adjusted_rand(c)) if c.any() else (None, None) for c in counts]
-        if scored := [counts[site] for site in federation.scored if counts[site].any()]:
-            overall = _overall(scored, named, found.shared)
-    heard: list[float | None] = [None] * count
-    if found.beta is not None and count > 1:
-        heard = (found.beta.sum(0) / (count - 1)).tolist()
-        if 0 < len(federation.faulty) < count:
-            overall["faulty_beta"] = float(found.beta[np.ix_(federation.scored, sorted(federation.faulty))].mean())
-    names = enumerate(federation.tables)
-    return overall, [SiteScores(name, site in federation.faulty, heard[site], *own[site]) for site, name in names]
+    count = len(federation.tables)
+    named = any(guess.classes for guess in found.guesses)
+    counts = _counts_by_site(federation, found)
+    scored = [counts[site] for site in federation.scored if counts[site].any()]
+    overall = _overall(scored, named, found.shared) if scored else {}
+    if found.beta is not None and 0 < len(federation.faulty) < count:
+        overall["faulty_beta"] = float(found.beta[np.ix_(federation.scored, sorted(federation.faulty))].mean())
+    heard = [None] * count if found.beta is None or count == 1 else (found.beta.sum(0) / (count - 1)).tolist()
+    sites = [
+        SiteScores(
+            name,
+            faulty=site in federation.faulty,
+            beta=heard[site],
+            accuracy=accuracy(own) if named and own.any() else None,
+            ari=adjusted_rand(own) if own.any() else None,
+        )
+        for site, (name, own) in enumerate(zip(federation.tables, counts, strict=True))
+    ]
+    return overall, sites
+
+
+def _counts_by_site(federation: Federation, found: Found) -> list[Integers]:
+    if not federation.hidden:
+        return [np.zeros((0, 0), np.int64) for _ in federation.tables]
+    classes = {fold(name): place for place, name in enumerate(federation.hidden[0].levels)}
+    width = len(classes) + 1 + max(int(guess.groups.max()) for guess in found.guesses)
+    return [_counts(*pair, classes, width) for pair in zip(federation.hidden, found.guesses, strict=True)]
 
 
 def _overall(counts: list[Integers], named: bool, shared: bool) -> Scores:
@@ -82,7 +92,8 @@ def adjusted_rand(counts: Integers) -> float:
     objects = int(rows.sum())
     # Ordered pairs, as Python's integers: their products pass 64 bits at about 50,000 objects.
     both, same_class, same_group = (int(part @ part) - objects for part in (cells, rows, columns))
-    pairs, chance = objects * (objects - 1), same_class * same_group
+    pairs = objects * (objects - 1)
+    chance = same_class * same_group
     most = pairs * (same_class + same_group) - 2 * chance
     return 2 * (pairs * both - chance) / most if most else 1.0
 

@@ -62,18 +62,7 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federa
 
     truth = table.labels or Coded((), np.full(table.rows, -1, np.int32))
     shuffled = stream(_SAMPLE).permutation(table.rows)
-    names = [f"site{number}" for number in range(1, split.count + 1)]
-    if split.by:
-        by = _named(table, split.by)
-        names, objects = _dealt_by(table.columns[by], shuffled, split.objects)
-        features = [[name for name in table.columns if name != by]] * len(names)
-    elif layout == "rows":
-        objects = _dealt_objects(shuffled[: split.objects], truth.codes, split, stream(_DEAL))
-        features = [list(table.columns)] * len(names)
-    else:
-        objects = [np.sort(shuffled[: split.objects])] * len(names)
-        features = _dealt_features(table, split, stream(_DEAL))
-
+    names, objects, features = _dealt(table, layout, split, shuffled, truth.codes, stream(_DEAL))
     holders = split.labelled_sites(layout, len(names))
     eligible = np.zeros(table.rows, np.bool_)
     for site in holders:
@@ -94,6 +83,24 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federa
     hidden = [Coded(truth.levels, withheld[rows]) for rows in objects] if truth.levels else None
     faulty = frozenset(site for fault in split.faults for site in site_places(fault.sites, len(names)))
     return Federation(layout, tables, hidden, faulty)
+
+
+def _dealt(
+    table: Table, layout: Layout, split: Split, shuffled: Integers, truth: Integers, rng: np.random.Generator
+) -> tuple[list[str], list[Integers], list[list[str]]]:
+    """Each site's name, objects and features."""
+    if split.by:
+        by = _named(table, split.by)
+        names, objects = _dealt_by(table.columns[by], shuffled, split.objects)
+        return names, objects, [[name for name in table.columns if name != by]] * len(names)
+    sample = shuffled[: split.objects]
+    if layout == "rows":
+        return _numbered(split.count), _dealt_objects(sample, truth, split, rng), [list(table.columns)] * split.count
+    return _numbered(split.count), [np.sort(sample)] * split.count, _dealt_features(table, split, rng)
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"site{number}" for number in range(1, count + 1)]
 
 
 def _named(table: Table, name: str) -> str:
@@ -146,7 +153,7 @@ def _dealt_by(column: Floats | Coded, shuffled: Integers, most: int | None) -> t
     objects = [kept[column.codes[kept] == site] for site in range(len(column.levels))]
     if all(re.fullmatch(SITE_NAME, level) for level in column.levels):
         return list(column.levels), objects
-    return [f"site{number}" for number in range(1, len(objects) + 1)], objects
+    return _numbered(len(objects)), objects
 
 
 def _dealt_features(table: Table, split: Split, rng: np.random.Generator) -> list[list[str]]:
@@ -161,7 +168,8 @@ def _told(truth: Integers, eligible: Flags, split: Split, rng: np.random.Generat
     """Which objects keep their labels. A larger share keeps all that a smaller one does."""
     order = rng.permutation(len(truth))
     order = order[eligible[order] & (truth[order] >= 0)]
-    classes, told = truth[order], np.zeros(len(truth), np.bool_)
+    classes = truth[order]
+    told = np.zeros(len(truth), np.bool_)
     for label in np.unique(classes):
         members = order[classes == label]
         told[members[: max(split.least_labels, round(split.labelled * len(members)))]] = True

@@ -56,7 +56,8 @@ def write_results(design: Design, results: Sequence[Result], folder: Path) -> No
         writer.writerow(["setting", *design.swept, "repeat", "method", "status", *names, "error"])
         for result in results:
             setting, repeat, method = result.key
-            scores, error = map(result.scores.get, names), _as_cell(result.error)
+            scores = map(result.scores.get, names)
+            error = _as_cell(result.error)
             writer.writerow([setting, *settings[setting], repeat, methods[method], result.status, *scores, error])
 
 

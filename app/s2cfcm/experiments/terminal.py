@@ -1,11 +1,9 @@
 """What the terminal shows of a study."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from s2cfcm import display
@@ -23,7 +21,7 @@ _MOST_NOTES = 5
 @contextmanager
 def trial_progress(out: Path) -> Iterator[Tally]:
     """Yield a tally that draws a bar, or logs a few lines where there is no terminal."""
-    console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
+    console = display.console(stderr=True)
     logged = -1
     columns = TextColumn("Trials"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:

@@ -64,7 +64,8 @@ class Trial:
 
     def run(self) -> Result:
         try:
-            federation, method = self.federation(), self.study.model_copy(update={"seed": self.seed})
+            federation = self.federation()
+            method = self.study.model_copy(update={"seed": self.seed})
             _warm_once(method.precision)  # or loading the kernels would count among a trial's seconds
             began = time.perf_counter()
             found = fit(self.key.method, method, federation)

@@ -35,7 +35,8 @@ def run_trials(
     with threadpool_limits(1, "blas"):  # as in workers: BLAS sums depend on its threads
         # One trial of each kind runs here first, so that workers find its kernels compiled.
         yield from (trial.run() for trial in reversed(openers.values()))
-        began, done = time.perf_counter(), 0
+        began = time.perf_counter()
+        done = 0
         while waiting:
             spent = time.perf_counter() - began
             slow = spent > _SECONDS_TO_JUDGE and done and spent / done * len(waiting) > _SECONDS_WORTH_WORKERS

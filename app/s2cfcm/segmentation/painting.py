@@ -62,7 +62,8 @@ def cluster_colours(picture: Picture, found: Segmentation, palette: bool) -> NDA
 def write_pictures(found: Segmentation, colours: NDArray[np.uint8], outputs: Outputs) -> None:
     """Write every output. None appears until all are ready."""
     table = np.zeros((HIDDEN + 1, 4), np.uint8)
-    table[: len(colours), :3], table[: len(colours), 3] = colours, 255
+    table[: len(colours), :3] = colours
+    table[: len(colours), 3] = 255
     painted = Image.fromarray(found.labels)
     painted.putpalette(table.tobytes(), "RGBA")
     stale = set(outputs.earlier_maps())
@@ -77,9 +78,7 @@ def write_pictures(found: Segmentation, colours: NDArray[np.uint8], outputs: Out
             save(Image.fromarray(found.labels), outputs.labels)
         if outputs.memberships:
             for cluster, plane in enumerate(found.memberships()):
-                save(
-                    Image.fromarray((plane * 255 + 0.5).astype(np.uint8)),
-                    outputs.memberships / f"cluster-{cluster}.png",
-                )
+                grey = (plane * 255 + 0.5).astype(np.uint8)
+                save(Image.fromarray(grey), outputs.memberships / f"cluster-{cluster}.png")
     for path in stale:
         path.unlink()

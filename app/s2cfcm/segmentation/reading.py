@@ -31,7 +31,8 @@ def read_picture(paths: Sequence[Path]) -> Picture:
     """One image, or the bands of several. Each page of a TIFF counts as an image."""
     _require_room(paths)
     layers = [(path, *layer) for path in paths for layer in _layers(path)]
-    first, shown = layers[0][0], np.ones(layers[0][1].shape[:2], bool)
+    first = layers[0][0]
+    shown = np.ones(layers[0][1].shape[:2], bool)
     for path, bands, opaque in layers:
         if bands.shape[:2] != shown.shape:
             raise InputError(

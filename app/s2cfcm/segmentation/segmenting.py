@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,7 +53,8 @@ class Segmentation:
         """(height, width): each pixel's cluster, or `HIDDEN`."""
         if not self.smooth:
             return self._colours.spread(self.model.labels(self._colours.values).astype(np.uint8), HIDDEN)
-        labels, most = np.zeros(self._colours.numbers.shape, np.uint8), np.zeros(self._colours.numbers.shape, "f4")
+        labels = np.zeros(self._colours.numbers.shape, np.uint8)
+        most = np.zeros(self._colours.numbers.shape, "f4")
         for cluster, plane in enumerate(self.memberships()):
             labels[plane > most] = cluster
             np.maximum(most, plane, out=most)
@@ -70,7 +71,8 @@ class Segmentation:
         planes = (self._colours.spread(column, 0) for column in self.model.memberships(self._colours.values).T)
         if not self.smooth:
             return planes
-        shown, width = self._colours.numbers >= 0, 2 * self.smooth + 1
+        shown = self._colours.numbers >= 0
+        width = 2 * self.smooth + 1
         around = ndimage.uniform_filter(shown.astype(np.float32), width)
         factor = np.divide(1, around, out=np.zeros_like(around), where=shown)
         return (np.clip(ndimage.uniform_filter(plane, width) * factor, 0, 1) for plane in planes)
@@ -78,7 +80,7 @@ class Segmentation:
 
 def segment_image(
     image: ArrayLike,
-    clusters: int | None = None,
+    clusters: int | Literal["auto"] | None = "auto",
     *,
     m: float | None = None,
     smooth: int = 0,
@@ -88,19 +90,22 @@ def segment_image(
 ) -> Segmentation:
     """Cluster the pixels of a (height, width) or (height, width, bands) array.
 
-    clusters: None takes as many as the colour histogram has peaks.
+    clusters: "auto" or None takes as many as the colour histogram has peaks.
     m: the fuzzifier; None is 2, or lower if the centres would fall together.
     smooth: for noisy scans, the radius in pixels of a median over each band and a mean over the memberships.
     mask: (height, width), false where a pixel is to be left out. So are pixels that are not finite.
     scale_bands: give each band's range the same weight, for bands in different units.
     """
     bands, shown = _checked(image, mask)
+    if clusters == "auto":
+        clusters = None
     require(clusters is None or 1 <= clusters <= HIDDEN, "clusters", clusters, f"from 1 to {HIDDEN}, or auto")
     require(0 <= smooth <= MOST_SMOOTHING, "smooth", smooth, f"from 0 to {MOST_SMOOTHING} pixels")
     if smooth:
         for axis in (0, 1):
             bands = ndimage.median_filter(bands, 2 * smooth + 1, axes=(axis,))
-    colours, rng = _colours(bands, shown), np.random.default_rng(seed)
+    colours = _colours(bands, shown)
+    rng = np.random.default_rng(seed)
     if (colours.values == colours.values[0]).all():
         raise InputError(f"All pixels are equal{' after smoothing' * bool(smooth)}, so there is nothing to segment.")
     if clusters and clusters > len(colours.values):
@@ -172,10 +177,13 @@ def _histogram_peaks(sample: Floats, counts: Floats, clusters: int | None, rng: 
         return None
 
     def peaks(count: int | None) -> Floats:
-        box, radius = [(0, 1)] * sample.shape[1], _RADIUS * math.sqrt(sample.shape[1])
+        box = [(0, 1)] * sample.shape[1]
+        radius = _RADIUS * math.sqrt(sample.shape[1])
         return subtractive_peaks(
             means, count=count, radius=radius, reject=_REJECT, bounds=box, weights=mass, seed=rng
         ).centres
 
     found = peaks(clusters)
-    return found if clusters else found[:_MOST_FOUND] if len(found) > 1 else peaks(2)
+    if clusters:
+        return found
+    return found[:_MOST_FOUND] if len(found) > 1 else peaks(2)

@@ -29,7 +29,8 @@ def simulate(
     with ExitStack() as stack:
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
         saved = Checkpoints(work, plan)
-        state, sites = saved.load(), _sites(experiment, work)
+        state = saved.load()
+        sites = _sites(experiment, work)
 
         def record(state: State) -> None:
             if not isinstance(state.phase, Outcome):  # so that a resumed run has its sites write again
@@ -56,9 +57,12 @@ def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
     if not (work / "id.secret").exists():
         with whole_file(work / "id.secret") as draft:
             write_private(draft, secrets.token_hex(32).encode())
-    policy, secret, sites = Policy.simulating(experiment), (work / "id.secret").read_text(), {}
+    policy = Policy.simulating(experiment)
+    secret = (work / "id.secret").read_text()
+    sites = {}
     for site in experiment.sites:
-        (data, schema), out = experiment.source_of(site), work / "sites" / site.name
+        data, schema = experiment.source_of(site)
+        out = work / "sites" / site.name
         sites[site.name] = SimulatedSite(data=data, table_schema=schema, policy=policy, secret=secret, out=out)
     return sites
 

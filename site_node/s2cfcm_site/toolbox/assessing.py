@@ -43,7 +43,8 @@ def assess(
     require(sample_size >= 2, "sample_size", sample_size, "at least 2")
     rng = np.random.default_rng(seed)
     objects = Objects.of(rows, weights, sample_size, rng)
-    framed, log_volume = objects.frame.inward(centres), np.nan
+    framed = objects.frame.inward(centres)
+    log_volume = np.nan
     found = validity.indices(validity.validity_sums(objects.tiles, memberships, framed), framed)
     if centres.size * rows.shape[1] <= _MOST_COVARIANCE_CELLS:
         log_volume = validity.log_hypervolume(objects.tiles, memberships, framed)
@@ -65,7 +66,8 @@ def _fuzzy_silhouette(points: Floats, weights: Floats, memberships: Floats) -> f
         return np.nan
     mass = np.bincount(labels, weights)
     means = np.stack([np.bincount(labels, weights * column) for column in points.T], axis=1) / mass[:, None]
-    unlike, own = classical.squared_distances(points, means), (np.arange(len(points)), labels)
+    unlike = classical.squared_distances(points, means)
+    own = (np.arange(len(points)), labels)
     unlike += np.bincount(labels, weights * unlike[own]) / mass
     others = mass[labels] - weights
     accompanied = np.bincount(labels)[labels] > 1

@@ -30,7 +30,9 @@ class Judge:
     """Scores centres on one table."""
 
     def __init__(self, objects: Objects, m: float, fitness: Fitness) -> None:
-        self.objects, self.m, self.fitness = objects, m, fitness
+        self.objects = objects
+        self.m = m
+        self.fitness = fitness
         self._weight = float(objects.tiles.weights.sum(dtype=np.float64))
         self._steppers: dict[int, Stepper] = {}
 
@@ -73,7 +75,8 @@ class Coding(ABC):
     """Evaluation takes an FCM step, and the chromosome keeps what it learned."""
 
     def __init__(self, judge: Judge, rng: np.random.Generator) -> None:
-        self.judge, self.rng = judge, rng
+        self.judge = judge
+        self.rng = rng
 
     @abstractmethod
     def encode(self, centres: Floats) -> Floats: ...
@@ -111,9 +114,16 @@ class Centres(Coding):
         return np.concatenate([mother.genes[hers[:cut]], father.genes[his[cut:]]])
 
     def mutate(self, genes: Floats, change: int) -> Floats:
-        points, dropped = self.judge.objects.points, int(self.rng.random() * len(genes))
-        added = points[int(self.rng.random() * len(points)) :][: int(change >= 0)]
-        return np.concatenate([genes[:dropped], added, genes[dropped + (change <= 0) :]])
+        points = self.judge.objects.points
+        place = int(self.rng.random() * len(genes))
+        point = points[int(self.rng.random() * len(points))]
+        if change > 0:
+            return np.insert(genes, place, point, axis=0)
+        if change < 0:
+            return np.delete(genes, place, axis=0)
+        moved = genes.copy()
+        moved[place] = point
+        return moved
 
 
 class Refresh(Centres):

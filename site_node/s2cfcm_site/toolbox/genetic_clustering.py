@@ -34,7 +34,8 @@ class SearchSettings:
     polish: bool = True  # run FCM from the winner, and keep that if it is fitter
 
     def __post_init__(self) -> None:
-        wanted, given = f"a number or a rising pair, from 1 to {fcm.MOST_CLUSTERS}", np.asarray(self.clusters)
+        wanted = f"a number or a rising pair, from 1 to {fcm.MOST_CLUSTERS}"
+        given = np.asarray(self.clusters)
         require(given.shape in ((), (2,)) and given.dtype.kind in "iu", "clusters", self.clusters, wanted)
         least, most = self.counts
         require(1 <= least <= most <= fcm.MOST_CLUSTERS, "clusters", self.clusters, wanted)
@@ -80,7 +81,9 @@ def search(
     """The fittest clustering found for (objects, features) rows, in which NaN is a missing cell."""
     rows, weights = checked(rows, weights)
     _require_room(rows, settings)
-    rng, progress, (least, most) = np.random.default_rng(seed), progress or unwatched, settings.counts
+    rng = np.random.default_rng(seed)
+    progress = progress or unwatched
+    least, most = settings.counts
     objects = fcm.prepare(rows, weights, least, rng)
     if not math.isfinite(classical.alternate(objects.tiles, objects.points[:1], 2, 1, 0).cost):
         raise InputError(OVERFLOW)
@@ -133,8 +136,11 @@ def _evolve(
     coding: Coding, counts: range, settings: SearchSettings, progress: Progress
 ) -> tuple[Chromosome, list[float]]:
     """The best chromosome, and the best score after each generation."""
-    objects, size, rng = coding.judge.objects, settings.population, coding.rng
-    done, most_work = 0, size * (settings.generations + 1)
+    objects = coding.judge.objects
+    size = settings.population
+    rng = coding.rng
+    done = 0
+    most_work = size * (settings.generations + 1)
 
     def evaluate(genes: Floats) -> Chromosome:
         nonlocal done
@@ -150,9 +156,11 @@ def _evolve(
         # The best is kept as it is, and also gets a child that only takes the next FCM step.
         children = [ranked[0], evaluate(ranked[0].genes)]
         # Tournaments of two: in a ranked list, the lower place wins.
-        parents, chances = rng.integers(size, size=(size - 1, 2, 2)).min(2).tolist(), rng.random((size - 1, 3)).tolist()
+        parents = rng.integers(size, size=(size - 1, 2, 2)).min(2).tolist()
+        chances = rng.random((size - 1, 3)).tolist()
         for (mother, father), (crossing, mutating, resizing) in zip(parents, chances, strict=True):
-            genes, count = ranked[father].genes, len(ranked[father].centres)
+            genes = ranked[father].genes
+            count = len(ranked[father].centres)
             if crossing < settings.crossover:
                 genes = coding.cross(ranked[mother], ranked[father])  # has as many clusters as the father
             if mutating < settings.mutation:

@@ -48,7 +48,8 @@ def lattice_peaks(
     for name, value in (("alpha", alpha), ("beta", beta)):
         require(value is None or 0 < value < math.inf, name, value, "above 0")
     require(0 < epsilon <= 1, "epsilon", epsilon, "above 0 and at most 1")
-    progress, (low, high) = progress or unwatched, box(rows, weights, bounds)
+    progress = progress or unwatched
+    low, high = box(rows, weights, bounds)
     shape = _shape(resolution, high > low)
     nodes = math.prod(shape)
     if count and count > nodes:
@@ -61,15 +62,7 @@ def lattice_peaks(
     beta = beta or alpha / (SQUASH**2 if squared else 4)
 
     axes = [np.linspace(*axis) for axis in zip(low, high, shape, strict=True)]
-    tiles, height = Tiles.of(points).weighted(shares), np.empty(nodes)
-    stride = min(max(_PAIRS_AT_ONCE // len(points), 64), 1 << 16)
-    for start in range(0, nodes, stride):
-        progress(0.9 * start / nodes)
-        places = _nodes(axes, np.arange(start, min(start + stride, nodes)))
-        height[start : start + stride] = potentials(tiles, places, alpha, squared)
-    if not height.max() > 0:
-        raise InputError("No node is near enough to an object. Lower alpha, raise the resolution or check the bounds.")
-
+    height = _heights(Tiles.of(points).weighted(shares), len(points), axes, alpha, squared, progress)
     tops: list[int] = []
     heights: list[float] = []
     while len(tops) < (count or nodes):
@@ -90,9 +83,26 @@ def lattice_peaks(
     return Peaks(_nodes(axes, tops), np.maximum(heights, 0), None, np.ones(len(axes)), len(rows) <= size)
 
 
+def _heights(
+    tiles: Tiles, objects: int, axes: Sequence[Floats], alpha: float, squared: bool, progress: Progress
+) -> Floats:
+    nodes = math.prod(map(len, axes))
+    height = np.empty(nodes)
+    stride = min(max(_PAIRS_AT_ONCE // objects, 64), 1 << 16)
+    for start in range(0, nodes, stride):
+        progress(0.9 * start / nodes)
+        places = _nodes(axes, np.arange(start, min(start + stride, nodes)))
+        height[start : start + stride] = potentials(tiles, places, alpha, squared)
+    if not height.max() > 0:
+        raise InputError("No node is near enough to an object. Lower alpha, raise the resolution or check the bounds.")
+    return height
+
+
 def _nodes(axes: Sequence[Floats], numbers: ArrayLike) -> Floats:
     """The places of nodes that are numbered with the last axis running fastest."""
-    left, columns = np.asarray(numbers), []
+    # np.unravel_index takes only 64 axes, and constant features may make more.
+    left = np.asarray(numbers)
+    columns = []
     for axis in reversed(axes):
         left, place = np.divmod(left, len(axis))
         columns.append(axis[place])

@@ -23,7 +23,9 @@ class _Mountain:
     """The potentials at some points, less what has been taken away."""
 
     def __init__(self, points: Floats, weights: Floats, radius: float, squash: float, progress: Progress) -> None:
-        self._points, self._decay, self._squash = points, 4 / radius**2, squash
+        self._points = points
+        self._decay = 4 / radius**2
+        self._squash = squash
         self._heaviest = float(weights.max())
         self._tiles = Tiles.of(points).weighted(weights / self._heaviest)
         # Many points are ranked in single precision; those that might be the top are then measured in double.
@@ -33,7 +35,8 @@ class _Mountain:
             self._whole = own_potentials(rough, self._decay, progress) * self._heaviest
         else:
             self._whole = potentials(self._tiles, points, self._decay) * self._heaviest
-        self.height, self._doubt = self._whole.copy(), _DOUBT * self._whole.max()
+        self.height = self._whole.copy()
+        self._doubt = _DOUBT * self._whole.max()
         self.nearest = np.full(len(points), np.inf)  # squared distance to a peak
 
     def top(self, among: Flags) -> int:
@@ -58,7 +61,8 @@ def peaks(points: Floats, radius: float) -> Iterator[int]:
     """The highest point, again and again, with the mountain around each taken away."""
     mountain = _Mountain(points, np.ones(len(points)), radius, SQUASH, unwatched)
     while (standing := mountain.height > 0).any():
-        yield (top := mountain.top(standing))
+        top = mountain.top(standing)
+        yield top
         mountain.take(top)
 
 
@@ -89,7 +93,8 @@ def subtractive_peaks(
     require(1e-3 <= squash <= 1e3, "squash", squash, "from 0.001 to 1000")
     require(0 < reject <= accept <= 1, "reject and accept", (reject, accept), "in this order, above 0 and at most 1")
     require(exact_up_to >= 2, "exact_up_to", exact_up_to, "at least 2")
-    progress, (low, high) = progress or unwatched, box(rows, weights, bounds)
+    progress = progress or unwatched
+    low, high = box(rows, weights, bounds)
     kept, values, shares = sampled(rows, weights, exact_up_to, seed)
     scale = np.where(high > low, high - low, 1)
     points = (values - low) / scale
@@ -109,8 +114,12 @@ def subtractive_peaks(
             top = mountain.top(eligible)
         elif count is None:
             break
-        elif not mountain.nearest[top := int((mountain.nearest * shares).argmax())]:  # the mountain is used up
-            raise InputError(f"Only {len(tops)} distinct objects were found, too few for {count} peaks. Ask for fewer.")
+        else:  # the mountain is used up, so take the object that the peaks serve worst
+            top = int((mountain.nearest * shares).argmax())
+            if not mountain.nearest[top]:
+                raise InputError(
+                    f"Only {len(tops)} distinct objects were found, too few for {count} peaks. Ask for fewer."
+                )
         if len(tops) == MOST_PEAKS:
             raise InputError(f"A radius of {radius:.3g} gives more than {MOST_PEAKS} peaks. Raise it, or give a count.")
         tops.append(top)

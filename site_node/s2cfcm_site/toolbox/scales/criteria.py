@@ -44,13 +44,17 @@ def accuracy_kept(ladders: Ladders, accuracy: Callable[[Integers], float]) -> Cr
 
 def bayes_accuracy(ladders: Ladders, folds: int, rng: np.random.Generator) -> Callable[[Integers], float]:
     """The cross-validated accuracy of naive Bayes. Its counts add up by feature, so it is trained only once."""
-    labels, sizes, classes = ladders.labels, ladders.sizes, int(ladders.labels.max()) + 1
+    labels = ladders.labels
+    sizes = ladders.sizes
+    classes = int(ladders.labels.max()) + 1
     if folds * classes * int(sizes.sum()) > MOST_EVIDENCE:
         raise InputError(
             f"{classes:,} classes, {sizes.sum():,} values on all scales and {folds} folds are too many for "
             "the accuracy criterion. Lower bins or folds, or use the satisfactory criterion."
         )
-    fold_of, starts, tests = stratified_folds(labels, folds, rng), np.cumsum(sizes) - sizes, []
+    fold_of = stratified_folds(labels, folds, rng)
+    starts = np.cumsum(sizes) - sizes
+    tests = []
     for fold in np.unique(fold_of):
         held = fold_of == fold
         taught = labels[~held]

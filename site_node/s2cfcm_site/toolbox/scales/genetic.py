@@ -13,7 +13,8 @@ from s2cfcm_site.toolbox.scales.stepwise import Walker
 
 def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) -> tuple[Integers, list[float]]:
     """The best choice, and the best granularity at the start and after each generation."""
-    size, rounds = settings.population, 1 + settings.first_generations + settings.generations
+    size = settings.population
+    rounds = 1 + settings.first_generations + settings.generations
     children: Integers = np.zeros((size, len(walker.finest)), np.int8)
     ranked: list[tuple[tuple[float, float], bytes]] = []
     history = []
@@ -27,7 +28,8 @@ def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) ->
         population = np.array([np.frombuffer(genes, np.int8) for _, genes in ranked])
         granularities = np.array([rank[0] for rank, _ in ranked])
         history.append(float(granularities[0]))
-        crossover, mutation = np.full(len(ranked), settings.crossover), settings.mutation
+        crossover = np.full(len(ranked), settings.crossover)
+        mutation = settings.mutation
         if generation >= settings.first_generations:
             crossover, mutation = adapted_rates(population, granularities, settings)
         children = _mutate(_cross(population, crossover, size, rng), walker.finest, mutation, rng)
@@ -38,7 +40,8 @@ def adapted_rates(population: Integers, granularities: Floats, settings: ScaleSe
     """Each chromosome's chance of crossover, and the chance of mutation. The best chromosome is first."""
     lead = np.maximum(granularities.mean() - granularities, 0)
     crossover = settings.crossover * (1 - lead / (2 * lead[0]) if lead[0] > 1e-9 else np.ones(len(lead)))
-    shared, either = np.minimum(population, population[0]).sum(1), np.maximum(population, population[0]).sum(1)
+    shared = np.minimum(population, population[0]).sum(1)
+    either = np.maximum(population, population[0]).sum(1)
     bunched = (shared / np.maximum(either, 1)).mean() > settings.bunching
     return crossover, settings.raised_mutation if bunched else settings.mutation
 

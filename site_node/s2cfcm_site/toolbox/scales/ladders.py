@@ -139,7 +139,8 @@ def _cut(values: Floats, counts: Integers, hierarchy: Sequence[Sequence[float]],
 def _halved(values: Floats, counts: Integers, bins: int) -> list[Scale]:
     """Coarsest first: each scale splits every bin of the one before at its median, never between equal values."""
     below = np.concatenate([[0], np.cumsum(counts)])
-    edges, ladder = {0, len(values)}, list[Scale]()
+    edges = {0, len(values)}
+    ladder = list[Scale]()
     while 2 ** len(ladder) < bins:
         for low, high in pairwise(sorted(edges)):
             if high - low > 1:

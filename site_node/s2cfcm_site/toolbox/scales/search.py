@@ -8,7 +8,7 @@ import numpy as np
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Table
-from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_site.toolbox.objects import Progress, unwatched
 from s2cfcm_site.toolbox.scales.choice import Scales
 from s2cfcm_site.toolbox.scales.criteria import Criterion, accuracy_kept, bayes_accuracy, decisions_kept
 from s2cfcm_site.toolbox.scales.genetic import evolve
@@ -42,7 +42,8 @@ def search_scales(
     accuracy: Callable[[Scales], float] | None = None,
 ) -> FoundScales:
     """Search on the table's labelled objects. `accuracy` replaces naive Bayes in the accuracy criterion."""
-    settings, report = settings or ScaleSettings(), progress or (lambda done: None)
+    settings = settings or ScaleSettings()
+    report = progress or unwatched
     if settings.search == "genetic" and settings.population * len(table.columns) > MOST_GENES:
         raise InputError(
             f"{table.source}: {settings.population:,} chromosomes of {len(table.columns):,} features pass the "

@@ -14,9 +14,12 @@ class Walker:
     """Scores each choice once. Levels are bytes, so that a choice is its own key."""
 
     def __init__(self, ladders: Ladders, criterion: Criterion, progress: Progress) -> None:
-        self.ladders, self.criterion, self.progress = ladders, criterion, progress
+        self.ladders = ladders
+        self.criterion = criterion
+        self.progress = progress
         self.finest: Integers = ladders.heights.astype(np.int8)
-        self.evaluations, self.done = 0, 0.0
+        self.evaluations = 0
+        self.done = 0.0
         self._scores: dict[bytes, float] = {}
 
     def advance(self, done: float) -> None:
@@ -79,7 +82,9 @@ class Walker:
 
 def stepwise(walker: Walker, orders: int, rng: np.random.Generator) -> tuple[Integers, list[float]]:
     """The best choice over the table's own order and further random ones, and the best granularity after each."""
-    best, history, features = walker.finest, [], len(walker.finest)
+    best = walker.finest
+    history = []
+    features = len(walker.finest)
     for attempt in range(orders):
         walker.advance(attempt / orders)
         found = walker.coarsen(walker.finest, rng.permutation(features) if attempt else np.arange(features))
