@@ -11,8 +11,11 @@ import polars as pl
 import yaml
 
 from s2cfcm import display
+from s2cfcm.report import write_report
+from s2cfcm.report.records import read_run
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm.simulation.running import simulate
+from s2cfcm.summary import write_summary
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
@@ -46,16 +49,29 @@ def show_demo(out: Path | None, overwrite: bool) -> int:
         experiment = load(_write_federation(shares, folder), Experiment)
         with display.progress() as watch:
             summary = simulate(experiment, folder, in_process=False, watch=watch)
-        rows = []
-        for site, (name, share) in enumerate(shares.items()):
-            alone = fit_alone(experiment, table_from_data(share.pixels, share.labels)).sites[0]
-            own = np.array(alone.model.class_names, int)[alone.model.class_memberships(alone.memberships).argmax(1)]
-            together = pl.read_csv(folder / "sites" / name / "memberships.csv")["predicted"].to_numpy()
-            influence = np.delete(np.array(summary["beta"])[:, site], site).mean()
-            rows.append([name, share.accuracy(own), share.accuracy(together), f"{influence:.2f}"])
-    status = display.conclude(summary, out)
-    display.show_table("Accuracy on unlabelled digits, and mean β from peers", ["site", "alone", "together", "β"], rows)
+        write_summary(summary, folder)
+        write_report(folder)
+        run = read_run(summary)
+        rows = [
+            [name, *_accuracies(experiment, share, folder / "sites" / name), ", ".join(standing.flags)]
+            for (name, share), standing in zip(shares.items(), run.standings, strict=True)
+        ]
+    status = display.show_ending(run)
+    display.show_beta(run)
+    display.show_table("Accuracy on unlabelled digits", ["site", "alone", "together", ""], rows)
+    if out:
+        display.point_to(out)
+    else:
+        print("To keep the tables and read the report: s2cfcm demo --out demo-results")
     return status
+
+
+def _accuracies(experiment: Experiment, share: _Share, results: Path) -> list[str]:
+    """Of a site by itself, and in the federation."""
+    alone = fit_alone(experiment, table_from_data(share.pixels, share.labels)).sites[0].predicted
+    assert alone
+    together = pl.read_csv((results / "memberships.csv").read_bytes())["predicted"].to_numpy()
+    return [share.accuracy(np.array(alone.levels, int)[alone.codes]), share.accuracy(together)]
 
 
 def _deal_digits() -> dict[str, _Share]:
@@ -67,7 +83,8 @@ def _deal_digits() -> dict[str, _Share]:
     digits = rng.permutation(np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=","))
     shares = {}
     for name, part in zip(_SITES, np.array_split(digits, len(_SITES)), strict=True):
-        pixels, truth = part[:, :-1], part[:, -1].astype(np.int64)
+        pixels = part[:, :-1]
+        truth = part[:, -1].astype(np.int64)
         labels = np.where(np.arange(len(part)) < _LABELLED * len(part), truth, -1)
         shares[name] = _Share(np.roll(pixels, 3, axis=1) if name == "faulty" else pixels, truth, labels)
     return shares

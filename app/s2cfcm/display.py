@@ -1,105 +1,173 @@
 """What the terminal shows: progress on standard error, results on standard output."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
-from rich.text import Text
 
+from s2cfcm.report import answers
+from s2cfcm.report.phrases import MISSING, byte_size, counted, percent, shortened
+from s2cfcm.report.records import Run, Standing, read_run
+from s2cfcm.report.run_plots import largest
 from s2cfcm.summary import Summary
-from s2cfcm_coordinator.driver import State
+from s2cfcm_common.logs import printable
+from s2cfcm_coordinator.driver import State, Watch
+from s2cfcm_site.overview import Profiles
 
 UNCONVERGED = 3
-_MOST_SITES_IN_MATRIX = 10
+_MOST_SITES = 10
+_MOST_CLUSTERS = 20
 _MOST_NOTES = 12
 _ROUNDS_A_LOG_LINE = 10
+_WIDEST_NUMBER = 12
 
 
-def _console(stderr: bool = False) -> Console:
-    # Markup is off because names and notes are users' text.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+def console(stderr: bool = False) -> Console:
+    """Markup is off because names and notes are users' text. A notebook is no terminal, whatever it claims."""
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, force_terminal=terminal, force_jupyter=False, markup=False, emoji=False, highlight=False
+    )
 
 
 def say(message: str) -> None:
-    _console(stderr=True).print(message, soft_wrap=True)
+    console(stderr=True).print(message, soft_wrap=True)
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[State], None]]:
+def working(message: str) -> Iterator[None]:
+    """A live line on a terminal, for work that cannot tell how far it is."""
+    with console(stderr=True).status(message):
+        yield
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function of the share that is done: a bar on a terminal, and elsewhere a line for each tenth."""
+    screen = console(stderr=True)
+    tenths = 0
+    with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task(title, total=1)
+
+        def advance(done: float) -> None:
+            nonlocal tenths
+            bar.update(task, completed=done)
+            if not screen.is_terminal and tenths < int(10 * done) < 10:
+                tenths = int(10 * done)
+                say(f"{title}: {done:.0%}")
+
+        yield advance
+
+
+@contextmanager
+def progress() -> Iterator[Watch]:
     """Yield a watcher that keeps stage, round and J on a live line, and logs a few of them."""
-    console, shown = _console(stderr=True), 0
-    with console.status("Reading the tables. A first run also compiles the kernels.") as status:
+    screen = console(stderr=True)
+    shown = 0
+    with screen.status("Reading the tables. A first run also compiles the kernels.") as status:
 
         def watch(state: State) -> None:
             nonlocal shown
             if len(state.history) == shown:
                 return
-            shown, step = len(state.history), state.history[-1].step
+            shown = len(state.history)
+            step = state.history[-1].step
             line = f"{step.stage:<12} round {shown:>3}   J = {step.objective:.5f}"
             status.update(line)
             if shown == 1 or shown % _ROUNDS_A_LOG_LINE == 0 or state.history[-2].step.stage != step.stage:
-                console.print(line)
+                screen.print(line)
 
         yield watch
 
 
 def conclude(summary: Summary, out: Path | None) -> int:
-    """Print a run's summary, and return its exit status."""
-    console, sites, beta = _console(), summary["sites"], np.array(summary["beta"])
-    ending = "Converged" if summary["converged"] else "Stopped at max_rounds without converging,"
-    traffic = f" {len(sites)} sites exchanged {summary['bytes'] / 1e6:,.2f} MB." if len(sites) > 1 else ""
-    console.print(
-        f"{ending} after {summary['rounds']} rounds: J = {summary['history'][-1]['objective']:.5f}, "
-        f"{summary['clusters']} clusters.{traffic}",
-        soft_wrap=True,
-    )
-    if len(sites) > _MOST_SITES_IN_MATRIX:
-        influence = beta.sum(0) / (len(sites) - 1)
-        least = [[sites[k], f"{influence[k]:.4f}"] for k in np.argsort(influence)[:_MOST_SITES_IN_MATRIX]]
-        show_table("The sites that peers listen to least", ["site", "mean β"], least)
-    elif len(sites) > 1:
-        rows = [
-            [site, *("·" if i == j else f"{beta[i, j]:.2f}" for j in range(len(sites)))] for i, site in enumerate(sites)
-        ]
-        show_table("β: how much each row's site listens to each peer", ["", *sites], rows)
-    if 1 < len(sites) <= _MOST_SITES_IN_MATRIX and any(standing["tested"] for standing in summary["standings"]):
-        _show_standings(summary)
-    for note in summary["notes"][:_MOST_NOTES]:
-        console.print(f"Note: {note}", soft_wrap=True)
-    if (more := len(summary["notes"]) - _MOST_NOTES) > 0:
-        console.print(f"summary.json has {more} more notes.")
+    """Print what a run found, and return its exit status."""
+    run = read_run(summary)
+    status = show_ending(run)
+    _show_clusters(run.shared_profiles)
+    if len(run.sites) > 1:
+        _show_sites(run)
+    if 2 < len(run.sites) <= _MOST_SITES:
+        show_beta(run)
+    for note in run.notes[:_MOST_NOTES]:
+        print(f"Note: {printable(note)}")
+    if len(run.notes) > _MOST_NOTES:
+        print(f"The report has {counted(len(run.notes) - _MOST_NOTES, 'more note')}.")
     if out:
-        console.print(f"Results are in {out}", soft_wrap=True)
-    return 0 if summary["converged"] else UNCONVERGED
+        point_to(out)
+    return status
 
 
-def _show_standings(summary: Summary) -> None:
-    def points(difference: float | None) -> str:
-        return "" if difference is None else f"{100 * difference:+.0f}"
+def show_ending(run: Run) -> int:
+    """Print how a run ended, and return its exit status."""
+    ending = "Converged" if run.converged else "Stopped at max_rounds without converging,"
+    found = f"J = {run.history[-1].objective:.5f}, {counted(len(run.totals), 'cluster')}"
+    sent = sum(kind.up + kind.down for kind in run.traffic.values())
+    traffic = f" {len(run.sites):,} sites exchanged {byte_size(sent)}." if len(run.sites) > 1 else ""
+    print(f"{ending} after {counted(len(run.history), 'round')}: {found}.{traffic}\n")
+    return 0 if run.converged else UNCONVERGED
 
+
+def point_to(out: Path) -> None:
+    print(f"Results are in {out}. Open {out / 'report.html'}")
+
+
+def _show_clusters(profiles: Profiles) -> None:
+    shown = largest(profiles.sizes, _MOST_CLUSTERS)
+    columns = {"cluster": [str(cluster) for cluster in shown]}
+    if any(name is not None for name in profiles.classes):
+        columns["class"] = [shortened(profiles.classes[cluster] or "(not labelled)") for cluster in shown]
+    columns["objects"] = [f"{profiles.sizes[cluster]:,}" for cluster in shown]
+    if profiles.features and len(shown) > 1:
+        columns[answers.TRAITS] = answers.traits(profiles, shown)
+    title = "Clusters" if len(shown) == len(profiles.sizes) else f"The {len(shown)} largest clusters"
+    show_table(title, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _show_sites(run: Run) -> None:
+    few = len(run.sites) <= _MOST_SITES
+    order = range(len(run.sites)) if few else run.least_heard()[:_MOST_SITES]
+    shown = [run.standings[site] for site in order]
+    title = "Sites" if few else f"The {_MOST_SITES} least heard sites"
+    columns = {"site": [run.sites[site] for site in order], "objects": [f"{run.objects[site]:,}" for site in order]}
+    if any(own.tested for own in shown):
+        title += ", with accuracy on held-out labels"
+        columns["held out"] = [f"{own.tested:,}" for own in shown]
+        columns["alone"] = [percent(own.accuracy_alone, 0) for own in shown]
+        columns["together"] = [percent(own.accuracy_together, 0) for own in shown]
+    if not few:
+        columns["mean β"] = [f"{own.influence:.4f}" for own in shown]
+    columns[""] = [_verdict(own) for own in shown]
+    show_table(title, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _verdict(standing: Standing) -> str:
+    if standing.flags or standing.gain is None:
+        return ", ".join(standing.flags)
+    return {1: "gained", 0: "no clear difference", -1: "lost"}[standing.sign]
+
+
+def show_beta(run: Run) -> None:
     rows = [
-        [site, str(own["tested"]), points(own["gain"]), points(own["contribution"]), "suspect" * own["suspect"]]
-        for site, own in zip(summary["sites"], summary["standings"], strict=True)
+        [site, *(MISSING if peer == place else f"{weight:.2f}" for peer, weight in enumerate(run.beta[place]))]
+        for place, site in enumerate(run.sites)
     ]
-    show_table(
-        "Estimated from held-out labels, in points of accuracy", ["site", "labels", "gained", "contributed", ""], rows
-    )
+    show_table("β: how much each row's site listens to each peer", ["", *run.sites], rows)
 
 
 def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table, console = Table(box=box.SIMPLE_HEAD, show_edge=False), _console()
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for place, name in enumerate(header):
-        table.add_column(
-            Text(name),
-            justify="right" if place and all(len(row[place]) < 12 for row in rows) else "left",
-            overflow="fold",
-        )
+        narrow = all(len(row[place]) < _WIDEST_NUMBER for row in rows)
+        table.add_column(printable(name), justify="right" if place and narrow else "left", overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
-    console.print(f"\n{title}", style="bold", soft_wrap=True)
-    console.print(table)
-    console.print()
+        table.add_row(*map(printable, row))
+    screen = console()
+    screen.print(printable(title), style="bold", soft_wrap=True)
+    screen.print(table)
+    screen.print()

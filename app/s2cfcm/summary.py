@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_common.settings.method import Method
-from s2cfcm_common.storage import whole_file
+from s2cfcm_common.storage import CHECKPOINTS, whole_file
 from s2cfcm_coordinator.driver import Round, State
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence
 
@@ -17,8 +17,10 @@ Summary: TypeAlias = dict[str, Any]
 
 
 def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
-    census, names = outcome.census, outcome.clusters.class_names
-    notes, (means, units) = list(census.notes), means_and_units(census.features)
+    census = outcome.census
+    names = outcome.clusters.class_names
+    means, units = means_and_units(census.features)
+    notes = list(census.notes)
     for site, standing in zip(plan.sites, outcome.standings, strict=False):
         if standing.kept_own_model:
             notes.append(f"{site}: Kept its own model, which predicts its held-out labels at least as well.")
@@ -55,7 +57,8 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
 
 
 def _standings(outcome: Outcome) -> list[dict[str, Any]]:
-    found, expected = influence(outcome.beta).tolist(), outcome.expected_influence.tolist()
+    found = influence(outcome.beta).tolist()
+    expected = outcome.expected_influence.tolist()
     entries = []
     for site, standing in enumerate(outcome.standings or [Standing()] * len(found)):
         alone, together = standing.accuracy_alone, standing.accuracy_together
@@ -88,10 +91,14 @@ def write_summary(summary: Summary, folder: Path) -> None:
         draft.write_text(json.dumps(summary, indent=1, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def finished_summary(folder: Path, method: Method) -> Summary | None:
-    """The summary in `folder`, if a run of this method has already finished there and so needs no resuming."""
+def finished_summary(folder: Path, method: Method | None = None) -> Summary | None:
+    """The summary in `folder`, if a run has finished there, and of this `method` if one is given."""
+    if (folder / CHECKPOINTS).exists():  # any results are then those that an unfinished run is to replace
+        return None
     try:
-        summary: Summary = json.loads((folder / "summary.json").read_bytes())
+        summary = json.loads((folder / "summary.json").read_bytes())
     except (OSError, ValueError):
         return None
-    return summary if summary.get("settings") == method.essentials() else None
+    if not isinstance(summary, dict) or (method and summary.get("settings") != method.essentials()):
+        return None
+    return summary

@@ -39,6 +39,10 @@ class Profiles:
         """Whether its centres are shares of one category: these are named `column = category`, and never scaled."""
         return self.units[feature] == 1 and " = " in self.features[feature]
 
+    def column(self, feature: int) -> str:
+        """The name of the table's column, which all of its categories share."""
+        return self.features[feature].partition(" = ")[0] if self.is_category(feature) else self.features[feature]
+
     def overall(self) -> Floats:
         mean: Floats = self._shares() @ np.array(self.centres)
         return mean
@@ -108,13 +112,18 @@ class Overview:
     profiles: Profiles
     points: Points
     flat: bool  # the objects lie on a line, and y only spreads them out
-    doubts: list[Doubt]  # the least certain first
+    doubts: list[Doubt]  # the least certain first; none is clear-cut
     format: int = FORMAT
 
     def __post_init__(self) -> None:
         used = {*self.points.groups, *(group for doubt in self.doubts for group in doubt.groups)}
         if not used <= set(range(len(self.groups))):
             raise ValueError("an object is in a group that has no name")
+
+    @property
+    def kind(self) -> str:
+        """What a group is, in the users' words."""
+        return "class" if any(name is not None for name in self.profiles.classes) else "cluster"
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), separators=(",", ":"), allow_nan=False) + "\n", encoding="utf-8")

@@ -1,6 +1,7 @@
 """What a run leaves at a site."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from s2cfcm_common.arrays import Floats
@@ -9,7 +10,9 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.surveying import survey
-from s2cfcm_site.tables import Table, write_memberships
+from s2cfcm_site.tables import Coded, Table, write_memberships
+
+MODEL_FILE = "model.npz"
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,16 @@ class SiteResult:
     memberships: Floats  # (objects, clusters), in the table's order
     tiles: Tiles  # the objects on the model's scale
 
+    @cached_property
+    def predicted(self) -> Coded | None:
+        return self.model.predicted(self.memberships, self.tiles.stored)
+
     def write_memberships(self, path: Path) -> None:
         names = [f"cluster_{number}" for number in range(self.memberships.shape[1])]
-        predicted = self.model.predicted(self.memberships, self.tiles.stored)
-        write_memberships(path, self.table, self.memberships, names, predicted)
+        write_memberships(path, self.table, self.memberships, names, self.predicted)
 
     def write(self, folder: Path, schema: Schema) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.write_memberships(folder / "memberships.csv")
-        self.model.save(folder / "model.npz", schema)
+        self.model.save(folder / MODEL_FILE, schema)
         survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)

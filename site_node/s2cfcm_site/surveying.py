@@ -20,14 +20,16 @@ _NEGLIGIBLE = 1e-6  # of the first axis's variance
 
 
 def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) -> Overview:
-    named, clusters = model.clusters.class_names, memberships.shape[1]
+    named = model.clusters.class_names
+    clusters = memberships.shape[1]
     groups = list(model.class_names) if named else [f"cluster {number}" for number in range(clusters)]
     grouping = model.class_memberships(np.eye(clusters, dtype=memberships.dtype)) if named else None
     labelled = table.labels.codes >= 0 if table.labels else np.zeros(table.rows, np.bool_)
     sizes, clear, doubtful = _scan(memberships, grouping, labelled)
 
     sample = np.sort(np.random.default_rng(0).choice(table.rows, min(SAMPLE, table.rows), replace=False))
-    shown, count = np.concatenate([sample, doubtful]), len(sample)
+    shown = np.concatenate([sample, doubtful])
+    count = len(sample)
     plane, flat = _project(tiles.rows(shown), model, sizes)
     x, y = plane.round(3).T.tolist()
     shares = memberships[shown] if grouping is None else memberships[shown] @ grouping
@@ -52,7 +54,7 @@ def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) ->
 
 
 def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tuple[Integers, int, Integers]:
-    """The clusters' sizes, how many unlabelled objects are clear-cut, and those with the closest two groups."""
+    """The clusters' sizes, how many unlabelled objects are clear-cut, and the most evenly torn of the rest."""
     objects, clusters = memberships.shape
     step = max(_BLOCK_CELLS // max(clusters, 2), 1024)
 
@@ -63,7 +65,7 @@ def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tupl
         for share in shares:  # numpy is slow along a short axis
             np.maximum(second, np.minimum(first, share), out=second)
             np.maximum(first, share, out=first)
-        rows = np.flatnonzero(unlabelled & (len(shares) > 1))
+        rows = np.flatnonzero(unlabelled & (first < CLEAR) & (len(shares) > 1))
         margins = (first - second)[rows]
         kept = _least(margins)
         sizes = np.bincount(winners(block), minlength=clusters)
@@ -87,7 +89,8 @@ def _project(rows: Floats, model: SiteModel, sizes: Integers) -> tuple[Floats, b
     Two clusters give one such axis, so the other is the one along which the objects vary most besides.
     Also returns whether there was no second axis to find.
     """
-    rows, shares = rows - rows.mean(0), sizes / sizes.sum()
+    rows = rows - rows.mean(0)
+    shares = sizes / sizes.sum()
     centres = np.sqrt(shares)[:, None] * (model.centres - shares @ model.centres)
     directions = model.precision @ centres.T
     spreads, mixes = np.linalg.eigh(centres @ directions)

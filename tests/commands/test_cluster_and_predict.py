@@ -1,11 +1,13 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
 import pytest
 
 from federations import s2cfcm
-from s2cfcm import InputError
+from s2cfcm import InputError, display, predicting
+from s2cfcm.commands.options import require_new_csv
 from s2cfcm_site.model import SiteModel
 
 
@@ -43,6 +45,37 @@ def test_predict_copes_with_other_order_unseen_categories_and_missing_cells(resu
     again = s2cfcm("predict", results / "model.npz", tmp_path / "new.csv", "--out", tmp_path / "found.csv")
     assert again.returncode == 2
     assert "--overwrite" in again.stderr
+
+
+def test_the_terminal_says_what_sets_each_cluster_apart(results, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    summary = json.loads((results / "summary.json").read_text()) | {"notes": ["red \x1b[31m"]}
+    assert display.conclude(summary, results) == 0
+    shown = capsys.readouterr().out
+    assert re.search(r"=bear +60 .*high mass \(3,[45]\d0 vs [12],\d+\)", shown)
+    assert re.search(r"cat +60 .*coat = short \(100% vs 50%\)", shown)
+    assert "\x1b" not in shown
+
+
+def test_predict_takes_a_folder_and_scores_any_labels(results, tmp_path, capsys):
+    (tmp_path / "new.csv").write_text("length,mass,coat,kind\n10,500,short,CAT\n9,480,short,dog\n30,3500,long,\n")
+    predicting.predict(predicting.find_model(results), tmp_path / "new.csv", tmp_path / "found.csv", [])
+    shown = capsys.readouterr().out
+    assert re.findall(r"(\S+) +(\d+) +(cluster_\d)", shown) == [("=bear", "1", "cluster_0"), ("cat", "2", "cluster_1")]
+    assert "agrees with 1 of the table's 2 labels (50.0%)" in shown
+
+
+def test_predict_asks_which_site_of_a_federation(tmp_path):
+    (tmp_path / "sites/north").mkdir(parents=True)
+    (tmp_path / "sites/north/model.npz").touch()
+    with pytest.raises(InputError, match=r"such as .*sites/north$"):
+        predicting.find_model(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["found.xlsx", "found.parquet", "found.csv.gz"])
+def test_csv_is_not_written_under_another_formats_name(tmp_path, name):
+    with pytest.raises(InputError, match="written as CSV"):
+        require_new_csv(tmp_path / name, overwrite=True)
 
 
 def test_a_damaged_or_newer_model_is_refused(results, tmp_path):

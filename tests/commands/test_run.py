@@ -51,11 +51,13 @@ def test_grpc_gives_the_result_of_one_process(tmp_path, layout, method):
 def test_the_demo_shows_a_gain_and_a_faulty_site_ignored(tmp_path):
     done = s2cfcm("demo", "--out", tmp_path / "demo")
     assert done.returncode == 0, done.stderr
-    rows = re.findall(r"(\w+) +([\d.]+)% +([\d.]+)% +([\d.]+) *\n", done.stdout.rpartition("Accuracy on unlabelled")[2])
-    assert [row[0] for row in rows] == ["north", "east", "south", "faulty"]
+    rows = re.findall(r"(\w+) +([\d.]+)% +([\d.]+)% *(.*?) *\n", done.stdout)
+    assert [(row[0], row[3]) for row in rows[:3]] == [("north", ""), ("east", ""), ("south", "")]
     assert all(float(together) > float(alone) + 10 for _, alone, together, _ in rows[:3])
-    assert float(rows[3][3]) < 0.03
-    assert "faulty: Kept its own model" in done.stdout
+    assert (rows[3][0], rows[3][3]) == ("faulty", "suspect, kept own model")
+    assert json.loads((tmp_path / "demo/summary.json").read_text())["standings"][3]["influence"] < 0.03
+    assert str(tmp_path / "demo/report.html") in done.stdout
+    assert (tmp_path / "demo/report.html").exists()
     assert package.run(tmp_path / "demo/experiment.yaml", out=tmp_path / "again", in_process=True)["converged"]
 
 

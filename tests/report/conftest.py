@@ -12,11 +12,11 @@ from s2cfcm.report import write_report
 SITES = ("north", "east", "south")
 
 
-def _blobs(classes, features, labelled=0.15):
+def _blobs(classes, features, apart=2.2):
     rng = np.random.default_rng(0)
     truth = rng.integers(len(classes), size=360)
-    values = rng.normal(size=(len(classes), len(features)))[truth] * 2.2 + rng.normal(size=(360, len(features)))
-    labels = pl.Series([classes[c] if rng.random() < labelled else None for c in truth], dtype=pl.String)
+    values = rng.normal(size=(len(classes), len(features)))[truth] * apart + rng.normal(size=(360, len(features)))
+    labels = pl.Series([classes[c] if rng.random() < 0.15 else None for c in truth], dtype=pl.String)
     table = pl.DataFrame(100 + 10 * values, features, orient="row")
     return table.with_columns(id=pl.Series([f"<i>patient-{k}</i>" for k in range(360)]), label=labels)
 
@@ -33,7 +33,7 @@ def _federation(folder, layout, tables, **settings):
 
 @pytest.fixture(scope="session")
 def rows_results(tmp_path_factory):
-    table = _blobs(AWKWARD[:3], AWKWARD[:7])
+    table = _blobs(AWKWARD[:3], AWKWARD[:7], apart=1.2)
     return _federation(tmp_path_factory.mktemp("rows"), "rows", table.iter_slices(120))
 
 

@@ -66,6 +66,7 @@ def run_summary(sites=4, features=5, clusters=3, rounds=24, awkward=False, **cha
                 "influence": influence[site],
                 "expected_influence": prior,
                 "suspect": bool(sites > 2 and site == sites - 1),
+                "tested": 2000,
                 "accuracy_alone": alone[site],
                 "accuracy_together": alone[site] + gains[site],
                 "gain": gains[site],

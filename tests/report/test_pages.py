@@ -12,7 +12,7 @@ from report.samples import AWKWARD, body, cards, run_summary, saved, study_summa
 from s2cfcm import InputError
 from s2cfcm.report import write_report
 
-GAIN, SUSPECT = "Did each site gain?", "Is any site suspect?"
+GAIN, SUSPECT = "Did the sites gain?", "Is any site suspect?"
 
 
 @pytest.fixture
@@ -24,16 +24,22 @@ def standings(**changes):
     return [entry | changes for entry in run_summary()["standings"]]
 
 
+def held_out(tested, alone, together):
+    """Four sites, each right on so many of its held-out labels."""
+    shares = {"accuracy_alone": alone / tested, "accuracy_together": together / tested}
+    return {"standings": standings(tested=tested, gain=(together - alone) / tested, kept_own_model=False, **shares)}
+
+
 def test_a_run_opens_with_its_four_answers(report_of):
     found = cards(report_of(run_summary()))
+    mean = sum(entry["gain"] for entry in standings()[:3]) / 4  # the fourth kept its own model
     assert {question: card[::2] for question, card in found.items()} == {
         "Did it converge?": ("Yes, in 24 rounds", "good"),
         "What are the clusters?": ("3 clusters, one for each class", "plain"),
-        GAIN: ("3 of 4 sites gained", "warning"),
+        GAIN: (f"Yes, by {100 * mean:.1f} points on average", "good"),
         SUSPECT: ("Yes: site_3", "warning"),
     }
-    mean = sum(entry["gain"] for entry in standings()[:3]) / 3
-    assert f"rose by {100 * mean:.1f} points" in found[GAIN][1]
+    assert "beyond chance at site_0, site_1 and site_2." in found[GAIN][1]
     assert "Site site_3 kept its own model" in found[GAIN][1]
 
 
@@ -43,8 +49,11 @@ def test_a_run_opens_with_its_four_answers(report_of):
         ({"converged": False}, "Did it converge?", "No, it stopped after 24 rounds"),
         ({"cluster_classes": ["a", "a", "b"]}, "What are the clusters?", "3 clusters for 2 classes"),
         ({"cluster_classes": [None] * 3}, "What are the clusters?", "3 clusters"),
-        ({"standings": standings(gain=0.1)}, GAIN, "Yes, all 4 gained"),
-        ({"standings": standings(gain=0.0)}, GAIN, "0 of 4 sites gained"),
+        (held_out(20, 16, 15), GAIN, "No clear difference"),
+        (held_out(20, 14, 17), GAIN, "Yes, by 15.0 points on average"),
+        (held_out(20, 17, 14), GAIN, "No, they lost 15.0 points on average"),
+        (held_out(20, 14, 17) | {"layout": "columns"}, GAIN, "No clear difference"),
+        (held_out(20, 10, 19) | {"layout": "columns"}, GAIN, "4 of 4 sites clearly gained"),
         ({"standings": standings(gain=None)}, GAIN, "Not measured"),
         ({"standings": standings(suspect=False, influence=0.3)}, SUSPECT, "No"),
         ({"standings": standings(suspect=False, influence=1 / 3)}, SUSPECT, "None stands out"),
@@ -75,8 +84,9 @@ def test_a_site_sees_its_own_least_certain_objects_and_no_others(rows_results):
     rows = body(rows_results / "sites/east/report.html").findall(".//section[@id='objects']//tbody/tr")
     listed = [row[1].text for row in rows]
     table = pl.read_csv(rows_results / "sites/east/memberships.csv")
-    assert len(listed) == 50
-    assert set(listed) <= set(table.filter(pl.col("label").is_null())["id"])
+    torn = table.filter(pl.col("label").is_null(), pl.max_horizontal(pl.col("^cluster_.*$")) < 0.9)
+    assert listed
+    assert set(listed) == set(torn["id"])
 
 
 def test_in_columns_only_a_site_sees_its_features(columns_results):
@@ -106,19 +116,22 @@ def test_the_command_draws_one_tables_report_again(rows_results, tmp_path):
     (tmp_path / "out/report.html").unlink(missing_ok=True)
     assert command("report", tmp_path / "out").stdout.strip() == str(tmp_path / "out/report.html")
     sections = [section.get("id") for section in body(tmp_path / "out/report.html").iter("section")]
-    assert sections == ["objects", "clusters", "data-warnings", "convergence", "model"]
+    assert sections == ["clusters", "objects", "notes", "convergence", "model"]
     refused = command("report", tmp_path)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
 
 
-def test_clusters_are_described_in_own_units_and_categories_as_shares(report_of):
-    features = {"features": ["mass", "island = Dream", "year"], "feature_units": [800, 1, 2]}
-    summary = run_summary(1, 3, 2, sizes=[[10, 10]], profiles=[[3700, 0.98, 2008], [5100, 0.4, 2008.1]]) | features
-    rows = body(report_of(summary)).findall(".//section[@id='clusters']/div/table/tbody/tr")
+def test_clusters_are_described_in_own_units_and_by_each_column_once(report_of):
+    features = {"features": ["mass", "sex = female", "sex = male", "year"], "feature_units": [800, 1, 1, 2]}
+    profiles = [[3700, 0.9, 0.1, 2008], [5100, 0.4, 0.6, 2008.1]]
+    page = report_of(run_summary(1, 4, 2, sizes=[[10, 10]], profiles=profiles) | features)
+    rows = body(page).findall(".//section[@id='clusters']/div/table/tbody/tr")
     assert [row[2].text for row in rows] == [
-        "low mass (3,700), 98% island = Dream",
-        "high mass (5,100), 40% island = Dream",
+        "low mass (3,700 vs 4,400), sex = female (90% vs 65%)",
+        "high mass (5,100 vs 4,400), sex = male (60% vs 35%)",
     ]
+    assert "They differ most in mass, sex and year." in cards(page)["What are the clusters?"][1]
+    assert "3 features" in words(body(page).find(".//header"))
 
 
 def test_awkward_names_are_shown_as_typed(report_of):

@@ -7,15 +7,22 @@ from s2cfcm.commands.options import Out, Overrides, Overwrite
 
 
 def cluster(
-    table: Annotated[Path, typer.Argument(metavar="TABLE")],
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV, Excel or Parquet file with a row for each object.")
+    ],
     out: Out,
-    clusters: Annotated[str, typer.Option(metavar="N|auto", help="How many clusters.")] = "auto",
+    clusters: Annotated[
+        str, typer.Option(metavar="N|auto", help="How many clusters; auto judges from the table.")
+    ] = "auto",
     overrides: Overrides = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Cluster one table, using any labels it has. No federation.
+    """Find the clusters of one table and what sets them apart, using any labels it has.
 
-    Example: s2cfcm cluster penguins.csv --out results --set schema.label=species
+    Settings that messages name are given with --set: schema.label=species names the column of labels, and
+    'schema.ignore=[year, island]' leaves columns out.
+
+    Example: s2cfcm cluster penguins.csv --out results --set schema.ignore=year
     """
     from s2cfcm import display
     from s2cfcm.report import write_report

@@ -7,7 +7,7 @@ from s2cfcm.commands.options import Overwrite
 
 
 def demo(
-    out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Keep the data and results here.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Keep the tables and results here.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Watch four sites, one of them faulty, learn handwritten digits together.

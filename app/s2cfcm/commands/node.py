@@ -1,11 +1,12 @@
 """The toolbox on the command line: on a running site, or on a file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
 
-from s2cfcm.commands.options import Overrides, Overwrite
+from s2cfcm.commands.options import Overrides, Overwrite, require_new_csv
 from s2cfcm_common.errors import InputError
 
 node = typer.Typer(
@@ -15,14 +16,18 @@ node = typer.Typer(
     rich_markup_mode=None,
 )
 
-Site: TypeAlias = Annotated[Path | None, typer.Argument(metavar="site.yaml", show_default=False)]
-Data: TypeAlias = Annotated[Path | None, typer.Option(metavar="TABLE", help="Work on this file, with no site.")]
+Site: TypeAlias = Annotated[
+    Path | None, typer.Argument(metavar="site.yaml", help="A running site whose services are on.", show_default=False)
+]
+Data: TypeAlias = Annotated[Path | None, typer.Option(metavar="TABLE", help="Work on this table, with no site.")]
 Results: TypeAlias = Annotated[
     Path | None, typer.Option(metavar="DIR", help="With --data: where models and scales are stored. By default here.")
 ]
 Deadline: TypeAlias = Annotated[float | None, typer.Option(metavar="SECONDS", help="Have the site stop after this.")]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
-Margin: TypeAlias = Annotated[float | None, typer.Option(help="Leave an object undecided unless it wins by this.")]
+Margin: TypeAlias = Annotated[
+    float | None, typer.Option(metavar="NUMBER", help="Leave an object undecided unless its class wins by this.")
+]
 
 
 @node.command()
@@ -30,13 +35,15 @@ def mountain(
     site: Site = None,
     data: Data = None,
     method: Annotated[str | None, typer.Option(metavar="subtractive|lattice", help="By default subtractive.")] = None,
-    clusters: Annotated[str, typer.Option(metavar="N|auto", help="How many peaks.")] = "auto",
-    radius: Annotated[float | None, typer.Option(help="A peak's reach, as a share of each feature's range.")] = None,
+    clusters: Annotated[str, typer.Option(metavar="N|auto", help="How many clusters, each at a peak.")] = "auto",
+    radius: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="A peak's reach, as a share of each feature's range.")
+    ] = None,
     overrides: Overrides = None,
     deadline: Deadline = None,
     as_json: Json = False,
 ) -> None:
-    """Find the peaks of the data's density, and so a number of clusters.
+    """Find the peaks of the table's density, and so a number of clusters.
 
     Example: s2cfcm node mountain site.yaml --radius 0.4
     """
@@ -50,9 +57,15 @@ def mountain(
 def search(
     site: Site = None,
     data: Data = None,
-    clusters: Annotated[str, typer.Option(metavar="N|LEAST-MOST", help="How many clusters.")] = "2-10",
-    coding: Annotated[str | None, typer.Option(help="refresh (the default), centres or memberships.")] = None,
-    fitness: Annotated[str | None, typer.Option(help="xie_beni (the default), hypervolume or objective.")] = None,
+    clusters: Annotated[
+        str, typer.Option(metavar="N|LEAST-MOST", help="How many clusters, or a range to search.")
+    ] = "2-10",
+    coding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="refresh (the default), centres or memberships.")
+    ] = None,
+    fitness: Annotated[
+        str | None, typer.Option(metavar="NAME", help="xie_beni (the default), hypervolume or objective.")
+    ] = None,
     overrides: Overrides = None,
     deadline: Deadline = None,
     as_json: Json = False,
@@ -63,6 +76,8 @@ def search(
     """
     from s2cfcm.node.reaching import Target
 
+    if not re.fullmatch(r"auto|[0-9]+(-[0-9]+)?", clusters):
+        raise InputError(f"--clusters takes N or LEAST-MOST, such as 2-8, not {clusters!r}.")
     given = {"clusters": None if clusters == "auto" else clusters.split("-"), "coding": coding, "fitness": fitness}
     Target(site, data, deadline, overrides or ()).run("search", given, as_json)
 
@@ -74,8 +89,12 @@ def scales(
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Store the scales under this name.")
     ] = None,
-    criterion: Annotated[str | None, typer.Option(help="optimal (the default), satisfactory or accuracy.")] = None,
-    share: Annotated[float | None, typer.Option(help="The share of objects that must keep their decision.")] = None,
+    criterion: Annotated[
+        str | None, typer.Option(metavar="NAME", help="optimal (the default), satisfactory or accuracy.")
+    ] = None,
+    share: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of objects that must keep their decision.")
+    ] = None,
     results: Results = None,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
@@ -98,11 +117,14 @@ def train(
     site: Site = None,
     data: Data = None,
     scheme: Annotated[
-        str | None, typer.Option(help="maximum (the default), one-against-rest, pairwise, piecewise or threshold.")
+        str | None,
+        typer.Option(metavar="NAME", help="maximum (the default), one-against-rest, pairwise, piecewise or threshold."),
     ] = None,
     run: Annotated[
         str | None,
-        typer.Option(help="Learn a finished run's memberships: its name or latest; with --data, its folder."),
+        typer.Option(
+            metavar="RUN", help="Learn a finished run's memberships: its name or latest; with --data, its folder."
+        ),
     ] = None,
     margin: Margin = None,
     results: Results = None,
@@ -143,22 +165,19 @@ def classify(
     """
     from s2cfcm.node.reaching import Target
 
-    if out.is_dir() or out.resolve() in [path.resolve() for path in (site, data, objects) if path]:
-        raise InputError(f"{out} is a folder or one of the inputs. Name a new file for the results.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Name another file, or pass --overwrite.")
+    require_new_csv(out, overwrite, site, data, objects)
     Target(site, data, deadline, overrides or (), results).classify(model, objects, margin, out)
 
 
 @node.command()
 def ask(
-    file: Annotated[Path, typer.Argument(metavar="coordinator.yaml")],
-    tool: Annotated[str, typer.Argument(metavar="mountain|search")],
-    clusters: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="The most groups from a site.")] = 5,
+    file: Annotated[Path, typer.Argument(metavar="coordinator.yaml", help="The coordinator's settings.")],
+    tool: Annotated[str, typer.Argument(metavar="mountain|search", help="The tool that each site runs.")],
+    clusters: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="The most clusters from a site.")] = 5,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
-    """As the coordinator, ask each site for the groups that a tool finds, if its policy.services allows.
+    """As the coordinator, ask each site for the clusters that a tool finds, if its policy.services allows.
 
     Example: s2cfcm node ask coordinator.yaml mountain --clusters 4 --set sites=[north]
     """

@@ -9,6 +9,9 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
 
     Example: s2cfcm report results
     """
+    from s2cfcm import display
     from s2cfcm.report import write_report
 
-    print(write_report(folder))
+    with display.working("Drawing the report."):
+        page = write_report(folder)
+    print(page)

@@ -7,7 +7,9 @@ from s2cfcm.commands.options import Out, Overrides, Overwrite
 
 
 def run(
-    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")],
+    experiment: Annotated[
+        Path, typer.Argument(metavar="EXPERIMENT.yaml", help="The layout, and the sites' tables or a split of one.")
+    ],
     out: Out,
     overrides: Overrides = None,
     in_process: Annotated[bool, typer.Option("--in-process", help="Call the sites directly, without gRPC.")] = False,
@@ -25,12 +27,9 @@ def run(
     from s2cfcm import display
     from s2cfcm.experiments import running, terminal
 
+    summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume)
     if not design.single:
-        with terminal.trial_progress(out) as tally:
-            summary = running.run(design, out, overwrite=overwrite, resume=resume, tally=tally)
         raise typer.Exit(terminal.conclude_study(summary, out))
-    with display.progress() as watch:
-        summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume, watch=watch)
     if summary.get("scores", {}).get("ari") is not None:
         terminal.show_scores(summary)
     raise typer.Exit(display.conclude(summary, out))

@@ -10,12 +10,20 @@ from s2cfcm_common.errors import InputError
 def segment(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="One image, or the bands of one scene.")],
     out: Annotated[Path, typer.Option(metavar="PNG", help="The image, painted by cluster.")],
-    clusters: Annotated[str, typer.Option(metavar="N|auto", help="How many clusters.")] = "auto",
+    clusters: Annotated[
+        str, typer.Option(metavar="N|auto", help="How many clusters; auto judges from the image.")
+    ] = "auto",
     smooth: Annotated[int, typer.Option(metavar="RADIUS", help="For noisy scans: let nearby pixels agree.")] = 0,
     palette: Annotated[bool, typer.Option("--palette", help="Paint in distinct colours, as stacks are.")] = False,
-    labels: Annotated[Path | None, typer.Option(metavar="PNG", help="Also write each pixel's cluster number.")] = None,
+    numbers: Annotated[
+        Path | None,
+        typer.Option("--numbers", "--labels", metavar="PNG", help="Also write each pixel's cluster number."),
+    ] = None,
     memberships: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write a map for each cluster.")] = None,
-    fuzzifier: Annotated[float | None, typer.Option(metavar="M", help="Above 1. Usually 2 if not given.")] = None,
+    fuzzifier: Annotated[
+        float | None,
+        typer.Option(metavar="M", help="How softly clusters overlap: above 1, and usually 2 if not given."),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the sampling of a large image.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -32,17 +40,25 @@ def segment(
 
     if clusters != "auto" and not (clusters.isdecimal() and len(clusters) < 10):
         raise InputError(f"--clusters must be a whole number or auto, not {clusters!r}.")
-    outputs, count = Outputs(out, labels, memberships), None if clusters == "auto" else int(clusters)
+    count = None if clusters == "auto" else int(clusters)
+    outputs = Outputs(out, numbers, memberships)
     outputs.require_free(images, overwrite)
-    picture = read_picture(images)
-    try:
-        found = segment_image(
-            picture.bands, count, m=fuzzifier, smooth=smooth, mask=picture.shown, scale_bands=picture.stacked, seed=seed
-        )
-    except InputError as error:
-        raise InputError(f"{images[0]}: {error}") from None
-    colours = cluster_colours(picture, found, palette)
-    write_pictures(found, colours, outputs)
+    with display.working("Segmenting. A first run also compiles the kernels."):
+        picture = read_picture(images)
+        try:
+            found = segment_image(
+                picture.bands,
+                count,
+                m=fuzzifier,
+                smooth=smooth,
+                mask=picture.shown,
+                scale_bands=picture.stacked,
+                seed=seed,
+            )
+        except InputError as error:
+            raise InputError(f"{images[0]}: {error}") from None
+        colours = cluster_colours(picture, found, palette)
+        write_pictures(found, colours, outputs)
 
     shares = np.bincount(found.labels.ravel(), minlength=len(colours)) / np.count_nonzero(picture.shown)
     rows = [

@@ -1,1 +1,1 @@
-"""The work of `s2cfcm node`: asking sites from the coordinator, and showing what tools find."""
+"""The work of `s2cfcm node`: reaching a site's tools, and showing what tools find."""

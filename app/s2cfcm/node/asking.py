@@ -19,9 +19,11 @@ _FAREWELL_SECONDS = 20.0
 
 
 def ask(settings: CoordinatorSettings, tool: Tool, clusters: int) -> dict[str, Any]:
-    """Wait for the sites as a run does, and return each one's groups in the features' own units."""
-    sites, run = settings.sites, State.begin(settings.sites).run
-    credentials, limit = server_credentials(Credentials.of(settings)), settings.max_message_mb << 20
+    """Wait for the sites as a run does, and return each one's clusters in the features' own units."""
+    sites = settings.sites
+    run = State.begin(sites).run
+    credentials = server_credentials(Credentials.of(settings))
+    limit = settings.max_message_mb << 20
     server = Server(sites, Admission(settings).identify, settings.listen, credentials, settings.deadline, limit)
     log("listening", address=settings.listen, run=run, sites=sites)
     describe = Describe(run, "rows", "float64", settings.model.min_support)

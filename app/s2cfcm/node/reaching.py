@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from s2cfcm import display
 from s2cfcm.node import showing
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
@@ -57,7 +58,7 @@ class Target:
         kind, request = _TOOLS[tool]
         given = {key: value for key, value in given.items() if value is not None}
         chosen = settle(given, kind, "Options", self._tool_overrides())
-        with self._reached() as (node, _), showing.progress(tool) as progress:
+        with self._reached() as (node, _), display.progress_bar(tool) as progress:
             update = node.run(options.request_of(chosen, request), progress)
         showing.show(update, as_json)
 
@@ -66,10 +67,12 @@ class Target:
             raise InputError(f"--set {stray[0]}: classify takes only keys of `schema` and `services`. Remove it.")
         if objects and self.data:
             raise InputError("With --data, that table's objects are classified. Remove --objects.")
-        with self._reached() as (node, schema), showing.progress("classify") as progress:
-            table, replies, done = None, [], 0
+        with self._reached() as (node, schema), display.progress_bar("classify") as progress:
+            table = None
             if objects:
                 table = read_table(objects, schema, {fold(f.name): f.categorical for f in node.model(model).features})
+            replies = []
+            done = 0
             for reply in node.classify(requests_for(model, table, margin)):
                 replies.append(reply)
                 done += len(reply.packed_predicted) // 4
@@ -86,7 +89,8 @@ class Target:
     def _reached(self) -> Iterator[tuple[Node, Schema]]:
         overrides = self._overrides("schema", "services")
         if self.data:
-            schema, results = settle({}, TableSettings, "Options", overrides).table_schema, self.results or Path()
+            schema = settle({}, TableSettings, "Options", overrides).table_schema
+            results = self.results or Path()
             workshop = Workshop(data=self.data, table_schema=schema, results=results, run_folder=self.run_folder)
             yield Direct(workshop), schema
             return

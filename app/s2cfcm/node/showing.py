@@ -1,15 +1,12 @@
 """What the tools found, for the terminal and for files."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from google.protobuf.json_format import MessageToDict
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from s2cfcm.display import say, show_table
 from s2cfcm_common.logs import printable
@@ -17,26 +14,9 @@ from s2cfcm_common.storage import whole_file
 from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.classifying import unpacked
 from s2cfcm_site.tables.memberships import inert
-from s2cfcm_site.toolbox.objects import Progress
 
-_MOST_COORDINATES, _MOST_ROWS = 6, 40
-
-
-@contextmanager
-def progress(title: str) -> Iterator[Progress]:
-    """A bar on a terminal, and elsewhere a line for each tenth of the work."""
-    console, tenths = Console(stderr=True), 0
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(title, total=1)
-
-        def advance(done: float) -> None:
-            nonlocal tenths
-            bar.update(task, completed=done)
-            if not console.is_terminal and tenths < int(10 * done) < 10:
-                tenths = int(10 * done)
-                say(f"{title}: {done:.0%}")
-
-        yield advance
+_MOST_FEATURES = 40
+_MOST_CLUSTERS = 8
 
 
 def show(update: wire.Update, as_json: bool) -> None:
@@ -58,7 +38,7 @@ def show(update: wire.Update, as_json: bool) -> None:
         sizes = {"objects": [f"{cluster.objects:,}" for cluster in result.clusters]}
         _show_centres(title, sizes, result.coordinates, [cluster.centre for cluster in result.clusters])
     elif isinstance(result, wire.ChosenScales):
-        kept = [[printable(own.feature), f"{own.level} of {own.finest}"] for own in result.levels if own.level]
+        kept = [[own.feature, f"{own.level} of {own.finest}"] for own in result.levels if own.level]
         show_table(f"Features kept: {len(kept)} of {len(result.levels)}", ["feature", "level"], kept)
         print(f"Granularity {result.granularity:g}; score {result.score:.4g}, of {result.required:.4g} required.")
         print(f"To use them, set schema.scales to {result.file}" if result.file else "Pass --name to store them.")
@@ -66,7 +46,8 @@ def show(update: wire.Update, as_json: bool) -> None:
         taught = result.training
         print(
             f"Trained {result.name!r} ({result.scheme}, {len(result.classes)} classes). Of its {taught.objects:,} "
-            f"training objects, {taught.right:,} are right and {taught.undecided:,} undecided.\nIt is in {result.file}"
+            f"training objects, {taught.right:,} are right and {taught.undecided:,} undecided.\n"
+            f"It is in {result.file}. To use it, pass --model {result.name} to `s2cfcm node classify`."
         )
     for note in update.notes:
         say(f"Note: {printable(note)}")
@@ -78,20 +59,21 @@ def show_answers(answers: Mapping[str, Any], as_json: bool) -> None:
         return
     for site, answer in answers.items():
         clusters = answer["clusters"]
-        sizes, centres = [f"{own['objects']:,}" for own in clusters], [own["centre"] for own in clusters]
-        _show_centres(f"Groups at {site}: {len(clusters)}", {"objects": sizes}, answer["coordinates"], centres)
+        sizes = [f"{own['objects']:,}" for own in clusters]
+        centres = [own["centre"] for own in clusters]
+        _show_centres(f"Clusters at {site}: {len(clusters)}", {"objects": sizes}, answer["coordinates"], centres)
 
 
 def _show_centres(
     title: str, first: Mapping[str, Sequence[str]], names: Sequence[str], centres: Sequence[Sequence[float]]
 ) -> None:
-    rows = [
-        [*map(printable, cells), *(f"{value:.5g}" for value in centre[:_MOST_COORDINATES])]
-        for *cells, centre in zip(*first.values(), centres, strict=True)
-    ]
-    show_table(title, [*first, *map(printable, names[:_MOST_COORDINATES])], rows[:_MOST_ROWS])
-    if len(names) > _MOST_COORDINATES or len(rows) > _MOST_ROWS:
-        print(f"Pass --json for all {len(rows)} centres in all {len(names)} coordinates.")
+    """A column for each centre, since features' names are long and many."""
+    rows = [[name, *cells[:_MOST_CLUSTERS]] for name, cells in first.items()]
+    for place, name in enumerate(names[:_MOST_FEATURES]):
+        rows.append([name, *(f"{centre[place]:.4g}" for centre in centres[:_MOST_CLUSTERS])])
+    show_table(title, ["cluster", *map(str, range(len(centres))[:_MOST_CLUSTERS])], rows)
+    if len(names) > _MOST_FEATURES or len(centres) > _MOST_CLUSTERS:
+        print(f"Pass --json for all {len(centres)} centres in all {len(names)} features.")
 
 
 def write_decisions(path: Path, replies: Sequence[wire.Classified], ids: pl.Series | None) -> None:

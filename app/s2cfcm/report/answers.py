@@ -1,24 +1,26 @@
 """What a run's report says first, in plain words."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from typing import Literal
 
 import numpy as np
 
 from s2cfcm.report.page import Answer
 from s2cfcm.report.phrases import counted, in_words, number, percent, shortened
-from s2cfcm.report.records import HiddenScores, Run
+from s2cfcm.report.records import HiddenScores, Run, Standing
 from s2cfcm.report.run_plots import centre_text
 from s2cfcm_site.overview import CLEAR, Overview, Profiles
 
-_LEVEL = 0.0005  # a gain that rounds to nothing
+TRAITS = "what sets it apart (its centre vs all objects)"
+
 _HARDLY_HEARD = 0.5  # of the expected β
 _NEARLY_ALL = 0.9
 _NOTABLE = 0.25  # standard deviations from the mean of all
 
 
 def convergence(run: Run) -> Answer:
-    question, rounds = "Did it converge?", counted(len(run.history), "round")
+    question = "Did it converge?"
+    rounds = counted(len(run.history), "round")
     stages = list(dict.fromkeys(entry.stage for entry in run.history))
     ending = f"J ended at {number(run.history[-1].objective, 5)}"
     if run.converged:
@@ -28,87 +30,113 @@ def convergence(run: Run) -> Answer:
     return Answer(question, f"No, it stopped after {rounds}", detail, "warning")
 
 
-def traits(profiles: Profiles, clusters: Sequence[int], most: int) -> list[str]:
-    """For each cluster, the features that set it apart: `high petal length (5.55), 98% island = Dream`."""
+def traits(profiles: Profiles, clusters: Sequence[int], most: int = 3) -> list[str]:
+    """For each cluster, what sets it apart from all objects: `high mass (5,100 vs 4,400), sex = male (98% vs 50%)`."""
     contrasts = profiles.contrasts()
+    overall = profiles.overall()
 
     def trait(cluster: int, feature: int) -> str:
-        name = shortened(profiles.features[feature], 40)
-        value = centre_text(profiles, feature, profiles.centres[cluster][feature])
-        if profiles.is_category(feature):
-            return f"{value} {name}"
-        return f"{'high' if contrasts[cluster, feature] > 0 else 'low'} {name} ({value})"
+        own, usual = (centre_text(profiles, feature, row[feature]) for row in (profiles.centres[cluster], overall))
+        direction = "" if profiles.is_category(feature) else "high " if contrasts[cluster, feature] > 0 else "low "
+        return f"{direction}{shortened(profiles.features[feature], 40)} ({own} vs {usual})"
 
-    return [
-        ", ".join(trait(c, k) for k in np.argsort(-abs(contrasts[c]))[:most] if abs(contrasts[c, k]) >= _NOTABLE)
-        for c in clusters
-    ]
+    def phrase(cluster: int) -> str:
+        # Of two categories that tell as much, the one that the cluster has reads better than the one that it lacks.
+        strengths = abs(contrasts[cluster]) + 1e-3 * contrasts[cluster]
+        notable = [k for k in np.argsort(-strengths).tolist() if abs(contrasts[cluster, k]) >= _NOTABLE]
+        return ", ".join(trait(cluster, k) for k in _one_a_column(profiles, notable, most))
+
+    return [phrase(cluster) or "close to the mean of all" for cluster in clusters]
+
+
+def _one_a_column(profiles: Profiles, features: Sequence[int], most: int) -> list[int]:
+    first: dict[str, int] = {}
+    for feature in features:
+        first.setdefault(profiles.column(feature), feature)
+    return list(first.values())[:most]
 
 
 def clusters(profiles: Profiles) -> Answer:
-    sizes, classes = profiles.sizes, list(dict.fromkeys(name for name in profiles.classes if name is not None))
-    verdict, total, spare = counted(len(sizes), "cluster"), max(sum(sizes), 1), profiles.classes.count(None)
-    if len(classes) == len(sizes):
-        verdict += ", one for each class"
-    elif classes:
-        verdict += f" for {counted(len(classes), 'class', 'classes')}"
-    sentences = [f"The {'classes are' if len(classes) > 1 else 'class is'} {in_words(classes, 10)}."] * bool(classes)
-    if classes and spare:
-        sentences.append(f"Nobody labelled {counted(spare, 'cluster')}.")
+    sizes = profiles.sizes
+    total = max(sum(sizes), 1)
+    classes = list(dict.fromkeys(name for name in profiles.classes if name is not None))
+    verdict = counted(len(sizes), "cluster")
+    sentences = []
+    if classes:
+        one_each = len(classes) == len(sizes)
+        verdict += ", one for each class" if one_each else f" for {counted(len(classes), 'class', 'classes')}"
+        sentences.append(f"The {'classes are' if len(classes) > 1 else 'class is'} {in_words(classes, 10)}.")
+        if spare := profiles.classes.count(None):
+            sentences.append(f"Nobody labelled {counted(spare, 'cluster')}.")
     if len(sizes) > 1:
         least, most = percent(min(sizes) / total, 0), percent(max(sizes) / total, 0)
         share = f"about {most}" if least == most else f"from {least} to {most}"
         sentences.append(f"Each cluster holds {share} of the {total:,} objects.")
         if profiles.features:
-            telling = [profiles.features[k] for k in profiles.ranking()[:3]]
+            telling = [profiles.column(k) for k in _one_a_column(profiles, profiles.ranking().tolist(), 3)]
             sentences.append(f"They differ most in {in_words(telling)}.")
     return Answer("What are the clusters?", verdict, " ".join(sentences) or f"It holds all {total:,} objects.")
 
 
 def gains(run: Run) -> Answer:
-    question = "Did each site gain?"
-    known = {name: s.gain for name, s in zip(run.sites, run.standings, strict=True) if s.gain is not None}
-    kept = [name for name, standing in zip(run.sites, run.standings, strict=True) if standing.kept_own_model]
-    if not known:
+    question = "Did the sites gain?"
+    standings = dict(zip(run.sites, run.standings, strict=True))
+    if all(own.gain is None for own in run.standings):
         return Answer(question, "Not measured", _why_no_gain(run))
-    gained = [name for name, gain in known.items() if gain >= _LEVEL]
-    lost = sorted((name for name, gain in known.items() if gain <= -_LEVEL), key=known.__getitem__)
-    unknown = [name for name in run.sites if name not in known]
-    if len(gained) == len(run.sites):
-        verdict = "Yes, both gained" if len(gained) == 2 else f"Yes, all {len(gained):,} gained"
+    gained = [name for name, own in standings.items() if own.sign > 0]
+    lost = [name for name, own in standings.items() if own.sign < 0 and not own.kept_own_model]
+    pooled = run.pooled_standing()
+    sign = pooled.sign if pooled else 0
+    if pooled and sign:
+        verdict = f"{'Yes, by' if sign > 0 else 'No, they lost'} {_change(pooled)} on average"
+    elif gained or lost:
+        verdict = f"{len(gained):,} of {counted(len(run.sites), 'site')} clearly gained"
     else:
-        verdict = f"{len(gained):,} of {counted(len(known), 'site')}{' measured' * bool(unknown)} gained"
-    sentences = ["Held-out accuracy is the same together as alone."] * (not gained and not lost)
+        verdict = "No clear difference"
+
+    sentences = [_accuracies(pooled)] if pooled else []
     if gained:
-        rise = f"{100 * fmean(known[name] for name in gained):.1f} points"
-        sentences.append(f"Where held-out accuracy rose, it rose by {rise} on average against working alone.")
-    if fell := [name for name in lost if name not in kept]:
-        sentences.append(f"The shared model does worse than working alone at {in_words(fell, 3)}.")
-    if kept:
-        own = "its own model, which does" if len(kept) == 1 else "their own models, which do"
-        sentences.append(
-            f"{'Site' if len(kept) == 1 else 'Sites'} {in_words(kept, 3)} kept {own} at least as well there."
-        )
-    sentences += [f"It could not be measured at {in_words(unknown, 3)}."] * bool(unknown)
-    return Answer(question, verdict, " ".join(sentences), "warning" if lost else "good" if gained else "plain")
+        sentences.append(f"The gain is beyond chance at {in_words(gained, 3)}.")
+    if lost:
+        sentences.append(f"The shared model does worse than working alone at {in_words(lost, 3)}.")
+    if not (sign or gained or lost):
+        sentences.append("With this many held-out labels, the differences could be chance.")
+    kept = [name for name, own in standings.items() if own.kept_own_model]
+    if len(kept) == 1:
+        sentences.append(f"Site {shortened(kept[0])} kept its own model.")
+    elif kept:
+        sentences.append(f"Sites {in_words(kept, 3)} kept their own models.")
+    if unknown := [name for name, own in standings.items() if own.gain is None]:
+        sentences.append(f"It could not be measured at {in_words(unknown, 3)}.")
+    return Answer(question, verdict, " ".join(sentences), _tone(-1 if lost else sign or len(gained)))
 
 
-def own_gain(run: Run, site: int) -> Answer:
-    question, standing = "Did this site gain?", run.standings[site]
+def own_gain(run: Run, standing: Standing) -> Answer:
+    question = "Did this site gain?"
     if standing.gain is None:
         return Answer(question, "Not measured", _why_no_gain(run))
-    detail = (
-        f"Accuracy on its held-out labels is {percent(standing.accuracy_together)} together and "
-        f"{percent(standing.accuracy_alone)} alone."
-        + " It kept its own model, so its results come from its data alone."
-        * standing.kept_own_model
+    detail = _accuracies(standing)
+    loss = "No, it lost"
+    if standing.kept_own_model:
+        detail += " It kept its own model, fitted to its own objects."
+        loss = "No, it would have lost"
+    verdicts = {1: f"Yes, by {_change(standing)}", 0: "No clear difference", -1: f"{loss} {_change(standing)}"}
+    return Answer(question, verdicts[standing.sign], detail, _tone(standing.sign))
+
+
+def _accuracies(standing: Standing) -> str:
+    return (
+        f"Accuracy on {counted(standing.tested, 'held-out label')} is {percent(standing.accuracy_together)} together "
+        f"and {percent(standing.accuracy_alone)} alone."
     )
-    if abs(standing.gain) < _LEVEL:
-        return Answer(question, "It made no difference", detail)
-    change = f"{100 * abs(standing.gain):.1f} points"
-    if standing.gain > 0:
-        return Answer(question, f"Yes, by {change}", detail, "good")
-    return Answer(question, f"No, it {'would have ' * standing.kept_own_model}lost {change}", detail, "warning")
+
+
+def _change(standing: Standing) -> str:
+    return f"{100 * abs(standing.gain or 0):.1f} points"
+
+
+def _tone(sign: int) -> Literal["good", "warning", "plain"]:
+    return "good" if sign > 0 else "warning" if sign < 0 else "plain"
 
 
 def _why_no_gain(run: Run) -> str:
@@ -119,7 +147,8 @@ def _why_no_gain(run: Run) -> str:
 def suspects(run: Run) -> Answer:
     question = "Is any site suspect?"
     order = run.least_heard()
-    found, least = [run.sites[site] for site in order if run.standings[site].suspect], run.standings[order[0]]
+    found = [run.sites[site] for site in order if run.standings[site].suspect]
+    least = run.standings[order[0]]
     name = shortened(run.sites[order[0]])
     share = f"{percent(least.hearing, 0)} of the weight expected for it"
     if found:
@@ -147,9 +176,10 @@ def suspects(run: Run) -> Answer:
     if all(abs(standing.hearing - 1) < 1e-9 for standing in run.standings):
         return Answer(question, "None stands out", "β stayed at its prior, so it says nothing about any site.")
     if least.hearing < _HARDLY_HEARD:
-        return Answer(
-            question, "No", f"The least heard, {name}, gets only {share}, but nothing else points to a fault."
-        )
+        detail = f"The least heard, {name}, gets {share}, but nothing else points to a fault."
+        if run.layout == "columns":
+            detail += " A sound site is heard less if it lacks some objects, or knows other things than its peers."
+        return Answer(question, "No", detail)
     return Answer(question, "No", f"Peers listen to every site. The least heard, {name}, gets {share}.", "good")
 
 
@@ -169,12 +199,11 @@ def hidden_scores(scores: HiddenScores) -> Answer:
 
 
 def certainty(overview: Overview) -> Answer | None:
-    if not overview.doubts:
+    if not overview.unlabelled or len(overview.groups) < 2:
         return None
-    first = in_words([shortened(doubt.id, 30) for doubt in overview.doubts[:3]])
     objects = counted(overview.unlabelled, "unlabelled object")
-    return Answer(
-        "How sure is it, and what should be labelled next?",
-        f"{100 * overview.clear // max(overview.unlabelled, 1)}% of {objects} are clear-cut",
-        f"These have at least {CLEAR:.0%} of their membership in one group. The least certain, by id: {first}.",
-    )
+    detail = f"These have at least {CLEAR:.0%} of their membership in one {overview.kind}."
+    if overview.doubts:
+        detail += f" The least certain, by id: {in_words([shortened(doubt.id, 30) for doubt in overview.doubts[:3]])}."
+    verdict = f"{100 * overview.clear // overview.unlabelled}% of {objects} are clear-cut"
+    return Answer("How sure is it?", verdict, detail)

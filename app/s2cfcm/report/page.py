@@ -87,10 +87,10 @@ def long_table(
     )
 
 
-def warnings(notes: Sequence[str]) -> Section:
+def notes_section(notes: Sequence[str]) -> Section:
     items = [tag("li", shortened(note, 600)) for note in notes[:_MOST_NOTES]]
     return section(
-        "Data warnings",
+        "Notes",
         None if notes else "None.",
         tag("ul", items[:12]) if items else None,
         folded(f"{len(items) - 12} more", tag("ul", items[12:])) if items[12:] else None,

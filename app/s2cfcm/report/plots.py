@@ -10,19 +10,19 @@ from s2cfcm.report import run_plots, site_plots, study_plots
 from s2cfcm.report.canvas import Plot
 from s2cfcm.report.heat_map import MOST_SIDE
 from s2cfcm.report.phrases import in_words
-from s2cfcm.report.records import Results, Run, Study, read_overview, read_summary
+from s2cfcm.report.records import Results, Run, Study, read_overview, read_run, read_summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_site import overview
 
 
 def plot_objective(results: Results) -> Plot:
     """J by round, in a panel for each stage."""
-    return run_plots.objective(_run(results))
+    return run_plots.objective(read_run(results))
 
 
 def plot_terms(results: Results) -> Plot:
     """How each term of J moves within each stage."""
-    return run_plots.terms(_run(results))
+    return run_plots.terms(read_run(results))
 
 
 def plot_beta(results: Results) -> Plot:
@@ -47,19 +47,19 @@ def plot_profiles(results: Results, features: int = 16) -> Plot:
     if not isinstance(results, Mapping) and (Path(results) / overview.FILE).exists():
         profiles = read_overview(Path(results)).profiles
     else:
-        profiles = _run(results).shared_profiles
+        profiles = read_run(results).shared_profiles
     why = "In the columns layout the centres stay at the sites. Pass a site's folder, such as results/sites/NAME."
     return _drawn(run_plots.profiles(profiles, features), why)
 
 
 def plot_sizes(results: Results) -> Plot:
     """How many objects each site has in each cluster."""
-    return run_plots.sizes(_run(results))
+    return run_plots.sizes(read_run(results))
 
 
 def plot_traffic(results: Results) -> Plot:
     """The bytes sent in each kind of message."""
-    return _drawn(run_plots.traffic(_run(results)), "This run sent no messages.")
+    return _drawn(run_plots.traffic(read_run(results)), "This run sent no messages.")
 
 
 def plot_projection(folder: str | Path) -> Plot:
@@ -87,21 +87,14 @@ def plot_sweep(results: Results, score: str | None = None, key: str | None = Non
     study = _study(results)
     if not study.swept:
         raise InputError("This study has no sweep. Use plot_comparison.")
-    score, key = (
-        _one_of(study.scores, score or study.headline),
-        _one_of(study.swept, key or study_plots.main_key(study)),
-    )
+    score = _one_of(study.scores, score or study.headline)
+    key = _one_of(study.swept, key or study_plots.main_key(study))
     return _drawn(study_plots.sweep(study, [score], key), "Every trial failed.")
 
 
-def _run(results: Results) -> Run:
-    if isinstance(summary := read_summary(results), Study):
-        raise InputError("These are a study's results. Use plot_comparison, plot_differences or plot_sweep.")
-    return summary
-
-
 def _federation(results: Results) -> Run:
-    if len((run := _run(results)).sites) == 1:
+    run = read_run(results)
+    if len(run.sites) == 1:
         raise InputError("This plot needs at least two sites, and the run had one.")
     return run
 

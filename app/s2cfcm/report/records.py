@@ -1,6 +1,7 @@
 """The parts of `summary.json` and `overview.json` that reports use, checked as they are read."""
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -19,6 +20,9 @@ FORMAT = 1  # the newest of either file that can be drawn
 Results: TypeAlias = str | Path | Mapping[str, Any]
 """A folder of results, or a summary such as `run` returns."""
 
+_BEYOND_CHANCE = 1.645  # standard errors: a 90% interval
+
+_Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
 _Record = TypeVar("_Record")
 
@@ -38,8 +42,9 @@ class Standing:
     influence: float
     expected_influence: float
     suspect: bool
-    accuracy_alone: float | None = None
-    accuracy_together: float | None = None
+    tested: _Count = 0
+    accuracy_alone: _Share | None = None
+    accuracy_together: _Share | None = None
     gain: float | None = None
     contribution: float | None = None
     kept_own_model: bool = False
@@ -48,6 +53,21 @@ class Standing:
     def hearing(self) -> float:
         """Its influence as a share of what the prior gives it."""
         return self.influence / self.expected_influence if self.expected_influence else 1.0
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag for flag, holds in (("suspect", self.suspect), ("kept own model", self.kept_own_model)) if holds]
+
+    @property
+    def sign(self) -> int:
+        """+1 or −1 if Agresti and Caffo's interval of the gain leaves out zero."""
+        if self.accuracy_alone is None or self.accuracy_together is None:
+            return 0
+        count = self.tested + 2
+        alone = (self.accuracy_alone * self.tested + 1) / count
+        together = (self.accuracy_together * self.tested + 1) / count
+        reach = _BEYOND_CHANCE * math.sqrt((alone * (1 - alone) + together * (1 - together)) / count)
+        return (together - alone > reach) - (alone - together > reach)
 
 
 @dataclass(frozen=True)
@@ -109,6 +129,17 @@ class Run:
         """With no features in columns, where they stay at the sites."""
         centres = self.profiles if self.features else [[] for _ in self.cluster_classes]
         return Profiles(self.features, centres, self.feature_units, self.totals, self.cluster_classes).bounded()
+
+    def pooled_standing(self) -> Standing | None:
+        """The sites' held-out labels taken together. None in columns, where all sites are tested on the same ones."""
+        tested = sum(own.tested for own in self.standings)
+        if self.layout == "columns" or not tested:
+            return None
+        alone = together = 0.0
+        for own in self.standings:
+            alone += own.tested * (own.accuracy_alone or 0)
+            together += own.tested * ((own.accuracy_alone if own.kept_own_model else own.accuracy_together) or 0)
+        return Standing(1, 1, False, tested, alone / tested, together / tested, (together - alone) / tested)
 
     def least_heard(self) -> list[int]:
         """The sites, with the suspect ones first."""
@@ -199,14 +230,19 @@ class Study:
 
 def read_summary(results: Results) -> Run | Study:
     if isinstance(results, Mapping):
-        found, source = results, "The summary"
+        found = results
+        source = "The summary"
     else:
         path = Path(results) / "summary.json"
-        found, source = (
-            _load(path, "Name a finished run's --out folder, or at a site node a run's folder in it."),
-            str(path),
-        )
+        found = _load(path, "Name a finished run's --out folder, or at a site node a run's folder in it.")
+        source = str(path)
     return _checked(Study, found, source) if found.get("kind") == "study" else _checked(Run, found, source)
+
+
+def read_run(results: Results) -> Run:
+    if isinstance(summary := read_summary(results), Study):
+        raise InputError("These are a study's results. Use plot_comparison, plot_differences or plot_sweep.")
+    return summary
 
 
 def read_overview(folder: Path) -> Overview:
@@ -243,6 +279,7 @@ def _checked(kind: Callable[..., _Record], found: Mapping[str, Any], source: str
         record: _Record = _adapter(kind).validate_python((dict(found),))[0]
     except ValidationError as error:
         mistake = error.errors()[0]
-        place, cause = ".".join(map(str, mistake["loc"][1:])), mistake["msg"].removeprefix("Value error, ")
-        raise InputError(f"{source}: is damaged: {place}{': ' * bool(place)}{cause}. Repeat the run.") from None
+        place = ".".join(map(str, mistake["loc"][1:]))
+        cause = ": ".join(filter(None, [place, mistake["msg"].removeprefix("Value error, ")]))
+        raise InputError(f"{source}: is damaged: {cause}. Repeat the run.") from None
     return record

@@ -8,28 +8,38 @@ from urllib.parse import quote
 from s2cfcm.report import answers, run_plots, site_plots
 from s2cfcm.report.canvas import Plot
 from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
-from s2cfcm.report.page import Section, figure, long_table, page, section, warnings
+from s2cfcm.report.page import Section, figure, long_table, notes_section, page, section
 from s2cfcm.report.phrases import byte_size, counted, number, percent, points, shortened, spaced
 from s2cfcm.report.records import Run
 from s2cfcm_site.overview import Overview, Profiles
 
 _LAYOUTS = {"rows": "the same features of different objects", "columns": "different features of the same objects"}
+_MEANINGS = {
+    "Gain": "Alone and together are accuracies on held-out labels, and gain is their difference in points.",
+    "Contribution": "Contribution is how far the site moves its peers' accuracy, in points.",
+    "Held out": "With few labels these are rough.",
+    "Mean β": "Mean β is the weight that a site gets from its peers, and a suspect one gets little.",
+}
 _MOST_ROWS = 500
 _MOST_TABLED_CLUSTERS = 40
+_MOST_TABLED_FEATURES = 1000
 
 
 class RunPages:
     """Draws the parts that the sites' reports share only once."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._alone = run, len(run.sites) == 1
+        self._run = run
+        self._alone = len(run.sites) == 1
 
     def federation(self, linked: frozenset[str] = frozenset()) -> str:
         """From the summary alone. `linked` names the sites whose own reports lie beside it."""
         run = self._run
         opening = [answers.convergence(run), answers.clusters(run.shared_profiles)]
-        opening += [] if self._alone else [answers.gains(run), answers.suspects(run)]
-        opening += [answers.hidden_scores(run.scores)] if run.scores else []
+        if not self._alone:
+            opening += [answers.gains(run), answers.suspects(run)]
+        if run.scores:
+            opening.append(answers.hidden_scores(run.scores))
         sections = [self._sites(linked), self._beta, self._clusters(run.shared_profiles), *self._shared]
         title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
         return page(title, self._about(), opening, sections, self._footer("holds only what left the sites"))
@@ -39,15 +49,13 @@ class RunPages:
         run = self._run
         opening = [answers.convergence(run), answers.clusters(overview.profiles)]
         if name in run.sites and not self._alone:
-            opening += [answers.own_gain(run, run.sites.index(name)), answers.suspects(run)]
+            opening += [answers.own_gain(run, run.standings[run.sites.index(name)]), answers.suspects(run)]
         opening += filter(None, [answers.certainty(overview)])
-        sections: list[Section | None] = [
-            _objects(overview),
-            self._clusters(overview.profiles, own=True, by_site=not brief),
-        ]
+        clusters = self._clusters(overview.profiles, own=True, by_site=not brief)
+        sections: list[Section | None] = [clusters, _objects(overview)]
         if brief:
             link = tag("a", "the federation's report", href="../../report.html")
-            sections.append(section("Federation", ["The sites, β, J and any warnings are in ", link, "."]))
+            sections.append(section("Federation", ["The sites, β, J and any notes are in ", link, "."]))
         else:
             sections += [self._sites(frozenset()), self._beta, *self._shared]
         title = f"Site {shortened(name)}" if name else f"Clusters of {counted(overview.objects, 'object')}"
@@ -58,13 +66,16 @@ class RunPages:
         return f"This page {holds}." + f" Run {shortened(self._run.run)}." * bool(self._run.run)
 
     def _about(self) -> str:
-        run, labelled = self._run, max(self._run.labelled) if self._run.layout == "columns" else sum(self._run.labelled)
+        run = self._run
+        labelled = max(run.labelled) if run.layout == "columns" else sum(run.labelled)
+        # Each category has a centre of its own, but the user counts columns.
+        features = {name.partition(" = ")[0] for name in run.features}
         parts = [
             None if self._alone else f"Sites hold {_LAYOUTS.get(run.layout, run.layout)}",
             f"{counted(sum(run.totals), 'object')}, {f'{labelled:,}' if labelled else 'none'} labelled",
-            counted(len(run.features), "feature") if run.features else None,
-            f"{run.method} method",
-            counted(len(run.notes), "data warning") if run.notes else None,
+            counted(len(features), "feature") if features else None,
+            None if self._alone else f"{run.method} method",
+            counted(len(run.notes), "note") if run.notes else None,
         ]
         return " · ".join(filter(None, parts))
 
@@ -79,10 +90,11 @@ class RunPages:
         columns: dict[str, tuple[list[float | None], Callable[[float | None], str]]] = {
             "Objects": ([run.objects[site] for _, _, site in shown], number),
             "Labelled": ([run.labelled[site] for _, _, site in shown], number),
+            "Held out": ([standing.tested or None for _, standing, _ in shown], number),
             "Alone": ([standing.accuracy_alone for _, standing, _ in shown], percent),
             "Together": ([standing.accuracy_together for _, standing, _ in shown], percent),
             "Gain": ([standing.gain for _, standing, _ in shown], points),
-            "Gives peers": ([standing.contribution for _, standing, _ in shown], points),
+            "Contribution": ([standing.contribution for _, standing, _ in shown], points),
             "On hidden labels": ([hidden.get(name, {}).get("accuracy") for name, _, _ in shown], percent),
             "Mean β": ([standing.influence for _, standing, _ in shown], weight),
             "Expected β": ([standing.expected_influence for _, standing, _ in shown], weight),
@@ -97,22 +109,18 @@ class RunPages:
                 tag("a", shortened(name), href=f"sites/{quote(name)}/report.html")
                 if name in linked
                 else shortened(name),
-                [" ", tag("span", "suspect", class_="flag")] * standing.suspect,
-                [" ", tag("span", "kept own model", class_="flag")] * standing.kept_own_model,
+                [[" ", tag("span", flag, class_="flag")] for flag in standing.flags],
             )
             for name, standing, _ in shown
         ]
-        lead = (
-            "Alone and together are accuracies on a site's held-out labels, and are rough where it has few. "
-            "Gain is their difference in points. "
-            * ("Gain" in cells)
-            + "“Gives peers” is how far the site moves its peers' accuracy, in points. " * ("Gives peers" in cells)
-            + "Mean β is the weight that a site gets from its peers, and a suspect one gets little."
-            + " The least heard come first." * (len(run.sites) > run_plots.FEW_SITES)
-            + " Each name opens the site's own report." * bool(linked)
-        )
+        lead = [meaning for title, meaning in _MEANINGS.items() if title in cells]
+        if len(run.sites) > run_plots.FEW_SITES:
+            lead.append("The least heard come first.")
+        if linked:
+            lead.append("Each name opens the site's own report.")
         rows = list(zip(names, *cells.values(), strict=True))
-        return section("Sites", lead, self._gains, long_table(["Site", *cells], rows, len(run.sites), "summary.json"))
+        listing = long_table(["Site", *cells], rows, len(run.sites), "summary.json")
+        return section("Sites", " ".join(lead), self._gains, listing)
 
     @cached_property
     def _gains(self) -> Markup | None:
@@ -150,14 +158,15 @@ class RunPages:
 
     @cached_property
     def _shared(self) -> list[Section | None]:
-        return [warnings(self._run.notes), self._descent(), self._traffic(), self._model()]
+        return [notes_section(self._run.notes), self._descent(), self._traffic(), self._model()]
 
     def _descent(self) -> Section:
         run = self._run
         names = run_plots.term_names(run)
         rows = []
         for stage, places in run_plots.stages(run).items():
-            last, seconds = run.history[places[-1]], sum(run.history[place].seconds for place in places)
+            last = run.history[places[-1]]
+            seconds = sum(run.history[place].seconds for place in places)
             ends = (number(last.terms.get(name), 4) for name in names)
             rows.append([stage, number(len(places)), number(seconds, 2), number(last.objective, 5), *ends])
         return section(
@@ -201,21 +210,21 @@ def _beside(*plots: Plot | None) -> Markup:
 
 
 def _cluster_table(profiles: Profiles) -> Markup:
-    shown, total = run_plots.largest(profiles.sizes, _MOST_ROWS), max(sum(profiles.sizes), 1)
+    shown = run_plots.largest(profiles.sizes, _MOST_ROWS)
+    total = max(sum(profiles.sizes), 1)
     words: dict[str, list[Content]] = {"Cluster": [f"#{cluster}" for cluster in shown]}
     if any(name is not None for name in profiles.classes):
         words["Class"] = [shortened(profiles.classes[cluster] or "(not labelled)") for cluster in shown]
     if profiles.features:
-        words["What sets it apart"] = [
-            phrase or "close to the mean of all" for phrase in answers.traits(profiles, shown, 3)
-        ]
+        words[answers.TRAITS.capitalize()] = [*answers.traits(profiles, shown)]
     sizes = [profiles.sizes[cluster] for cluster in shown]
     rows = list(zip(*words.values(), map(number, sizes), (percent(size / total) for size in sizes), strict=True))
     return long_table([*words, "Objects", "Share"], rows, len(profiles.sizes), "summary.json", len(words))
 
 
 def _all_centres(profiles: Profiles) -> Markup:
-    shown, count = run_plots.largest(profiles.sizes, _MOST_TABLED_CLUSTERS), min(len(profiles.features), 1000)
+    shown = run_plots.largest(profiles.sizes, _MOST_TABLED_CLUSTERS)
+    count = min(len(profiles.features), _MOST_TABLED_FEATURES)
     rows = (
         [shortened(profiles.features[k]), *(run_plots.centre_text(profiles, k, profiles.centres[c][k]) for c in shown)]
         for k in sorted(profiles.ranking()[:count])
@@ -240,7 +249,7 @@ def _objects(overview: Overview) -> Section:
         ]
         for rank, doubt in enumerate(overview.doubts, 1)
     ]
-    lead = "These unlabelled objects are the most evenly torn between two groups, so their labels would teach the most."
+    lead = "These unlabelled objects are the most evenly torn, so their labels would teach the most."
     doubts = [
         tag("h3", "To label next"),
         tag("p", lead, class_="lead"),

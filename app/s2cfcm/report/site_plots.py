@@ -64,7 +64,7 @@ def projection(overview: Overview) -> Plot:
         + (
             "Height only spreads them out."
             if overview.flat
-            else "Groups that overlap here may be apart in other directions."
+            else "Clusters that overlap here may be apart in other directions."
         )
         + " Outlined objects are labelled." * bool(outlined.any())
         + " Letters on black mark the least certain." * bool(doubts)

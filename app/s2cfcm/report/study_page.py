@@ -5,7 +5,7 @@ from statistics import fmean
 
 from s2cfcm.report import study_plots
 from s2cfcm.report.markup import Content, Markup, folded, join, tag
-from s2cfcm.report.page import Answer, Section, figure, long_table, page, section, warnings
+from s2cfcm.report.page import Answer, Section, figure, long_table, notes_section, page, section
 from s2cfcm.report.phrases import MISSING, counted, in_words, number, shortened
 from s2cfcm.report.records import Estimate, Study
 from s2cfcm.report.study_plots import SHARES, score_name, written, written_difference
@@ -24,11 +24,12 @@ def study_page(study: Study) -> str:
         counted(study.repeats, "repeat"),
         f"{counted(len(study.settings), 'setting')} of {in_words(study.swept)}" if study.swept else None,
     ]
+    sections = [_sweeps(study), _comparison(study), _scores(study), _sites(study), _failures(study)]
     return page(
         f"A study of {shortened(study.method)}" + f" against {in_words(rivals, 4)}" * bool(rivals),
         " · ".join(filter(None, about)),
         [answer for answer in opening if answer],
-        [_sweeps(study), _comparison(study), _scores(study), _sites(study), _failures(study), warnings(study.notes)],
+        [*sections, notes_section(study.notes)],
         f"Intervals are Student's t at {study.confidence:.0%}, each taken alone. results.csv has every trial.",
     )
 
@@ -37,11 +38,15 @@ def _completion(study: Study) -> Answer:
     question = "Did every trial finish?"
     if not study.failed and not study.unconverged:
         return Answer(question, "Yes", f"{counted(study.trials, 'trial')} ran, and none stopped short.", "good")
-    troubles = [f"{study.failed:,} failed"] * bool(study.failed) + [f"{study.unconverged:,} did not converge"] * bool(
-        study.unconverged
-    )
-    detail = "The means leave out failed trials. " * bool(study.failed)
-    detail += "Trials that stopped at max_rounds are counted." * bool(study.unconverged)
+    troubles = []
+    sentences = []
+    if study.failed:
+        troubles.append(f"{study.failed:,} failed")
+        sentences.append("The means leave out failed trials.")
+    if study.unconverged:
+        troubles.append(f"{study.unconverged:,} did not converge")
+        sentences.append("Trials that stopped at max_rounds are counted.")
+    detail = " ".join(sentences)
     return Answer(question, f"Of {counted(study.trials, 'trial')}, {in_words(troubles)}", detail, "warning")
 
 
@@ -77,7 +82,8 @@ def _against(study: Study, rival: str) -> Answer | None:
     if study.headline not in _QUALITIES or not (found := _extremes(study.differences, rival, study.headline)):
         return None
     entries, least, most = found
-    question, count = f"Is it better than {shortened(rival)}?", len(entries)
+    question = f"Is it better than {shortened(rival)}?"
+    count = len(entries)
     ahead, behind = (sum(entry.sign == sign for entry in entries) for sign in (1, -1))
     mean = written_difference(study.headline, fmean(entry.mean for entry in entries))
     detail = (

@@ -1,0 +1,71 @@
+"""The work of `s2cfcm predict`: new objects under one site's model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from s2cfcm import display
+from s2cfcm.report.phrases import counted, percent
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.logs import printable
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.scratch import blocks
+from s2cfcm_common.settings.experiment import TableSettings
+from s2cfcm_common.settings.loading import settle
+from s2cfcm_common.storage import whole_file
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.preparing.describing import level_counts
+from s2cfcm_site.preparing.encoding import encode, recode
+from s2cfcm_site.results import MODEL_FILE, SiteResult
+from s2cfcm_site.tables import Coded, open_table
+
+_MOST_CLASSES = 20
+
+
+def find_model(path: Path) -> Path:
+    """The model's file, given that or its folder."""
+    if not path.is_dir():
+        return path
+    if sites := sorted(found.parent.name for found in path.glob(f"sites/*/{MODEL_FILE}")):
+        raise InputError(
+            f"{path} holds a model for each of the sites {listed(sites)}. Name one, such as {path / 'sites' / sites[0]}"
+        )
+    return path / MODEL_FILE
+
+
+def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[str]) -> None:
+    model, schema = SiteModel.load(model_file)
+    settings = settle({"schema": schema.model_dump()}, TableSettings, str(model_file), overrides)
+    with display.working("Reading the table, and placing its objects."):
+        table = model.read(table_file, settings.table_schema, open_table)
+        encoded = encode(table, model.features, "float64")
+        result = SiteResult(table, model, model.memberships(encoded), encoded.tiles)
+        with whole_file(out) as draft:
+            result.write_memberships(draft)
+    for note in encoded.notes:
+        display.say(f"Note: {printable(note)}")
+    if result.predicted:
+        _show_classes(model, result.predicted)
+        if table.labels:
+            _show_accuracy(table.labels, result.predicted)
+    print(f"Wrote the memberships of {counted(table.rows, 'object')} to {out}")
+
+
+def _show_classes(model: SiteModel, predicted: Coded) -> None:
+    """Also the key to the file, whose columns are named by cluster."""
+    rows = [
+        [name, f"{count:,}", " + ".join(f"cluster_{k}" for k in np.flatnonzero(model.clusters.classes == code))]
+        for code, (name, count) in enumerate(zip(predicted.levels, level_counts(predicted), strict=True))
+    ]
+    title = "Classes" if len(rows) <= _MOST_CLASSES else f"The first {_MOST_CLASSES} of {len(rows):,} classes"
+    display.show_table(title, ["predicted", "objects", "its membership is"], rows[:_MOST_CLASSES])
+
+
+def _show_accuracy(labels: Coded, predicted: Coded) -> None:
+    labelled = sum(level_counts(labels))
+    if not labelled:
+        return
+    given = recode(labels, predicted.levels, len(labels.codes))
+    right = sum(int(np.count_nonzero(given[block] == predicted.codes[block])) for block in blocks(len(given)))
+    print(f"It agrees with {right:,} of the table's {counted(labelled, 'label')} ({percent(right / labelled)}).")
