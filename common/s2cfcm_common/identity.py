@@ -59,7 +59,8 @@ def name_of(subject: x509.Name) -> str:
 
 def out_of_date(certificate: x509.Certificate) -> str | None:
     """Why a certificate is not valid now, if it is not."""
-    now, name = datetime.now(UTC), name_of(certificate.subject)
+    now = datetime.now(UTC)
+    name = name_of(certificate.subject)
     if now > certificate.not_valid_after_utc:
         return f"the certificate of {name!r} expired on {certificate.not_valid_after_utc:%Y-%m-%d}"
     if now < certificate.not_valid_before_utc:
@@ -79,15 +80,19 @@ class Credentials:
 
     @classmethod
     def of(cls, party: Party) -> Self:
-        authorities, chain = read_certificates(party.authority), read_certificates(party.certificate)
+        authorities = read_certificates(party.authority)
+        chain = read_certificates(party.certificate)
         if read_key(party.key).public_key() != chain[0].public_key():
             raise InputError(f"{party.key}: is not the key of {party.certificate}. Take both from one kit.")
-        if not (issuers := [authority for authority in authorities if _issued_by(chain[-1], authority)]):
+        issuers = [authority for authority in authorities if _issued_by(chain[-1], authority)]
+        if not issuers:
             raise InputError(f"{party.certificate}: was not issued by {party.authority}. Take both from one kit.")
-        if cause := next(filter(None, map(out_of_date, chain)), None):
+        for cause in filter(None, map(out_of_date, chain)):
             raise InputError(f"{party.certificate}: {cause}. Check this machine's clock, or use `s2cfcm kit renew`.")
         if all(map(out_of_date, issuers)):
-            raise InputError(f"{party.authority}: {out_of_date(issuers[0])}. Check the clock, or provision again.")
+            raise InputError(
+                f"{party.authority}: {out_of_date(issuers[0])}. Check the clock, or use `s2cfcm kit reissue`."
+            )
         trusted, own, key = (path.read_bytes() for path in (party.authority, party.certificate, party.key))
         return cls(trusted, own, key, chain[0], party.certificate)
 

@@ -15,7 +15,7 @@ import yaml
 
 from deployment.launcher import until
 from deployment.relay import Relay
-from s2cfcm.deployment.kits import provision
+from s2cfcm.deployment.provisioning import provision
 from s2cfcm.simulation.running import simulate
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings
 from s2cfcm_common.settings.experiment import Experiment

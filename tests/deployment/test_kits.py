@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from deployment.federations import SITES
+from deployment.impostor import impostor
 from s2cfcm.deployment.authority import PEM, write_key
 from s2cfcm.deployment.kits import Kits
 from s2cfcm_common.identity import Credentials
@@ -164,3 +165,52 @@ def test_revocation_leaves_the_coordinators_file_usable(deployment):
     Kits.open(deployment.kits).revoke("south")
     assert (deployment.settings().quorum, deployment.settings().model.peers) == (2, {"north": ["east"]})
     deployment.command("check", deployment.file()).ends(0, "1 certificates are revoked")
+
+
+def test_reissuing_shuts_out_a_lost_coordinator_key_and_the_run_goes_on(deployment):
+    Kits.open(deployment.kits).add("west", None, None, 9)
+    Kits.open(deployment.kits).revoke("west")
+    sites = deployment.sites()
+    for party in (deployment.paused(), *sites.values()):
+        party.kill()
+    stolen = shutil.copytree(deployment.kits / "coordinator", deployment.folder / "stolen")
+    before = contents(deployment.kits / "sites")
+    deployment.command("kit", "reissue", deployment.kits).ends(0, "each of north, east, south.")
+    changed = {path for path, content in contents(deployment.kits / "sites").items() if content != before[path]}
+    assert changed == {
+        deployment.file(site).with_name(name) for site in SITES for name in ("authority.pem", "certificate.pem")
+    }
+    assert (stolen / "private.key").read_bytes() != deployment.file().with_name("private.key").read_bytes()
+    with impostor(deployment, stolen) as thief:
+        deployment.site("north").ends(1, "not trusted")
+    assert not thief.heard
+    deployment.sites()
+    deployment.finishes(deployment.coordinator("--resume"))
+
+
+def test_an_organisation_reissues_only_with_a_new_authority_that_can_sign(deployment):
+    def authority(name, signs=True):
+        key = ec.generate_private_key(ec.SECP256R1())
+        (deployment.folder / f"{name}.pem").write_bytes(certify(name, key, name, key, signs))
+        write_key(deployment.folder / f"{name}.key", key)
+        return "--authority", deployment.folder / f"{name}.pem", deployment.folder / f"{name}.key"
+
+    provision(deployment, *(first := authority("first"))).ends(0)
+    before = contents(deployment.kits)
+    for options, words in (((), "--authority"), (first, "a new authority"), (authority("leaf", False), "may not sign")):
+        deployment.command("kit", "reissue", deployment.kits, *options).ends(2, words)
+    assert contents(deployment.kits) == before
+    first[2].unlink()
+    deployment.command("kit", "reissue", deployment.kits, *authority("second")).ends(0)
+    assert Credentials.of(deployment.settings("east")).certificate.issuer == named("second")
+    deployment.command("check", deployment.file()).ends(0)
+
+
+def test_commands_take_a_kits_folder_and_say_when_a_file_is_another_partys(deployment):
+    out = ("--out", deployment.out)
+    deployment.command("check", deployment.file().parent).ends(0, "sites may dial")
+    deployment.command("site", deployment.file().parent, *out).ends(2, "is a coordinator.yaml", "site.yaml")
+    deployment.command("coordinator", deployment.file("east"), *out).ends(2, "is a site.yaml")
+    deployment.command("coordinator", deployment.experiment, *out).ends(2, "is an experiment", "provision")
+    (deployment.kits / "authority/federation.json").write_text("{")
+    deployment.command("kit", "add", deployment.kits, "west").ends(2, "is damaged")

@@ -98,10 +98,13 @@ def test_preview_shows_what_a_run_sends(deployment):
 
 
 def test_check_passes_a_sound_deployment(deployment):
-    deployment.command("check", deployment.experiment).ends(0, "80 objects, 5 features", "The same at every site")
+    deployment.command("check", deployment.experiment).ends(
+        0, "80 objects, 5 features", "labels of the classes 'class 0'", "The same at every site"
+    )
     deployment.command("check", deployment.file()).ends(0, "sites may dial 127.0.0.1, localhost")
     deployment.coordinator().says("listening")
-    deployment.command("check", deployment.file("north")).ends(0, "admits this site as 'north'")
+    deployment.command("check", deployment.file("north")).ends(0, "admits this site as 'north'", "worth 3 objects")
+    deployment.command("check", deployment.file("north"), policy__min_support=0).ends(0, "single objects may leave")
     deployment.command("check", deployment.file("north"), data="absent.csv").ends(2, "FAILED data", "ok     connection")
 
 

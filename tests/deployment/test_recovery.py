@@ -13,6 +13,8 @@ import pytest
 from deployment.chaos import FAULTS, Chaos
 from deployment.federations import METHODS, SITES, expected, simulated_results
 from deployment.launcher import file_size_limit, until
+from s2cfcm.deployment import ledger
+from s2cfcm.deployment.site import own_table
 
 KILL_AT = """
 import {module} as module
@@ -84,9 +86,9 @@ def running(pid):
         return False
 
 
-def change(table):
+def change(table, cells=1):
     original = table.read_text()
-    table.write_text(original.replace(",0.", ",1.", 1))
+    table.write_text(original.replace(",0.", ",1.", cells))
     return lambda: table.write_text(original)
 
 
@@ -171,7 +173,7 @@ def test_changed_settings_and_data_are_refused_and_the_checkpoint_is_kept(deploy
         deployment.coordinator("--resume", sites="[north, east]", listen=listen).ends(2, "'sites'", "changed")
     assert deployment.checkpoint().read_bytes() == saved
     sites["east"].kill()
-    restore, east = change(deployment.folder / "east.csv"), deployment.site("east")
+    restore, east = change(deployment.folder / "east.csv", 20), deployment.site("east")
     deployment.coordinator("--resume").ends(2, "'east'", "changed")
     east.ends(1, "changed")
     restore()
@@ -231,6 +233,7 @@ def test_a_full_disk_at_the_coordinator_damages_nothing(deployment):
 
 def test_a_site_that_cannot_log_sends_nothing_and_goes_on_when_it_can(deployment):
     deployment.sites(SITES[1:])
+    ledger.admit(own_table(deployment.settings("north")), deployment.folder / "north" / ledger.FILE, 3)
     north, coordinator = deployment.site("north", once=False, prelude=file_size_limit(900)), deployment.coordinator()
     north.says("Nothing is sent unless it is logged")
     (audit,) = deployment.folder.glob("north/*/audit.jsonl")

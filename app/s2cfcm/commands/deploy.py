@@ -9,11 +9,11 @@ import typer
 from s2cfcm.commands.options import Out, Overrides, Overwrite, Stopped
 from s2cfcm_common.errors import InputError, RunError
 
-SiteFile = Annotated[Path, typer.Argument(metavar="site.yaml")]
+SiteFile = Annotated[Path, typer.Argument(metavar="site.yaml", help="The site's settings, or its kit's folder.")]
 
 
 def coordinator(
-    file: Annotated[Path, typer.Argument(metavar="coordinator.yaml")],
+    file: Annotated[Path, typer.Argument(metavar="coordinator.yaml", help="Its settings, or its kit's folder.")],
     out: Out,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in DIR, if any.")] = False,
     overrides: Overrides = None,
@@ -25,11 +25,11 @@ def coordinator(
     """
     from s2cfcm import display
     from s2cfcm.deployment.coordinator import coordinate
+    from s2cfcm.deployment.files import load_party
     from s2cfcm_common.logs import log_to_stderr
     from s2cfcm_common.settings.deployment import CoordinatorSettings
-    from s2cfcm_common.settings.loading import load
 
-    settings = load(file, CoordinatorSettings, overrides or ())
+    settings = load_party(file, CoordinatorSettings, overrides or ())
     log_to_stderr()
     try:
         summary = coordinate(settings, out, overwrite, resume)
@@ -44,7 +44,7 @@ def site(
     once: Annotated[bool, typer.Option("--once", help="Exit after one run.")] = False,
     overrides: Overrides = None,
 ) -> None:
-    """Run a site node: dial the coordinator and take part in its runs.
+    """Run a site: dial the coordinator and take part in its runs.
 
     Example: s2cfcm site kits/sites/north/site.yaml --out results --set data=/srv/north.csv
     """
@@ -52,16 +52,19 @@ def site(
 
     log_to_stderr()
     try:
+        from s2cfcm.deployment.files import load_party
         from s2cfcm.deployment.site import run_site
         from s2cfcm_common.settings.deployment import SiteSettings
-        from s2cfcm_common.settings.loading import load
 
-        run_site(load(file, SiteSettings, overrides or ()), out, once)
+        run_site(load_party(file, SiteSettings, overrides or ()), out, once)
     except Stopped as cause:
         log("stopped", by=str(cause))
 
 
-def check(file: Annotated[Path, typer.Argument(metavar="FILE.yaml")], overrides: Overrides = None) -> None:
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE.yaml", help="The file, or a kit's folder.")],
+    overrides: Overrides = None,
+) -> None:
     """Check the data, credentials and connection in a site's, coordinator's or experiment's file.
 
     Example: s2cfcm check kits/sites/north/site.yaml
@@ -90,17 +93,19 @@ def preview(
     """
     from s2cfcm import display
     from s2cfcm.deployment import preview as previews
+    from s2cfcm.deployment.files import load_party
     from s2cfcm_common.settings.deployment import SiteSettings
-    from s2cfcm_common.settings.loading import load, settle
+    from s2cfcm_common.settings.loading import settle
     from s2cfcm_common.settings.method import Method
     from s2cfcm_common.storage import whole_file
 
     if out and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
-    settings = load(file, SiteSettings)
+    settings = load_party(file, SiteSettings)
     layout = next(iter(settings.policy.layouts), "rows")
     method = settle({"layout": layout, "model": {"min_support": 0}}, Method, "Options", overrides or ())
-    sent = previews.preview(settings, method)
+    with display.working("Rehearsing a run"):
+        sent = previews.preview(settings, method)
     display.show_table(
         f"What would leave this site in the {method.layout} layout",
         ["message", "times", "bytes", "holds"],

@@ -8,21 +8,24 @@ import typer
 from s2cfcm.commands.options import Overrides
 
 kit = typer.Typer(
-    help="Add, renew and revoke sites after `provision`.\n\nExample: s2cfcm kit add kits west --data west.csv",
+    help="Change sites and certificates after `provision`.\n\nExample: s2cfcm kit add kits west --data west.csv",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="KITS", help="The folder that `provision` made.")]
-Name = Annotated[str, typer.Argument(metavar="SITE")]
-Days = Annotated[int, typer.Option(min=1, max=3650, help="How long certificates last.")]
+Name = Annotated[str, typer.Argument(metavar="SITE", help="The site's name.")]
+Days = Annotated[int, typer.Option(min=1, max=3650, help="How many days certificates last.")]
 SigningRequest = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A signing request; the kit then has no key.")
+]
+OwnAuthority = Annotated[
+    tuple[Path, Path] | None, typer.Option(metavar="CERTIFICATE KEY", help="Sign with your own authority.")
 ]
 
 
 def provision(
-    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")],
+    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml", help="It must list its `sites`.")],
     address: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where sites will dial the coordinator.")],
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the kits.")],
     also: Annotated[
@@ -31,9 +34,7 @@ def provision(
     request: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A site's signing request. Repeatable.")
     ] = None,
-    authority: Annotated[
-        tuple[Path, Path] | None, typer.Option(metavar="CERTIFICATE KEY", help="Sign with your own authority.")
-    ] = None,
+    authority: OwnAuthority = None,
     days: Days = 365,
     overrides: Overrides = None,
 ) -> None:
@@ -41,13 +42,14 @@ def provision(
 
     Example: s2cfcm provision experiment.yaml --address hub.example.org:8470 --out kits
     """
-    from s2cfcm.deployment import kits
+    from s2cfcm.deployment import provisioning
 
-    settings = kits.read_experiment(experiment, overrides or ())
-    kits.provision(settings, address, out, days, also or (), request or (), authority)
+    settings = provisioning.read_experiment(experiment, overrides or ())
+    provisioning.provision(settings, address, out, days, also or (), request or (), authority)
     typer.echo(
         f"Give {out / 'coordinator'} to the coordinator, and each folder in {out / 'sites'} to its site.\n"
-        f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret."
+        f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret.\n"
+        "Each party then runs `s2cfcm check KIT`, and `s2cfcm site KIT` or `s2cfcm coordinator KIT` with --out DIR."
     )
 
 
@@ -55,9 +57,9 @@ def provision(
 def add(
     folder: Folder,
     site: Name,
-    data: Annotated[Path, typer.Option(metavar="TABLE", help="The site's table; it can change this.")] = Path(
-        "data.csv"
-    ),
+    data: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="The site's table. By default, data.csv in its kit.")
+    ] = None,
     request: SigningRequest = None,
     days: Days = 365,
 ) -> None:
@@ -98,6 +100,32 @@ def revoke(folder: Folder, site: Name) -> None:
     from s2cfcm.deployment.kits import Kits
 
     typer.echo(f"Give revoked.pem and coordinator.yaml in {Kits.open(folder).revoke(site)} to the coordinator.")
+
+
+@kit.command()
+def reissue(
+    folder: Folder,
+    authority: OwnAuthority = None,
+    request: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The coordinator's signing request, for a new key of its own.")
+    ] = None,
+    days: Days = 365,
+) -> None:
+    """Void every certificate and issue new ones, as when the coordinator's key is lost.
+
+    Sites keep their keys and settings, so nothing that they must be sent is secret.
+
+    Example: s2cfcm kit reissue kits
+    """
+    from s2cfcm.deployment.kits import Kits
+
+    sites = Kits.open(folder).reissue(authority, request, days)
+    files = "the .pem files" if request else "the .pem files and private.key"
+    typer.echo(
+        f"Give {files} in {folder / 'coordinator'} to the coordinator.\n"
+        f"Give authority.pem and certificate.pem in {folder / 'sites' / 'NAME'} to each of {', '.join(sites)}.\n"
+        "Until a site has them, it trusts the old key."
+    )
 
 
 @kit.command()

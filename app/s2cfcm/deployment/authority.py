@@ -15,12 +15,12 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import name_of, out_of_date, read_certificates, read_credential, read_key, read_revocations
-from s2cfcm_common.storage import whole_file, write_private
+from s2cfcm_common.storage import whole_file, whole_files, write_private
 
 PEM = serialization.Encoding.PEM
+_KEY_PATH = "key-path"
 _AUTHORITY_DAYS = 3650
 _CLOCK_SLACK = timedelta(days=1)
-_USES = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement")
 
 
 def new_key() -> ec.EllipticCurvePrivateKey:
@@ -58,6 +58,15 @@ def _sound(key: Any, path: Path) -> Any:
     raise InputError(f"{path}: its key is weak or of an unusable kind. Use P-256, P-384, or RSA of 2048 bits or more.")
 
 
+def is_adopted(folder: Path) -> bool:
+    return (folder / _KEY_PATH).exists()
+
+
+def revocations(folder: Path) -> x509.CertificateRevocationList:
+    """An authority's list, which can be read without its key."""
+    return read_revocations(folder / "revoked.pem", read_certificates(folder / "authority.pem"))
+
+
 @dataclass(frozen=True)
 class Authority:
     folder: Path
@@ -65,27 +74,32 @@ class Authority:
     key: Any
 
     @classmethod
-    def found(cls, folder: Path, own: tuple[Path, Path] | None) -> Self:
-        """Make a new authority, or adopt an organisation's certificate and key. An adopted key is not copied."""
-        folder.mkdir(mode=0o700)
+    def found(
+        cls, folder: Path, own: tuple[Path, Path] | None, revoked: Sequence[x509.RevokedCertificate] = ()
+    ) -> Self:
+        """Make a new authority in place of any other, or adopt an organisation's. An adopted key is not copied."""
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with whole_files(folder) as draft:
+            if own:
+                (draft / _KEY_PATH).write_text(str(own[1].absolute()))
+                certificate = read_certificates(own[0])[0]  # not its parents, which vouch for others too
+            else:
+                key = new_key()
+                write_key(draft / "authority.key", key)
+                subject = _subject(f"s2cfcm authority {secrets.token_hex(4)}")
+                builder = _certificate(subject, subject, key.public_key(), _AUTHORITY_DAYS, signs=True)
+                certificate = builder.sign(key, hashes.SHA256())
+            (draft / "authority.pem").write_bytes(certificate.public_bytes(PEM))
+            cls.open(draft)._publish(list(revoked))
         if own:
-            (folder / "key-path").write_text(str(own[1].absolute()))
-            certificate = read_certificates(own[0])[0]  # not its parents, which vouch for others too
-        else:
-            write_key(folder / "authority.key", key := new_key())
-            subject = _subject(f"s2cfcm authority {secrets.token_hex(4)}")
-            builder = _certificate(subject, subject, key.public_key(), _AUTHORITY_DAYS, signs=True)
-            certificate = builder.sign(key, hashes.SHA256())
-        (folder / "authority.pem").write_bytes(certificate.public_bytes(PEM))
-        write_private(folder / "id.secret", secrets.token_hex(32).encode())
-        authority = cls.open(folder)
-        authority._publish([])
-        return authority
+            (folder / "authority.key").unlink(missing_ok=True)
+        return cls.open(folder)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        certificate, pointer = read_certificates(folder / "authority.pem")[0], folder / "key-path"
-        key = read_key(path := Path(pointer.read_text()) if pointer.exists() else folder / "authority.key")
+        certificate = read_certificates(folder / "authority.pem")[0]
+        path = Path((folder / _KEY_PATH).read_text()) if is_adopted(folder) else folder / "authority.key"
+        key = read_key(path)
         if _sound(key.public_key(), path) != certificate.public_key():
             raise InputError(f"{path}: is not the key of the authority's first certificate. Name a matching pair.")
         if not any(isinstance(part.value, x509.BasicConstraints) and part.value.ca for part in certificate.extensions):
@@ -93,7 +107,7 @@ class Authority:
                 f"{name_of(certificate.subject)!r} may not sign certificates. Name an authority's certificate."
             )
         if cause := out_of_date(certificate):
-            raise InputError(f"The authority cannot sign: {cause}. Check the clock, or provision with another.")
+            raise InputError(f"The authority cannot sign: {cause}. Check the clock, or use `s2cfcm kit reissue`.")
         return cls(folder, certificate, key)
 
     def issue(self, name: str, public_key: Any, days: int, hosts: Sequence[str] = ()) -> bytes:
@@ -114,26 +128,22 @@ class Authority:
                 draft.write_bytes(certificate.public_bytes(PEM))
         return certificate.public_bytes(PEM)
 
-    def revocations(self) -> x509.CertificateRevocationList:
-        return read_revocations(self.folder / "revoked.pem", [self.certificate])
-
     def revoke(self, name: str) -> None:
         """Revoke every certificate that a site has been issued."""
         serials = {int(path.stem, 16) for path in (self.folder / "issued" / name).glob("*.pem")}
         if not serials:
             raise InputError(f"No certificate has been issued to a site named {name!r}. Check the name.")
-        earlier = list(self.revocations())
-        now, serials = datetime.now(UTC), serials - {entry.serial_number for entry in earlier}
+        earlier = list(revocations(self.folder))
+        serials -= {entry.serial_number for entry in earlier}
+        now = datetime.now(UTC)
         self._publish(earlier + [x509.RevokedCertificateBuilder(serial, now).build() for serial in serials])
 
     def _publish(self, revoked: list[x509.RevokedCertificate]) -> None:
         now = datetime.now(UTC)
         builder = x509.CertificateRevocationListBuilder(self.certificate.subject, revoked_certificates=revoked)
-        revocations = (
-            builder.last_update(now).next_update(now + timedelta(_AUTHORITY_DAYS)).sign(self.key, hashes.SHA256())
-        )
+        builder = builder.last_update(now).next_update(now + timedelta(_AUTHORITY_DAYS))
         with whole_file(self.folder / "revoked.pem") as draft:
-            draft.write_bytes(revocations.public_bytes(PEM))
+            draft.write_bytes(builder.sign(self.key, hashes.SHA256()).public_bytes(PEM))
 
 
 def _subject(name: str) -> x509.Name:
@@ -153,12 +163,22 @@ def _certificate(
     subject: x509.Name, issuer: x509.Name, public_key: Any, days: int, signs: bool
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
-    uses = dict.fromkeys((*_USES, "encipher_only", "decipher_only"), False) | {"digital_signature": True}
+    uses = x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=signs,
+        crl_sign=signs,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
     return (
         x509.CertificateBuilder(issuer, subject, public_key, x509.random_serial_number())
         .not_valid_before(now - _CLOCK_SLACK)
         .not_valid_after(now + timedelta(days))
         .add_extension(x509.BasicConstraints(ca=signs, path_length=0 if signs else None), critical=True)
-        .add_extension(x509.KeyUsage(**uses, key_cert_sign=signs, crl_sign=signs), critical=True)
+        .add_extension(uses, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(public_key), critical=False)
     )

@@ -9,34 +9,30 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from s2cfcm.deployment.site import dial, premises
+from s2cfcm.deployment.files import party_of, settings_file
+from s2cfcm.deployment.site import dial, own_table
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.trials import list_trials
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.identity import Credentials, read_id_secret
-from s2cfcm_common.objective.scale import shared_scale
+from s2cfcm_common.objective.scale import listed, shared_scale
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
-from s2cfcm_site.preparing.describing import describe_features
+from s2cfcm_site.preparing.describing import describe_features, level_counts
 from s2cfcm_site.tables import Table, open_table
 from s2cfcm_site.toolbox.scales import on_scales
 
 _PATIENCE = 8.0
 _MOST_SKEW = 300
 _RENEW_WITHIN_DAYS = 30
-
-
-class _AnySettings(BaseModel, extra="allow"):
-    """For telling the kinds of file apart by their keys."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,11 @@ class Finding:
 
 def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
     """Check a site's file, the coordinator's or an experiment's. One failure does not hide the next."""
-    keys = load(path, _AnySettings, overrides).model_extra or {}
-    if "coordinator" in keys or ("data" in keys and "layout" not in keys):
+    path = settings_file(path)
+    party = party_of(path, overrides)
+    if party is SiteSettings:
         checks = _site(load(path, SiteSettings, overrides))
-    elif "listen" in keys:
+    elif party is CoordinatorSettings:
         checks = _coordinator(load(path, CoordinatorSettings, overrides))
     else:
         checks = _experiment(load_design(path, overrides))
@@ -67,7 +64,8 @@ Checks = Iterator[tuple[str, Callable[[], str]]]
 
 def _site(settings: SiteSettings) -> Checks:
     needs_ids = settings.policy.layouts == ["columns"]
-    yield "data", lambda: _table(premises(settings, Path(), "").load()[0], needs_ids)
+    yield "data", lambda: _table(own_table(settings), needs_ids)
+    yield "policy", partial(_policy, settings.policy)
     yield "credentials", partial(_credentials, settings)
     yield "id secret", lambda: f"{len(read_id_secret(_private(settings.id_secret)))} bytes"
     yield "connection", partial(_connection, settings)
@@ -85,7 +83,8 @@ def _experiment(design: Design) -> Checks:
     if design.study.split:
         yield "split", lambda: f"{len(list_trials(design, Sources())):,} trials can be dealt"
         return
-    experiment, features = design.study.federation(), {}
+    experiment = design.study.federation()
+    features = {}
 
     def read(site: SiteEntry) -> str:
         data, schema = experiment.source_of(site)
@@ -108,8 +107,19 @@ def _roster(plan: Plan) -> str:
 def _table(table: Table, needs_ids: bool) -> str:
     if needs_ids and not table.has_ids:
         raise InputError(f"{table.source}: the columns layout needs an id column. Name it under schema.id.")
-    labelled = int((table.labels.codes >= 0).sum()) if table.labels else 0
-    return " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labelled:,} labels.", *table.notes])
+    labels = "no labels"
+    if table.labels and table.labels.levels:
+        labels = f"{sum(level_counts(table.labels)):,} labels of the classes {listed(table.labels.levels)}"
+    return " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labels}.", *table.notes])
+
+
+def _policy(policy: Policy) -> str:
+    rules = [f"a centre, mean or category leaves only if it is worth {policy.min_support:g} objects"]
+    if policy.min_support <= 1:
+        rules = [f"min_support is {policy.min_support:g}, so the features of single objects may leave"]
+    if "columns" in policy.layouts:
+        rules.append("in columns, each object's label and memberships leave under a pseudonym")
+    return "; ".join([f"takes part in {' and '.join(policy.layouts) or 'no layout'}", *rules])
 
 
 def _private(path: Path) -> Path:
@@ -149,8 +159,9 @@ def _connection(settings: SiteSettings) -> str:
         raise RunError(
             f"{settings.coordinator} cannot be reached ({cause}). Check that the coordinator is running, "
             "that the address is right, that a firewall or `proxy` lets this machine through, "
-            "and that both kits come from one `provision`."
+            "and that both parties have the same authority.pem."
         ) from None
-    if (skew := abs(welcome.time - time.time())) > _MOST_SKEW:
+    skew = abs(welcome.time - time.time())
+    if skew > _MOST_SKEW:
         raise RunError(f"This clock and the coordinator's differ by {skew:,.0f} s. Set both by NTP.")
     return f"{settings.coordinator} admits this site as {welcome.site!r}; the clocks differ by {skew:.1f} s"

@@ -1,28 +1,45 @@
 """Kits: for each party, a folder with its settings and credentials."""
 
 import json
+import secrets
 import shutil
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
-
-from s2cfcm.deployment.authority import Authority, new_key, requested_key, signing_request, write_key
+from s2cfcm.deployment.authority import (
+    Authority,
+    is_adopted,
+    new_key,
+    requested_key,
+    revocations,
+    signing_request,
+    write_key,
+)
+from s2cfcm.deployment.files import FILES
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import read_certificates, read_key
-from s2cfcm_common.settings.addresses import split_address
-from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings, is_loopback
-from s2cfcm_common.settings.experiment import Experiment, SiteEntry
-from s2cfcm_common.settings.loading import Document, dump, load, validate
-from s2cfcm_common.settings.study import ABOUT_TRIALS
-from s2cfcm_common.storage import whole_file, whole_files, whole_folder, write_private
-from s2cfcm_coordinator.collaboration import links
+from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
+from s2cfcm_common.settings.experiment import SiteEntry
+from s2cfcm_common.settings.loading import dump, load, validate
+from s2cfcm_common.storage import whole_file, whole_files, write_private
 from s2cfcm_coordinator.plan import Plan
 
+FORMAT = 1
 COORDINATOR = "coordinator"
+
+
+@dataclass(frozen=True)
+class Federation:
+    """What `provision` was told, kept for the kits that are made later."""
+
+    address: str
+    hosts: list[str]
+    schema: dict[str, Any]
+    policy: dict[str, Any]
+    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -30,28 +47,41 @@ class Kits:
     """The folder that `provision` makes."""
 
     folder: Path
-    authority: Authority
+    federation: Federation
 
     @classmethod
-    def open(cls, folder: Path) -> "Kits":
-        if not (folder / "authority" / "federation.json").exists():
+    def found(cls, folder: Path, federation: Federation, own_authority: tuple[Path, Path] | None) -> Self:
+        authority = Authority.found(folder / "authority", own_authority).folder
+        write_private(authority / "id.secret", secrets.token_hex(32).encode())
+        (authority / "federation.json").write_text(json.dumps(asdict(federation), indent=1))
+        return cls(folder, federation)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        path = folder / "authority" / "federation.json"
+        if not path.exists():
             raise InputError(f"{folder}: holds no authority. Name the folder that `s2cfcm provision` made.")
-        return cls(folder, Authority.open(folder / "authority"))
+        try:
+            record = json.loads(path.read_bytes())
+            if record["format"] <= FORMAT:
+                return cls(folder, Federation(**record))
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{path}: is damaged. Restore it, or provision again.") from None
+        raise InputError(f"{path}: was saved by a newer s2cfcm. Upgrade to open it.")
 
     @property
-    def _federation(self) -> dict[str, Any]:
-        federation: dict[str, Any] = json.loads((self.authority.folder / "federation.json").read_text())
-        return federation
+    def authority(self) -> Authority:
+        return Authority.open(self.folder / "authority")
 
-    def add(self, name: str, data: Path, request: Path | None, days: int) -> Path:
+    def add(self, name: str, data: Path | None, request: Path | None, days: int) -> Path:
         """Make a kit for a new site, and add the site to the coordinator's file."""
         _require_site_name(name)
         if name.casefold() in map(str.casefold, self._roster()):
             raise InputError(f"There is already a site named {name!r}. Choose another name, or renew it.")
         if isinstance(self._coordinator().model.peers, list):
             raise InputError("model.peers in coordinator.yaml is a matrix with no row for a new site. Give it by name.")
-        public_key = _requested(name, request)
-        kit = self._make_site_kit(name, data.absolute(), self._federation["schema"], public_key, days)
+        table = data.absolute() if data else Path("data.csv")
+        kit = self.make_site_kit(name, table, self.federation.schema, _requested(name, request), days)
         self._set_roster([*self._roster(), name])
         return kit
 
@@ -62,124 +92,108 @@ class Kits:
         """
         if name is not None and name not in self._roster():
             raise InputError(f"There is no site named {name!r}. The sites are {', '.join(self._roster())}.")
-        kit = self.folder / COORDINATOR if name is None else self.folder / "sites" / name
-        self._certify(kit, name, _requested(name or COORDINATOR, request) or self._key_kept_apart(kit), days)
+        kit = self._kit(name)
+        public_key = _requested(name or COORDINATOR, request)
+        if not public_key and (kit / "certificate.pem").exists() and not (kit / "private.key").exists():
+            public_key = self._unrevoked_key(kit)
+        self._certify(name, public_key, days)
         return kit
 
     def revoke(self, name: str) -> Path:
         """Revoke a site's certificates, and take the site out of the coordinator's file."""
         _require_site_name(name)
         self.authority.revoke(name)
-        with whole_file(self.folder / COORDINATOR / "revoked.pem") as draft:
-            shutil.copyfile(self.authority.folder / "revoked.pem", draft)
+        self._hand_over_revocations()
         self._set_roster([site for site in self._roster() if site != name] or self._roster())
-        return self.folder / COORDINATOR
+        return self._kit(None)
 
-    def _key_kept_apart(self, kit: Path) -> Any:
-        if (kit / "private.key").exists() or not (kit / "certificate.pem").exists():
-            return None
+    def reissue(self, own_authority: tuple[Path, Path] | None, request: Path | None, days: int) -> list[str]:
+        """Replace the authority and the coordinator's key, which voids every certificate. Returns the sites.
+
+        gRPC shows a site nothing of the coordinator's certificate, so no revocation list could do this.
+        Sites keep their keys, so nothing that they must be sent is secret. If this is cut short, it can be repeated.
+        """
+        folder = self.folder / "authority"
+        if own_authority is None and is_adopted(folder):
+            raise InputError(f"{self.folder}: was signed by your own authority. Name a new one with --authority.")
+        trusted = read_certificates(self._kit(None) / "authority.pem")[0]
+        if own_authority and read_key(own_authority[1]).public_key() == trusted.public_key():
+            raise InputError(
+                f"{own_authority[1]}: signed the certificates that are to be voided. Name a new authority."
+            )
+        coordinators_key = _requested(COORDINATOR, request)
+        keys = {site: key for site in self._roster() if (key := self._unrevoked_key(self._kit(site)))}
+        Authority.found(folder, own_authority, list(revocations(folder)))
+        for site, key in keys.items():
+            self._certify(site, key, days)
+        self._hand_over_revocations()
+        self._certify(None, coordinators_key, days)
+        return list(keys)
+
+    def make_coordinator_kit(self, settings: Mapping[str, Any], days: int) -> None:
+        self._certify(None, None, days)
+        self._hand_over_revocations()
+        _write_settings(self._kit(None), CoordinatorSettings, settings)
+
+    def make_site_kit(self, name: str, data: Path, schema: dict[str, Any], public_key: Any, days: int) -> Path:
+        kit = self._kit(name)
+        self._certify(name, public_key, days)
+        with whole_file(kit / "id.secret") as draft:
+            write_private(draft, (self.folder / "authority" / "id.secret").read_bytes())
+        settings = {
+            "data": str(data),
+            "schema": schema,
+            "coordinator": self.federation.address,
+            "policy": self.federation.policy,
+        }
+        _write_settings(kit, SiteSettings, settings)
+        return kit
+
+    def _kit(self, site: str | None) -> Path:
+        return self.folder / COORDINATOR if site is None else self.folder / "sites" / site
+
+    def _unrevoked_key(self, kit: Path) -> Any:
         last = read_certificates(kit / "certificate.pem")[0]
-        revoked = self.authority.revocations().get_revoked_certificate_by_serial_number(last.serial_number)
+        revoked = revocations(self.folder / "authority").get_revoked_certificate_by_serial_number(last.serial_number)
         return None if revoked else last.public_key()
 
+    def _hand_over_revocations(self) -> None:
+        with whole_file(self._kit(None) / "revoked.pem") as draft:
+            shutil.copyfile(self.folder / "authority" / "revoked.pem", draft)
+
     def _coordinator(self) -> CoordinatorSettings:
-        return load(self.folder / COORDINATOR / "coordinator.yaml", CoordinatorSettings)
+        return load(self._kit(None) / FILES[CoordinatorSettings], CoordinatorSettings)
 
     def _roster(self) -> list[str]:
         return self._coordinator().sites
 
     def _set_roster(self, sites: list[str]) -> None:
-        path = self.folder / COORDINATOR / "coordinator.yaml"
+        kit = self._kit(None)
         before = self._coordinator()
         settings = before.model_dump(exclude_unset=True)
         if before.model.peers:
             settings["model"]["peers"] = Plan(before, tuple(before.sites)).among(tuple(sites)).method.model.peers
         if before.quorum:
             settings["quorum"] = min(before.quorum, len(sites))
-        own = {
-            key: _within(value, path.parent) if isinstance(value, Path) else value for key, value in settings.items()
-        }
-        _write_settings(path, CoordinatorSettings, own | {"sites": sites})
+        portable = {key: _within(value, kit) if isinstance(value, Path) else value for key, value in settings.items()}
+        _write_settings(kit, CoordinatorSettings, portable | {"sites": sites})
 
-    def _make_site_kit(self, name: str, data: Path, schema: dict[str, Any], public_key: Any, days: int) -> Path:
-        kit, federation = self.folder / "sites" / name, self._federation
-        self._certify(kit, name, public_key, days)
-        with whole_file(kit / "id.secret") as draft:
-            write_private(draft, (self.authority.folder / "id.secret").read_bytes())
-        settings = {
-            "data": str(data),
-            "schema": schema,
-            "coordinator": federation["address"],
-            "policy": federation["policy"],
-        }
-        _write_settings(kit / "site.yaml", SiteSettings, settings)
-        return kit
-
-    def _certify(self, kit: Path, site: str | None, public_key: Any, days: int) -> None:
+    def _certify(self, site: str | None, public_key: Any, days: int) -> None:
+        """With no public key, the kit gets a new private one."""
+        authority = self.authority
+        key = new_key()
+        hosts = self.federation.hosts if site is None else ()
+        certificate = authority.issue(site or COORDINATOR, public_key or key.public_key(), days, hosts)
+        kit = self._kit(site)
         kit.mkdir(mode=0o700, parents=True, exist_ok=True)
-        key, hosts = new_key(), self._federation["hosts"] if site is None else ()
-        certificate = self.authority.issue(site or COORDINATOR, public_key or key.public_key(), days, hosts)
         with whole_files(kit) as draft:
             if not public_key:
                 write_key(draft / "private.key", key)
             (draft / "certificate.pem").write_bytes(certificate)
-            shutil.copyfile(self.authority.folder / "authority.pem", draft / "authority.pem")
-        if public_key and (old := kit / "private.key").exists() and read_key(old).public_key() != public_key:
+            shutil.copyfile(authority.folder / "authority.pem", draft / "authority.pem")
+        old = kit / "private.key"
+        if public_key and old.exists() and read_key(old).public_key() != public_key:
             old.unlink()  # it would replace the party's own
-
-
-def read_experiment(path: Path, overrides: Sequence[str]) -> Experiment:
-    """An experiment's one federation. Its tables need not be on this machine."""
-    document = Document.read(path).override(overrides)
-    if "split" in document.data:
-        raise InputError(f"{path}: a deployment needs `sites`, not a `split`. List each site's name and data.")
-    document.data = {key: value for key, value in document.data.items() if key not in ABOUT_TRIALS}
-    return document.validate(Experiment, path.parent)
-
-
-def provision(
-    experiment: Experiment,
-    address: str,
-    out: Path,
-    days: int,
-    other_hosts: Sequence[str] = (),
-    requests: Sequence[Path] = (),
-    own_authority: tuple[Path, Path] | None = None,
-) -> None:
-    """Make the authority and every party's kit. A site that sent a signing request gets no key."""
-    try:
-        (host, port), names = split_address(address), [site.name for site in experiment.sites]
-        for other in other_hosts:
-            split_address(f"[{other}]:1" if ":" in other else f"{other}:1")
-    except ValueError as error:
-        raise InputError(f"--address {address}, or an --also: {error}.") from None
-    if host in ("0.0.0.0", "::"):
-        raise InputError(f"--address {address}: sites cannot dial this. Give the name or address that they will use.")
-    public_keys = dict(map(requested_key, requests))
-    if strangers := public_keys.keys() - set(names):
-        raise InputError(f"A signing request is for {min(strangers)!r}, which is not one of the experiment's sites.")
-    if any(out.glob("[!.]*")):
-        raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
-    links(Plan(experiment, tuple(names)))
-    policy = {"min_support": experiment.model.min_support, "layouts": [experiment.layout]}
-    with whole_folder(out) as folder:
-        kits = Kits(folder, Authority.found(folder / "authority", own_authority))
-        federation = {
-            "address": address,
-            "hosts": list(dict.fromkeys([host, *other_hosts, "localhost", "127.0.0.1"])),
-            "schema": experiment.table_schema.model_dump(mode="json", exclude_defaults=True),
-            "policy": policy | {"max_rounds": max(2000, 10 * experiment.max_rounds)},
-        }
-        (kits.authority.folder / "federation.json").write_text(json.dumps(federation, indent=1))
-        kits._certify(folder / COORDINATOR, None, None, days)
-        shutil.copyfile(kits.authority.folder / "revoked.pem", folder / COORDINATOR / "revoked.pem")
-        listen = address if is_loopback(address) else f"0.0.0.0:{port}"
-        settings = {"listen": listen, "sites": names, "deadline": 600} | experiment.essentials()
-        _write_settings(folder / COORDINATOR / "coordinator.yaml", CoordinatorSettings, settings)
-        for site in experiment.sites:
-            data, schema = experiment.source_of(site)
-            keys = schema.model_dump(mode="json", exclude_defaults=True)
-            kits._make_site_kit(site.name, data, keys, public_keys.get(site.name), days)
 
 
 def request_certificate(name: str, out: Path) -> Path:
@@ -187,7 +201,8 @@ def request_certificate(name: str, out: Path) -> Path:
     _require_site_name(name)
     if (out / "private.key").exists():
         raise InputError(f"{out} already holds a private key. Name another folder.")
-    request = signing_request(name, key := new_key())
+    key = new_key()
+    request = signing_request(name, key)
     write_key(out / "private.key", key)
     with whole_file(out / "request.pem") as draft:
         draft.write_bytes(request)
@@ -211,12 +226,14 @@ def _within(path: Path, folder: Path) -> str:
     return str(path.relative_to(folder.absolute()) if path.is_relative_to(folder.absolute()) else path)
 
 
-def _write_settings(path: Path, kind: type[BaseModel], settings: Mapping[str, Any]) -> None:
+def _write_settings(kit: Path, kind: type[Party], settings: Mapping[str, Any]) -> None:
     """YAML in which each key comes under its own explanation."""
     about = {field.alias or name: field.description for name, field in kind.model_fields.items()}
     blocks = (
-        textwrap.fill(about[key] or key, 100, initial_indent="# ", subsequent_indent="# ") + "\n" + dump({key: value})
+        textwrap.fill(" ".join((about[key] or key).split()), 100, initial_indent="# ", subsequent_indent="# ")
+        + "\n"
+        + dump({key: value})
         for key, value in settings.items()
     )
-    with whole_file(path) as draft:
+    with whole_file(kit / FILES[kind]) as draft:
         draft.write_text("\n".join(blocks), encoding="utf-8")

@@ -3,12 +3,11 @@
 import dataclasses
 import secrets
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from s2cfcm.deployment.site import premises
+from s2cfcm.deployment.site import own_table
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
 from s2cfcm_common.settings.deployment import SiteSettings
@@ -34,7 +33,8 @@ def preview(settings: SiteSettings, method: Method) -> list[Reply]:
             sent.extend(filter(None, replies[:1]))
             return replies
 
-    table, secret = premises(settings, Path(), "").load()[0], secrets.token_bytes(32)
+    table = own_table(settings)
+    secret = secrets.token_bytes(32)
     drive(Plan(method, _SITES), Tap({name: Site(InMemory(table), settings.policy, secret) for name in _SITES}))
     return sent
 
@@ -60,6 +60,8 @@ def _fields(message: Any) -> str:
     def described(name: str, value: Any) -> str:
         if dataclasses.is_dataclass(value):
             return f"{name} ({_fields(value)})"
+        if isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
+            return f"{len(value)} {name} ({_fields(value[0])})"
         if isinstance(value, np.ndarray):
             return f"{name} {'×'.join(map(str, value.shape))}"
         return f"{len(value)} {name}" if isinstance(value, tuple) else name

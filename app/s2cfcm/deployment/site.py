@@ -4,11 +4,13 @@ import json
 import logging
 import tempfile
 import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import grpc
 
+from s2cfcm.deployment import ledger
 from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
 from s2cfcm.summary import write_summary
@@ -18,10 +20,12 @@ from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
+from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
 from s2cfcm_site.services.serving import serving
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
+from s2cfcm_site.tables import Table
 
 _SECONDS_AFTER_FAILURE = 5
 
@@ -34,24 +38,52 @@ def dial(settings: SiteSettings) -> grpc.Channel:
     return grpc.secure_channel(f"dns:///{settings.coordinator}", credentials, options)
 
 
-def premises(settings: SiteSettings, out: Path, name: str) -> OnDisk:
-    features = tuple(settings.features) if settings.features else None
-    return OnDisk(settings.data, settings.table_schema, out.joinpath, features, partial(_write_summary, name))
+def own_table(settings: SiteSettings) -> Table:
+    """The table as a run would read it."""
+    return OnDisk(settings.data, settings.table_schema, Path, _features(settings)).load()[0]
+
+
+def _features(settings: SiteSettings) -> tuple[str, ...] | None:
+    return tuple(settings.features) if settings.features else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Premises(OnDisk):
+    """Files on disk, whose table must pass the ledger before each run."""
+
+    ledger_file: Path
+    policy: Policy
+
+    def load(self) -> tuple[Table, bytes]:
+        table, digest = super().load()
+        if "rows" in self.policy.layouts:  # `columns` sends no sums to compare
+            ledger.admit(table, self.ledger_file, self.policy.least_change)
+        return table, digest
 
 
 def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
-    name, runs = Credentials.of(settings).name, 0
+    name = Credentials.of(settings).name
     if not settings.data.is_file():
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
-    site = Site(premises(settings, out, name), settings.policy, read_id_secret(settings.id_secret), settings.dask)
+    premises = _Premises(
+        settings.data,
+        settings.table_schema,
+        out.joinpath,
+        _features(settings),
+        partial(_write_summary, name),
+        ledger_file=out / ledger.FILE,
+        policy=settings.policy,
+    )
+    site = Site(premises, settings.policy, read_id_secret(settings.id_secret), settings.dask)
     _require_writable(out)
+    runs = 0
     gauges = {
         "runs": ("Runs finished since this site started.", lambda: runs),
         "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
         "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
     }
     with serving_metrics(settings.metrics, gauges), serving(settings, out):
-        log("starting; a first start compiles the kernels", site=name, coordinator=settings.coordinator)
+        log("starting", site=name, coordinator=settings.coordinator)
         warm("float64")
         while not (once and runs):
             try:

@@ -35,9 +35,9 @@ class Party(Settings):
     key: FilePath = Path("private.key")
     """This party's private key."""
     metrics: Address | None = None
-    """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts, in plain HTTP."""
+    """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts and J, in plain HTTP."""
     max_message_mb: PositiveInt = 1024
-    """The largest message that this party accepts."""
+    """The largest message accepted, in MiB. A `columns` round sends about 4 bytes for each object and cluster."""
 
 
 class CoordinatorSettings(Party, Method):

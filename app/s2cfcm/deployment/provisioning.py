@@ -1,0 +1,75 @@
+"""`s2cfcm provision`: from an experiment to a federation's first kits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from s2cfcm.deployment.authority import requested_key
+from s2cfcm.deployment.kits import Federation, Kits
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.settings.addresses import split_address
+from s2cfcm_common.settings.deployment import is_loopback
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import Document
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.study import ABOUT_TRIALS
+from s2cfcm_common.storage import whole_folder
+from s2cfcm_coordinator.collaboration import links
+from s2cfcm_coordinator.plan import Plan
+
+_REQUESTS_A_ROUND = 10  # `max_rounds` bounds each stage, and a site counts the requests of all
+
+
+def read_experiment(path: Path, overrides: Sequence[str]) -> Experiment:
+    """An experiment's one federation. Its tables need not be on this machine."""
+    document = Document.read(path).override(overrides)
+    if "split" in document.data:
+        raise InputError(f"{path}: a deployment needs `sites`, not a `split`. List each site's name and data.")
+    document.data = {key: value for key, value in document.data.items() if key not in ABOUT_TRIALS}
+    return document.validate(Experiment, path.parent)
+
+
+def provision(
+    experiment: Experiment,
+    address: str,
+    out: Path,
+    days: int,
+    other_hosts: Sequence[str] = (),
+    requests: Sequence[Path] = (),
+    own_authority: tuple[Path, Path] | None = None,
+) -> None:
+    """Make the authority and every party's kit. A site that sent a signing request gets no key."""
+    hosts = _hosts(address, other_hosts)
+    names = [site.name for site in experiment.sites]
+    public_keys = dict(map(requested_key, requests))
+    if strangers := public_keys.keys() - set(names):
+        raise InputError(f"A signing request is for {min(strangers)!r}, which is not one of the experiment's sites.")
+    if any(out.glob("[!.]*")):
+        raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
+    links(Plan(experiment, tuple(names)))
+    policy = {
+        "min_support": experiment.model.min_support,
+        "layouts": [experiment.layout],
+        "max_rounds": max(Policy().max_rounds, _REQUESTS_A_ROUND * experiment.max_rounds),
+    }
+    shared_schema = experiment.table_schema.model_dump(mode="json", exclude_defaults=True)
+    listen = address if is_loopback(address) else f"0.0.0.0:{split_address(address)[1]}"
+    with whole_folder(out) as folder:
+        kits = Kits.found(folder, Federation(address, hosts, shared_schema, policy), own_authority)
+        kits.make_coordinator_kit({"listen": listen, "sites": names, "deadline": 600} | experiment.essentials(), days)
+        for site in experiment.sites:
+            data, schema = experiment.source_of(site)
+            keys = schema.model_dump(mode="json", exclude_defaults=True)
+            kits.make_site_kit(site.name, data, keys, public_keys.get(site.name), days)
+
+
+def _hosts(address: str, others: Sequence[str]) -> list[str]:
+    """The names that the coordinator's certificate is to hold."""
+    try:
+        host = split_address(address)[0]
+        for other in others:
+            split_address(f"[{other}]:1" if ":" in other else f"{other}:1")
+    except ValueError as error:
+        raise InputError(f"--address {address}, or an --also: {error}.") from None
+    if host in ("0.0.0.0", "::"):
+        raise InputError(f"--address {address}: sites cannot dial this. Give the name or address that they will use.")
+    return list(dict.fromkeys([host, *others, "localhost", "127.0.0.1"]))

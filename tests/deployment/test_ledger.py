@@ -1,0 +1,97 @@
+"""No two runs at a site differ by only a few objects."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from s2cfcm import InputError, RunError
+from s2cfcm.deployment import ledger
+from s2cfcm_site.tables import table_from_data
+
+RNG = np.random.default_rng(0)
+ALL = pl.DataFrame(
+    {
+        "age": RNG.integers(20, 90, 400).astype(float),
+        "dose": pl.Series(RNG.normal(size=400)).scatter([5, 6], None),
+        "ward": RNG.choice(["a", "b", "c"], 400),
+        "label": pl.Series(RNG.choice(["ill", "well"], 400)).scatter(range(100, 400), None),
+    }
+)
+FIRST = ALL[:300]
+
+
+def edited(frame, column, rows, value):
+    return frame.with_columns(frame[column].clone().scatter(rows, value))
+
+
+def admit(frame, path, min_change=3):
+    ledger.admit(table_from_data(frame.drop("label"), frame["label"]), path, min_change)
+
+
+TOO_NEAR = {
+    "one more": ALL[:301],
+    "two fewer": FIRST[2:],
+    "two replaced": ALL[2:302],
+    "a cell corrected": edited(FIRST, "age", [7], 101.0),
+    "a cell emptied": edited(FIRST, "dose", [7], None),
+    "a new category": edited(FIRST, "ward", [7], "0"),
+    "two more labels": edited(FIRST, "label", [150, 151], "ill"),
+    "one more, among many new labels": edited(ALL[:301], "label", range(100, 200), "ill"),
+    "one more, with a column dropped": ALL[:301].drop("dose"),
+    "one more, in another order": ALL[:301].reverse().select("ward", "label", "dose", "age"),
+}
+FAR_ENOUGH = {
+    "the same": FIRST,
+    "the same, in another order": FIRST.reverse().select("ward", "label", "dose", "age"),
+    "a column dropped": FIRST.drop("dose"),
+    "three more": ALL[:303],
+    "three more that are alike": pl.concat([FIRST, *[ALL[-1]] * 3]),
+    "three corrected": edited(FIRST, "age", [7, 8, 9], 101.0),
+    "four more and three fewer": ALL[3:304],
+    "three more labels": edited(FIRST, "label", [150, 151, 152], "ill"),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    admit(FIRST, tmp_path / ledger.FILE)
+    admit(ALL, tmp_path / ledger.FILE)  # so that the table to compare with is not the last
+    return tmp_path / ledger.FILE
+
+
+@pytest.mark.parametrize("change", TOO_NEAR)
+def test_a_small_change_is_refused_until_the_site_accepts_it(path, change):
+    for _ in range(2):
+        with pytest.raises(RunError, match="fewer than 3 objects"):
+            admit(TOO_NEAR[change], path)
+    admit(TOO_NEAR[change], path, min_change=0)
+    admit(TOO_NEAR[change], path)
+
+
+@pytest.mark.parametrize("change", FAR_ENOUGH)
+def test_other_tables_are_admitted_and_recorded_once(path, change):
+    admit(FAR_ENOUGH[change], path)
+    with np.load(path) as saved:
+        assert len(saved["tables"]) == (2 if change.startswith("the same") else 3)
+
+
+def test_a_damaged_ledger_admits_nothing(path):
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(InputError, match="damaged"):
+        admit(FIRST, path)
+
+
+def test_a_site_sends_nothing_of_a_table_that_lost_one_object(deployment):
+    deployment.sites(("east", "south"), once=False)
+    deployment.site("north")
+    deployment.finishes(deployment.coordinator())
+    first = deployment.run_folder("north")
+    table = deployment.folder / "north.csv"
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
+    north = deployment.site("north")
+    deployment.coordinator("--overwrite").ends(1, "'north'", "policy.min_change=0", "--resume")
+    north.ends(1, "fewer than 3 objects")
+    (audit,) = set(deployment.folder.glob("north/*/audit.jsonl")) - {first / "audit.jsonl"}
+    assert pl.read_ndjson(audit)["kind"].to_list() == ["Refusal"]
+    deployment.site("north", policy__min_change=0)
+    deployment.coordinator("--resume").ends(0)
