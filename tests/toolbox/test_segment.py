@@ -38,7 +38,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_photograph_is_painted_in_its_clusters_colours(folder):
-    assert "3 clusters" in segment("photo.png", "--out", "out.png", "--labels", "labels.png", "--memberships", "maps")
+    assert "3 clusters" in segment("photo.png", "--out", "out.png", "--numbers", "labels.png", "--memberships", "maps")
     assert np.abs(read("out.png") - COLOURS[RINGS]).max() <= 1
     np.testing.assert_array_equal(read("labels.png"), RINGS)
     maps = np.stack([read(f"maps/cluster-{k}.png") for k in range(3)])
@@ -59,7 +59,7 @@ def test_distinct_colours_stand_in_for_pixels():
 @pytest.mark.parametrize("kind", ["L.png", "LA.png", "P.png", "P.gif", "RGBA.png", "CMYK.tif", "I.tif", "F.tif"])
 def test_each_kind_of_pixel(kind):
     Image.fromarray(COLOURS.astype(np.uint8)[RINGS]).convert(kind.split(".")[0], dither=Image.Dither.NONE).save(kind)
-    segment(kind, "--out", "out.png", "--labels", "labels.png")
+    segment(kind, "--out", "out.png", "--numbers", "labels.png")
     np.testing.assert_array_equal(read("labels.png"), RINGS)
     assert len(np.unique(read("out.png").reshape(-1, 3), axis=0)) == 3
 
@@ -69,7 +69,7 @@ def test_sixteen_bits_are_kept_and_a_hot_pixel_ignored(name, order):
     scan = noisy([1030, 1130, 1230], 4, np.uint16)
     scan[0, 0] = 1900
     Image.fromarray(scan.astype(order)).save(name)
-    segment(name, "--out", "out.png", "--labels", "labels.png")
+    segment(name, "--out", "out.png", "--numbers", "labels.png")
     np.testing.assert_array_equal(read("labels.png"), RINGS)
     assert np.ptp(read("out.png")) > 150
 
@@ -79,7 +79,7 @@ def test_bands_in_different_units_as_files_or_pages():
     bands[0].save("both.tif", save_all=True, append_images=bands[1:])
     bands[0].save("t1.png")
     bands[1].save("t2.png")
-    segment("t1.png", "t2.png", "--out", "files.png", "--labels", "labels.png")
+    segment("t1.png", "t2.png", "--out", "files.png", "--numbers", "labels.png")
     segment("both.tif", "--out", "pages.png")
     np.testing.assert_array_equal(read("labels.png"), RINGS)
     np.testing.assert_array_equal(read("files.png"), read("pages.png"))
@@ -88,7 +88,7 @@ def test_bands_in_different_units_as_files_or_pages():
 
 def test_transparent_pixels_are_left_out():
     Image.fromarray(np.dstack([noisy(COLOURS, 5), (RINGS < 2) * np.uint8(255)])).save("cut.png")
-    assert "2 clusters" in segment("cut.png", "--out", "out.png", "--labels", "labels.png", "--smooth", 1)
+    assert "2 clusters" in segment("cut.png", "--out", "out.png", "--numbers", "labels.png", "--smooth", 1)
     np.testing.assert_array_equal(read("labels.png") == HIDDEN, RINGS == 2)
     np.testing.assert_array_equal(read("out.png")[:, :, 3] == 0, RINGS == 2)
 
@@ -127,10 +127,10 @@ def test_pixels_that_are_not_numbers_are_left_out():
         ("photo.png --clusters 0", "from 1 to 255"),
         ("photo.png --smooth -1", "from 0 to 25"),
         ("photo.png --fuzzifier 1", "above 1"),
-        ("photo.png --labels flat.png", "pass --overwrite"),
-        ("photo.png --labels photo.png --overwrite", "is an input"),
-        ("photo.png --labels labels.jpg", "ends in .png"),
-        ("photo.png --labels flat.png/labels.png", "cannot be written"),
+        ("photo.png --numbers flat.png", "pass --overwrite"),
+        ("photo.png --numbers photo.png --overwrite", "is an input"),
+        ("photo.png --numbers labels.jpg", "ends in .png"),
+        ("photo.png --numbers flat.png/labels.png", "cannot be written"),
     ],
 )
 def test_bad_input_leaves_nothing(folder, arguments, message):
