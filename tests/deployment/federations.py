@@ -17,6 +17,7 @@ from deployment.launcher import until
 from deployment.relay import Relay
 from s2cfcm.deployment.provisioning import provision
 from s2cfcm.simulation.running import simulate
+from s2cfcm.summary import write_summary
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
@@ -79,7 +80,7 @@ def expected(kind="rows", sites=SITES):
         experiment = load(write_experiment(Path(name), kind), Experiment)
         experiment = experiment.model_copy(update={"sites": [s for s in experiment.sites if s.name in sites]})
         (out := Path(name) / "out").mkdir()
-        simulate(experiment, out, True, None)
+        write_summary(simulate(experiment, out, True, None), out)
         return simulated_results(out)
 
 

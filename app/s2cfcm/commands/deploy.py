@@ -69,13 +69,14 @@ def check(
 
     Example: s2cfcm check kits/sites/north/site.yaml
     """
+    from s2cfcm import display
     from s2cfcm.deployment import checks
 
-    status = 0
-    for finding in checks.check(file, overrides or ()):
+    with display.working("Checking."):
+        findings = list(checks.check(file, overrides or ()))
+    for finding in findings:
         typer.echo(f"{'FAILED' if finding.exit_status else 'ok':<7}{finding.subject}: {finding.text}")
-        status = max(status, finding.exit_status)
-    raise typer.Exit(status)
+    raise typer.Exit(max(finding.exit_status for finding in findings))
 
 
 def preview(
@@ -104,7 +105,7 @@ def preview(
     settings = load_party(file, SiteSettings)
     layout = next(iter(settings.policy.layouts), "rows")
     method = settle({"layout": layout, "model": {"min_support": 0}}, Method, "Options", overrides or ())
-    with display.working("Rehearsing a run"):
+    with display.working("Rehearsing a run."):
         sent = previews.preview(settings, method)
     display.show_table(
         f"What would leave this site in the {method.layout} layout",

@@ -15,7 +15,7 @@ kit = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(metavar="KITS", help="The folder that `provision` made.")]
 Name = Annotated[str, typer.Argument(metavar="SITE", help="The site's name.")]
-Days = Annotated[int, typer.Option(min=1, max=3650, help="How many days certificates last.")]
+Days = Annotated[int, typer.Option(min=1, max=3650, metavar="N", help="How many days certificates last.")]
 SigningRequest = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A signing request; the kit then has no key.")
 ]
@@ -38,7 +38,7 @@ def provision(
     days: Days = 365,
     overrides: Overrides = None,
 ) -> None:
-    """Make an authority, and a kit of settings and credentials for each party.
+    """Make an authority, and a kit of settings and credentials for the coordinator and each site.
 
     Example: s2cfcm provision experiment.yaml --address hub.example.org:8470 --out kits
     """
@@ -49,7 +49,7 @@ def provision(
     typer.echo(
         f"Give {out / 'coordinator'} to the coordinator, and each folder in {out / 'sites'} to its site.\n"
         f"Keep {out / 'authority'} away from the coordinator: it holds the sites' id secret.\n"
-        "Each party then runs `s2cfcm check KIT`, and `s2cfcm site KIT` or `s2cfcm coordinator KIT` with --out DIR."
+        "Each then runs `s2cfcm check KIT`, and `s2cfcm site KIT` or `s2cfcm coordinator KIT` with --out DIR."
     )
 
 
@@ -76,7 +76,7 @@ def add(
 @kit.command()
 def renew(
     folder: Folder,
-    site: Annotated[str | None, typer.Argument(metavar="[SITE]", help="By default, the coordinator.")] = None,
+    site: Annotated[str | None, typer.Argument(metavar="SITE", help="By default, the coordinator.")] = None,
     request: SigningRequest = None,
     days: Days = 365,
 ) -> None:

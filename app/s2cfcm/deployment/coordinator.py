@@ -55,8 +55,8 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
 
 
 def _finished(settings: CoordinatorSettings, out: Path) -> Summary | None:
-    # Beside a checkpoint, the results may be those that an unfinished run is to replace.
-    if (out / CHECKPOINTS).exists() or not (summary := finished_summary(out, settings)):
+    summary = finished_summary(out, settings)
+    if not summary:
         return None
     present = [site for site in settings.sites if site in summary["sites"] or not settings.quorum]
     return summary if summary["sites"] == present else None
