@@ -74,11 +74,14 @@ def test_every_method_runs_and_a_variant_equals_its_built_in_twin(write, tmp_pat
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns"])
-def test_one_trial_of_files_gives_the_numbers_of_that_repeat_in_memory(write, tmp_path, blobs, layout):
+def test_one_trial_of_files_gives_the_numbers_of_that_repeat_in_memory(write, tmp_path, blobs, layout, reports):
     blobs.rename({"label": "tree", "a0": "label", "id": "key"}).write_csv(tmp_path / "blobs.csv")
     path, out = write(SMALL + "schema: {label: tree, id: key}"), tmp_path / "one"
     common = [f"layout={layout}", "split.faults.0.missing=0.1"]
     summary = run(path, out, overrides=[*common, "seed=1"], in_process=True)
+    assert len(reports) == 1
+    assert not (out / "report.html").exists()  # nothing else drew one
+    assert summary == json.loads((out / "summary.json").read_bytes())
     run(path, tmp_path / "study", overrides=[*common, "repeats=2"])
     assert_frame_equal(numbers(out).drop("repeat"), numbers(tmp_path / "study")[1].drop("repeat"), rel_tol=1e-4)
 

@@ -6,10 +6,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from s2cfcm.report import write_report
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
-from s2cfcm.summary import Summary, summarise, write_summary
+from s2cfcm.summary import Summary, summarise
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
@@ -24,7 +23,10 @@ from s2cfcm_site.simulated import SimulatedSite
 def simulate(
     experiment: Experiment, folder: Path, in_process: bool, watch: Watch | None, checkpoints: Path | None = None
 ) -> Summary:
-    """Run the experiment's `sites` and fill `folder` with the results, going on from `checkpoints` if it has any."""
+    """Run the experiment's `sites` into `folder`/sites, going on from `checkpoints` if it has any.
+
+    The caller writes the summary and the report, since it may have more to say.
+    """
     plan = Plan(experiment, tuple(site.name for site in experiment.sites))
     with ExitStack() as stack:
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
@@ -48,8 +50,6 @@ def simulate(
             summary = summarise(plan, *drive(plan, link, record, state))
         # The audit logs stay in the checkpoint too, until the results are whole.
         shutil.copytree(work / "sites", folder / "sites", copy_function=_move_or_copy)
-    write_summary(summary, folder)
-    write_report(folder)
     return summary
 
 
