@@ -168,6 +168,12 @@ def test_a_doubtful_mark_needs_the_setting(read, refusal, contents, mark, other)
     assert contents(read(text, decimal=other))["a"] == [7, 1234]
 
 
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_doubtful_point_is_not_settled_by_a_file_that_uses_both_marks(refusal, separator):
+    text = "length;mass;carbon\n39,1;3.750;-25.21799\n38,9;3.625;-24.5\n".replace(";", separator)
+    assert "line 2: the point in '3.750'" in refusal(text)
+
+
 @pytest.mark.parametrize("marker", ["?", "NA"])
 @pytest.mark.parametrize("empty", ["", "\n", ",\n"])
 def test_a_row_of_markers_is_an_object(read, contents, marker, empty):

@@ -129,20 +129,22 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _find_decimal(path: Path, separator: str, heading: Heading, columns: list[int]) -> str | None:
-    lines = {
-        row.cells[index]: row.line for row in reversed(heading.body) for index in columns if index < len(row.cells)
-    }
-    decimal = decimal_shown(lines)
-    # Semicolons hint at a country that writes a thousand as 1.000.
-    if decimal is None and separator == ";":
-        dotted = [cell for cell in lines if "." in cell and is_number(cell)]
-        if dotted and not any(decimal_shown([cell]) for cell in dotted):
-            cell = min(dotted, key=lines.__getitem__)
-            raise InputError(
-                f"{path}, line {lines[cell]}: the point in {cell!r} could mark decimals or thousands. "
-                'Set schema.decimal to "." or ",".'
-            )
-    return decimal
+    # Each column's cells, with the first line that holds each.
+    heads = [{row.cells[k]: row.line for row in reversed(heading.body) if k < len(row.cells)} for k in columns]
+    cells = [cell for head in heads for cell in head]
+    if decimal := decimal_shown(cells):
+        return decimal
+    # Semicolons, or another column's decimal commas, hint at a country that writes a thousand as 1.000.
+    if separator == ";" or any(decimal_shown([cell]) == "," for cell in cells):
+        for head in heads:
+            dotted = [cell for cell in head if "." in cell and is_number(cell)]
+            if dotted and not any(decimal_shown([cell]) for cell in head):
+                cell = min(dotted, key=head.__getitem__)
+                raise InputError(
+                    f"{path}, line {head[cell]}: the point in {cell!r} could mark decimals or thousands. "
+                    'Set schema.decimal to "." or ",", and use that mark in every column.'
+                )
+    return None
 
 
 def _suits_polars(file: TextFile, separator: str, above: int) -> bool:
