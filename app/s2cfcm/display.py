@@ -121,7 +121,7 @@ def _show_clusters(profiles: Profiles) -> None:
     shown = largest(profiles.sizes, _MOST_CLUSTERS)
     columns = {"cluster": [str(cluster) for cluster in shown]}
     if any(name is not None for name in profiles.classes):
-        columns["class"] = [shortened(profiles.classes[cluster] or "(not labelled)") for cluster in shown]
+        columns["class"] = [shortened(profiles.classes[cluster] or "(unlabelled)") for cluster in shown]
     columns["objects"] = [f"{profiles.sizes[cluster]:,}" for cluster in shown]
     if profiles.features and len(shown) > 1:
         columns[answers.TRAITS] = answers.traits(profiles, shown)

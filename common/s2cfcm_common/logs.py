@@ -26,7 +26,8 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time, fields = datetime.fromtimestamp(record.created, UTC), getattr(record, "fields", {})
+        time = datetime.fromtimestamp(record.created, UTC)
+        fields = getattr(record, "fields", {})
         if self._as_json:
             head = {"time": time.isoformat(timespec="milliseconds"), "level": record.levelname.lower()}
             return json.dumps(head | {"event": record.getMessage()} | fields, default=str)

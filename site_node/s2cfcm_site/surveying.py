@@ -59,7 +59,8 @@ def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tupl
     step = max(_BLOCK_CELLS // max(clusters, 2), 1024)
 
     def scan_block(start: int) -> tuple[Integers, int, Integers, Floats]:
-        block, unlabelled = memberships[start : start + step], ~labelled[start : start + step]
+        block = memberships[start : start + step]
+        unlabelled = ~labelled[start : start + step]
         shares = np.ascontiguousarray(block.T) if grouping is None else grouping.T @ block.T
         first, second = np.zeros((2, len(block)), block.dtype)
         for share in shares:  # numpy is slow along a short axis

@@ -51,7 +51,8 @@ def test_help_loads_no_heavy_library():
     ("line", "words"),
     [
         ("cluster absent.csv --out out", "absent.csv does not exist"),
-        ("cluster t.csv --out out --clusters many", "clusters"),
+        ("cluster t.csv --out out --clusters many", "valid integer; or should be 'auto' (got 'many')"),
+        ("cluster t.csv --out out --set schema.ignore=a,b", "write [a,b]"),
         (f"cluster t.csv --out {'x' * 300}", "name too long"),
         ("predict . t.csv --out found.csv", "model.npz"),
         ("report .", "summary.json"),

@@ -7,6 +7,8 @@ import typer
 
 from s2cfcm_common.errors import InputError
 
+_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".pq", ".npy", ".json", ".tsv", ".gz", ".bz2", ".xz", ".zip"}
+
 Out: TypeAlias = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder for the results.")]
 Overwrite: TypeAlias = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 Overrides: TypeAlias = Annotated[
@@ -23,7 +25,7 @@ def require_new_csv(out: Path, overwrite: bool, *inputs: Path | None) -> None:
     """Refuse an --out FILE that would lose something, or whose name promises another format."""
     if out.is_dir() or out.resolve() in [path.resolve() for path in inputs if path]:
         raise InputError(f"{out} is a folder or one of the inputs. Name a new file for the results.")
-    if out.suffix.lower() not in ("", ".csv", ".txt"):
+    if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{out}: the results are written as CSV. Name a file that ends in .csv.")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Name another file, or pass --overwrite.")

@@ -17,7 +17,7 @@ def segment(
     palette: Annotated[bool, typer.Option("--palette", help="Paint in distinct colours, as stacks are.")] = False,
     numbers: Annotated[
         Path | None,
-        typer.Option("--numbers", "--labels", metavar="PNG", help="Also write each pixel's cluster number."),
+        typer.Option(metavar="PNG", help="Also write each pixel's cluster number."),
     ] = None,
     memberships: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write a map for each cluster.")] = None,
     fuzzifier: Annotated[

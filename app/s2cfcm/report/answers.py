@@ -194,7 +194,8 @@ def hidden_scores(scores: HiddenScores) -> Answer:
     indices = f"adjusted Rand index {number(scores.ari)}, normalised mutual information {number(scores.nmi)}"
     verdict = f"Adjusted Rand index {number(scores.ari)}"
     if scores.accuracy is not None:
-        verdict, indices = f"{percent(scores.accuracy)} accurate", f"macro F1 {percent(scores.macro_f1)}, {indices}"
+        verdict = f"{percent(scores.accuracy)} accurate"
+        indices = f"macro F1 {percent(scores.macro_f1)}, {indices}"
     return Answer("How good is it, by the hidden labels?", verdict, f"On unlabelled objects: {indices}.")
 
 

@@ -46,7 +46,8 @@ class Scale:
 
 def _tick(value: float, step: float, percent: bool) -> str:
     if percent:
-        value, step = 100 * value, 100 * step
+        value = 100 * value
+        step = 100 * step
     if value and not 1e-5 < abs(value) < 1e7:
         return f"{value:.{math.ceil(math.log10(abs(value) / step)) + 1}g}".replace("-", "−")
     decimals = max(0, -math.floor(math.log10(step) + 1e-9)) if value else 0
@@ -74,7 +75,8 @@ def grid(canvas: Canvas, count: int, top: float, height: float, most_across: int
 
 def panel(canvas: Canvas, box: Box, x: Scale, y: Scale, title: str, x_title: str) -> tuple[Scale, Scale]:
     """Draw a frame in the box, and return the scales in its pixels."""
-    left, right = box.left + widest(label for _, label in y.ticks) + 8, box.left + box.width - 16
+    left = box.left + widest(label for _, label in y.ticks) + 8
+    right = box.left + box.width - 16
     x, y = x.over(left, right), y.over(box.bottom - 38, box.top + 26)
     canvas.text(box.left, box.top + 9, title, size=13, colour=INK, bold=True, room=box.width * 0.92)
     for value, label in y.ticks:

@@ -55,7 +55,8 @@ def heat_map(
     upright = widest(columns, size) <= wide - 2
     turn, reach = (0, wide) if upright else (40 if wide > 24 else 90, widest(columns, size, 130))
     top = 20 + (20 if upright else 12 + reach * (0.65 if turn == 40 else 1))
-    right, bottom = left + wide * len(columns), top + tall * len(rows)
+    right = left + wide * len(columns)
+    bottom = top + tall * len(rows)
     key = widest([shading.low_label], 11) + 8
     key_left = max(left, key)
     overhang = max(0.77 * reach - wide / 2, 0) if turn == 40 else 0
@@ -69,7 +70,8 @@ def heat_map(
         x, y = left + (column + 0.5) * wide, top - (11 if upright else 7)
         canvas.text(x, y, name, "middle" if upright else "start", size, INK, turn=turn, room=reach)
 
-    palette, gap = shading.palette(), 1.5 if min(wide, tall) > 14 else 0
+    palette = shading.palette()
+    gap = 1.5 if min(wide, tall) > 14 else 0
     levels = (np.clip((values - shading.low) / (shading.high - shading.low or 1), 0, 1) * (_LEVELS - 1)).round()
     cell = f"h{wide - gap:g}v{tall - gap:g}h{gap - wide:g}z"
     for level, (colour, _) in enumerate(palette):
@@ -84,7 +86,8 @@ def heat_map(
 
     if wide >= 26 and tall >= 16:
         for row, column in np.argwhere(~np.isnan(values)).tolist():
-            words, ink = written(row, column), palette[int(levels[row, column])][1]
+            words = written(row, column)
+            ink = palette[int(levels[row, column])][1]
             x, y = left + (column + 0.5) * wide - 0.7, top + (row + 0.5) * tall - 0.7
             canvas.text(x, y, words, "middle", min(12, (wide - 2) / widest([words], 1)), ink)
     return canvas.plot(bottom + 28, caption)

@@ -214,7 +214,7 @@ def _cluster_table(profiles: Profiles) -> Markup:
     total = max(sum(profiles.sizes), 1)
     words: dict[str, list[Content]] = {"Cluster": [f"#{cluster}" for cluster in shown]}
     if any(name is not None for name in profiles.classes):
-        words["Class"] = [shortened(profiles.classes[cluster] or "(not labelled)") for cluster in shown]
+        words["Class"] = [shortened(profiles.classes[cluster] or "(unlabelled)") for cluster in shown]
     if profiles.features:
         words[answers.TRAITS.capitalize()] = [*answers.traits(profiles, shown)]
     sizes = [profiles.sizes[cluster] for cluster in shown]

@@ -61,7 +61,8 @@ def _stage_canvas(run: Run) -> Canvas:
 
 
 def objective(run: Run) -> Plot:
-    canvas, found = _stage_canvas(run), stages(run)
+    canvas = _stage_canvas(run)
+    found = stages(run)
     boxes = grid(canvas, len(found), 0, 220)
     for box, (name, places) in zip(boxes, found.items(), strict=True):
         values = {k: run.history[k].objective for k in places}
@@ -72,7 +73,8 @@ def objective(run: Run) -> Plot:
 
 
 def terms(run: Run) -> Plot:
-    canvas, found = _stage_canvas(run), stages(run)
+    canvas = _stage_canvas(run)
+    found = stages(run)
     names = term_names(run)
     top = canvas.legend([(spaced(name), style(k)) for k, name in enumerate(names)])
     boxes = grid(canvas, len(found), top + 4, 220)
@@ -99,7 +101,8 @@ def _site_order(run: Run) -> tuple[list[int], str]:
 
 def beta(run: Run) -> Plot:
     order, which = _site_order(run)
-    shown, names = np.array([run.beta[site] for site in order])[:, order], [run.sites[site] for site in order]
+    shown = np.array([run.beta[site] for site in order])[:, order]
+    names = [run.sites[site] for site in order]
     most = float(shown.max()) or 1.0
     np.fill_diagonal(shown, np.nan)
     return heat_map(
@@ -117,7 +120,8 @@ def influence(run: Run) -> Plot | None:
     known = [place for place, entry in enumerate(run.history) if entry.influence]
     if not known:
         return None
-    places, order = _thinned(known, 120), run.least_heard()
+    places = _thinned(known, 120)
+    order = run.least_heard()
     heard = np.array([run.history[place].influence for place in places])
     named = sorted(order) if len(order) <= _MOST_COLOURED else order[:3]
     others = _thinned(order[len(named) :], MOST_SIDE)
@@ -130,7 +134,8 @@ def influence(run: Run) -> Plot | None:
     free = [0.0, 0.0]  # where each of two rows of names ends
     for name, held in stages(run).items():
         start = max(x.at(held[0] + 0.5), x.start)
-        row, room = int(start < free[0]), min(widest([name], 11, 120), canvas.width - start - 4)
+        row = int(start < free[0])
+        room = min(widest([name], 11, 120), canvas.width - start - 4)
         if start >= free[row] and held[-1] - held[0] < len(held):
             canvas.line([start, start], [y.start, y.end - 11 - 13 * row], FAINT, dashed=True)
             canvas.text(start + 4, y.end - 6 - 13 * row, name, size=11, room=room)
@@ -154,7 +159,8 @@ def gains(run: Run) -> Plot | None:
     if not judged:
         return None
     names, alone, together = zip(*judged, strict=True)
-    scale, canvas = Scale.around(alone + together, percent=True), Canvas(640)
+    scale = Scale.around(alone + together, percent=True)
+    canvas = Canvas(640)
     if len(names) > _MOST_RUNGS:
         x, y = panel(canvas, Box(0, 0, 640, 400), scale, scale, "Accuracy together", "accuracy alone")
         canvas.line([x.start, x.end], [y.start, y.end], SOFT, dashed=True)
@@ -183,11 +189,13 @@ def centre_text(found: Profiles, feature: int, value: float) -> str:
 def profiles(found: Profiles, most_features: int = 16) -> Plot | None:
     if not found.features:
         return None
-    features, clusters = found.ranking()[:most_features], largest(found.sizes, _MOST_PROFILED)
+    features = found.ranking()[:most_features]
+    clusters = largest(found.sizes, _MOST_PROFILED)
     values = np.vstack([np.array(found.centres)[clusters], found.overall()])[:, features].T
     contrasts = np.vstack([found.contrasts()[clusters], np.zeros(len(found.features))])[:, features].T
     reach = float(np.clip(np.ceil(2 * abs(contrasts).max()) / 2, 0.5, 2))
-    count, names = len(found.features) + found.left_out, cluster_names(found.classes)
+    count = len(found.features) + found.left_out
+    names = cluster_names(found.classes)
     which = f" These are the {len(features)} of {count:,} features that differ most." * (len(features) < count)
     which += f" The {len(clusters)} largest of {len(names):,} clusters are shown." * (len(clusters) < len(names))
     return heat_map(
@@ -207,7 +215,8 @@ def sizes(run: Run) -> Plot:
     which = f" The {len(clusters)} largest of {len(names):,} clusters are shown." * (len(clusters) < len(names))
     names = [names[k] for k in clusters]
     if len(run.sites) == 1:
-        counts, canvas = [run.totals[k] for k in clusters], Canvas(640)
+        counts = [run.totals[k] for k in clusters]
+        canvas = Canvas(640)
         x, y = ladder(canvas, names, Scale.around([0, max(*counts, 1)], whole=True, pad=0), 0, "objects", 90)
         for row, count in enumerate(counts):
             canvas.box(x.start, y.at(row) - 8, x.at(count) - x.start, 16, style(0).colour)
@@ -216,8 +225,11 @@ def sizes(run: Run) -> Plot:
     order, sites = _site_order(run)
     held = np.array([run.sizes[site] for site in order])
     shares = (held / np.maximum(held.sum(1, keepdims=True), 1))[:, clusters]
-    held, most = held[:, clusters], float(shares.max())
-    rows, columns, corner = [run.sites[site] for site in order], names, ("Site", "Cluster")
+    held = held[:, clusters]
+    most = float(shares.max())
+    rows = [run.sites[site] for site in order]
+    columns = names
+    corner = ("Site", "Cluster")
     if len(order) > max(len(clusters), FEW_SITES) or len(clusters) > _MOST_PROFILED:
         held, shares, rows, columns, corner = held.T, shares.T, columns, rows, corner[::-1]
     return heat_map(
@@ -235,12 +247,14 @@ def traffic(run: Run) -> Plot | None:
     kinds = sorted(run.traffic.items(), key=lambda kind: -kind[1].up - kind[1].down)[:_MOST_RUNGS]
     if not kinds:
         return None
-    canvas, names = Canvas(640), [name for name, _ in kinds]
+    canvas = Canvas(640)
+    names = [name for name, _ in kinds]
     up, down = Style(style(1).colour, 1), Style(style(0).colour, 1, hollow=True)
     top = canvas.legend([("left the sites", up), ("sent to the sites", down)], widest(names, most=230) + 12)
     x, y = ladder(canvas, names, Scale(0, max(1, kinds[0][1].up + kinds[0][1].down)), top, "", 200)
     for row, (_, kind) in enumerate(kinds):
-        middle, end = x.at(kind.up), x.at(kind.up + kind.down)
+        middle = x.at(kind.up)
+        end = x.at(kind.up + kind.down)
         if kind.up:
             canvas.box(x.start, y.at(row) - 7.5, max(middle - x.start, 1), 15, up.colour)
         if kind.down:

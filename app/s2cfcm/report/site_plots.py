@@ -15,8 +15,11 @@ _HEIGHT = 480
 
 
 def projection(overview: Overview) -> Plot:
-    points, doubts, canvas = overview.points, overview.doubts[: len(LETTERS)], Canvas()
-    groups, labelled = np.array(points.groups), np.array(points.labelled)
+    points = overview.points
+    doubts = overview.doubts[: len(LETTERS)]
+    canvas = Canvas()
+    groups = np.array(points.groups)
+    labelled = np.array(points.labelled)
     named = sorted(group for group, _ in Counter(points.groups).most_common(_MOST_GROUPS))
     rest = ~np.isin(groups, named)
     keys = [(overview.groups[group], style(k)) for k, group in enumerate(named)]
@@ -52,7 +55,8 @@ def projection(overview: Overview) -> Plot:
         canvas.marks([left], [height], Style(INK), 8.5)
         canvas.text(left, height, letter, "middle", 10, WHITE, bold=True)
     for k, group in enumerate(named):
-        own, name = groups == group, overview.groups[group]
+        own = groups == group
+        name = overview.groups[group]
         room = widest([name], 13, 190) * 1.06
         left, height = free_place(float(np.median(across[own])), float(np.median(down[own])), room / 2 + 8)
         canvas.badge(left, height, room + 12, style(k).colour)

@@ -48,7 +48,8 @@ def _forest(study: Study, entries: Sequence[Estimate], paired: bool, x_title: st
         return None
     score = entries[0].score
     ordered = sorted(entries, key=lambda e: (not paired and e.setting, study.methods.index(e.method), e.setting))
-    shown, canvas = ordered[:_MOST_RUNGS], Canvas(800)
+    shown = ordered[:_MOST_RUNGS]
+    canvas = Canvas(800)
     names = [" · ".join(filter(None, (study.describe(e.setting), "vs " * paired + e.method))) for e in shown]
     factor = 100 if paired and score in SHARES else 1
     ends = [factor * end for entry in shown for end in entry.interval] + [0] * paired
@@ -66,12 +67,14 @@ def _forest(study: Study, entries: Sequence[Estimate], paired: bool, x_title: st
 
 
 def comparison(study: Study, score: str) -> Plot | None:
-    entries, name = [entry for entry in study.means if entry.score == score], score_name(score)
+    entries = [entry for entry in study.means if entry.score == score]
+    name = score_name(score)
     return _forest(study, entries, False, name, f"Each method's mean {name}{_intervals(study)}.")
 
 
 def differences(study: Study, score: str) -> Plot | None:
-    entries, name = [entry for entry in study.differences if entry.score == score], score_name(score)
+    entries = [entry for entry in study.differences if entry.score == score]
+    name = score_name(score)
     return _forest(
         study,
         entries,
@@ -114,7 +117,8 @@ def sweep(study: Study, scores: Sequence[str], key: str) -> Plot | None:
         panels.setdefault((entry.score, study.describe(entry.setting, without=key)), []).append(entry)
     if not panels:
         return None
-    shown, canvas = list(panels.items())[:_MOST_PANELS], Canvas(720) if len(panels) == 1 else Canvas()
+    shown = list(panels.items())[:_MOST_PANELS]
+    canvas = Canvas(720) if len(panels) == 1 else Canvas()
     top = canvas.legend([(method, style(k)) for k, method in enumerate(study.methods)]) + 4
     boxes = [Box(0, top, canvas.width, 340)] if len(shown) == 1 else grid(canvas, len(shown), top, 250)
     for box, ((score, rest), entries) in zip(boxes, shown, strict=True):
@@ -125,7 +129,8 @@ def sweep(study: Study, scores: Sequence[str], key: str) -> Plot | None:
             own = sorted((entry for entry in entries if entry.method == method), key=lambda e: places[e.setting])
             own = own[:: math.ceil(len(own) / _MOST_POINTS) or 1]
             nudge = (k - (len(study.methods) - 1) / 2) * min(4 if numeric else 9, 40 / len(study.methods))
-            at, means = [x.at(places[entry.setting]) + nudge for entry in own], y.each(entry.mean for entry in own)
+            at = [x.at(places[entry.setting]) + nudge for entry in own]
+            means = y.each(entry.mean for entry in own)
             bars = (route([a, a], y.each(entry.interval)) for a, entry in zip(at, own, strict=True))
             canvas.stroke("".join(bars), style(k).colour, 1.3)
             if numeric and own:

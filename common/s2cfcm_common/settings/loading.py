@@ -39,7 +39,9 @@ class Document:
     """
 
     def __init__(self, source: str, data: Mapping[str, Any] | None = None) -> None:
-        self.source, self.data, self.values = source, dict(data or {}), 0
+        self.source = source
+        self.data = dict(data or {})
+        self.values = 0
         self.origins: dict[Place, str] = {}
         self.mistakes: list[str] = []
 
@@ -225,7 +227,9 @@ def _cause(kind: type[BaseModel], error: ErrorDetails) -> str:
 
 
 def _either(causes: Sequence[str]) -> str:
-    return "; or ".join(dict.fromkeys(causes))
+    """What each branch of a union wanted, with the value quoted once."""
+    *others, last = dict.fromkeys(causes)
+    return "; or ".join([*(cause.partition(" (got ")[0] for cause in others), last])
 
 
 def _keys(annotation: Any, prefix: str = "") -> Iterator[str]:

@@ -42,7 +42,7 @@ class Model(Settings):
     peers: Peers | None = None
     """β's prior ρ: for each site a list of the peers it hears or their weights, or a whole matrix. 0 cuts a link."""
     metric: Metric | None = None
-    """The form of the spread Σ that a view's clusters share."""
+    """The spread Σ that a view's clusters share: a full covariance, a variance for each feature, or one for all."""
     shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm."""
     prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -65,7 +65,7 @@ class Method(Settings):
     model: Model = Model()
     """The constants of the objective."""
     init: Init = "mountain"
-    """How sites find starting prototypes where labels give none."""
+    """How sites find starting centres where labels give none: at peaks of density, or by a genetic search."""
     tolerance: PositiveFloat = 1e-4
     """A stage has converged when J falls by less than this."""
     max_rounds: PositiveInt = 200

@@ -62,7 +62,8 @@ class _Categories:
         self.codes[rows] = np.array([*places, 0], np.int32)[column.codes]
 
     def coded(self, objects: int) -> Coded:
-        keys, final = sorted(self.places), np.full(len(self.places) + 1, -1, np.int32)
+        keys = sorted(self.places)
+        final = np.full(len(self.places) + 1, -1, np.int32)
         final[[self.places[key] for key in keys]] = np.arange(len(keys))
         for block in blocks(objects):
             self.codes[block] = final[self.codes[block]]
@@ -70,18 +71,20 @@ class _Categories:
 
 
 def _stored_table(path: Path, pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -> Table:
-    most, objects, text = pieces.most_rows(), 0, StoredText()
+    most = pieces.most_rows()
+    objects = 0
+    text = StoredText()
     roles: Roles | None = None
     categories: dict[str, _Categories] = {}
     notes: dict[str, None] = {}
     for cells, last in _with_last(pieces.each()):
-        if first := roles is None:
-            roles = assign_roles(cells, schema, kinds)
-        assert roles is not None
-        part, rows = interpret(cells, roles, schema), slice(objects, objects + cells.frame.height)
-        if (objects := rows.stop) > most:
+        roles = roles or assign_roles(cells, schema, kinds)
+        part = interpret(cells, roles, schema)
+        rows = slice(objects, objects + part.rows)
+        objects = rows.stop
+        if objects > most:
             raise InputError(f"{path} grew while it was read. Try again when it is complete.")
-        if first:
+        if rows.start == 0:
             # One file for all columns, since each file takes a descriptor.
             room = dict(zip(part.columns, zeros((len(part.columns), most), np.float64, True), strict=True))
             hashes = zeros((most * (part.ids is not None),), np.uint64, True)
@@ -121,8 +124,10 @@ def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
     """The pieces that hold rows, each with whether it is the last."""
     filled = (cells for cells in pieces if cells.frame.height)
     following = next(filled, None)
-    while cells := following:
-        yield cells, (following := next(filled, None)) is None
+    while following is not None:
+        cells = following
+        following = next(filled, None)
+        yield cells, following is None
 
 
 def _settled(roles: Roles, cells: Cells, part: Table) -> Roles:
@@ -162,5 +167,6 @@ def _places(pieces: Pieces, rows: list[int]) -> Iterator[str]:
     start = 0
     for cells in pieces.each():
         yield from (cells.place(row - start) for row in rows if 0 <= row - start < cells.frame.height)
-        if (start := start + cells.frame.height) > rows[-1]:
+        start += cells.frame.height
+        if start > rows[-1]:
             return

@@ -83,9 +83,11 @@ def _check_names(cells: Cells, schema: Schema, found: dict[str, int]) -> None:
     for setting, names in named.items():
         for name in names:
             if fold(name) not in found:
-                remedy = "Correct the setting, or override it for this site."
+                remedy = "Correct the setting; in a federation, each site can have its own schema."
                 if setting == "label":
-                    remedy = 'Correct the setting, or set it to "" for a site with no labels.'
+                    remedy = 'Correct the setting, or set it to "" for a table with no labels.'
+                elif "," in name and setting != "id":
+                    remedy = f"To name several columns, write [{name}]."
                 raise _absent(cells, name, f"schema.{setting} names", remedy)
 
 

@@ -52,7 +52,8 @@ def screen_numbers(name: str, values: Floats) -> str | None:
     if not _are_whole(head):
         return None
     words = _words(name)
-    named_id, named_date = _ID_NAME.fullmatch(words), _DATE_NAME.search(words)
+    named_id = _ID_NAME.fullmatch(words)
+    named_date = _DATE_NAME.search(words)
     if not (named_id or named_date or _are_calendar_days(head) or len(np.unique(head)) == len(head)):
         return None
     present = values[~np.isnan(values)]

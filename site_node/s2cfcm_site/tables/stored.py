@@ -39,7 +39,8 @@ class StoredText:
         if len(self._rows) == 1:
             return None
         start, stop, _ = rows.indices(self._rows[-1])
-        first, last = bisect_right(self._rows, start) - 1, bisect_right(self._rows, stop - 1)
+        first = bisect_right(self._rows, start) - 1
+        last = bisect_right(self._rows, stop - 1)
         batches = [pl.read_ipc(self._mapped[self._bytes[k] : self._bytes[k + 1]]) for k in range(first, last)]
         frame = pl.concat(batches).slice(start - self._rows[first], stop - start)
         return frame.get_column(name) if name in frame else None

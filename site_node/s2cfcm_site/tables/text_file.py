@@ -60,21 +60,16 @@ class TextFile:
 
     def pieces(self, size: int, head_lines: int) -> Iterator[Self]:
         """Runs of whole rows, of about `size` bytes. The first holds at least `head_lines` lines."""
-        head, above = sum(len(line.encode()) for line in islice(self.lines(), head_lines)), 0
+        head = sum(len(line.encode()) for line in islice(self.lines(), head_lines))
+        above = 0
         with self._open() as stream:
-            while content := stream.read(wanted := head + size):
-                while len(content) == wanted and not (end := _end_of_rows(content)):
-                    if wanted > head + size + 4 * MAX_LINE_CHARACTERS:  # which `lines` refuses
-                        end = wanted
-                        break
-                    content, wanted = content + stream.read(size), wanted + size
-                if len(content) == wanted:
-                    stream.seek(end - wanted, io.SEEK_CUR)
-                    content = content[:end]
+            while content := _read_rows(stream, head + size, size):
                 piece = copy.copy(self)
-                piece.content, piece.lines_above = content, above
+                piece.content = content
+                piece.lines_above = above
                 yield piece
-                head, above = 0, above + _line_ends(content)
+                head = 0
+                above += _line_ends(content)
 
     def most_lines(self) -> int:
         with self._open() as stream:
@@ -119,6 +114,19 @@ class TextFile:
         )
 
 
+def _read_rows(stream: IO[bytes], wanted: int, step: int) -> bytes:
+    """The whole rows in the next `wanted` bytes, reading on by `step` if no row ends there."""
+    content = stream.read(wanted)
+    longest = wanted + 4 * MAX_LINE_CHARACTERS  # `lines` refuses what is cut off beyond this
+    while len(content) == wanted and wanted <= longest:
+        if end := _end_of_rows(content):
+            stream.seek(end - wanted, io.SEEK_CUR)
+            return content[:end]
+        content += stream.read(step)
+        wanted += step
+    return content
+
+
 def _count(content: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
 
@@ -140,7 +148,8 @@ def _end_of_rows(content: bytes) -> int:
     quotes = _count(content[:end], '"')
     while quotes % 2 and end and last - end < _BLOCK_BYTES:
         start = content.rfind(mark, 0, end - 1) + 1
-        quotes, end = quotes - content.count(b'"', start, end), start
+        quotes = quotes - content.count(b'"', start, end)
+        end = start
     # No cell is this long, so the odd quote is a stray one, as in 5".
     return end if end and not quotes % 2 else last
 

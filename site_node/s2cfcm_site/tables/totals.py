@@ -31,7 +31,8 @@ def refuse_totals(cells: Cells, whole_columns: Iterable[pl.Series] | None = None
 
 
 def _ends_in_summary(numbers: pl.Series) -> bool:
-    last, above = numbers[-1], numbers.head(-1).drop_nulls()
+    last = numbers[-1]
+    above = numbers.head(-1).drop_nulls()
     if last is None or above.n_unique() < 2:
         return False
     total = float(above.sum())
