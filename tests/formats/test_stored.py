@@ -1,0 +1,137 @@
+"""Files that any version of a format wrote still open, and give the answers that they gave."""
+
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from formats.write import KINDS, SITES, STORED, write_experiment
+from s2cfcm import DiscriminantClassifier, RunError, run
+from s2cfcm.deployment import ledger
+from s2cfcm.deployment.kits import Kits
+from s2cfcm.deployment.provisioning import provision
+from s2cfcm.report import write_report
+from s2cfcm.summary import summarise
+from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_coordinator.checkpoints import Checkpoints
+from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.tables import read_table
+from s2cfcm_site.toolbox.scales.choice import Scales
+
+
+def each(pattern):
+    paths = sorted(STORED.glob(pattern))
+    assert paths, pattern
+    return pytest.mark.parametrize("path", paths, ids=[str(path.relative_to(STORED)) for path in paths])
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_version_of_every_format_is_stored(kind):
+    stored = {path.name for path in STORED.glob(f"{kind}-*")}
+    assert stored == {f"{kind}-{version}" for version in range(1, KINDS[kind][0] + 1)}, "run tests/formats/write.py"
+
+
+@each("model-*/*.npz")
+def test_a_model_places_objects_as_it_did(path):
+    model, schema = SiteModel.load(path)
+    answers = read(path.with_suffix(".json"))
+    memberships = model.place(model.read(path.with_name("new.csv"), schema))
+    np.testing.assert_allclose(memberships, answers["memberships"], atol=1e-7)
+    predicted = model.predicted(memberships)
+    assert [predicted.levels[code] for code in predicted.codes] == answers["predicted"]
+
+
+@each("classifier-*/*.npz")
+def test_a_classifier_decides_as_it_did(path):
+    classifier = DiscriminantClassifier.load(path)
+    answers = read(path.with_suffix(".json"))
+    new = pl.read_csv(path.with_name("new.csv"))
+    np.testing.assert_allclose(classifier.margins(new), answers["margins"], atol=1e-7)
+    assert classifier.predict(new).tolist() == answers["predicted"]
+
+
+@each("checkpoint-*/*/*.npz")
+def test_a_checkpoint_resumes_to_the_end(path, tmp_path):
+    (checkpoint := tmp_path / "checkpoint").mkdir()
+    shutil.copy(path, checkpoint / "state.npz")
+    shutil.copy(path.with_name("id.secret"), checkpoint)
+    experiment = path.with_name("experiment.yaml")
+    plan = Plan(load(experiment, Experiment), SITES)
+    state = Checkpoints(checkpoint, plan).load()
+    if isinstance(state.phase, Outcome):  # only a deployment saves this, and its sites have their results by then
+        summary = summarise(plan, state.phase, state)
+    else:
+        summary = run(experiment, tmp_path, in_process=True, resume=True, progress=False)
+        for site in SITES:
+            predicted = pl.read_csv(tmp_path / "sites" / site / "memberships.csv")["predicted"]
+            assert (predicted == pl.read_csv(path.with_name(f"{site}.csv"))["truth"]).mean() > 0.8
+    assert (summary["run"], summary["converged"]) == (state.run, True)
+    done = [entry.step.objective for entry in state.history]
+    assert [entry["objective"] for entry in summary["history"][: len(done)]] == done
+
+
+@each("summary-*/*.json")
+def test_a_runs_report_is_drawn_again(path, tmp_path):
+    shutil.copy(path, tmp_path / "summary.json")
+    page = write_report(tmp_path).read_text()
+    assert all(words in page for words in (*SITES, "class 2", "<svg"))
+
+
+@each("overview-*")
+def test_a_sites_report_is_drawn_again(path, tmp_path):
+    write_report(shutil.copytree(path, tmp_path / "out"))
+    page = (tmp_path / "out/sites/north/report.html").read_text()
+    assert all(words in page for words in ("north", "class 2", "ward", "<svg"))
+
+
+@each("study-*")
+def test_a_studys_report_is_drawn_again(path, tmp_path):
+    page = write_report(shutil.copytree(path, tmp_path / "out")).read_text()
+    assert all(words in page for words in ("alone", "split.labelled", "<svg"))
+
+
+@each("provenance-*")
+def test_a_record_of_provenance_still_tells_which_table_changed(path, tmp_path):
+    folder = shutil.copytree(path, tmp_path / "earlier")
+    record = read(folder / "provenance.json")
+    record["sha256"] = {str(folder / name): digest for name, digest in record["sha256"].items()}
+    (folder / "provenance.json").write_text(json.dumps(record))
+    pl.read_csv(folder / "east.csv")[1:].write_csv(folder / "east.csv")
+    notes = run(folder / "experiment.yaml", tmp_path / "out", in_process=True, progress=False)["notes"]
+    (note,) = (note for note in notes if "has changed" in note)
+    assert "east.csv" in note
+
+
+@each("scales-*")
+def test_scales_change_a_table_as_they_did(path):
+    scaled = Scales.load(path / "scales.yaml").apply(read_table(path / "new.csv", Schema())).columns
+    answers = read(path / "answers.json")
+    assert list(scaled) == answers["kept"]
+    np.testing.assert_array_equal(scaled["b"], answers["b"])
+    assert [scaled["ward"].levels[code] for code in scaled["ward"].codes] == answers["ward"]
+
+
+@each("ledger-*")
+def test_a_ledger_still_knows_its_table(path, tmp_path):
+    record = shutil.copy(path / ledger.FILE, tmp_path / ledger.FILE)
+    pl.read_csv(path / "table.csv")[1:].write_csv(tmp_path / "fewer.csv")
+    with pytest.raises(RunError, match="fewer than 3"):
+        ledger.admit(read_table(tmp_path / "fewer.csv", Schema()), record, 3)
+
+
+@each("federation-*")
+def test_an_authoritys_record_still_makes_kits(path, tmp_path):
+    provision(load(write_experiment(tmp_path / "rows", "rows"), Experiment), "localhost:1", tmp_path / "kits", 1)
+    shutil.copy(path / "federation.json", tmp_path / "kits/authority")
+    site = load(Kits.open(tmp_path / "kits").add("west", None, None, 1) / "site.yaml", SiteSettings)
+    assert (site.coordinator, site.policy.layouts) == ("hub.example.org:8470", ["rows"])

@@ -1,0 +1,210 @@
+"""Write the stored files of each format's current version, from synthetic data: python tests/formats/write.py
+
+Each goes in `stored/KIND-VERSION/`, with the inputs and answers that its test needs. Other versions are left alone.
+Name some kinds to write only those.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import yaml
+
+from s2cfcm import DiscriminantClassifier, run, summary
+from s2cfcm.deployment import kits, ledger
+from s2cfcm.deployment.provisioning import provision
+from s2cfcm.experiments import provenance, summaries
+from s2cfcm.simulation.running import simulate
+from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.schema import Schema
+from s2cfcm_coordinator import checkpoints
+from s2cfcm_coordinator.driver import State
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site import model, overview
+from s2cfcm_site.tables import read_table
+from s2cfcm_site.toolbox import discriminants
+from s2cfcm_site.toolbox.scales import choice
+
+STORED = Path(__file__).with_name("stored")
+SITES = ("north", "east", "south")
+RUNS = {
+    "rows": {"layout": "rows"},
+    "columns": {"layout": "columns"},
+    "induced": {"layout": "rows", "method": "induced"},
+}
+SCALES = {
+    "features": {
+        "a": {},
+        "b": {"cuts": [-1, 1], "values": [-2, 0, 2]},
+        "c": {},
+        "ward": {"groups": {"low": ["w0", "w1"]}},
+    }
+}
+
+
+def objects(count, seed=0):
+    """Three classes, with a category and a few missing cells. A quarter are labelled; `truth` is for scoring."""
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(count) % 3
+    values = 3 * np.tile(np.eye(3), 2)[truth] + rng.normal(size=(count, 6))
+    values[rng.random(values.shape) < 0.02] = np.nan
+    table = pl.DataFrame(values.round(2), list("abcdef"), orient="row").fill_nan(None)
+    names = pl.Series([f"class {number}" for number in truth])
+    return table.with_columns(
+        ward=pl.Series([f"w{number}" for number in rng.integers(3, size=count)]),
+        id=pl.int_range(count),
+        label=names.clone().scatter(range(count // 4, count), None),
+        truth=names,
+    )
+
+
+def write_experiment(folder, kind, **settings):
+    folder.mkdir(parents=True)
+    for place, site in enumerate(SITES):
+        if kind == "columns":
+            own = objects(60).select("id", "label", "truth", *"abcdef"[2 * place : 2 * place + 2])
+        else:
+            own = objects(40, seed=place).drop(*"def")
+        own.write_csv(folder / f"{site}.csv")
+    keys = RUNS[kind] | {"sites": [{"name": site, "data": f"{site}.csv"} for site in SITES], "tolerance": 0.003}
+    keys |= {"schema": {"ignore": ["truth"]}} | settings
+    (folder / "experiment.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "experiment.yaml"
+
+
+def finished(work, kind, **settings):
+    experiment = write_experiment(work / kind, kind, **settings)
+    run(experiment, work / kind / "out", in_process=True, progress=False)
+    return work / kind / "out"
+
+
+def write_models(folder, work):
+    new = objects(12, seed=9).drop("truth", "label")
+    new.write_csv(folder / "new.csv")
+    for kind, settings in (("rows", {"schema": {"ignore": ["truth"], "scales": SCALES}}), ("columns", {})):
+        path = shutil.copy(finished(work, kind, **settings) / "sites/north/model.npz", folder / f"{kind}.npz")
+        saved, schema = model.SiteModel.load(path)
+        memberships = saved.place(saved.read(folder / "new.csv", schema))
+        classes = saved.predicted(memberships)
+        answers = {"memberships": memberships.tolist(), "predicted": [classes.levels[c] for c in classes.codes]}
+        path.with_suffix(".json").write_text(json.dumps(answers))
+
+
+def write_classifiers(folder, work):
+    table = objects(60)
+    new = objects(12, seed=9).select("a", "b", "c", "ward")
+    new.write_csv(folder / "new.csv")
+    for scheme in ("maximum", "one-against-rest", "pairwise", "piecewise", "threshold"):
+        labels = (table["truth"] == "class 0").cast(int) if scheme == "threshold" else table["truth"]
+        fitted = DiscriminantClassifier(scheme, margin=2, parts=2).fit(table.select(new.columns), labels)
+        fitted.save(folder / f"{scheme}.npz")
+        answers = {"margins": fitted.margins(new).tolist(), "predicted": fitted.predict(new).tolist()}
+        (folder / f"{scheme}.json").write_text(json.dumps(answers))
+
+
+def write_checkpoints(folder, work):
+    for kind in RUNS:
+        _write_phases(write_experiment(folder / kind, kind), work / kind)
+
+
+def _write_phases(path, work):
+    """A checkpoint from the first time that a run is in each class of phase."""
+    experiment = load(path, Experiment)
+    saved = checkpoints.Checkpoints(work / "copy", Plan(experiment, SITES))
+
+    def keep_first(state):
+        target = path.with_name(f"{type(state.phase).__name__}.npz")
+        if not target.exists():
+            saved.save(state)
+            shutil.move(work / "copy/state.npz", target)
+
+    (work / "checkpoint").mkdir(parents=True)
+    # The secret is part of a simulation's checkpoint. This one guards nothing.
+    (work / "checkpoint/id.secret").write_text("not a secret, but a fixture")
+    shutil.copy(work / "checkpoint/id.secret", path.parent)
+    keep_first(State.begin(SITES))
+    simulate(experiment, work, True, keep_first, work / "checkpoint")
+
+
+def write_summaries(folder, work):
+    for kind in RUNS:
+        shutil.copy(finished(work, kind) / "summary.json", folder / f"{kind}.json")
+
+
+def write_overviews(folder, work):
+    out = finished(work, "rows")
+    (folder / "sites/north").mkdir(parents=True)
+    for name in ("summary.json", f"sites/north/{overview.FILE}"):
+        shutil.copy(out / name, folder / name)
+
+
+def write_study(folder, work):
+    objects(120).drop("label").rename({"truth": "label"}).write_csv(work / "table.csv")
+    keys = {"layout": "rows", "split": {"data": "table.csv", "sites": 3}, "repeats": 2, "compare": ["alone"]}
+    (work / "study.yaml").write_text(yaml.safe_dump(keys | {"sweep": {"split.labelled": [0.2, 0.4]}}))
+    run(work / "study.yaml", work / "out", progress=False)
+    _copy_without(work, work / "out/summary.json", folder)
+
+
+def write_provenance(folder, work):
+    out = finished(work, "rows")
+    for path in (*out.parent.glob("*.*"), out / "provenance.json"):
+        _copy_without(out.parent, path, folder)
+
+
+def write_scales(folder, work):
+    objects(12, seed=9).drop("truth").write_csv(folder / "new.csv")
+    scales = choice.Scales.from_data(SCALES)
+    scales.save(folder / "scales.yaml")
+    scaled = scales.apply(read_table(folder / "new.csv", Schema())).columns
+    wards = [scaled["ward"].levels[code] for code in scaled["ward"].codes]
+    (folder / "answers.json").write_text(json.dumps({"kept": list(scaled), "b": scaled["b"].tolist(), "ward": wards}))
+
+
+def write_ledger(folder, work):
+    objects(40).drop("truth").write_csv(folder / "table.csv")
+    ledger.admit(read_table(folder / "table.csv", Schema()), folder / ledger.FILE, 3)
+
+
+def write_federation(folder, work):
+    """Only the authority's record: its keys are never stored."""
+    provision(load(write_experiment(work / "rows", "rows"), Experiment), "hub.example.org:8470", work / "kits", 1)
+    shutil.copy(work / "kits/authority/federation.json", folder)
+
+
+def _copy_without(root, path, folder):
+    (folder / path.name).write_text(path.read_text().replace(f"{root}/", ""))
+
+
+KINDS = {
+    "model": (model.ARCHIVE.format, write_models),
+    "classifier": (discriminants.model.ARCHIVE.format, write_classifiers),
+    "checkpoint": (checkpoints.ARCHIVE.format, write_checkpoints),
+    "summary": (summary.FORMAT, write_summaries),
+    "overview": (overview.FORMAT, write_overviews),
+    "study": (summaries.FORMAT, write_study),
+    "provenance": (provenance.FORMAT, write_provenance),
+    "scales": (choice.FORMAT, write_scales),
+    "ledger": (ledger.ARCHIVE.format, write_ledger),
+    "federation": (kits.FORMAT, write_federation),
+}
+
+
+def main(kinds):
+    for kind in kinds or KINDS:
+        version, write = KINDS[kind]
+        target = STORED / f"{kind}-{version}"
+        with TemporaryDirectory() as draft, TemporaryDirectory() as work:
+            write(Path(draft), Path(work).resolve())
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree(draft, target)
+        print(f"Wrote {target}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
