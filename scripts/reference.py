@@ -51,17 +51,17 @@ COMMANDS = f"""{GENERATED}
 
 # Commands
 
-Each command's `--help` says the same. Keys for `--set` are in [Settings](settings.md), and what is written in
-[Results](results.md). Progress and logs go to standard error.
+Each command's `--help` says the same, and `s2cfcm --version` prints the version. Keys for `--set` are in
+[Settings](settings.md), and what is written in [Results](results.md). Progress and logs go to standard error.
 
 | Exit status | Meaning |
 |--:|---|
 | 0 | done |
-| 1 | the run failed or was interrupted; `--resume` goes on from its checkpoint |
+| 1 | a check failed, or the run failed or was interrupted; `--resume` goes on from its checkpoint |
 | 2 | bad input or settings |
 | 3 | a stage reached `max_rounds`; the results are still written |
 
-Kernels compile on first use and are cached. They use every core, or `OMP_NUM_THREADS` of them, with the same result.
+Commands use every core, or `OMP_NUM_THREADS` of them, with the same result.
 """
 
 
@@ -168,7 +168,9 @@ def command_section(name: str, command: Any) -> str:
     paragraphs = [" ".join(text.split()) for text in command.help.split("\n\n")]
     text = [f"Example: `{own.partition(': ')[2]}`" if own.startswith("Example: ") else own for own in paragraphs]
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-    rows = [(f"`{words.removesuffix(' <path>')}`", meaning) for words, meaning in records]
+    rows = [
+        (f"`{words if words.startswith('-') else words.partition(' <')[0]}`", meaning) for words, meaning in records
+    ]
     options = [table(["Argument or option", "Meaning"], rows)] if rows else [""]
     return "\n\n".join([f"\n## {name}", *text, *options]).rstrip() + "\n"
 

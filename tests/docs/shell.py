@@ -9,12 +9,14 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+from deployment.federations import free_port
 from s2cfcm.commands import main
 from s2cfcm_common.logs import logger
 
 # Anything else might install something or reach another machine, so its block must be marked as not run.
 PROGRAMS = {"s2cfcm", "python", "cat", "cp", "cut", "diff", "echo", "grep", "head", "ls", "mkdir", "mv", "rm", "sed"}
 LONGEST_WAIT = 300
+REHEARSAL = "localhost:8470"  # moved to a free port
 
 
 def lines(text):
@@ -33,8 +35,10 @@ def split(line):
 class Shell:
     def __init__(self):
         self.jobs = []
+        self.address = f"localhost:{free_port()}"
 
     def run(self, line):
+        line = line.replace(REHEARSAL, self.address)
         words, simple = split(line)
         if words == ["wait"]:
             assert [job.wait(LONGEST_WAIT) for job in self.jobs] == [0] * len(self.jobs)
