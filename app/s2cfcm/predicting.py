@@ -24,14 +24,19 @@ _MOST_CLASSES = 20
 
 
 def find_model(path: Path) -> Path:
-    """The model's file, given that or its folder."""
+    """The model's file, given that, its folder, or a site's folder of runs."""
     if not path.is_dir():
         return path
     if sites := sorted(found.parent.name for found in path.glob(f"sites/*/{MODEL_FILE}")):
         raise InputError(
             f"{path} holds a model for each of the sites {listed(sites)}. Name one, such as {path / 'sites' / sites[0]}"
         )
-    return path / MODEL_FILE
+    if (path / MODEL_FILE).exists():
+        return path / MODEL_FILE
+    runs = sorted(path.glob(f"[!.]*/{MODEL_FILE}"))  # their names sort by time
+    if len(runs) > 1:
+        raise InputError(f"{path} holds {len(runs):,} runs. Name one, such as {runs[-1].parent}")
+    return runs[0] if runs else path / MODEL_FILE
 
 
 def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[str]) -> None:

@@ -72,6 +72,16 @@ def test_predict_asks_which_site_of_a_federation(tmp_path):
         predicting.find_model(tmp_path)
 
 
+def test_predict_finds_a_sites_only_run_and_asks_among_several(tmp_path):
+    (tmp_path / "first").mkdir()
+    (tmp_path / "first/model.npz").touch()
+    assert predicting.find_model(tmp_path) == tmp_path / "first/model.npz"
+    (tmp_path / "second").mkdir()
+    (tmp_path / "second/model.npz").touch()
+    with pytest.raises(InputError, match=r"2 runs.*second$"):
+        predicting.find_model(tmp_path)
+
+
 @pytest.mark.parametrize("name", ["found.xlsx", "found.parquet", "found.csv.gz"])
 def test_csv_is_not_written_under_another_formats_name(tmp_path, name):
     with pytest.raises(InputError, match="written as CSV"):

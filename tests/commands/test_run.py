@@ -17,6 +17,7 @@ import s2cfcm as package
 from federations import blobs, command, s2cfcm
 from s2cfcm.simulation.processes import site_processes
 from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
+from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
@@ -70,6 +71,10 @@ def test_results_are_written_when_rounds_run_out_and_never_replaced_unasked(tmp_
     assert (refused.returncode, (tmp_path / "out/summary.json").read_text()) == (2, before)
     assert "--overwrite" in refused.stderr
     assert s2cfcm(*arguments, "--overwrite").returncode == 0
+
+
+def test_a_sites_name_may_have_a_separate_accent():
+    assert SiteEntry(name="Zu\u0308rich", data="table.csv").name == "Z\u00fcrich"
 
 
 def spoil_a_cell(folder):

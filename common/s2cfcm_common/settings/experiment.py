@@ -1,6 +1,7 @@
 """An experiment file: the method, and the sites to run it on."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ SITE_NAME = r"\w([\w .'&()-]{0,62}[\w)])?"
 
 
 def _folder_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # macOS may write é as two characters
     if not re.fullmatch(SITE_NAME, name):
         raise ValueError(
             "a site's name is also a folder's: use up to 64 letters, digits, spaces and _ . - ' & ( ), "

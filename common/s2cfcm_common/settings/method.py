@@ -28,7 +28,7 @@ class Model(Settings):
     """The constants of the objective. Those left empty are chosen from the data."""
 
     supervision: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    """α: a labelled object weighs 1 + α. 0 uses labels only for the start."""
+    """α: a labelled object weighs 1 + α. 0 uses labels only for the start. By default chosen from the data."""
     label_noise: Annotated[float, Field(ge=1e-300, lt=0.5)] | None = None
     """ε: the share of a label's belief that goes to other classes. By default almost 0 in rows, else 0.001."""
     fuzziness: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
@@ -42,11 +42,13 @@ class Model(Settings):
     peers: Peers | None = None
     """β's prior ρ: for each site a list of the peers it hears or their weights, or a whole matrix. 0 cuts a link."""
     metric: Metric | None = None
-    """The spread Σ that a view's clusters share: a full covariance, a variance for each feature, or one for all."""
+    """The spread Σ that a view's clusters share: a full covariance, a variance for each feature, or one for all.
+    By default chosen from the data."""
     shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm."""
+    """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm. By default chosen from the data."""
     prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
-    """The most prototypes for each labelled class. In columns, 1 turns the final blend off."""
+    """The most prototypes for each labelled class. In columns, 1 turns the final blend off.
+    By default chosen from the data."""
     min_support: NonNegativeFloat = 3.0
     """The fewest objects that a centre must be worth to leave a site. A deployed site may demand more."""
 
