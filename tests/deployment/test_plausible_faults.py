@@ -1,0 +1,88 @@
+"""Real messages with one fault that leaves every number finite and every array of its type."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from deployment.tapping import recording
+from s2cfcm_common.protocol import messages
+from s2cfcm_common.protocol.codec import decode, encode
+from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.protocol.guard import Guard
+from s2cfcm_proto.v1.federation_pb2 import Uplink
+
+
+def waiting_for(kind):
+    """The first message of this kind in a real run, and the guard's check that is due."""
+    guard = Guard()
+    for layout in ("rows", "columns"):
+        for _, request, reply in recording(layout).dialogue():
+            for message, check in ((request, guard.request), (reply, guard.reply)):
+                if isinstance(message, kind):
+                    return message, check
+                check(message)
+    raise AssertionError(f"no run sends {kind}")
+
+
+def changed(message, path, change):
+    """`path` names fields, or places in tuples, joined by dots."""
+    if not path:
+        return change(message)
+    name, _, rest = path.partition(".")
+    if name.isdigit():
+        return tuple(changed(item, rest, change) if k == int(name) else item for k, item in enumerate(message))
+    return replace(message, **{name: changed(getattr(message, name), rest, change)})
+
+
+def indefinite(second):
+    second = second.copy()
+    second[:, 0, 1] = second[:, 1, 0] = 50
+    return second
+
+
+FAULTS = {
+    "an unknown layout": (messages.Describe, "layout", lambda _: "diagonal", "not one of"),
+    "a class in two spellings": (messages.Description, "classes.1", lambda _: "CLASS 0", "repeats"),
+    "more labels than objects": (messages.Description, "labelled.0", lambda _: 81, "do not fit"),
+    "a group of one class too many": (messages.Offer, "groups.clusters", lambda own: own * 0 + 3, "unknown class"),
+    "groups with too few features": (messages.Offer, "groups.centres", lambda own: own[:, 1:], "has shape"),
+    "more right than tested": (messages.Judgement, "by_means", lambda _: 1000.0, "more labels right"),
+    "a negative variance on a diagonal axis": (messages.Moments, "second", indefinite, "not a second moment"),
+    "too many designs": (messages.Weigh, "starts", lambda own: own[:1] * 99, "designs"),
+    "a doubled say": (messages.RowsReply, "sums.0.prototypes.mass", lambda own: 2 * own, "not shares"),
+    "other clusters": (messages.RowsReply, "sums.0.prototypes.clusters", lambda own: own + 1, "not shares"),
+    "an id twice": (messages.Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
+    "a label of one class too many": (messages.Roster, "labels", lambda own: own * 0 + 3, "outside"),
+    "too few objects": (messages.Memberships, "codes", lambda own: own[1:], "has shape"),
+    "too few clusters": (messages.Memberships, "codes", lambda own: own[:, 1:], "clusters"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_guard_refuses(fault):
+    kind, path, change, reason = FAULTS[fault]
+    message, check = waiting_for(kind)
+    with pytest.raises(MalformedError, match=reason):
+        check(changed(message, path, change))
+    check(message)
+
+
+def test_a_roster_lists_as_many_objects_as_were_described():
+    roster, check = waiting_for(messages.Roster)
+    with pytest.raises(MalformedError, match="has shape"):
+        check(replace(roster, ids=roster.ids[1:], labels=roster.labels[1:]))
+
+
+def test_the_limit_is_on_all_of_a_messages_arrays_together():
+    frames = list(encode(messages.Validation(1, np.zeros(100), np.zeros(100)), Uplink, 1))
+    assert len(list(decode(iter(frames), 1600))) == 1
+    with pytest.raises(MalformedError, match="larger than the limit"):
+        list(decode(iter(frames), 1599))
+
+
+def test_an_array_with_too_few_bytes_is_refused_and_not_waited_for():
+    (frame,) = encode(messages.Validation(1, np.zeros(2), np.zeros(2)), Uplink, 1)
+    frame.validation.gaps.data = bytes(15)
+    with pytest.raises(MalformedError, match="does not match its shape"):
+        list(decode(iter([frame])))
