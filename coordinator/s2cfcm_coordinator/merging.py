@@ -18,7 +18,8 @@ MOST_FOUND = 40  # clusters, when the number is not given
 _MOST_PEAKS = 1500
 _WELL_SEPARATED = 0.5  # a silhouette
 _SHRINKAGE = 0.2
-_PARSIMONY = 0.03
+_ALLOWANCE = 0.2  # nats added to each gain, so that the silhouette decides among small ones
+_RIDGE = 0.1  # added to each variance, or a feature with few values would pay for any split
 _GAP = 6.0  # standard deviations within a peak
 
 
@@ -44,11 +45,21 @@ class Peaks:
             centres, mass = means(centres, mass, groups), np.bincount(groups, mass)
         return cls(centres, mass, within)
 
-    def best_count(self, rng: np.random.Generator) -> int:
-        """The number of clusters with the best silhouette, less a little for each doubling."""
-        counts = range(2, min(MOST_FOUND, self._distinct, max(2, int(self.mass.sum()) // 5)) + 1)
-        scores = {k: self._silhouette(k_means(self.centres, self.mass, k, rng, 5)) for k in counts}
-        return max(scores, key=lambda k: scores[k] - _PARSIMONY * np.log(k), default=1)
+    def best_count(self, rng: np.random.Generator) -> tuple[int, str]:
+        """The number of clusters with the best silhouette × √(gain for each cluster), and a note on the choice.
+
+        The silhouette alone favours two halves, or a cluster for every peak; the gain alone, ever more clusters.
+        """
+        scores, gains = {}, {}
+        for count in range(2, min(MOST_FOUND, self._distinct, max(2, int(self.mass.sum()) // 5)) + 1):
+            groups = k_means(self.centres, self.mass, count, rng, 5)
+            gains[count] = self._gain(groups)
+            scores[count] = self._silhouette(groups) * np.sqrt((max(gains[count], 0) + _ALLOWANCE) / count)
+        if max(gains.values(), default=0) <= 0:
+            return min(scores, default=1), "No number of clusters fits better than one, so they may not be distinct."
+        ranked = sorted(scores, key=lambda count: -scores[count])
+        others = ", ".join(map(str, ranked[1:4]))
+        return ranked[0], f"The next best numbers of clusters: {others}. To try one, set `clusters`." if others else ""
 
     def merge(self, count: int, rng: np.random.Generator) -> Floats:
         """Centres of the peaks that many k-means runs keep together, so that no one run's luck decides."""
@@ -96,6 +107,20 @@ class Peaks:
         variances, axes = np.linalg.eigh(self.within)
         whitening: Floats = axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-9)
         return whitening
+
+    def _gain(self, groups: Integers) -> float:
+        """How much better than one Gaussian these groups fit, in nats an object, less Akaike's charge for them."""
+        objects = self.mass.sum()
+        share = self.mass / objects
+
+        def variances(groups: Integers) -> Floats:
+            offsets = self.centres - means(self.centres, self.mass, groups)[groups]
+            return np.linalg.eigvalsh(self.within + (offsets.T * share) @ offsets).clip(0)
+
+        whole, sizes = variances(np.zeros_like(groups)), np.bincount(groups, share)
+        tighter = np.log((whole + _RIDGE) / (variances(groups) + _RIDGE)).sum() / 2
+        parameters = (len(sizes) - 1) * (1 + (whole / (whole + _RIDGE)).sum())
+        return float(tighter + sizes @ np.log(sizes) - parameters / objects)
 
     def _silhouette(self, groups: Integers) -> float:
         """The objects' mean silhouette, estimated from the peaks, in units of the groups' own spread."""

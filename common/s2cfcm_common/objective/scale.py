@@ -12,6 +12,7 @@ from s2cfcm_common.names import fold
 from s2cfcm_common.protocol.messages import Feature
 
 _OTHER_UNITS = 8.0  # a ratio of standard deviations
+_FAR_OUT, _ENOUGH = 2.5, 10  # standard deviations; objects
 _MOST_NAMED = 8
 
 
@@ -72,6 +73,11 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
             continue
         odd = _in_other_units(numeric)
         notes += [f"{site}: {name!r} seems to be in other units than at the other sites." for site in odd]
+        notes += [
+            f"{site}: {name!r} is always {numeric[site].mean:g}, far from the other sites' values. "
+            "If that means not measured, list it under schema.missing."
+            for site in _with_placeholder(numeric)
+        ]
         features.append(replace(_merge([f for site, f in numeric.items() if site not in odd]), name=name))
         if numeric and not features[-1].variance:
             constant.append(name)
@@ -109,6 +115,15 @@ def _in_other_units(offers: Mapping[str, Feature]) -> list[str]:
         )
 
     return [site for site, offer in varied.items() if is_odd(offer)]
+
+
+def _with_placeholder(offers: Mapping[str, Feature]) -> list[str]:
+    """Sites that hold one value only, which is far out for the sites that hold several."""
+    usual = _merge([offer for offer in offers.values() if offer.variance])
+    constant = {site: offer.mean for site, offer in offers.items() if not offer.variance and offer.support >= _ENOUGH}
+    return [
+        site for site, value in constant.items() if usual.variance and abs(value - usual.mean) > _FAR_OUT * unit(usual)
+    ]
 
 
 def _merge(offers: Sequence[Feature]) -> Feature:

@@ -18,6 +18,7 @@ from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
 MOST_FEATURES = 4000  # a view's spread holds their square
+_MOST_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,16 @@ def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, categor
 
 
 def _notes(features: Sequence[Feature], absent: Integers, clipped: Integers, objects: int) -> tuple[str, ...]:
-    def named(chosen: Flags) -> str:
-        return listed([feature.name for feature in compress(features, chosen)])
+    def where(cells: Integers) -> str:
+        worst = [features[k].name for k in np.argsort(-cells, kind="stable")[:_MOST_NAMED] if cells[k]]
+        count = np.count_nonzero(cells)
+        return f"{cells.sum():,}, in {f'{count} features, most in ' if count > len(worst) else ''}{listed(worst)}"
 
     notes = []
     if (empty := absent == objects).any():
-        notes.append(f"No values in {named(empty)}.")
+        notes.append(f"No values in {listed([feature.name for feature in compress(features, empty)])}.")
     if (gaps := absent * ~empty).any():
-        notes.append(f"Missing cells: {gaps.sum():,}, in {named(gaps > 0)}.")
+        notes.append(f"Missing cells: {where(gaps)}.")
     if clipped.any():
-        notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {clipped.sum():,}, in {named(clipped > 0)}.")
+        notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {where(clipped)}.")
     return tuple(notes)
