@@ -35,7 +35,7 @@ def release(reply: Reply, policy: Policy, audit: Path | None, run: str, exchange
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "kind": type(reply).__name__,
             "run": run,
-            "round": exchange,
+            "exchange": exchange,
             "shapes": [part.shape for part in everything if isinstance(part, np.ndarray)],
             "bytes": payload_bytes(reply),
             "digest": f"sha256:{digest.hexdigest()}",
