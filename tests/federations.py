@@ -12,6 +12,7 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
@@ -99,3 +100,8 @@ def command(*arguments):
 def s2cfcm(*arguments):
     """Run the real command."""
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=240, check=False)
+
+
+def graph_of(sites, peers=None):
+    method = Method.model_validate({"layout": "rows", "model": {"peers": peers}})
+    return Graph.of(Plan(method, tuple(f"s{k}" for k in range(sites))))

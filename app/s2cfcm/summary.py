@@ -9,7 +9,7 @@ from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.storage import CHECKPOINTS, whole_file
 from s2cfcm_coordinator.driver import Round, State
-from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence
+from s2cfcm_coordinator.plan import Outcome, Plan, Standing
 
 FORMAT = 1
 
@@ -57,7 +57,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
 
 
 def _standings(outcome: Outcome) -> list[dict[str, Any]]:
-    found = influence(outcome.beta).tolist()
+    found = outcome.influence.tolist()
     expected = outcome.expected_influence.tolist()
     entries = []
     for site, standing in enumerate(outcome.standings or [Standing()] * len(found)):

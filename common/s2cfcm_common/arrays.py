@@ -11,7 +11,12 @@ Flags: TypeAlias = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
+def even_ranks(count: int, size: int) -> Integers:
+    """Up to `size` of the numbers below `count`, evenly spaced."""
+    size = min(size, count)
+    return (2 * np.arange(size) + 1) * count // max(1, 2 * size)
+
+
 def evenly(items: NDArray[Scalar], size: int) -> NDArray[Scalar]:
     """Up to `size` of these, evenly spaced."""
-    size = min(size, len(items))
-    return items[(2 * np.arange(size) + 1) * len(items) // max(1, 2 * size)]
+    return items[even_ranks(len(items), size)]

@@ -1,30 +1,35 @@
-"""Who hears whom: the collaboration matrix β, its prior and its update."""
+"""The collaboration matrix β: its prior, its update, and its terms of J."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import rel_entr
 
 from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
 DISTRUST = 1e-3  # what is left of the weight of a site whose labels its peers contradict
+MOST_TURNS = 8  # that the views and β take in one round; they need nothing new from the sites
+_STILL = 0.01  # of a view's weight
 _IGNORED = 0.25
 
 
 @dataclass(frozen=True)
 class Collaboration:
-    """Row i of each matrix is how site i's view weighs the sites."""
+    """Link (i, j) of each matrix is how site i's view weighs site j."""
 
+    graph: Graph
     size: Floats  # ω, (sites,)
     own: Floats  # κ, (sites,)
-    prior: Floats  # ρ, (sites, sites)
-    beta: Floats  # β, (sites, sites)
-    mixing: Floats  # W, (sites, sites)
-    baseline: Floats  # b, (sites, sites)
+    prior: Floats  # ρ, (links,)
+    beta: Floats  # β, (links,)
+    mixing: Floats  # W, (links,)
+    baseline: Floats  # b, (sites,): the same for all who hear a site
     selectivity: float  # δ
     cap: float
     learning: bool = False
@@ -32,19 +37,20 @@ class Collaboration:
     @classmethod
     def pooled(cls, plan: Plan, size: Floats, selectivity: float) -> Self:
         """The pool stage: every view weighs the sites it hears by their size."""
-        model, (given, sized) = plan.method.model, links(plan)
-        heard = given * np.where(sized[:, None], size, size > 0)
-        alone = heard.sum(1) == 0
+        model, graph = plan.method.model, Graph.of(plan)
+        theirs = size[graph.heard]
+        weights = graph.given * np.where(graph.sized[graph.hearer], theirs, theirs > 0)
+        alone = graph.by_hearer(weights) == 0
         if (lost := alone & (size == 0)).any():
             raise InputError(
                 f"{listed([plan.sites[site] for site in np.flatnonzero(lost)])}: too few objects to form any "
                 f"cluster of {model.min_support:g} (model.min_support), and no peer to learn from. "
                 "Ask for fewer clusters, or add data."
             )
-        prior = _normalised(np.where(alone[:, None], given, heard))
+        prior = graph.shares(np.where(alone[graph.hearer], graph.given, weights))
         own = np.where(alone, 1.0, np.maximum(size, model.self_trust) * (size > 0))
-        mixing = _normalised(((given > 0) | np.eye(len(size), dtype=bool)) * size)
-        return cls(size, own, prior, prior, mixing, np.zeros_like(prior), selectivity, model.max_influence)
+        baseline = np.zeros(graph.sites)
+        return cls(graph, size, own, prior, prior, graph.shares(theirs), baseline, selectivity, model.max_influence)
 
     def begin_learning(self, baseline: Floats) -> Self:
         return replace(self._with(self.prior), baseline=baseline, learning=True)
@@ -53,79 +59,88 @@ class Collaboration:
         """With β fixed as it stands."""
         return replace(self, learning=False)
 
-    def ignored(self) -> Flags:
-        """The sites that their peers heed far less than the prior would have them."""
-        heed = np.where(self.size > 0, self.size, 1e-9)
-        return heed @ self.beta < _IGNORED * (heed @ self.prior)
-
     def learn(self, fit: Floats) -> Self:
-        """The β that minimises J, given each view's fit F to each site."""
+        """The β that minimises J, given the fit F of each link's view to the site that it hears."""
         if not self.learning or not self.selectivity:
             return self
-        return self._with(capped_softmax(-self.selectivity * (fit - self.baseline), self.prior, self.cap))
+        evidence = self.selectivity * (self.baseline[self.graph.heard] - fit)
+        return self._with(capped_softmax(self.graph, evidence, self.prior, self.cap))
+
+    def moved_from(self, before: Self) -> bool:
+        return self is not before and bool(self.graph.by_hearer(abs(self.mixing - before.mixing)).max() > _STILL)
 
     def terms(self, fit: Floats, label_cost: Floats, shrinkage: Floats) -> dict[str, float]:
         """J, term by term. `label_cost` is the labels' part of each site's own fit."""
-        weighted = self.size[:, None] * self.mixing * (fit - self.baseline)
-        supervised = float(self.size * np.diag(self.mixing) @ label_cost)
-        ratio = np.divide(self.beta, self.prior, out=np.ones_like(self.beta), where=self.beta > 0)
-        divergence = float(self.size * (1 - self.own) @ (self.beta * np.log(ratio)).sum(1))
+        graph = self.graph
+        weighted = self._weights * (fit - self.baseline[graph.heard])
+        own, supervised = float(weighted[graph.own].sum()), float(self._weights[graph.own] @ label_cost)
         return {
-            "unsupervised": float(np.trace(weighted)) - supervised,
+            "unsupervised": own - supervised,
             "semi_supervised": supervised,
-            "collaborative": float(weighted.sum() - np.trace(weighted)),
-            "beta_entropy": divergence / self.selectivity if self.selectivity else 0.0,
+            "collaborative": float(weighted.sum()) - own,
+            "beta_entropy": self._divergence / self.selectivity if self.selectivity else 0.0,
             "shrinkage": float(self.size @ shrinkage),
         }
 
-    def hearers(self) -> Floats:
-        """Row j: the share that each view has in site j's update. A site that no view hears uses its own."""
-        weights = (self.size[:, None] * self.mixing).T
-        return _normalised(weights + np.diag(~weights.any(1)))
+    def ignored(self) -> Flags:
+        """The sites that their peers heed far less than the prior would have them."""
+        heed = np.where(self.size > 0, self.size, 1e-9)[self.graph.hearer]
+        return self.graph.by_heard(heed * self.beta) < _IGNORED * self.graph.by_heard(heed * self.prior)
 
-    def hears(self) -> Flags:
-        """Row i: the sites that site i's view may draw on at all."""
-        return ((self.prior > 0) & (self.own < 1)[:, None]) | np.eye(len(self.own), dtype=bool)
+    def circles(self) -> list[tuple[int, ...]]:
+        """For each site, the sites that its view may draw on at all."""
+        graph = self.graph
+        used = ((self.prior > 0) & (self.own < 1)[graph.hearer]) | (graph.hearer == graph.heard)
+        return [tuple(graph.heard[links][used[links]].tolist()) for links in map(graph.links_of, range(graph.sites))]
+
+    @cached_property
+    def audience(self) -> Floats:
+        """(sites,): the weight that each site's data has in J."""
+        return self.graph.by_heard(self._weights)
+
+    @cached_property
+    def says(self) -> Floats:
+        """(links,): the share that view i has in site j's update. A site that no view hears uses its own."""
+        unheard = self.audience == 0
+        says: Floats = self._weights / (self.audience + unheard)[self.graph.heard]
+        says[self.graph.own] += unheard
+        return says
+
+    def for_views(self, stack: Floats) -> Floats:
+        """For each view, the W-weighted mean of something that each site has."""
+        mixed: Floats = self.graph.matrix(self.mixing) @ stack.reshape(len(stack), -1)
+        return mixed.reshape(stack.shape)
+
+    def for_sites(self, stack: Floats) -> Floats:
+        """For each site, the mean of something that each view has, weighted by its say there."""
+        mixed: Floats = self.graph.matrix(self.says).T @ stack.reshape(len(stack), -1)
+        return mixed.reshape(stack.shape)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.size[self.graph.hearer] * self.mixing
+
+    @cached_property
+    def _divergence(self) -> float:
+        divergences = self.graph.by_hearer(rel_entr(self.beta, self.prior))
+        return float(self.size * (1 - self.own) @ divergences)
 
     def _with(self, beta: Floats) -> Self:
-        return replace(self, beta=beta, mixing=np.diag(self.own) + (1 - self.own)[:, None] * beta)
+        mixing = (1 - self.own)[self.graph.hearer] * beta
+        mixing[self.graph.own] = self.own
+        return replace(self, beta=beta, mixing=mixing)
 
 
-def capped_softmax(evidence: Floats, prior: Floats, cap: float) -> Floats:
-    """Row by row, prior × exp(evidence) scaled to sum to 1, with what passes cap × prior shared out."""
+def capped_softmax(graph: Graph, evidence: Floats, prior: Floats, cap: float) -> Floats:
+    """For each hearer, prior × exp(evidence) scaled to sum to 1, with what passes cap × prior shared out."""
     ceiling, full = cap * prior, prior == 0
     while True:
-        logits = np.where(full, -np.inf, evidence)
-        top = logits.max(1, keepdims=True)
-        free = _normalised(prior * np.exp(logits - np.where(np.isfinite(top), top, 0)))
-        room = np.maximum(1 - (ceiling * full).sum(1, keepdims=True), 0)
-        beta: Floats = np.where(full, ceiling, room * free)
-        if not (over := beta > ceiling).any():
+        logits = np.where(full, -1e300, evidence)
+        top = np.maximum.reduceat(logits, graph.starts[:-1])
+        free = graph.shares(prior * np.exp(logits - top[graph.hearer]))
+        room = np.maximum(1 - graph.by_hearer(ceiling * full), 0)
+        beta: Floats = np.where(full, ceiling, room[graph.hearer] * free)
+        over = beta > ceiling
+        if not over.any():
             return beta
         full = full | over
-
-
-def links(plan: Plan) -> tuple[Floats, Floats]:
-    """The `peers` setting as a matrix, and which of its rows are to be scaled by the sites' sizes."""
-    peers, count = plan.method.model.peers, len(plan.sites)
-    given, sized = np.ones((count, count)), np.ones(count)
-    if isinstance(peers, list):
-        if [len(row) for row in peers] != [count] * count:
-            raise InputError(f"model.peers: a matrix needs {count} rows of {count} numbers, one for each site.")
-        given, sized = np.array(peers, np.float64), np.zeros(count)
-    elif peers:
-        places = {site: place for place, site in enumerate(plan.sites)}
-        if unknown := sorted({*peers, *(peer for row in peers.values() for peer in row)} - places.keys()):
-            raise InputError(f"model.peers: no site is named {listed(unknown)}. The sites: {listed(plan.sites)}.")
-        for site, row in peers.items():
-            weights = row if isinstance(row, Mapping) else dict.fromkeys(row, 1.0)
-            given[places[site]] = [weights.get(peer, 0.0) for peer in plan.sites]
-            sized[places[site]] = not isinstance(row, Mapping)
-    np.fill_diagonal(given, 0)
-    return given, sized
-
-
-def _normalised(rows: Floats) -> Floats:
-    totals = rows.sum(1, keepdims=True)
-    shares: Floats = np.divide(rows, totals, out=np.zeros(rows.shape), where=totals > 0)
-    return shares

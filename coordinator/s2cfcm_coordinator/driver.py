@@ -54,18 +54,22 @@ def drive(plan: Plan, link: Link, watch: Watch | None = None, state: State | Non
     """Run from `state`, or the beginning, to the end. `watch` sees the state after every exchange."""
     state = state or State.begin(plan.sites)
     with one_blas_thread():
-        while not isinstance(phase := state.phase, Outcome):
-            began, number = time.perf_counter(), state.exchanges + 1
-            requests = phase.requests(plan)
-            replies = link.exchange(number, requests, state.briefings)
-            following, step = phase.advance(plan, replies)
-            traffic, size = _count(state.traffic, requests, replies)
-            history = (*state.history, Round(step, time.perf_counter() - began, size)) if step else state.history
-            briefings = tuple(map(Briefing.after, state.briefings, repeat(number), requests, replies))
-            state = State(state.run, state.sites, following, briefings, number, history, traffic)
+        while not isinstance(state.phase, Outcome):
+            state = _exchange(plan, link, state, state.phase)
             if watch:
                 watch(state)
-    return phase, state
+    return state.phase, state
+
+
+def _exchange(plan: Plan, link: Link, state: State, phase: Phase) -> State:
+    began, number = time.perf_counter(), state.exchanges + 1
+    requests = phase.requests(plan)
+    replies = link.exchange(number, requests, state.briefings)
+    following, step = phase.advance(plan, replies)
+    traffic, size = _count(state.traffic, requests, replies)
+    history = (*state.history, Round(step, time.perf_counter() - began, size)) if step else state.history
+    briefings = tuple(map(Briefing.after, state.briefings, repeat(number), requests, replies))
+    return State(state.run, state.sites, following, briefings, number, history, traffic)
 
 
 def _count(

@@ -11,8 +11,8 @@ from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed, shared_scale, union
 from s2cfcm_common.protocol.messages import Describe, Description
 from s2cfcm_common.settings.method import MOST_CLUSTERS
-from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.columns.setup import Enlisting
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Census, Phase, Plan, site_notes
 from s2cfcm_coordinator.rows.setup import Preparing
 
@@ -23,7 +23,7 @@ class Opening:
     notes: tuple[str, ...] = ()
 
     def requests(self, plan: Plan) -> list[Describe]:
-        links(plan)  # a mistake in `peers` should cost no site any work
+        Graph.of(plan)  # a mistake in `peers` should cost no site any work
         method = plan.method
         return [Describe(self.run, method.layout, method.precision, method.model.min_support)] * len(plan.sites)
 

@@ -80,7 +80,8 @@ class Outcome:
     clusters: Clusters
     converged: bool
     beta: Floats  # (sites, sites)
-    expected_influence: Floats  # (sites,): the mean β from peers, had all sites been alike but for size
+    influence: Floats  # (sites,): the mean β from the others
+    expected_influence: Floats  # (sites,): the same, had all sites been alike but for size
     sizes: Integers  # (sites, clusters)
     centres: Floats  # (clusters, features) on the shared scale; no features in columns
     chosen: dict[str, float | str]  # the model's constants as used
@@ -101,12 +102,6 @@ class Phase(Protocol):
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
     prefixes = [f"{site}: " for site in plan.sites] if len(plan.sites) > 1 else [""]
     return tuple(prefix + note for prefix, own in zip(prefixes, notes, strict=True) for note in own)
-
-
-def influence(beta: Floats) -> Floats:
-    """The mean β that each site gets from its peers."""
-    mean: Floats = beta.sum(0) / max(1, len(beta) - 1)
-    return mean
 
 
 def validity(receipts: Sequence[Receipt], centres: Floats | None) -> dict[str, float | None]:

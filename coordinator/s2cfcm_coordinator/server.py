@@ -188,6 +188,7 @@ class Server:
             self._deliver(seat, asked, reply)
             if isinstance(request, Conclude):
                 return
+            del asked, request, message, arrival, reply  # in columns they are large, and the next are being made
         if seat.stream is not None:
             context.abort(grpc.StatusCode.ALREADY_EXISTS, "another process has connected with this site's certificate")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import rel_entr
 
-from federations import blobs
+from federations import blobs, graph_of
 from s2cfcm import S2CFCM, InputError
 from s2cfcm_coordinator.collaboration import capped_softmax
 
@@ -18,7 +18,8 @@ def test_the_update_keeps_the_constraints_and_no_solver_does_better(seed, sites,
     prior = rng.uniform(0.1, 1, (sites, sites)) * (1 - np.eye(sites))
     prior /= prior.sum(1, keepdims=True)
     cost = rng.normal(size=(sites, sites)) * sharpness
-    beta = capped_softmax(-cost, prior, cap)
+    graph = graph_of(sites)
+    beta = graph.dense(capped_softmax(graph, -cost.ravel(), prior.ravel(), cap))
 
     np.testing.assert_allclose(beta.sum(1), 1)
     assert not np.diag(beta).any()
@@ -95,3 +96,28 @@ def test_one_site_and_two(layout):
     assert "collaborate" not in {entry["stage"] for entry in one.history_}
     assert two.beta_.tolist() == [[0, 1], [1, 0]]
     assert any("judges nothing" in note for note in two.summary_["notes"])
+
+
+def test_a_site_that_takes_clusters_for_itself_is_named():
+    federation = blobs(sizes=[120] * 4, features=8, labelled=0)
+    assert not any("of their own" in note for note in fit(federation, n_clusters=3).summary_["notes"])
+    federation.tables[1] += 40
+    notes = [note for note in fit(federation, n_clusters=3).summary_["notes"] if "of their own" in note]
+    assert [note.split(":")[0] for note in notes] == ["site1"]
+
+
+def test_a_site_that_writes_zero_for_not_measured_is_named():
+    federation = blobs(sizes=[60] * 3)
+    federation.tables = [table + 20 for table in federation.tables]
+    federation.tables[2][:, 1] = 0
+    notes = [note for note in fit(federation).summary_["notes"] if "is always 0" in note]
+    assert [note.split(":")[0] for note in notes] == ["site2"]
+
+
+def test_abstaining_is_not_disagreeing():
+    federation = blobs("columns", [600] * 4, apart=7)
+    ids = [np.arange(600)] * 3 + [np.arange(400)]
+    tables = [table[own] for table, own in zip(federation.tables, ids, strict=True)]
+    whole = fit(federation).beta_[:3, 3].mean()
+    part = S2CFCM("columns").fit(tables, [federation.labels[0], None, None, None], ids=ids).beta_[:3, 3].mean()
+    assert part == pytest.approx(whole, abs=0.1)

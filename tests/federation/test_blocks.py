@@ -8,7 +8,16 @@ from scipy.special import rel_entr, softmax, xlogy
 
 from federations import blobs, tapped
 from s2cfcm_common.protocol.messages import ColumnsFinish
+from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_site.rounds.columns import keyed_hashes
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_turn_a_round():
+    """So that each block's update can be set against the values that it saw."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Collaboration, "moved_from", lambda *_: False)
+        yield
 
 
 def cost(x, centres, precision):
@@ -19,7 +28,7 @@ def cost(x, centres, precision):
 def total(collaboration, beta, fit, regulariser):
     own, selectivity = collaboration.own, collaboration.selectivity
     mixing = np.diag(own) + (1 - own)[:, None] * beta
-    entropy = (1 - own) * rel_entr(beta, collaboration.prior).sum(1) / selectivity
+    entropy = (1 - own) * rel_entr(beta, collaboration.graph.dense(collaboration.prior)).sum(1) / selectivity
     return collaboration.size @ ((mixing * (fit - collaboration.baseline)).sum(1) + entropy + regulariser)
 
 
@@ -50,10 +59,11 @@ def nudged(rng, name, value, metric="mahalanobis"):
 @given(st.integers(0, 99), st.sampled_from(["mahalanobis", "diagonal", "euclidean"]), st.sampled_from([0.6, 1.0]))
 def test_rows(seed, metric, fuzziness):
     federation, rng = blobs(sizes=(50, 70, 40), features=3, apart=2.5, seed=seed), np.random.default_rng(seed)
+    federation.tables[0] += 0.8  # sites that differ learn their own shares
     model = {"min_support": 0, "supervision": 2, "metric": metric, "fuzziness": fuzziness, "max_influence": 99}
     run = tapped(federation, model=model | {"label_noise": 0.05}, tolerance=1e-12, max_rounds=4)
     before, after = collaborating(run)
-    old, new, collaboration = before.phase.fits[0], after.phase.fits[0], after.phase.collaboration
+    old, new, collaboration = before.phase.courses[0].fit, after.phase.courses[0].fit, after.phase.collaboration
     design, xs = new.design, [result.tiles.rows(np.arange(result.table.rows)) for result in run.results]
     weights = [(1 + 2 * (y >= 0)) / (1 + 2 * (y >= 0)).sum() for y in federation.labels]
     pulls = [
@@ -80,17 +90,16 @@ def test_rows(seed, metric, fuzziness):
         "centres": old.centres,
         "precision": old.precision,
         "shares": np.exp(old.log_shares(before.phase.problem)),
-        "beta": before.phase.collaboration.beta,
+        "beta": before.phase.collaboration.beta.reshape(3, 3),
     }
     updates = [
         {
             "memberships": [
-                softmax(x @ a.T + b + pull, 1)
-                for x, a, b, pull in zip(xs, new.asked.coefficients, new.asked.bias, pulls, strict=True)
+                softmax(x @ a[:, :-1].T + a[:, -1] + pull, 1) for x, a, pull in zip(xs, new.asked, pulls, strict=True)
             ]
         },
         {"centres": new.centres, "precision": new.precision, "shares": np.exp(new.log_shares(after.phase.problem))},
-        {"beta": collaboration.beta},
+        {"beta": collaboration.beta.reshape(3, 3)},
     ]
     for update in updates:
         state |= update
@@ -104,6 +113,7 @@ def test_rows(seed, metric, fuzziness):
 @given(st.integers(0, 99))
 def test_columns(seed):
     federation, rng = blobs("columns", [90] * 3, features=4, apart=2, seed=seed), np.random.default_rng(seed)
+    federation.labels[0][:90:5] = federation.truths[0][:90:5]  # so that every class has labels
     model = {"supervision": 3, "label_noise": 0.05, "max_influence": 99, "shrinkage": 0.1, "selectivity": 1}
     run = tapped(federation, model=model, tolerance=1e-12, max_rounds=4)
     before, after = collaborating(run)
@@ -126,13 +136,21 @@ def test_columns(seed):
     for k, (site, request) in enumerate(zip(run.link.sites, requests, strict=True)):
         site.answer(99, ColumnsFinish(new.problem.clusters, request, old.shares[k]))
     models = [premises.result.model for premises in run.premises]
-    state = {"u": old.partitions(np.eye(3)).astype(float), "shares": old.shares, "beta": old.collaboration.beta}
+    state = {
+        "u": old.partitions(np.eye(3)).astype(float),
+        "shares": old.shares,
+        "beta": old.collaboration.beta.reshape(3, 3),
+    }
     state |= {"centres": np.array([m.centres for m in models]), "precision": np.array([m.precision for m in models])}
     best = objective(**state)
     for name in ("centres", "precision") * 3:
         assert objective(**state | {name: nudged(rng, name, state[name])}) > best - 1e-6, name
 
     # The coordinator minimises J with costs rounded to a byte and clipped, so its J is close to the true one.
-    state |= {"u": new.partitions(np.eye(3)).astype(float), "shares": new.shares, "beta": new.collaboration.beta}
+    state |= {
+        "u": new.partitions(np.eye(3)).astype(float),
+        "shares": new.shares,
+        "beta": new.collaboration.beta.reshape(3, 3),
+    }
     assert objective(**state) < best + 0.002
     assert after.history[-1].step.objective == pytest.approx(objective(**state), abs=0.005)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from federations import blobs, tapped
+from federations import blobs, graph_of, tapped
 from s2cfcm import S2CFCM
 from s2cfcm_common.protocol.messages import Judge
 from s2cfcm_coordinator.rows.offers import LabelGroups
@@ -44,7 +44,7 @@ def test_a_site_is_judged_by_its_peers_alone():
 
 def test_no_site_outvotes_the_rest_by_its_size():
     offered = groups(range(12), [0] * 12, [0, 0, 1, 1, *[2] * 8])
-    shown = offered.judge_requests(EVERYONE, ~np.eye(3, dtype=bool))[0]
+    shown = offered.judge_requests(EVERYONE, graph_of(3))[0]
     assert shown.say.tolist() == [1, 1, *[2 / 8] * 8]
 
 

@@ -23,7 +23,7 @@ from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_coordinator.admission import Admission
-from s2cfcm_coordinator.collaboration import links
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features, level_counts
@@ -100,7 +100,7 @@ def _experiment(design: Design) -> Checks:
 
 
 def _roster(plan: Plan) -> str:
-    links(plan)
+    Graph.of(plan)
     return ", ".join(plan.sites)
 
 

@@ -19,8 +19,8 @@ from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.storage import CHECKPOINTS, resumable_folder
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.collaboration import links
 from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.server import Server
@@ -34,7 +34,7 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
         log("this run has already finished", run=summary["run"], results=out)
         return summary
     plan = Plan(settings, tuple(settings.sites))
-    links(plan)  # a mistake in `peers` should leave nothing behind
+    Graph.of(plan)  # a mistake in `peers` should leave nothing behind
     checkpoints = Checkpoints(out / CHECKPOINTS, plan)
     # Changed settings are refused before listening, or a site that they leave out would be turned away.
     saved = checkpoints.load() if resume else None

@@ -13,7 +13,7 @@ from s2cfcm_common.settings.loading import Document
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.study import ABOUT_TRIALS
 from s2cfcm_common.storage import whole_folder
-from s2cfcm_coordinator.collaboration import links
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
 _REQUESTS_A_ROUND = 10  # `max_rounds` bounds each stage, and a site counts the requests of all
@@ -45,7 +45,7 @@ def provision(
         raise InputError(f"A signing request is for {min(strangers)!r}, which is not one of the experiment's sites.")
     if any(out.glob("[!.]*")):
         raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
-    links(Plan(experiment, tuple(names)))
+    Graph.of(Plan(experiment, tuple(names)))
     policy = {
         "min_support": experiment.model.min_support,
         "layouts": [experiment.layout],

@@ -47,7 +47,7 @@ class Rule(NamedTuple):
 
 
 @step
-def _linear_scores(x: Floats, vectors: Floats, bias: Floats, shares: Floats) -> None:
+def linear_scores(x: Floats, vectors: Floats, bias: Floats, shares: Floats) -> None:
     clusters, features = vectors.shape
     for start in range(0, TILE, WIDE * lanes_of(x)):
         for c in range(0, clusters, 2):
@@ -87,7 +87,7 @@ def _squared_distances(x: Floats, centres: Floats, incomplete: bool, shares: Flo
 @step
 def _expanded_distances(x: Floats, doubled: Floats, norms: Floats, slack: Floats, shares: Floats) -> bool:
     """|x|² − 2x·v + |v|², which is half the work. False if it cancels too much for some object."""
-    _linear_scores(x, doubled, norms, shares)
+    linear_scores(x, doubled, norms, shares)
     least = filled_like(load_wide(x, 0), np.inf)
     for start in range(0, TILE, WIDE * lanes_of(x)):
         own = filled_like(least, 0)
@@ -269,7 +269,7 @@ def fused_pass(
         weight = ones if writing else weights[start : start + TILE]
         present = min(TILE, len(memberships) - start)
         if rule.form == SOFTMAX:
-            _linear_scores(x, rule.vectors, rule.bias, shares)
+            linear_scores(x, rule.vectors, rule.bias, shares)
             if len(labels):
                 _pull_to_labels(labels[start : start + TILE], rule.classes, rule.parameter, shares)
             _softmax(shares, weight, factor, cost)

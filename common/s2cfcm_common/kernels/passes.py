@@ -78,12 +78,20 @@ def span_totals(tiles: Tiles, rule: fused.Rule, span: tuple[int, int]) -> Floats
     return _span(tiles, rule, np.empty((0, 0), tiles.values.dtype), _totals_shape(tiles, rule), span)
 
 
-def given_sums(tiles: Tiles, given: Floats) -> Sums:
-    """Add up (objects, clusters) memberships that were found elsewhere."""
+def given_sums(tiles: Tiles, given: Floats, places: Integers | None = None) -> Sums:
+    """Add up (objects, clusters) memberships that were found elsewhere. Object n's are row `places[n]`, or n."""
     if len(given) != tiles.objects:
         raise ValueError(f"{len(given)} rows of memberships were given for {tiles.objects} objects")
     rule = _bare_rule(tiles, fused.GIVEN, given.shape[1])
-    return _add_up(tiles, rule, np.require(given, tiles.values.dtype, ["C", "W"]))
+
+    def add(span: tuple[int, int]) -> Floats:
+        part, objects = tiles.part(*span), slice(span[0] * TILE, span[1] * TILE)
+        own = given[objects] if places is None else given.take(places[objects], axis=0)
+        own = np.require(own, tiles.values.dtype, ["C", "W"])
+        return _span(part, rule, own, _totals_shape(tiles, rule), (0, len(part.values)))
+
+    first, *others = in_parallel(add, _spans(tiles, rule))
+    return _as_sums(tiles, rule, sum(others, first))
 
 
 def second_moment(tiles: Tiles) -> Floats:
@@ -142,10 +150,8 @@ def _rule(tiles: Tiles, model: Softmax | Power) -> fused.Rule:
     )
 
 
-def _add_up(tiles: Tiles, rule: fused.Rule, given: Floats | None = None) -> Sums:
-    if given is None:
-        given = np.empty((0, 0), tiles.values.dtype)
-    return _as_sums(tiles, rule, _run(tiles, rule, given, _totals_shape(tiles, rule)))
+def _add_up(tiles: Tiles, rule: fused.Rule) -> Sums:
+    return _as_sums(tiles, rule, _run(tiles, rule, np.empty((0, 0), tiles.values.dtype), _totals_shape(tiles, rule)))
 
 
 def _totals_shape(tiles: Tiles, rule: fused.Rule) -> tuple[int, int]:

@@ -36,7 +36,7 @@ class Guard:
         self._request, self._sizes = request, sizes
 
     def reply(self, reply: messages.Reply) -> None:
-        request = self._request
+        request, self._request = self._request, None
         if request is None or not isinstance(reply, messages.ANSWERS[type(request)]):
             raise MalformedError(f"{type(reply).__name__} does not answer {type(request).__name__}")
         check(reply, self._sizes)

@@ -5,7 +5,7 @@ a point whose coordinates are every site's log-memberships, and two scores are a
 regression on the labels, and label spreading over nearest neighbours.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -63,7 +63,11 @@ def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -
     sampled = points(sample)
     landmarks = evenly(np.arange(len(labelled)), _LANDMARKS)
     landmarks = np.concatenate([landmarks, evenly(np.arange(len(labelled), len(sample)), _LANDMARKS - len(landmarks))])
-    similarity = _similarity_to(sampled[landmarks], sampled)
+    variance = sampled.var(0, dtype=np.float64).sum()
+
+    def similarity(others: Floats) -> Floats:
+        return _similarity(squared_distances(others, sampled[landmarks]), variance)
+
     penalty = _RIDGE * similarity(sampled[landmarks]) + 1e-4 * np.eye(len(landmarks))
 
     def ridge(chosen: Integers, targets: Floats) -> Floats:
@@ -81,29 +85,44 @@ def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -
         for part in _chunks(len(firsts)):
             scores[part] = similarity(points(part)) @ both
     scores[sample] = similarity(sampled) @ smooth + spread
-    scores = np.maximum(scores, 1e-4)
-    memberships: Floats = (scores / scores.sum(1, keepdims=True))[point_of]
+    np.maximum(scores, 1e-4, out=scores)
+    scores /= scores.sum(1, keepdims=True)
+    memberships: Floats = scores[point_of]
     return memberships
 
 
-def held_out_accuracy(views: list[View], labels: Integers, likely: Integers, hidden: Flags) -> float:
-    """Of kernel ridge on these views, over labels that neither it nor the sites have seen."""
+def held_out_accuracies(
+    views: list[View], labels: Integers, likely: Integers, hidden: Flags
+) -> tuple[float, list[float], list[float]]:
+    """Of kernel ridge, on labels that neither it nor the sites saw: with all views, each alone, and all but each."""
     order = np.flatnonzero(labels >= 0)
     order = order[np.argsort(content_keys([view.codes[order] for view in views] + [labels[order, None]]))]
     shown, tested = (evenly(order[hidden[order] == side], MOST_TESTED) for side in (False, True))
-    known, asked = (np.hstack([view.points(objects, likely) for view in views]) for objects in (shown, tested))
-    similarity, targets = _similarity_to(known, known), labels[shown, None] == np.arange(labels.max() + 1)
-    scores = similarity(asked) @ np.linalg.solve(similarity(known) + _RIDGE * np.eye(len(shown)), targets)
-    return float((scores.argmax(1) == labels[tested]).mean())
+    targets = labels[shown, None] == np.arange(labels.max() + 1)
+
+    def distances(view: View) -> Floats:
+        points = view.points(np.concatenate([shown, tested]), likely).astype(np.float64)
+        return squared_distances(points, points[: len(shown)])
+
+    def accuracy(squares: Floats) -> float:
+        variance = squares[: len(shown)].mean() / 2
+        known, asked = np.split(_similarity(squares, variance), [len(shown)])
+        scores = asked @ np.linalg.solve(known + _RIDGE * np.eye(len(shown)), targets)
+        return float((scores.argmax(1) == labels[tested]).mean())
+
+    # Squared distances add up over views, so leaving one out costs no more than taking it alone.
+    whole = sum(map(distances, views[1:]), distances(views[0]))
+    pairs = [(accuracy(own), accuracy((whole - own).clip(0))) for own in map(distances, views)]
+    return accuracy(whole), [alone for alone, _ in pairs], [without for _, without in pairs]
 
 
 def _chunks(count: int) -> Iterator[Integers]:
     return (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
 
 
-def _similarity_to(landmarks: Floats, typical: Floats) -> Callable[[Floats], Floats]:
-    decay = np.float32(_DECAY / (typical.var(0, dtype=np.float64).sum() + 1e-12))
-    return lambda points: 1 + np.exp(-decay * squared_distances(points, landmarks)).astype(np.float64)
+def _similarity(squared: Floats, variance: float) -> Floats:
+    decayed: Floats = np.exp(squared * float(-_DECAY / (variance + 1e-12))).astype(np.float64)
+    return 1 + decayed
 
 
 def _spread(points: Floats, given: Floats) -> Floats:

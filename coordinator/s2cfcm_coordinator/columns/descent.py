@@ -1,4 +1,4 @@
-"""The columns layout's stages: pool, then collaborate."""
+"""The columns layout's stages: one round of pooling, then collaborate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,7 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.protocol.messages import (
-    Clusters,
-    ColumnsRound,
-    Memberships,
-)
+from s2cfcm_common.protocol.messages import Clusters, ColumnsRound, Memberships
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.columns.ending import ending
 from s2cfcm_coordinator.columns.partitions import Agreement, Heard, Problem
@@ -30,15 +26,12 @@ class Starting:
     @classmethod
     def of(cls, plan: Plan, census: Census, population: Population, start: Integers, count: int) -> Self:
         model, sites, labelled = plan.method.model, len(plan.sites), int((population.labels >= 0).sum())
-        clusters, weight = (
-            Clusters(census.classes, np.arange(count)),
-            len(start) / labelled if labelled else 0.0,
-        )
+        weight = len(start) / labelled if labelled else 0.0
         weight = weight if model.supervision is None else model.supervision
         problem = Problem(
             census,
             population,
-            clusters,
+            Clusters(census.classes, np.arange(count)),
             supervision=weight,
             pull=label_pull(plan.method, weight, count),
             fuzziness=model.fuzziness or sites**-0.5,
@@ -50,7 +43,7 @@ class Starting:
 
     def requests(self, plan: Plan) -> list[ColumnsRound]:
         targets = (self.start[:, None] == self.problem.clusters.classes).astype(np.float32)
-        heard = self.collaboration.mixing.sum(0).tolist()
+        heard = self.collaboration.graph.by_heard(self.collaboration.mixing).tolist()
         return [self.problem.request(site, targets, weight, 0.0) for site, weight in enumerate(heard)]
 
     def advance(self, plan: Plan, replies: Sequence[Memberships]) -> tuple[Phase, Step]:
@@ -67,7 +60,9 @@ class Descending:
     def requests(self, plan: Plan) -> list[ColumnsRound | None]:
         problem, collaboration, heard = self.agreement.problem, self.agreement.collaboration, self.agreement.heard
         asked = ~heard.coarse | (self.stage.rounds == 0)  # coarse memberships are sent once a stage
-        targets, weights = iter(self.agreement.partitions(collaboration.hearers()[asked])), collaboration.mixing.sum(0)
+        graph = collaboration.graph
+        targets = iter(self.agreement.partitions(graph.matrix(collaboration.says).T[asked]))
+        weights = graph.by_heard(collaboration.mixing)
         return [
             problem.request(site, next(targets), float(weights[site]), float(anchor)) if asked[site] else None
             for site, anchor in enumerate(heard.anchor)
@@ -83,9 +78,9 @@ def _descend(
     plan: Plan, problem: Problem, collaboration: Collaboration, stage: Stage, heard: Heard, shares: Floats
 ) -> tuple[Phase, Step]:
     if stage.name == "collaborate" and not stage.rounds:
-        collaboration = collaboration.begin_learning(np.tile(heard.free_energy(problem.weights), (len(shares), 1)))
+        collaboration = collaboration.begin_learning(heard.baseline(problem))
     agreement, terms = Agreement.reach(problem, collaboration, heard, shares)
-    stage, step = stage.after(terms, agreement.collaboration.beta, plan.method)
-    if stage.over and stage.name == "pool" and len(plan.sites) > 1:
+    stage, step = stage.after(terms, collaboration.graph.influence(agreement.collaboration.beta), plan.method)
+    if stage.name == "pool" and len(plan.sites) > 1:  # one round is enough to give every object targets
         stage = stage.then("collaborate")
     return ending(plan, agreement, stage.converged) if stage.over else Descending(agreement, stage), step

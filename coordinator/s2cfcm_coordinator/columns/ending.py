@@ -1,17 +1,18 @@
 """After the stages: a round of detail, the blend, and each site's own model of the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.kernels import consensus
 from s2cfcm_common.protocol.messages import ColumnsFinish, ColumnsRound, Memberships, Receipt
 from s2cfcm_common.settings.method import MOST_CLUSTERS
 from s2cfcm_coordinator.columns import blending
 from s2cfcm_coordinator.columns.partitions import Agreement
 from s2cfcm_coordinator.columns.population import content_keys
-from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Standing, influence, validity
+from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Standing, validity
 
 _PARTS = 4
 _DETAIL_WEIGHT = 0.5
@@ -51,48 +52,57 @@ class Detailing:
         targets = ((labels[:, None] == problem.clusters.classes) & shown[:, None]).astype(np.float32)
         parts = min(plan.method.model.prototypes or _PARTS, MOST_CLUSTERS // targets.shape[1])
         heard, weights = self.agreement.heard, shown / shown.sum()
-        return [
-            # More prototypes would tell too much of a site with so few features.
-            ColumnsRound(
-                targets[held], weights[held], 1.0, anchor, problem.shrinkage, problem.metric, 1 if coarse else parts
+        requests = []
+        for site, anchor in enumerate(heard.anchor.tolist()):
+            held = problem.population.objects_at(site)
+            own = 1 if heard.coarse[site] else parts  # more would tell too much of a site with so few features
+            requests.append(
+                ColumnsRound(targets[held], weights[held], 1.0, anchor, problem.shrinkage, problem.metric, own)
             )
-            for held, anchor, coarse in zip(problem.population.held, heard.anchor.tolist(), heard.coarse, strict=True)
-        ]
+        return requests
 
     def advance(self, plan: Plan, replies: Sequence[Memberships]) -> tuple[Phase, None]:
         agreement, population = self.agreement, self.agreement.problem.population
-        collaboration, heard, labels = agreement.collaboration, agreement.heard, population.labels
-        likely = agreement.partitions(collaboration.size[None])[0].argmax(1)
+        heard, circles = agreement.heard, agreement.collaboration.circles()
+        likely = agreement.partitions(agreement.collaboration.size[None])[0].argmax(1)
         broad, fine = [], []
         for site, (reply, held) in enumerate(zip(replies, population.held, strict=True)):
-            detail = np.zeros((len(labels), reply.codes.shape[1]), np.uint8)
-            detail[held] = reply.codes
             broad.append(blending.View.of(heard.codes[site], heard.step[site], held, likely))
+            detail = population.spread(site, reply.codes)
             fine.append(blending.View.of(detail, _DETAIL_WEIGHT * reply.step, held, likely))
-        circles, circle_of = np.unique(collaboration.hears(), axis=0, return_inverse=True)
-        blends = []
-        for circle in circles:
-            views = [view for site in np.flatnonzero(circle) for view in (broad[site], fine[site])]
-            blends.append(blending.blend(views, labels, likely, heard.codes.shape[2]))
-            blends[-1][labels >= 0] = agreement.partitions(circle[None] / circle.sum())[0][labels >= 0]
+        blends = dict.fromkeys(circles, np.empty(0, np.float32))
+        for circle in blends:
+            views = [view for site in circle for view in (broad[site], fine[site])]
+            blends[circle] = blending.blend(views, population.labels, likely, heard.codes.shape[2])
+        self._keep_labels(blends)
+        results = tuple(blends[circle] for circle in circles)
+        return Finishing(agreement, self.converged, results, self._standings(fine, likely)), None
 
-        standings: tuple[Standing, ...] = ()
-        if (hidden := self.hidden()).any() and len(fine) > 1:
+    def _keep_labels(self, blends: Mapping[tuple[int, ...], Floats]) -> None:
+        """Labelled objects take the mean of the circle's partitions instead."""
+        agreement, labels = self.agreement, self.agreement.problem.population.labels
+        labelled, circles = labels >= 0, np.zeros((len(blends), len(agreement.shares)))
+        for row, circle in zip(circles, blends, strict=True):
+            row[list(circle)] = 1 / len(circle)
+        codes = np.ascontiguousarray(agreement.heard.codes[:, labelled])
+        for blend, means in zip(
+            blends.values(), consensus.blended(codes, labels[labelled], agreement.rule, circles), strict=True
+        ):
+            blend[labelled] = means
 
-            def accuracy(views: list[blending.View]) -> float:
-                return blending.held_out_accuracy(views, labels, likely, hidden)
-
-            together, alone = accuracy(fine), np.array([accuracy([own]) for own in fine])
-            without = [accuracy([view for view in fine if view is not own]) for own in fine]
-            # β alone is no verdict here: it measures agreement, and a sound site may know other things.
-            chance = np.bincount(labels[hidden]).max() / hidden.sum()
-            suspect = collaboration.ignored() & (alone < chance + _BETTER_THAN_CHANCE)
-            tested = min(int(hidden.sum()), blending.MOST_TESTED)
-            standings = tuple(
-                Standing(bool(doubted), tested, float(own), together, together - rest)
-                for doubted, own, rest in zip(suspect, alone, without, strict=True)
-            )
-        return Finishing(agreement, self.converged, tuple(blends[circle] for circle in circle_of), standings), None
+    def _standings(self, fine: list[blending.View], likely: Integers) -> tuple[Standing, ...]:
+        hidden, labels = self.hidden(), self.agreement.problem.population.labels
+        if not hidden.any() or len(fine) == 1:
+            return ()
+        together, alone, without = blending.held_out_accuracies(fine, labels, likely, hidden)
+        # β alone is no verdict here: it measures agreement, and a sound site may know other things.
+        chance = np.bincount(labels[hidden]).max() / hidden.sum()
+        suspect = self.agreement.collaboration.ignored() & (np.array(alone) < chance + _BETTER_THAN_CHANCE)
+        tested = min(int(hidden.sum()), blending.MOST_TESTED)
+        return tuple(
+            Standing(bool(doubted), tested, own, together, together - rest)
+            for doubted, own, rest in zip(suspect, alone, without, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -118,8 +128,9 @@ class Finishing:
             census=problem.census,
             clusters=problem.clusters,
             converged=self.converged,
-            beta=collaboration.beta,
-            expected_influence=influence(collaboration.prior),
+            beta=collaboration.graph.dense(collaboration.beta),
+            influence=collaboration.graph.influence(collaboration.beta),
+            expected_influence=collaboration.graph.influence(collaboration.prior),
             sizes=np.array([reply.sizes for reply in replies]),
             centres=np.empty((len(problem.clusters.classes), 0)),
             chosen={

@@ -40,11 +40,24 @@ class Population:
             )
         return cls(held, labels), notes
 
+    def objects_at(self, site: int) -> Flags | slice:
+        """An index of the objects that a site holds, which makes no copy if it holds them all."""
+        held: Flags = self.held[site]
+        return slice(None) if held.all() else held
+
+    def spread(self, site: int, codes: Integers) -> Integers:
+        """A site's codes with a row for every object. It abstains on those that it lacks with even memberships."""
+        if len(codes) == len(self.labels):
+            return codes
+        spread = np.zeros((len(self.labels), codes.shape[1]), np.uint8)
+        spread[self.held[site]] = codes
+        return spread
+
     def side_by_side(self, codes: Sequence[Integers]) -> Integers:
-        """(sites, objects, clusters). A site abstains on an object that it lacks with even memberships."""
+        """(sites, objects, clusters)."""
         stacked = np.zeros((*self.held.shape, max(own.shape[1] for own in codes)), np.uint8)
         for site, own in enumerate(codes):
-            stacked[site, self.held[site], : own.shape[1]] = own
+            stacked[site, :, : own.shape[1]] = self.spread(site, own)
         return stacked
 
 

@@ -1,12 +1,11 @@
-"""The rows layout's stages: pool, then collaborate, then refit.
+"""The rows layout's stages: pool, then collaborate, then refit if that showed a site to be suspect.
 
-The refit tries every design side by side for a few rounds, and goes on with the one that held-out
-labels choose. While several run, J is the mean of theirs.
+A stage that begins at the start tries every design side by side for a few rounds, and goes on with the
+one that held-out labels choose. While several run, J is the mean of theirs.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,10 +15,12 @@ from s2cfcm_common.protocol.messages import RowsReply, RowsRound, Validate, Vali
 from s2cfcm_coordinator import merging
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
 from s2cfcm_coordinator.plan import Phase, Plan, Step
+from s2cfcm_coordinator.rows.courses import Course
 from s2cfcm_coordinator.rows.ending import Finishing
-from s2cfcm_coordinator.rows.fits import Fit, Heard, Models, Problem
+from s2cfcm_coordinator.rows.fits import Fit, Problem
 from s2cfcm_coordinator.stages import Stage
 
+_ROUGHLY = 0.03  # nats: the pool stage only prepares the next, so it need not settle any further
 _LEAST_OBJECTS = 0.5  # a cluster that holds fewer is empty
 
 
@@ -28,112 +29,111 @@ class Descending:
     problem: Problem
     collaboration: Collaboration
     stage: Stage
-    fits: tuple[Fit, ...]
-    last_stage: bool
+    courses: tuple[Course, ...]
     reseeded: int = 0
 
     @classmethod
     def begin(cls, problem: Problem, collaboration: Collaboration) -> Self:
-        alone = len(collaboration.size) == 1
-        recipes = range(len(problem.recipes) if alone else 1)
-        fits = tuple(Fit.start(problem, recipe, problem.trusted, collaboration.size > 0, alone) for recipe in recipes)
-        return cls(problem, collaboration, Stage("pool"), fits, last_stage=alone)
-
-    @cached_property
-    def _models(self) -> dict[int, Models]:
-        """For each fit that is still running, by its place."""
-        hearers, recipes, chosen = self.collaboration.hearers(), self.problem.recipes, len(self.fits) == 1
-        return {
-            place: fit.models(self.problem, hearers)
-            for place, fit in enumerate(self.fits)
-            if chosen or self.stage.rounds < recipes[fit.recipe].trial_rounds
-        }
-
-    def requests(self, plan: Plan) -> list[RowsRound | None]:
-        running = [(self.fits[place], models) for place, models in self._models.items()]
-        return [
-            RowsRound(
-                tuple(
-                    fit.scoring(self.problem, models, site, np.flatnonzero(fit.heard.open[site]))
-                    for fit, models in running
-                )
-            )
-            if size
-            else None
-            for site, size in enumerate(self.collaboration.size)
-        ]
-
-    def advance(self, plan: Plan, replies: Sequence[RowsReply | None]) -> tuple[Phase, Step]:
-        problem, collaboration, fits, terms = self.problem, self.collaboration, list(self.fits), []
-        for turn, (place, asked) in enumerate(self._models.items()):
-            heard = Heard.of([reply.sums[turn] if reply else None for reply in replies], asked.coefficients.shape)
-            fits[place] = fits[place].updated(problem, asked, heard, collaboration.mixing)
-        for fit in fits:
-            collaboration = collaboration.learn(misfit := fit.misfit(problem))
-            terms.append(fit.terms(problem, collaboration, misfit))
-        closings = any((old.heard.open != new.heard.open).any() for old, new in zip(self.fits, fits, strict=True))
-        mean = {name: sum(own[name] for own in terms) / len(terms) for name in terms[0]}
-        stage, step = self.stage.after(mean, collaboration.beta, plan.method, comparable=not closings)
-        return replace(self, collaboration=collaboration, stage=stage, fits=tuple(fits))._following(plan), step
-
-    def _following(self, plan: Plan) -> Phase:
-        problem, stage, fit, speaking = self.problem, self.stage, self.fits[0], self.collaboration.size > 0
-        if len(self.fits) > 1:
-            return Validating(self) if stage.over or not self._models else self
-        if not stage.over:
-            return self
-        held = problem.census.objects @ fit.heard.mass
-        empty = (held < _LEAST_OBJECTS) & (fit.design.classes >= len(problem.census.classes))
-        if (
-            empty.any()
-            and stage.rounds < plan.method.max_rounds
-            and (plan.method.clusters != "auto" or not self.reseeded)
-        ):
-            return self._reseeded(int(empty.argmax()), int(held.argmax()))
-        if self.last_stage:
-            return Finishing(problem, self.collaboration, fit, stage.converged)
-        if stage.name == "pool":
-            distrust = np.where(problem.trusted, 0, np.log(DISTRUST)) / (self.collaboration.selectivity or 1)
-            collaboration = self.collaboration.begin_learning(
-                np.tile(np.diag(fit.misfit(problem)) + distrust, (len(speaking), 1))
-            )
-            return replace(
-                self, collaboration=collaboration, stage=stage.then("collaborate"), fits=(fit.reopened(speaking),)
-            )
-        # Starting again forgets what distrusted sites did to the pool stage.
-        fits = tuple(
-            Fit.start(problem, recipe, self.heeded, speaking, last_stage=True) for recipe in range(len(problem.recipes))
-        )
-        return replace(
-            self, collaboration=self.collaboration.settled(), stage=stage.then("refit"), fits=fits, last_stage=True
-        )
+        rough = len(collaboration.size) > 1 and len(problem.recipes) == 1
+        courses = _from_the_start(problem, collaboration, problem.trusted)
+        return cls(problem, collaboration, Stage("pool", _ROUGHLY * rough), courses)
 
     @property
     def heeded(self) -> Flags:
         return ~self.problem.suspect(self.collaboration)
 
+    def requests(self, plan: Plan) -> list[RowsRound | None]:
+        running = [self.courses[place] for place in self._running()]
+        return [
+            RowsRound(tuple(course.scoring(self.problem, site) for course in running)) if size else None
+            for site, size in enumerate(self.collaboration.size)
+        ]
+
+    def advance(self, plan: Plan, replies: Sequence[RowsReply | None]) -> tuple[Phase, Step]:
+        collaboration, courses, running = self.collaboration, list(self.courses), self._running()
+        for turn, place in enumerate(running):
+            sums = [reply.sums[turn] if reply else None for reply in replies]
+            courses[place], collaboration = courses[place].after(self.problem, collaboration, sums)
+        stage, step = self.stage.after(
+            {name: sum(course.terms[name] for course in courses) / len(courses) for name in courses[0].terms},
+            collaboration.graph.influence(collaboration.beta),
+            plan.method,
+            comparable=not any(courses[place].closed for place in running),
+            undone=any(courses[place].undone for place in running),
+        )
+        state = type(self)(self.problem, collaboration, stage, tuple(courses), self.reseeded)
+        if len(courses) > 1:
+            return Validating(state) if stage.over or not state._running() else state, step
+        return state._following(plan) if stage.over else state, step
+
+    def chosen(self, plan: Plan, place: int) -> Phase:
+        """What follows once held-out labels have chosen this design."""
+        state = replace(self, courses=(self.courses[place],))
+        if self._pooling or self.stage.rounds >= plan.method.max_rounds:
+            return state._following(plan)
+        return replace(state, stage=self.stage.resumed())
+
+    @property
+    def _pooling(self) -> bool:
+        return self.stage.name == "pool" and len(self.collaboration.size) > 1
+
+    def _running(self) -> list[int]:
+        if len(self.courses) == 1:
+            return [0]
+        return [place for place, recipe in enumerate(self.problem.recipes) if self.stage.rounds < recipe.trial_rounds]
+
+    def _following(self, plan: Plan) -> Phase:
+        """What follows a stage."""
+        problem, collaboration, stage, fit = self.problem, self.collaboration, self.stage, self.courses[0].fit
+        held = problem.census.objects @ fit.heard.mass
+        empty = (held < _LEAST_OBJECTS) & (fit.design.classes >= len(problem.census.classes))
+        may_reseed = stage.rounds < plan.method.max_rounds and (plan.method.clusters != "auto" or not self.reseeded)
+        if empty.any() and may_reseed:
+            return self._reseeded(int(empty.argmax()), int(held.argmax()))
+        if self._pooling:
+            collaboration = self._learning(fit)
+            course = Course.begin(problem, fit, collaboration)
+            return replace(self, collaboration=collaboration, stage=stage.then("collaborate"), courses=(course,))
+        if stage.name == "collaborate" and (self.heeded != problem.trusted).any():
+            # Starting again forgets what the suspect sites did to the pool stage.
+            courses = _from_the_start(problem, collaboration.settled(), self.heeded)
+            return replace(self, collaboration=collaboration.settled(), stage=stage.then("refit"), courses=courses)
+        return Finishing(problem, collaboration, fit, stage.converged)
+
+    def _learning(self, pooled: Fit) -> Collaboration:
+        """The baseline is each site's fit to the pool. β starts from how much better its own view suits it.
+
+        Views that hear an odd site bend towards it and so hear it more. From the prior, β could tip either way.
+        """
+        problem, collaboration, graph = self.problem, self.collaboration, self.collaboration.graph
+        distrust = np.where(problem.trusted, 0, np.log(DISTRUST)) / (collaboration.selectivity or 1)
+        baseline = pooled.misfit(problem, graph)[graph.own] + distrust
+        apart = pooled.updated(problem, pooled.asked, pooled.heard, collaboration.begin_learning(baseline))
+        misfit = apart.misfit(problem, graph)
+        return replace(collaboration.begin_learning(misfit[graph.own] + distrust).learn(misfit), baseline=baseline)
+
     def _reseeded(self, empty: int, largest: int) -> Self:
         """Split the largest cluster along the spread's longest axis, and give one half to the empty one."""
-        fit, size, founding = self.fits[0], self.collaboration.size, self.problem.founding
+        fit, founding = self.courses[0].fit, self.problem.founding
         if self.reseeded >= 2 * len(fit.design.classes):
             raise merging.unsupported(len(fit.design.classes))
-        centres, mass, start = fit.centres.copy(), fit.heard.mass.copy(), fit.design.start.copy()
+        centres, sums, start = fit.centres.copy(), fit.heard.sums.copy(), fit.design.start.copy()
         precisions, axes = np.linalg.eigh(fit.precision.mean(0))
         reach = axes[:, 0] / np.sqrt(precisions[0])
-        centres[:, empty], mass[:, empty] = centres[:, largest] + reach, mass[:, largest]
+        centres[:, empty] = centres[:, largest] + reach
         centres[:, largest] -= reach
+        sums[:, empty] = sums[:, largest]
         spare = slice(len(start) - len(founding.spare), None)
-        start[spare] = np.tensordot(size, centres[:, spare], 1)
-        fit = replace(
-            fit, design=replace(fit.design, start=start), centres=centres, heard=replace(fit.heard, mass=mass)
-        )
-        return replace(
-            self,
-            problem=replace(self.problem, founding=replace(founding, spare=start[spare])),
-            fits=(fit.reopened(size > 0),),
-            stage=self.stage.resumed(),
-            reseeded=self.reseeded + 1,
-        )
+        start[spare] = np.tensordot(self.collaboration.size, centres[:, spare], 1)
+        design, heard = replace(fit.design, start=start), replace(fit.heard, sums=sums)
+        problem = replace(self.problem, founding=replace(founding, spare=start[spare]))
+        course = Course.begin(problem, replace(fit, design=design, centres=centres, heard=heard), self.collaboration)
+        return type(self)(problem, self.collaboration, self.stage.resumed(), (course,), self.reseeded + 1)
+
+
+def _from_the_start(problem: Problem, collaboration: Collaboration, founders: Flags) -> tuple[Course, ...]:
+    fits = (Fit.start(problem, recipe, founders) for recipe in range(len(problem.recipes)))
+    return tuple(Course.begin(problem, fit, collaboration) for fit in fits)
 
 
 @dataclass(frozen=True)
@@ -144,20 +144,16 @@ class Validating:
 
     def requests(self, plan: Plan) -> list[Validate | None]:
         tried, problem = self.tried, self.tried.problem
-        trials = zip(*(fit.trials(problem, tried.collaboration) for fit in tried.fits), strict=True)
+        trials = zip(*(course.fit.trials(problem, tried.collaboration) for course in tried.courses), strict=True)
         asked = tried.heeded & problem.census.labelled.any(1)
         return [Validate(own) if ask else None for own, ask in zip(trials, asked, strict=True)]
 
     def advance(self, plan: Plan, replies: Sequence[Validation | None]) -> tuple[Phase, None]:
         given, best = list(filter(None, replies)), 0
-        if (count := sum(reply.tested for reply in given)) > 2:
-            mean, squares = (
-                np.sum([getattr(reply, name) for reply in given], axis=0) / count for name in ("gaps", "squares")
-            )
+        count = sum(reply.tested for reply in given)
+        if count > 2:
+            mean = np.sum([reply.gaps for reply in given], axis=0) / count
+            variance = (np.sum([reply.squares for reply in given], axis=0) / count - mean**2).clip(0)
             margins = np.array([recipe.margin for recipe in self.tried.problem.recipes])
-            best = int((mean + margins * np.sqrt((squares - mean**2).clip(0) / (count - 1))).round(9).argmin())
-        stage = self.tried.stage
-        chosen = replace(self.tried, fits=(self.tried.fits[best],))
-        if stage.rounds >= plan.method.max_rounds:
-            return chosen._following(plan), None
-        return replace(chosen, stage=stage.resumed()), None
+            best = int((mean + margins * np.sqrt(variance / (count - 1))).round(9).argmin())
+        return self.tried.chosen(plan, best), None

@@ -22,7 +22,7 @@ class Recipe:
     metric: Metric = "mahalanobis"
     tie: float = 3.0  # each centre is tied to its start by this many objects
     width: float = 1.0  # the spread shrinks towards this many times the start's variance
-    trial_rounds: int = 6  # before held-out labels judge it
+    trial_rounds: int = 4  # before held-out labels judge it
     margin: float = 1.0  # standard errors by which it must beat the usual recipe
 
 

@@ -1,14 +1,20 @@
 """The last exchange of the rows layout: each site gets its model, and says how it fared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from s2cfcm_common.arrays import Flags, Integers
 from s2cfcm_common.protocol.messages import Clusters, Receipt, RowsFinish
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
-from s2cfcm_coordinator.plan import Outcome, Plan, Standing, influence, validity
+from s2cfcm_coordinator.plan import Outcome, Plan, Standing, site_notes, validity
 from s2cfcm_coordinator.rows.fits import Fit, Problem
+
+_APART = (
+    "Its objects form clusters of their own, while the other sites share theirs. Unless it holds other kinds of "
+    "object, check its columns and units, and run again without it."
+)
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,17 @@ class Finishing:
         return Clusters(self.problem.census.classes, self.fit.design.classes)
 
     def requests(self, plan: Plan) -> list[RowsFinish]:
-        problem, fit, hearers = self.problem, self.fit, self.collaboration.hearers()
-        models, precision = fit.models(problem, hearers), np.tensordot(hearers, fit.precision, 1) / problem.fuzziness
+        problem, fit, collaboration = self.problem, self.fit, self.collaboration
+        models = fit.models(problem, collaboration)
+        precision = collaboration.for_sites(fit.precision) / problem.fuzziness
         compared = (problem.census.labelled.sum(1) > 0) & (len(plan.sites) > 1)
         suspect = problem.suspect(self.collaboration)
         return [
             RowsFinish(
                 self.clusters,
                 fit.centres[k],
-                models.coefficients[k],
-                models.bias[k],
+                models[k, :, :-1],
+                models[k, :, -1],
                 precision[k],
                 (trial,) * int(compared[k]),
                 bool(suspect[k]),
@@ -42,9 +49,8 @@ class Finishing:
 
     def advance(self, plan: Plan, replies: Sequence[Receipt]) -> tuple[Outcome, None]:
         problem, collaboration, recipe = self.problem, self.collaboration, self.problem.recipes[self.fit.recipe]
-        centres, precision = (
-            np.tensordot(collaboration.size, own, 1) for own in (self.fit.centres, self.fit.precision)
-        )
+        centres = np.tensordot(collaboration.size, self.fit.centres, 1)
+        precision = np.tensordot(collaboration.size, self.fit.precision, 1)
         suspect = problem.suspect(self.collaboration)
         standings = tuple(
             Standing(
@@ -63,13 +69,16 @@ class Finishing:
             )
         )
         size = collaboration.size / np.where(problem.trusted, 1, DISTRUST)
+        sizes = np.array([reply.sizes for reply in replies])
+        notes = site_notes(plan, [[_APART] * int(apart) for apart in _stand_apart(sizes) & ~suspect])
         outcome = Outcome(
-            census=problem.census,
+            census=replace(problem.census, notes=problem.census.notes + notes),
             clusters=self.clusters,
             converged=self.converged,
-            beta=collaboration.beta,
-            expected_influence=influence(Collaboration.pooled(plan, size / size.sum(), 0).prior),
-            sizes=np.array([reply.sizes for reply in replies]),
+            beta=collaboration.graph.dense(collaboration.beta),
+            influence=collaboration.graph.influence(collaboration.beta),
+            expected_influence=collaboration.graph.influence(Collaboration.pooled(plan, size / size.sum(), 0).prior),
+            sizes=sizes,
             centres=centres,
             chosen={
                 "supervision": recipe.supervision,
@@ -83,3 +92,10 @@ class Finishing:
             validity=validity(replies, centres),
         )
         return outcome, None
+
+
+def _stand_apart(sizes: Integers) -> Flags:
+    """The few sites, if any, that hold nearly all of the clusters in which nearly all their objects lie."""
+    own_clusters = sizes > 0.95 * sizes.sum(0)
+    apart: Flags = (sizes * own_clusters).sum(1) > 0.95 * sizes.sum(1)
+    return apart & bool(2 * apart.sum() < len(sizes))

@@ -1,7 +1,8 @@
-"""One design's descent in the rows layout. Each update is the exact minimiser of J in its block."""
+"""One design's views in the rows layout. Each update is the exact minimiser of J in its block."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.objective import gaussian, views
 from s2cfcm_common.protocol.messages import Design, Scoring, Summed, Trial
 from s2cfcm_coordinator.collaboration import Collaboration
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows.designs import Founding, Recipe
 from s2cfcm_coordinator.rows.likeness import sites_alike
@@ -42,54 +44,50 @@ class Heard:
     """One round's replies side by side, with zeros for closed clusters and silent sites."""
 
     open: Flags  # (sites, clusters)
-    mass: Floats  # (sites, clusters)
-    first: Floats  # (sites, clusters, features)
+    sums: Floats  # (sites, clusters, features + 1): Σ w·u·x, then the mass Σ w·u
     entropy: Floats  # (sites,)
     label_cost: Floats  # (sites,)
 
     @classmethod
     def of(cls, replies: Sequence[Summed | None], shape: tuple[int, ...]) -> Self:
-        heard = cls(np.zeros(shape[:2], bool), np.zeros(shape[:2]), np.zeros(shape), *np.zeros((2, shape[0])))
+        heard = cls(np.zeros(shape[:2], bool), np.zeros(shape), *np.zeros((2, shape[0])))
         for site, reply in enumerate(replies):
             if reply:
-                sent = reply.prototypes
-                heard.open[site, sent.clusters], heard.mass[site, sent.clusters] = True, sent.mass
-                heard.first[site, sent.clusters] = sent.centres * sent.mass[:, None]
+                sent, sums = reply.prototypes, heard.sums[site]
+                heard.open[site][sent.clusters] = True
+                sums[sent.clusters, :-1], sums[sent.clusters, -1] = sent.centres, sent.mass
                 heard.entropy[site], heard.label_cost[site] = reply.entropy, reply.label_cost
+        heard.sums[..., :-1] *= heard.sums[..., -1:]
         return heard
 
-
-@dataclass(frozen=True)
-class Models:
-    """For each site, the one linear model that stands for all the views that hear it."""
-
-    coefficients: Floats  # (sites, clusters, features)
-    bias: Floats  # (sites, clusters)
+    @property
+    def mass(self) -> Floats:
+        return self.sums[..., -1]
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A site's *model* is the one linear score that stands for all the views that hear it: coefficients, then bias."""
+
     recipe: int
     design: Design
     founded: Integers  # the cluster that each label group founded, or −1
     centres: Floats  # v, (sites, clusters, features): each site's view
     precision: Floats  # Σ⁻¹, (sites, features, features)
     heard: Heard
-    asked: Models  # what `heard` answers
+    asked: Floats  # the models that `heard` answers, (sites, clusters, features + 1)
 
     @classmethod
-    def start(cls, problem: Problem, recipe: int, founders: Flags, speaking: Flags, last_stage: bool) -> Self:
+    def start(cls, problem: Problem, recipe: int, founders: Flags) -> Self:
         variance = float(problem.variances[recipe])
         design, founded = problem.founding.design(problem.recipes[recipe], problem.census, founders, variance)
-        if last_stage and not len(problem.founding.spare) and sites_alike(problem.census, founders):
+        if not len(problem.founding.spare) and sites_alike(problem.census, founders):
             labels = problem.census.labelled[founders].sum(0)[design.classes] + 0.5
             design = replace(design, class_shares=labels / labels.sum())
-        centres = np.tile(design.start, (len(speaking), 1, 1))
-        precision = np.tile(np.eye(centres.shape[2]) / variance, (len(speaking), 1, 1))
-        silence = Heard.of((), centres.shape)
-        return cls(recipe, design, founded, centres, precision, silence, Models(centres, silence.mass)).reopened(
-            speaking
-        )
+        sites, (clusters, features) = len(founders), design.start.shape
+        centres, precision = np.tile(design.start, (sites, 1, 1)), np.tile(np.eye(features) / variance, (sites, 1, 1))
+        silence = Heard.of((), (sites, clusters, features + 1))
+        return cls(recipe, design, founded, centres, precision, silence, silence.sums)
 
     def reopened(self, speaking: Flags) -> Self:
         return replace(self, heard=replace(self.heard, open=np.ones_like(self.heard.open) & speaking[:, None]))
@@ -97,31 +95,31 @@ class Fit:
     def log_shares(self, problem: Problem) -> Floats:
         return views.best_log_shares(self.design, self.heard.mass, problem.objects)
 
-    def models(self, problem: Problem, hearers: Floats) -> Models:
-        scores = gaussian.linear_scores(self.centres, self.precision)
-        coefficients = _mixed(hearers, scores.coefficients) / problem.fuzziness
-        return Models(coefficients, hearers @ scores.bias / problem.fuzziness + self.log_shares(problem))
+    def models(self, problem: Problem, collaboration: Collaboration) -> Floats:
+        """Those whose memberships minimise J."""
+        models = collaboration.for_sites(self._scores) / problem.fuzziness
+        models[..., -1] += self.log_shares(problem)
+        return models
 
-    def scoring(self, problem: Problem, models: Models, site: int, clusters: Integers) -> Scoring:
-        arrays = self.design.classes[clusters], models.coefficients[site, clusters], models.bias[site, clusters]
-        return Scoring(int(problem.weighings[self.recipe]), clusters, *arrays)
+    def scoring(self, problem: Problem, model: Floats, clusters: Integers) -> Scoring:
+        weighing, model = int(problem.weighings[self.recipe]), model[clusters]
+        return Scoring(weighing, clusters, self.design.classes[clusters], model[:, :-1], model[:, -1])
 
-    def updated(self, problem: Problem, asked: Models, heard: Heard, mixing: Floats) -> Self:
-        mass, first, second = (_mixed(mixing, sums) for sums in (heard.mass, heard.first, self._second(problem)))
-        centres, precision = views.best_view(self.design, mass, first, second, self.centres)
-        return replace(self, centres=centres, precision=precision, heard=heard, asked=asked)
+    def updated(self, problem: Problem, asked: Floats, heard: Heard, collaboration: Collaboration) -> Self:
+        sums, second = collaboration.for_views(heard.sums), collaboration.for_views(self._second(problem))
+        centres, precision = views.best_view(self.design, sums[..., -1], sums[..., :-1], second, self.centres)
+        return type(self)(self.recipe, self.design, self.founded, centres, precision, heard, asked)
 
-    def misfit(self, problem: Problem) -> Floats:
-        """F: row i scores view i on each site's data."""
-        sites, heard, scores = len(self.centres), self.heard, gaussian.linear_scores(self.centres, self.precision)
+    def misfit(self, problem: Problem, graph: Graph) -> Floats:
+        """F: link (i, j) scores view i on site j's data."""
+        heard, sites = self.heard, graph.sites
         distance = (
-            self.precision.reshape(sites, -1) @ self._second(problem).reshape(sites, -1).T / 2
-            + gaussian.half_log_determinant(self.precision)[:, None]
-            - scores.coefficients.reshape(sites, -1) @ heard.first.reshape(sites, -1).T
-            - scores.bias @ heard.mass.T
+            graph.products(self.precision.reshape(sites, -1), self._second(problem).reshape(sites, -1)) / 2
+            + gaussian.half_log_determinant(self.precision)[graph.hearer]
+            - graph.products(self._scores.reshape(sites, -1), heard.sums.reshape(sites, -1))
         )
         shares = views.shares_cost(self.design, heard.mass, self.log_shares(problem), problem.objects)
-        return distance + problem.fuzziness * (heard.entropy + heard.label_cost + shares)
+        return distance + problem.fuzziness * (heard.entropy + heard.label_cost + shares)[graph.heard]
 
     def terms(self, problem: Problem, collaboration: Collaboration, misfit: Floats) -> dict[str, float]:
         regulariser = views.regulariser(self.design, self.centres, self.precision)
@@ -129,27 +127,30 @@ class Fit:
 
     def trials(self, problem: Problem, collaboration: Collaboration) -> list[Trial]:
         """For each site, the sums that its model is made of, from which it can take its own labels out."""
-        parts, heard = collaboration.hearers() @ collaboration.mixing, self.heard
-        sums = zip(*(_mixed(parts, own) for own in (heard.mass, heard.first, self._second(problem))), strict=True)
-        clusters, owners = heard.open | ~heard.open.any(1, keepdims=True), problem.founding.groups.owners
+        heard = self.heard
+        sums = collaboration.for_sites(collaboration.for_views(heard.sums))
+        second = collaboration.for_sites(collaboration.for_views(self._second(problem)))
+        parts = collaboration.graph.by_heard(collaboration.says * collaboration.mixing)
+        clusters = heard.open | ~heard.open.any(1, keepdims=True)
         return [
             Trial(
                 self.design,
-                self.scoring(problem, self.asked, site, np.flatnonzero(clusters[site])),
-                mass,
-                first,
-                second,
+                self.scoring(problem, self.asked[site], np.flatnonzero(clusters[site])),
+                mass=sums[site, :, -1],
+                first=sums[site, :, :-1],
+                second=second[site],
                 own_mass=heard.mass[site],
-                part=float(parts[site, site]),
-                founded=self.founded[owners == site],
+                part=float(parts[site]),
+                founded=self.founded[groups],
             )
-            for site, (mass, first, second) in enumerate(sums)
+            for site, groups in enumerate(problem.founding.groups.by_owner(len(sums)))
         ]
+
+    @cached_property
+    def _scores(self) -> Floats:
+        scores = gaussian.linear_scores(self.centres, self.precision)
+        return np.concatenate([scores.coefficients, scores.bias[..., None]], axis=-1)
 
     def _second(self, problem: Problem) -> Floats:
         second: Floats = problem.second[problem.weighings[self.recipe]]
         return second
-
-
-def _mixed(weights: Floats, stack: Floats) -> Floats:
-    return (weights @ stack.reshape(len(stack), -1)).reshape(stack.shape)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.messages import Judge, Judgement, Offer
+from s2cfcm_coordinator.graph import Graph
 
 _MOST_SHOWN = 1000  # so that messages do not grow with the number of sites
 _PRIOR_LOG_ODDS = 2.0  # that a site's labels are sound
@@ -34,11 +36,21 @@ class LabelGroups:
         good = heard[self.owners]
         return good | ~np.isin(self.classes, self.classes[good])
 
-    def judge_requests(self, trusted: Flags, peers: Flags) -> list[Judge | None]:
-        """Each trusted site with groups is shown those of its peers."""
+    def by_owner(self, sites: int) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(np.searchsorted(self.owners, np.arange(sites + 1)).tolist())]
+
+    def judge_requests(self, trusted: Flags, graph: Graph) -> list[Judge | None]:
+        """Each trusted site with groups is shown those of its trusted peers."""
         say, requests = self._say(trusted), list[Judge | None]()
+        counts = np.bincount(self.owners, minlength=graph.sites)
+        firsts = np.cumsum(counts) - counts
         for site, own in enumerate(say):
-            shown = evenly(np.flatnonzero((peers[site] & trusted)[self.owners]), _MOST_SHOWN)
+            peers = graph.heard[graph.links_of(site)]
+            peers = peers[trusted[peers] & (peers != site)]
+            ends = np.cumsum(counts[peers])
+            ranks = even_ranks(int(counts[peers].sum()), _MOST_SHOWN)
+            owners = np.searchsorted(ends, ranks, side="right")
+            shown = firsts[peers[owners]] + ranks - (ends - counts[peers])[owners]
             judge = Judge(self.centres[shown], self.classes[shown], say[self.owners[shown]])
             requests.append(judge if own and len(shown) else None)
         return requests
@@ -55,25 +67,28 @@ class LabelGroups:
 
     def contributions(self, precision: Floats, trusted: Flags) -> list[float | None]:
         """How much more often the other sites' groups are classed rightly, by their neighbours, with each site's."""
-        sites, chosen = len(trusted), evenly(np.arange(len(self.owners)), _MOST_SHOWN)
-        owners, classes, contributions = self.owners[chosen], self.classes[chosen], [None] * sites
+        chosen = even_ranks(len(self.owners), _MOST_SHOWN)
+        owners, classes = self.owners[chosen], self.classes[chosen]
+        contributions: list[float | None] = [None] * len(trusted)
         if len(np.unique(owners)) < 2:
-            return list(contributions)
+            return contributions
         points = self.centres[chosen] @ np.linalg.cholesky(precision)
         closeness = (squared_distances(points, points) + 1e-6) ** -3 * (1 - np.eye(len(points)))
         member = classes[:, None] == np.arange(classes.max() + 1)
+        ballots = {int(site): closeness[:, owners == site] @ member[owners == site] for site in np.unique(owners)}
 
-        def accuracy(voters: Flags, asked: Flags) -> float:
-            votes = closeness[asked] @ (member & voters[:, None])
-            return float((votes.any(1) & (votes.argmax(1) == classes[asked])).mean())
+        def accuracy(votes: Floats, asked: Flags) -> float:
+            return float((votes.any(1) & (votes.argmax(1) == classes))[asked].mean())
 
-        def contribution(site: int) -> float | None:
+        # Sums before and after each site, since taking its votes from the total would cancel their digits.
+        heeded = np.array([votes * trusted[site] for site, votes in ballots.items()])
+        before, after = np.zeros_like(heeded), np.zeros_like(heeded)
+        before[1:], after[:-1] = heeded.cumsum(0)[:-1], heeded[::-1].cumsum(0)[-2::-1]
+        for (site, votes), without in zip(ballots.items(), before + after, strict=True):
             others = trusted[owners] & (owners != site)
-            if not others.any() or site not in owners:
-                return None
-            return accuracy(others | (owners == site), others) - accuracy(others, others)
-
-        return [contribution(site) for site in range(sites)]
+            if others.any():
+                contributions[site] = accuracy(without + votes, others) - accuracy(without, others)
+        return contributions
 
     def _say(self, trusted: Flags) -> Floats:
         """The weight of each of a site's groups: no site outvotes the rest by its size."""

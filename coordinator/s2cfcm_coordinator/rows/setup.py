@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from s2cfcm_common.objective.gaussian import VARIANCE_FLOOR
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.messages import Clusters, Judge, Judgement, Moments, Offer, Prepare, Start, Weigh
 from s2cfcm_coordinator import merging
-from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration, links
+from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
+from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Census, Phase, Plan, site_notes
 from s2cfcm_coordinator.rows.descent import Descending
 from s2cfcm_coordinator.rows.designs import Founding, Recipe, recipes, usual_supervision
@@ -41,21 +43,26 @@ class Preparing:
             notes += (f"Not learned, because no site could describe it without giving a record away: {listed(lost)}.",)
         census, everyone = replace(self.census, notes=self.census.notes + notes), np.ones(len(replies), bool)
         classes = Founding(groups, groups.centres[:0]).design(Recipe(), census, everyone)[0].start
-        founding = Founding(groups, self._spare(plan, replies, groups, classes))
+        spare, note = self._spare(plan, replies, groups, classes)
+        founding = Founding(groups, spare)
+        if note:
+            census = replace(census, notes=(note, *census.notes))
         if plan.method.method == "induced":
             design = founding.design(Recipe(), census, everyone)[0]
             return Inducing.begin(plan, census, Clusters(census.classes, design.classes), design.start), None
         return _judging(plan, census, founding, everyone), None
 
-    def _spare(self, plan: Plan, replies: Sequence[Offer], groups: LabelGroups, classes: Floats) -> Floats:
-        """Starting centres for clusters beyond the labelled classes."""
+    def _spare(self, plan: Plan, replies: Sequence[Offer], groups: LabelGroups, classes: Floats) -> tuple[Floats, str]:
+        """Starting centres for clusters beyond the labelled classes, and any note on their number."""
         rng, count = np.random.default_rng(plan.method.seed), plan.method.clusters
         peaks = merging.Peaks.of(replies, rng)
         if count == "auto" and len(classes) > 1:
-            return peaks.unlabelled_groups(groups.centres, 1 - self.census.labelled.sum() / self.census.objects.sum())
+            unlabelled = 1 - self.census.labelled.sum() / self.census.objects.sum()
+            return peaks.unlabelled_groups(groups.centres, unlabelled), ""
         if count == len(self.census.classes) and len(classes):
-            return classes[:0]
-        return peaks.spare(classes, peaks.best_count(rng) if count == "auto" else count, rng)
+            return classes[:0], ""
+        count, note = peaks.best_count(rng) if count == "auto" else (count, "")
+        return peaks.spare(classes, count, rng), note
 
 
 def _may_set_aside(founding: Founding, trusted: Flags) -> int:
@@ -66,7 +73,7 @@ def _may_set_aside(founding: Founding, trusted: Flags) -> int:
 def _judging(plan: Plan, census: Census, founding: Founding, trusted: Flags) -> Phase:
     if plan.method.model.selectivity != 0 and _may_set_aside(founding, trusted) > 0:
         return Judging(census, founding, trusted)
-    return Weighing(census, founding, trusted)
+    return Weighing.of(plan, census, founding, trusted)
 
 
 @dataclass(frozen=True)
@@ -78,13 +85,13 @@ class Judging:
     trusted: Flags
 
     def requests(self, plan: Plan) -> list[Judge | None]:
-        return self.founding.groups.judge_requests(self.trusted, links(plan)[0] > 0)
+        return self.founding.groups.judge_requests(self.trusted, Graph.of(plan))
 
     def advance(self, plan: Plan, replies: Sequence[Judgement | None]) -> tuple[Phase, None]:
         most = min(_may_set_aside(self.founding, self.trusted), 1 + len(replies) // _JUDGED_AT_ONCE)
         worst = self.founding.groups.contradicted(self.trusted, replies)[:most]
         if not len(worst):
-            return Weighing(self.census, self.founding, self.trusted), None
+            return Weighing.of(plan, self.census, self.founding, self.trusted), None
         notes = (
             f"{plan.sites[site]}: Its labels contradict the other sites', so its peers set it aside." for site in worst
         )
@@ -97,25 +104,26 @@ class Weighing:
     census: Census
     founding: Founding
     trusted: Flags
+    recipes: tuple[Recipe, ...]
+    request: Weigh
 
-    def _recipes(self, plan: Plan) -> tuple[Recipe, ...]:
-        return recipes(plan.method, self.census, labelled=len(self.founding.groups.classes) > 0)
-
-    def _request(self, plan: Plan) -> Weigh:
-        model, tried = plan.method.model, self._recipes(plan)
-        designs = [self.founding.design(recipe, self.census, self.trusted)[0] for recipe in tried]
-        return Weigh(
+    @classmethod
+    def of(cls, plan: Plan, census: Census, founding: Founding, trusted: Flags) -> Self:
+        tried = recipes(plan.method, census, labelled=len(founding.groups.classes) > 0)
+        designs = [founding.design(recipe, census, trusted)[0] for recipe in tried]
+        request = Weigh(
             supervisions=np.unique([float(recipe.supervision) for recipe in tried]),
             starts=tuple(Start(design.classes, design.start) for design in designs),
-            pull=label_pull(plan.method, usual_supervision(plan.method, self.census), len(set(designs[0].classes))),
-            fuzziness=model.fuzziness or 1.0,
+            pull=label_pull(plan.method, usual_supervision(plan.method, census), len(set(designs[0].classes))),
+            fuzziness=plan.method.model.fuzziness or 1.0,
         )
+        return cls(census, founding, trusted, tried, request)
 
     def requests(self, plan: Plan) -> list[Weigh]:
-        return [self._request(plan)] * len(plan.sites)
+        return [self.request] * len(plan.sites)
 
     def advance(self, plan: Plan, replies: Sequence[Moments]) -> tuple[Phase, None]:
-        request, tried, selectivity = self._request(plan), self._recipes(plan), plan.method.model.selectivity
+        request, tried, selectivity = self.request, self.recipes, plan.method.model.selectivity
         weighings = np.searchsorted(request.supervisions, [recipe.supervision for recipe in tried])
         weights = np.array([reply.weights[weighings[0]] for reply in replies])
         if not weights.any():

@@ -22,7 +22,7 @@ from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import positions, sample
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.rounds import offers
-from s2cfcm_site.rounds.coding import code, log_gaps
+from s2cfcm_site.rounds.coding import coded
 from s2cfcm_site.rounds.receipt import Finished, finished
 from s2cfcm_site.tables import Table
 
@@ -36,8 +36,7 @@ class _Enlisted:
     features: tuple[messages.Feature, ...]
     encoded: Encoded
     sampled: Floats
-    rows: Integers  # the table's row for each place in a message
-    places: Integers  # the reverse
+    places: Integers  # each object's row in a message
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class ColumnsHalf:
         if encoded.missing is not None:
             fill(encoded.tiles, encoded.missing)
         rows = np.argsort(self._hashes)
-        self._enlisted = _Enlisted(features, encoded, encoded.tiles.rows(sample(encoded.tiles)), rows, np.argsort(rows))
+        self._enlisted = _Enlisted(features, encoded, encoded.tiles.rows(sample(encoded.tiles)), np.argsort(rows))
         labels = recode(self._table.labels, request.classes, self._table.rows)
         return messages.Roster(self._hashes[rows], labels[rows], (*notes, *encoded.notes))
 
@@ -91,54 +90,56 @@ class ColumnsHalf:
         centres = means(site.sampled, np.ones(len(groups)), groups)
         variance = offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         model = gaussian.linear_scores(centres, np.eye(centres.shape[1]) / variance)
-        return self._coded(log_gaps(site.encoded.tiles, model)[0], site)
+        return self._coded(site.encoded.tiles, model, site)[0]
 
     def _round(self, request: messages.ColumnsRound, site: _Enlisted) -> messages.Memberships:
-        fit, weights = self._fit(request, site), request.weights[site.places]
-        model, tiles = (
-            gaussian.linear_scores(fit.centres, fit.precision),
-            site.encoded.tiles.weighted(weights),
-        )
-        gaps, best = log_gaps(tiles, model)
-        nearest = fit.shared_cost - passes.sums(tiles, model).cost - float(weights @ np.log(best))
-        reply = self._coded(gaps, site)
+        tiles = site.encoded.tiles.weighted(request.weights[site.places])
+        fit = self._fit(tiles, request, site)
+        reply, best_scores = self._coded(tiles, gaussian.linear_scores(fit.centres, fit.precision), site)
+        nearest = fit.shared_cost - best_scores
         return replace(reply, nearest_cost=nearest, shrinkage_cost=fit.shrinkage_cost, anchor=fit.anchor)
 
     def _finish(self, request: messages.ColumnsFinish, site: _Enlisted) -> SiteResult:
-        fit = self._fit(request.result, site)
+        tiles = site.encoded.tiles
+        fit = self._fit(tiles.weighted(request.result.weights[site.places]), request.result, site)
         own = gaussian.linear_scores(fit.centres, fit.precision)
         bias = own.bias + np.log(request.shares)
         model = SiteModel(site.features, request.clusters, fit.centres, own.coefficients, bias, fit.precision)
-        memberships = request.result.targets[site.places].astype(self._precision)
-        memberships /= memberships.sum(1, keepdims=True)
-        return SiteResult(self._table, model, memberships, site.encoded.tiles)
+        memberships = tiles.new(request.result.targets.shape, self._precision)
+        for block in blocks(tiles.objects):
+            memberships[block] = request.result.targets[site.places[block]]
+            memberships[block] /= memberships[block].sum(1, keepdims=True)
+        return SiteResult(self._table, model, memberships, tiles)
 
-    def _coded(self, gaps: Floats, site: _Enlisted) -> messages.Memberships:
-        coarse = self._guarded and site.encoded.tiles.features <= gaps.shape[1]
-        codes, step = code(gaps, coarse)
+    def _coded(self, tiles: Tiles, model: passes.Softmax, site: _Enlisted) -> tuple[messages.Memberships, float]:
+        """The reply, as yet without costs; and the weighted sum of the objects' best scores."""
+        coarse = self._guarded and tiles.features <= len(model.bias)
+        (codes, best_scores, _), step = coded(tiles, model, coarse, site.places)
         if coarse:
             self._coarse_sent.add(zlib.crc32(codes.data))
             if len(self._coarse_sent) > _MOST_COARSE:
                 raise RunError(
                     f"This site has so few features that it sends {_MOST_COARSE} sets of memberships at most."
                 )
-        return messages.Memberships(codes[site.rows], step, coarse, 0.0, 0.0, 0.0)
+        return messages.Memberships(codes, step, coarse, 0.0, 0.0, 0.0), best_scores
 
-    def _fit(self, request: messages.ColumnsRound, site: _Enlisted) -> _Fit:
-        """The centres and spread that minimise J, given the targets."""
-        weights, targets = request.weights[site.places], request.targets[site.places]
-        tiles = site.encoded.tiles.weighted(weights)
+    def _fit(self, tiles: Tiles, request: messages.ColumnsRound, site: _Enlisted) -> _Fit:
+        """The centres and spread that minimise J, given the targets and the tiles' weights."""
+        targets = request.targets
+        counted = (targets @ np.ones(targets.shape[1], targets.dtype) > 0.5)[site.places]
         if request.parts > 1:
-            targets = _dealt(tiles, targets, request.parts)
-        sums = passes.given_sums(tiles, targets)
+            objects = np.flatnonzero(counted)
+            sums = _dealt_sums(tiles, objects, targets[site.places[objects]], request.parts)
+        else:
+            sums = passes.given_sums(tiles, targets, site.places)
         centres = sums.centres(np.zeros(1))
         anchor = request.anchor or offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
-        if not np.array_equal(self._moment[0], weights):
-            self._moment = weights, passes.second_moment(tiles)
+        if not np.array_equal(self._moment[0], tiles.weights):
+            self._moment = tiles.weights, passes.second_moment(tiles)
         second = fitted = self._moment[1]
-        total, counted = float(weights.sum()), targets @ np.ones(targets.shape[1], targets.dtype) > 0.5
+        total = float(tiles.weights.sum(dtype=np.float64))
         if not counted.all():  # a start gives targets to some objects only
-            fitted = passes.second_moment(tiles.weighted(weights * counted))
+            fitted = passes.second_moment(tiles.weighted(tiles.weights[: tiles.objects] * counted))
         within = request.heard * gaussian.scatter(centres, sums.mass, sums.first, fitted)
         weight, surplus = request.heard * float(sums.mass.sum()), tiles.features / max(1, int(counted.sum()))
         precision = np.linalg.inv(
@@ -154,14 +155,12 @@ class ColumnsHalf:
         )
 
 
-def _dealt(tiles: Tiles, targets: Floats, parts: int) -> Floats:
-    """Each target shared at random among several prototypes, which then differ along the class's own spread."""
-    given = np.flatnonzero(targets.any(1))
-    given = given[np.lexsort((targets[given].argmax(1), positions(tiles, given)))]
-    shares = np.exp(3 * np.random.default_rng(0).normal(size=(len(given), 1, parts)))
-    dealt = np.zeros((*targets.shape, parts), tiles.values.dtype)  # as the pass takes them, so that it makes no copy
-    dealt[given] = (targets[given, :, None] * shares / shares.sum(2, keepdims=True)).astype(np.float32)
-    return dealt.reshape(len(targets), -1)
+def _dealt_sums(tiles: Tiles, objects: Integers, targets: Floats, parts: int) -> passes.Sums:
+    """With each target shared at random among several prototypes, which then differ along the class's own spread."""
+    order = np.lexsort((targets.argmax(1), positions(tiles, objects)))
+    shares = np.exp(3 * np.random.default_rng(0).normal(size=(len(objects), 1, parts)))
+    dealt = targets[order, :, None] * (shares / shares.sum(2, keepdims=True)).astype(np.float32)
+    return passes.given_sums(tiles.some(objects[order]), dealt.reshape(len(objects), targets.shape[1] * parts))
 
 
 def keyed_hashes(ids: list[str], secret: bytes) -> Integers:

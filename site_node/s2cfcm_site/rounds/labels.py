@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks, evenly
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective.classical import squared_distances
@@ -102,8 +102,7 @@ def _first_known(tiles: Tiles, given: Integers, each: int) -> Integers:
 def _unlabelled(given: Integers, order: Integers, size: int) -> Integers:
     """Up to `size` unlabelled objects, evenly spaced in `order`."""
     free = given < 0
-    count = int(np.count_nonzero(free))
-    ranks, chosen = (2 * np.arange(min(size, count)) + 1) * count // max(1, 2 * min(size, count)), []
+    ranks, chosen = even_ranks(int(np.count_nonzero(free)), size), []
     for block in blocks(len(order)):
         objects = order[block][free[order[block]]]
         chosen.append(objects[ranks[(ranks >= 0) & (ranks < len(objects))]])
