@@ -120,18 +120,25 @@ def whole_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
             draft.rename(path)
             return
         _require_free(path, overwrite)
-        (path / "summary.json").unlink(missing_ok=True)
         _move_entries(draft, path)
     _remove_abandoned(path)
 
 
 def _move_entries(draft: Path, folder: Path) -> None:
     _flush(draft)
-    # summary.json marks whole results, so it is the last to arrive.
-    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json"):
-        if (folder / entry.name).is_dir():
-            shutil.rmtree(folder / entry.name)
-        entry.replace(folder / entry.name)
+    # summary.json marks whole results, so the old one is the first to go, and the new one the last to arrive.
+    entries = sorted(draft.iterdir(), key=lambda entry: entry.name == "summary.json")
+    try:
+        if entries and entries[-1].name == "summary.json":
+            (folder / "summary.json").unlink(missing_ok=True)
+        for entry in entries:
+            if (folder / entry.name).is_dir():
+                shutil.rmtree(folder / entry.name)
+            entry.replace(folder / entry.name)
+    except OSError as error:
+        raise RunError(
+            f"{folder}: {error.strerror}. Only some of its files were written; fix this and try again."
+        ) from error
 
 
 def _remove_abandoned(folder: Path) -> None:

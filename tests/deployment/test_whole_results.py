@@ -48,7 +48,7 @@ def test_a_replacement_that_is_cut_short_leaves_no_summary_beside_a_mixture(tmp_
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", replace_or_fail)
-    with pytest.raises(RunError):
+    with pytest.raises(RunError, match="Only some of its files"):
         write_results(tmp_path, "new", overwrite=True)
     left = contents(tmp_path)
     assert "summary.json" not in left or left == dict.fromkeys(NAMES, "old")
