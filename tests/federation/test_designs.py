@@ -9,7 +9,7 @@ from s2cfcm import S2CFCM
 from s2cfcm_common.protocol.messages import Moments, Validate, Weigh
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows.likeness import sites_alike
-from s2cfcm_site.rounds.trials import verdict
+from s2cfcm_site.rounds.alone import verdict
 
 
 def first_of(kind, run):
@@ -79,3 +79,14 @@ def test_sites_differ_if_pearsons_test_says_that_their_labels_do():
 def test_sites_differ_if_their_means_do_by_more_than_sampling_explains():
     assert alike([[20, 20]] * 3, means=(-0.1, 0, 0.1))  # one standard error
     assert not alike([[20, 20]] * 3, means=(-0.2, 0, 0.2))
+
+
+@pytest.mark.parametrize("apart", [0.8, 1.5])
+def test_held_out_accuracy_is_not_flattered_where_classes_overlap(apart):
+    estimates, truths = [], []
+    for seed in range(8):
+        federation = blobs(sizes=[100] * 3, features=20, classes=2, labelled=0.08, apart=apart, seed=seed)
+        fitted = S2CFCM().fit(federation.tables, federation.labels)
+        estimates += [standing["accuracy_together"] for standing in fitted.summary_["standings"]]
+        truths.append(federation.accuracy(fitted.labels_))
+    assert np.mean(estimates) == pytest.approx(np.mean(truths), abs=0.08)

@@ -11,11 +11,11 @@ from s2cfcm_common.kernels.passes import Softmax
 VARIANCE_FLOOR = 1e-3
 
 
-def scatter(centres: Floats, mass: Floats, first: Floats, second: Floats) -> Floats:
-    """Σ w·u·(x − v)(x − v)ᵀ from the sums of w·u, w·u·x and w·x·xᵀ."""
-    cross = first.mT @ centres
-    result: Floats = second - cross - cross.mT + (centres * mass[..., None]).mT @ centres
-    return result
+def scatter(means: Floats, first: Floats, second: Floats) -> Floats:
+    """Σ w·u·(x − v)(x − v)ᵀ about the clusters' own means, from the sums of w·u·x and w·x·xᵀ."""
+    between = first.mT @ means
+    within: Floats = second - (between + between.mT) / 2
+    return within
 
 
 def best_spread(within: Floats, weight: float, shrinkage: float, anchor: float, metric: str) -> Floats:

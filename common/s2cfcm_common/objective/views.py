@@ -1,7 +1,7 @@
 """A design's centres and spread: the exact minimiser of J given sums over objects, and its regulariser.
 
 R = (ν / 2)(s·tr Σ⁻¹ + ln det Σ) + (τ / 2) Σ_c (v_c − start_c)ᵀ Σ⁻¹ (v_c − start_c). Sums are shares
-of the whole weight, and may be stacked along leading axes.
+of the whole weight. They may be stacked along leading axes, as may a design's start and founders.
 """
 
 from dataclasses import replace
@@ -21,7 +21,7 @@ def best_view(design: Design, mass: Floats, first: Floats, second: Floats, last:
     tie, start = design.tie / design.objects, design.start
     mass, first = mass + tie, first + tie * start
     centres = np.divide(first, mass[..., None], out=last.copy(), where=mass[..., None] > 1e-200)
-    within = gaussian.scatter(centres, mass, first, second + tie * start.T @ start)
+    within = gaussian.scatter(centres, first, second + tie * start.mT @ start)
     spread = gaussian.best_spread(within, 1, _shrinkage(design), design.anchor, design.metric)
     return centres, np.linalg.inv(spread)
 
@@ -70,4 +70,4 @@ def founded_by(design: Design, offers: Floats, founded: Integers, classes: Integ
 
 
 def _shrinkage(design: Design) -> float:
-    return design.shrinkage + len(design.start.T) / design.objects
+    return design.shrinkage + design.start.shape[-1] / design.objects

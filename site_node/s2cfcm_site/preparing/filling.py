@@ -42,7 +42,7 @@ def fill(tiles: Tiles, missing: Flags) -> None:
         fitted = model, precision
         sums = passes.sums(local, model)
         centres, mass = sums.centres(centres), sums.mass
-        within = gaussian.scatter(centres, mass, sums.first, passes.second_moment(local)) / count
+        within = gaussian.scatter(centres, sums.first, passes.second_moment(local)) / count
         # Filled cells lie too close to their expectation; this restores the variance they lack.
         within += np.diag(holes.mean(0) / np.diag(precision))
         spread = gaussian.best_spread(within, 1, _SHRINKAGE + tiles.features / count, anchor, "mahalanobis")

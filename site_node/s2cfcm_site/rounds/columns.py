@@ -140,7 +140,7 @@ class ColumnsHalf:
         total = float(tiles.weights.sum(dtype=np.float64))
         if not counted.all():  # a start gives targets to some objects only
             fitted = passes.second_moment(tiles.weighted(tiles.weights[: tiles.objects] * counted))
-        within = request.heard * gaussian.scatter(centres, sums.mass, sums.first, fitted)
+        within = request.heard * gaussian.scatter(centres, sums.first, fitted)
         weight, surplus = request.heard * float(sums.mass.sum()), tiles.features / max(1, int(counted.sum()))
         precision = np.linalg.inv(
             gaussian.best_spread(within, weight, request.shrinkage + surplus, anchor, request.metric)

@@ -1,5 +1,6 @@
 """A site's half of the rows layout: it scores its objects under one merged model and returns prototypes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +15,8 @@ from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import SAMPLE, ordered
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.rounds import induced, offers, trials
+from s2cfcm_site.rounds import alone, induced, offers
+from s2cfcm_site.rounds.folds import Folds, softmax_of
 from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.receipt import Finished, finished
 from s2cfcm_site.rounds.support import Weighing
@@ -34,10 +36,7 @@ class _Prepared:
 class _Weighed:
     request: messages.Weigh
     weighings: list[Weighing]
-
-    @property
-    def pull(self) -> float:
-        return self.request.pull.own - self.request.pull.other
+    folds: Folds
 
 
 class RowsHalf:
@@ -57,11 +56,8 @@ class RowsHalf:
                 return self._weigh(weigh, site)
             case messages.RowsRound(scorings), _, _Weighed() as weighed:
                 return messages.RowsReply(tuple(self._pass(scoring, weighed) for scoring in scorings))
-            case messages.Validate(tried), _Prepared() as site, _Weighed() as weighed:
-                losses = np.array([_held_out(trial, site, weighed).loss for trial in tried])
-                return messages.Validation(
-                    losses.shape[1], (losses - losses[0]).sum(1), ((losses - losses[0]) ** 2).sum(1)
-                )
+            case messages.Validate(trials), _, _Weighed() as weighed:
+                return _validation(trials, weighed)
             case messages.RowsFinish() as finish, _Prepared() as site, _Weighed() as weighed:
                 return self._finish(finish, site, weighed)
             case messages.InducedRound() as step, _Prepared() as site, _:
@@ -92,7 +88,9 @@ class RowsHalf:
         if self._scheduler and weighings[0].total:
             workers = Workers(self._scheduler, [weighing.tiles for weighing in weighings])
             weighings = [replace(own, elsewhere=partial(workers.totals, k)) for k, own in enumerate(weighings)]
-        self._weighed, speaks = _Weighed(request, weighings), weighings[0].total > 0
+        folds = Folds.of(site.labels, request.pull.own - request.pull.other, request.fuzziness)
+        self._weighed = _Weighed(request, weighings, folds)
+        speaks = weighings[0].total > 0
         return messages.Moments(
             np.array([weighing.total for weighing in weighings]),
             np.array([passes.second_moment(weighing.tiles) / (weighing.total or 1) for weighing in weighings]),
@@ -100,12 +98,12 @@ class RowsHalf:
         )
 
     def _pass(self, scoring: messages.Scoring, weighed: _Weighed) -> messages.Summed:
-        weighing, model = weighed.weighings[scoring.weighing], trials.softmax_of(scoring, weighed.pull)
+        weighing, model = weighed.weighings[scoring.weighing], softmax_of(scoring, weighed.folds.pull)
         if not weighing.total:
             raise RunError("The coordinator asked for prototypes from a site that only listens.")
         left, sums = weighing.open_sums(model, self._min_support)
         # ln u = score − ln Σ exp(score), and scores are linear in what the pass has summed.
-        pulled = weighed.pull * sums.agreed
+        pulled = weighed.folds.pull * sums.agreed
         scored = (model.coefficients[left] * sums.first).sum() + model.bias[left] @ sums.mass + pulled
         return messages.Summed(
             offers.prototypes(scoring.clusters[left], sums, weighing.total, sums.mass > 0),
@@ -115,23 +113,25 @@ class RowsHalf:
 
     def _finish(self, request: messages.RowsFinish, site: _Prepared, weighed: _Weighed) -> Finished:
         arrays = request.centres, request.coefficients, request.bias, request.precision
-        model, verdict = SiteModel(site.features, request.clusters, *arrays), messages.Verdict()
+        verdict = messages.Verdict()
         for trial in request.trial:
-            together, tiles = _held_out(trial, site, weighed).right, weighed.weighings[trial.scoring.weighing].tiles
-            own = trials.alone(tiles, site.labels, site.sampled, trial.design, weighed.pull, weighed.request.fuzziness)
-            if own:
-                alone = trials.held_out(tiles, site.labels, own.trial, weighed.pull, weighed.request.fuzziness).right
-                verdict = trials.verdict(alone, together, request.suspect)
+            weighing, folds = weighed.weighings[trial.scoring.weighing], weighed.folds
+            if own := alone.fitted(
+                weighing.tiles, site.labels, site.sampled, trial.design, folds.pull, folds.fuzziness
+            ):
+                right_alone, right_together = (
+                    folds.test(weighing, one, site.sampled).right for one in (own.trial, trial)
+                )
+                verdict = alone.verdict(right_alone, right_together, request.suspect)
                 if verdict.kept_own_model:
-                    scoring = own.trial.scoring
-                    model = SiteModel(
-                        site.features, request.clusters, own.centres, scoring.coefficients, scoring.bias, own.precision
-                    )
+                    arrays = own.centres, own.trial.scoring.coefficients, own.trial.scoring.bias, own.precision
+        model = SiteModel(site.features, request.clusters, *arrays)
         tiles = site.encoded.tiles.labelled(site.labels.given) if len(site.labels.tested) else site.encoded.tiles
-        memberships = model.memberships(replace(site.encoded, tiles=tiles), weighed.pull)
+        memberships = model.memberships(replace(site.encoded, tiles=tiles), weighed.folds.pull)
         return finished(SiteResult(self._table, model, memberships, tiles), verdict)
 
 
-def _held_out(trial: messages.Trial, site: _Prepared, weighed: _Weighed) -> trials.Tested:
-    tiles = weighed.weighings[trial.scoring.weighing].tiles
-    return trials.held_out(tiles, site.labels, trial, weighed.pull, weighed.request.fuzziness)
+def _validation(trials: Sequence[messages.Trial], weighed: _Weighed) -> messages.Validation:
+    losses = np.array([weighed.folds.test(weighed.weighings[trial.scoring.weighing], trial).loss for trial in trials])
+    gaps = losses - losses[0]
+    return messages.Validation(losses.shape[1], gaps.sum(1), (gaps**2).sum(1))
