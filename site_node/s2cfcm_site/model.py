@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -111,7 +111,8 @@ class SiteModel:
 
 def stored_features(entries: Sequence[dict[str, Any]]) -> tuple[Feature, ...]:
     """Features from the JSON that `asdict` gave."""
-    return tuple(Feature(**entry | {"categories": tuple(entry["categories"])}) for entry in entries)
+    features = (Feature(**entry) for entry in entries)
+    return tuple(replace(feature, categories=tuple(feature.categories)) for feature in features)
 
 
 def kinds(features: Sequence[Feature]) -> dict[str, bool]:

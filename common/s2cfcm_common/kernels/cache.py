@@ -108,7 +108,7 @@ class _Notices(event.Listener):  # type: ignore[misc]
             log("compiling kernels, on first use only", kernel=_name(kernel))
         elif sys.stderr:
             # A site's process may share a terminal with its parent's spinner.
-            clear = "\r\x1b[K" if sys.stderr is sys.__stderr__ and sys.stderr.isatty() else ""
+            clear = "\r\x1b[K" if sys.stderr.isatty() and sys.stderr is sys.__stderr__ else ""
             print(f"{clear}Compiling kernels, on first use only: {_name(kernel)}", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
