@@ -65,6 +65,7 @@ def test_the_guard_refuses(fault):
     message, check = waiting_for(kind)
     with pytest.raises(MalformedError, match=reason):
         check(changed(message, path, change))
+    message, check = waiting_for(kind)  # a refusal ends its stream, and so its guard
     check(message)
 
 
