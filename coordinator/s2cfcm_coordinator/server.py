@@ -25,6 +25,7 @@ from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import add_CoordinatorServicer_to_server
 
 _SPARE_THREADS = 8  # for callers that are being turned away
+_LAST_SECONDS = 5.0  # some releases of gRPC never report that they have stopped
 _FIRST_REMINDER, _REMINDERS = 5.0, 30.0
 
 
@@ -140,7 +141,7 @@ class Server:
 
     def close(self, grace: float = 0) -> None:
         self.keep([])
-        self._server.stop(grace).wait()
+        self._server.stop(grace).wait(grace + _LAST_SECONDS)
 
     def Check(self, knock: Knock, context: grpc.ServicerContext) -> Welcome:
         self._seat_of(site := self._caller(context), context)

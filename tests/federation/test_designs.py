@@ -84,7 +84,7 @@ def test_sites_differ_if_their_means_do_by_more_than_sampling_explains():
 @pytest.mark.parametrize("apart", [0.8, 1.5])
 def test_held_out_accuracy_is_not_flattered_where_classes_overlap(apart):
     estimates, truths = [], []
-    for seed in range(8):
+    for seed in range(12):
         federation = blobs(sizes=[100] * 3, features=20, classes=2, labelled=0.08, apart=apart, seed=seed)
         fitted = S2CFCM().fit(federation.tables, federation.labels)
         estimates += [standing["accuracy_together"] for standing in fitted.summary_["standings"]]

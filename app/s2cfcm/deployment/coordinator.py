@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from s2cfcm.deployment.copies import copy_for
 from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
 from s2cfcm.summary import Summary, finished_summary, summarise, write_summary
@@ -124,6 +125,6 @@ class _Run:
         """Give the sites the summary. Each already holds its own results, so one that is away loses little."""
         state = self._state
         self._server.deadline = min(self._server.deadline, _FAREWELL_SECONDS)
-        requests = [Conclude(json.dumps(summary))] * len(state.sites)
+        requests = [Conclude(json.dumps(copy_for(summary, site))) for site in range(len(state.sites))]
         if unsure := self._server.announce(state.exchanges + 1, requests, state.briefings):
             log("some sites did not confirm the summary", logging.WARNING, sites=unsure)

@@ -14,7 +14,7 @@ from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.support import Weighing
 
 _FOLDS = 5
-_SETTLING_ROUNDS = 3
+_SETTLING_ROUNDS = 4  # few objects stand in for many, so more would drift too far
 _CELLS_AT_ONCE = 1 << 22  # of the folds' spreads
 
 
