@@ -10,7 +10,7 @@ from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.tiles import Tiles
 
-SHAPES = [(1, 1, 1), (127, 3, 2), (129, 4, 3), (1000, 17, 10), (9001, 6, 7)]
+SHAPES = [(1, 1, 1), (127, 3, 2), (129, 4, 3), (1000, 17, 10), (9001, 6, 7), (300, 9, 4), (300, 70, 5)]
 each_shape = pytest.mark.parametrize(("objects", "features", "clusters"), SHAPES)
 each_precision = pytest.mark.parametrize(("dtype", "error"), [(np.float32, 3e-5), (np.float64, 1e-12)])
 
@@ -25,9 +25,10 @@ def assert_close(found, expected, error):
     np.testing.assert_allclose(found, expected, rtol=0, atol=error * max(1, np.abs(expected).max()))
 
 
-def assert_sums(found, shares, x, error):
+def assert_sums(found, shares, x, error, squares=True):
     assert_close(found.mass, shares.sum(0), error)
-    assert_close(found.squares, (shares**2).sum(0), error)
+    if squares:
+        assert_close(found.squares, (shares**2).sum(0), error)
     assert_close(found.first, shares.T @ np.nan_to_num(x), error)
     assert_close(np.broadcast_to(found.present, found.first.shape), shares.T @ ~np.isnan(x), error)
 
@@ -59,7 +60,7 @@ def test_power(objects, features, clusters, dtype, error, m, missing):
     tiles, shares = Tiles.of(x).weighted(weights), u**m * weights[:, None]
 
     found = passes.sums(tiles, passes.Power(centres, m))
-    assert_sums(found, shares, x, error)
+    assert_sums(found, shares, x, error, squares=False)
     assert_close(found.cost, (shares * squared).sum(), error)
     assert_close(passes.memberships(tiles, passes.Power(centres, m)), u, error)
 
@@ -116,7 +117,7 @@ def test_extreme_scores_and_objects_on_centres(dtype, error):
 
 
 def test_any_number_of_threads_gives_the_same_bits(monkeypatch):
-    _, x, _, centres = draw(700_001, 8, 5, np.float32)
+    _, x, _, centres = draw(1_100_001, 8, 5, np.float32)
     tiles, results = Tiles.of(x), set()
     assert len(tiles.spans()) > 4
     for threads in (1, 2, 5):

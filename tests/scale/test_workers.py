@@ -62,7 +62,7 @@ def test_sums_are_identical_and_tiles_are_sent_once(client, precision):
     assert len({at for key, at in held(client).items() if key in keys[2]}) == 2
     cluster.close()
     assert keys[0] >= keys[1] >= keys[2]
-    assert len(keys[2]) == len(tiles.spans()) == 3
+    assert len(keys[2]) == len(tiles.spans()) == 2
 
 
 def test_an_absent_scheduler_is_reported_without_its_address(monkeypatch):

@@ -6,8 +6,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel, kernel
-from s2cfcm_common.kernels.fused import linear_scores
 from s2cfcm_common.kernels.passes import Softmax
+from s2cfcm_common.kernels.products import linear_scores
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 
 MOST_NATS = 8.0  # a wider gap is cut to this
@@ -35,7 +35,7 @@ def _code(
     squares, steps, weighted = np.zeros(TILE), np.zeros((clusters, TILE), np.uint8), 0.0
     for tile in range(span[0], span[1]):
         present = min(TILE, len(codes) - tile * TILE)
-        linear_scores(values[tile], model[0], model[1], scores)
+        linear_scores(values[tile], model[0], model[1], best[:0], scores)
         best[:] = -np.inf
         for c in range(clusters):
             for k in range(TILE):

@@ -1,6 +1,7 @@
 """How every kernel is compiled, and how its work is spread over cores."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -32,6 +33,16 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+def lean(function: Function) -> Function:
+    """A step that allocates nothing. It need not count references to arrays, which costs a tenth of a pass."""
+    return cast(Function, numba.njit(_nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A lean step that is too short to be worth a call."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+
+
 def thread_count() -> int:
     """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -49,7 +60,28 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
     """Do the parts on all cores. Results keep their order, so their sum never depends on threads."""
     if len(parts) < 2 or (threads := thread_count()) == 1:
         return [work(part) for part in parts]
-    return list(_pool(os.getpid(), threads).map(work, parts))
+    waiting, results = deque(enumerate(parts)), dict[int, Result]()
+
+    def take_parts() -> None:
+        try:
+            while True:
+                try:
+                    place, part = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = work(part)
+        finally:
+            waiting.clear()  # after a failure, so that the others stop too
+
+    # This thread works as well, because waking another can take longer than a part.
+    others = [_pool(os.getpid(), threads - 1).submit(take_parts) for _ in range(min(threads, len(parts)) - 1)]
+    try:
+        take_parts()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[place] for place in range(len(parts))]
 
 
 @cache

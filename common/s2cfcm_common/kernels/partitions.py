@@ -18,7 +18,7 @@ from s2cfcm_common.kernels.vectors import (
 )
 from s2cfcm_common.scratch import blocks
 
-_ROWS_AT_ONCE = 1 << 18
+_ROWS_AT_ONCE = 1 << 16
 _TILES_BETWEEN_CARRIES = 16
 _NEGLIGIBLE = 1e-18  # its square would be subnormal in single precision, and slow
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -41,20 +42,20 @@ class Sums:
     """Sums over objects of s = w·u (w·uᵐ for `Power`), in float64."""
 
     mass: Floats  # Σ s, (clusters,)
-    squares: Floats  # Σ s², (clusters,)
+    squares: Floats  # Σ s², (clusters,); not for `Power`
     first: Floats  # Σ s·x, (clusters, features)
     present: Floats  # Σ s over the cells that are not missing; broadcasts against `first`
     cost: float  # Σ w·ln Σ exp(score) for `Softmax`; the FCM objective for `Power`
     agreed: float  # Σ s of labelled objects in clusters of their own class
 
-    @property
+    @cached_property
     def support(self) -> Floats:
         """How many equal objects each centre is worth."""
-        return np.divide(self.mass**2, self.squares, out=np.zeros_like(self.mass), where=self.squares > 0)
+        return np.divide(self.mass**2, self.squares, out=np.zeros(len(self.mass)), where=self.squares > 0)
 
-    def centres(self, otherwise: Floats) -> Floats:
+    def centres(self, otherwise: Floats | float = 0.0) -> Floats:
         """The weighted means, and `otherwise` where nothing was summed."""
-        fallback = np.array(np.broadcast_to(otherwise, self.first.shape), np.float64)
+        fallback = np.full(self.first.shape, otherwise, np.float64)
         return np.divide(self.first, self.present, out=fallback, where=self.present > 0)
 
 
@@ -139,15 +140,12 @@ def _rule(tiles: Tiles, model: Softmax | Power) -> fused.Rule:
     vectors = model.centres if isinstance(model, Power) else model.coefficients * _BITS_PER_NAT
     if not len(vectors) or vectors.shape[1] != tiles.features:  # the kernel checks no bounds
         raise ValueError(f"a model of shape {vectors.shape} does not fit {tiles.features} features")
-    rule = _bare_rule(tiles, fused.POWER, len(vectors))._replace(vectors=np.array(vectors, dtype, order="C"))
+    vectors, unused = np.array(vectors, dtype, order="C"), np.zeros(len(vectors), dtype)
     if isinstance(model, Power):
-        return rule._replace(parameter=float(model.m))
-    return rule._replace(
-        form=fused.SOFTMAX,
-        bias=(model.bias * _BITS_PER_NAT).astype(dtype).reshape(len(vectors)),
-        classes=rule.classes[:0] if model.classes is None else model.classes.astype(dtype).reshape(len(vectors)),
-        parameter=model.pull * _BITS_PER_NAT,
-    )
+        return fused.Rule(fused.POWER, vectors, unused, unused, float(model.m))
+    bias = (model.bias * _BITS_PER_NAT).astype(dtype).reshape(len(vectors))
+    classes = unused[:0] if model.classes is None else model.classes.astype(dtype).reshape(len(vectors))
+    return fused.Rule(fused.SOFTMAX, vectors, bias, classes, model.pull * _BITS_PER_NAT)
 
 
 def _add_up(tiles: Tiles, rule: fused.Rule) -> Sums:

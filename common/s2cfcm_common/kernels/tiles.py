@@ -11,8 +11,8 @@ from s2cfcm_common.kernels.compiler import in_parallel, kernel
 from s2cfcm_common.scratch import zeros
 
 TILE = 128
-_LEAST_SPAN_CELLS = 1 << 20
-_MOST_SPANS = 64
+_LEAST_SPAN_CELLS, _USUAL_SPAN_CELLS = 1 << 18, 1 << 20
+_FEW_SPANS, _MOST_SPANS = 2, 64
 
 
 @kernel
@@ -71,12 +71,10 @@ class Tiles:
 
         More work only cuts the same spans finer, so each always lies within one of `spans()`.
         """
-        count = len(self.values)
-        coarse, fine = (
-            min(max(self.values.size * work // _LEAST_SPAN_CELLS, 1), _MOST_SPANS, count) for work in (1, work_per_cell)
-        )
-        parts = fine - fine % max(coarse, 1)
-        return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+        count, work = len(self.values), self.values.size * work_per_cell
+        wanted = max(min(work // _LEAST_SPAN_CELLS, _FEW_SPANS), work // _USUAL_SPAN_CELLS)
+        parts = 1 << max(min(wanted, _MOST_SPANS, count).bit_length() - 1, 0)  # a power of two
+        return [(count * part // parts, count * (part + 1) // parts) for part in range(parts if count else 0)]
 
     def rows(self, objects: Integers) -> Floats:
         """A copy of these objects, as (objects, features) in float64."""

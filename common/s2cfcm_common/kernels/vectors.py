@@ -3,11 +3,12 @@
 A narrow vector is one register. A wide one is four, which hides the latency of a multiply-add.
 Vectors support + − × ÷ with each other and with scalars. Positions count an array's elements in
 memory order, so arrays must be C-contiguous. The functions exist only inside compiled code.
+Given tuples of vectors, scalars or positions, they work item by item, which keeps a block of sums in registers.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,15 +110,39 @@ class _Emitter:
         return self.multiply_add(ratio, series, builder.sitofp(exponent, self.floats))
 
 
-def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
-    """The signature and code of an operation on vectors, with any scalars among them broadcast."""
-    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+def _item(kind: Any) -> Any:
+    return kind.dtype if isinstance(kind, types.UniTuple) else kind
+
+
+def _itemwise(result: Any, kinds: Sequence[Any], emit: Callable[..., Any]) -> Any:
+    """The signature and code of an operation that is repeated for the items of any tuples among its arguments."""
+    count = max((kind.count for kind in kinds if isinstance(kind, types.UniTuple)), default=0)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emitter = _Emitter(context, builder, vector)
-        return emit(emitter, *map(emitter.broadcast, values, kinds))
+        columns = [
+            cgutils.unpack_tuple(builder, value) if isinstance(kind, types.UniTuple) else [value] * max(count, 1)
+            for kind, value in zip(kinds, values, strict=True)
+        ]
+        items = [emit(context, builder, *arguments) for arguments in zip(*columns, strict=True)]
+        return context.make_tuple(builder, signature.return_type, items) if many else items[0]
 
-    return vector(*kinds), generate
+    many = count and result != types.void
+    return (types.UniTuple(result, count) if many else result)(*kinds), generate
+
+
+def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """An operation on vectors, with any scalars among them broadcast."""
+    vector = next(kind for kind in map(_item, kinds) if isinstance(kind, Vector))
+
+    def emit_one(context: Any, builder: Any, *values: Any) -> Any:
+        emitter = _Emitter(context, builder, vector)
+        return emit(emitter, *map(emitter.broadcast, values, map(_item, kinds)))
+
+    return _itemwise(vector, kinds, emit_one)
+
+
+def _whole(position: Any) -> Any:
+    return position if isinstance(position, types.UniTuple) else types.intp
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
@@ -132,19 +157,33 @@ def _loader(registers: int) -> Any:
     def load(_: Any, array: Any, position: Any) -> Any:
         vector = Vector(array.dtype, registers)
 
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def emit(context: Any, builder: Any, *values: Any) -> Any:
             return builder.load(_Emitter(context, builder, vector).address(array, *values), align=1)
 
-        return vector(array, types.intp), generate
+        return _itemwise(vector, (array, _whole(position)), emit)
 
     return intrinsic(load)
 
 
 def _store(_: Any, array: Any, position: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _Emitter(context, builder, vector).address(array, *values[:2]), align=1)
+    def emit(context: Any, builder: Any, *values: Any) -> None:
+        builder.store(values[2], _Emitter(context, builder, _item(vector)).address(array, *values[:2]), align=1)
 
-    return types.void(array, types.intp, vector), generate
+    return _itemwise(types.void, (array, _whole(position), vector), emit)
+
+
+def _cells_at(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, value).data, [at]))
+
+    return _itemwise(array.dtype, (array, _whole(position)), emit)
+
+
+def _places(_: Any, rows: Any, width: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, row: Any, width: Any, column: Any) -> Any:
+        return builder.add(builder.mul(row, width), column)
+
+    return _itemwise(types.intp, (_whole(rows), types.intp, types.intp), emit)
 
 
 def _lanes(_: Any, array: Any) -> Any:
@@ -163,16 +202,39 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _define_operator(python: Any, instruction: str) -> None:
+def _folded(_: Any, wide: Any) -> Any:
+    narrow = Vector(wide.dtype, 1)
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        choose = ir.VectorType(ir.IntType(32), narrow.lanes)
+        starts = range(0, wide.lanes, narrow.lanes)
+        a, b, c, d = (builder.shuffle_vector(value, value, choose([*range(k, k + narrow.lanes)])) for k in starts)
+        return builder.fadd(builder.fadd(a, b), builder.fadd(c, d))
+
+    return _itemwise(narrow, (wide,), emit)
+
+
+def _any_above(_: Any, vector: Any, limit: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, most: Any) -> Any:
+        above = builder.fcmp_unordered(">", value, _Emitter(context, builder, vector).broadcast(most, limit))
+        bits = ir.IntType(vector.lanes)
+        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0))
+
+    return _itemwise(types.boolean, (vector, limit), emit)
+
+
+def _define_operator(python: Any, instruction: str) -> Any:
     operation = _binary(lambda emitter, a, b: getattr(emitter.builder, instruction)(a, b))
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
         return (lambda a, b: operation(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
 
     overload(python)(choose)
+    return operation
 
 
-_define_operator(operator.add, "fadd")
+add = _define_operator(operator.add, "fadd")
+"""By name, since + would join two tuples."""
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
@@ -181,13 +243,21 @@ lanes_of = intrinsic(_lanes)
 """How many of an array's elements a narrow vector holds. Unlike `itemsize`, the compiler knows it."""
 prefetch = intrinsic(_prefetch)
 """Ask for a position to be cached. It may lie beyond the array."""
+places = intrinsic(_places)
+"""row × width + column."""
+cells_at = intrinsic(_cells_at)
 load = _loader(1)
 load_wide = _loader(WIDE)
 store = intrinsic(_store)
+folded = intrinsic(_folded)
+"""The narrow sum of a wide vector's registers."""
+any_above = intrinsic(_any_above)
+"""Whether any lane is above a limit, or NaN."""
 filled_like = _binary(lambda _, vector, scalar: scalar)
 multiply_add = intrinsic(lambda _, a, b, c: _lanewise(_Emitter.multiply_add, a, b, c))
 maximum = _binary(lambda emitter, a, b: emitter.choose(">", a, b, a, b))
 minimum = _binary(lambda emitter, a, b: emitter.choose("<", a, b, a, b))
+reciprocal = _unary(lambda emitter, a: emitter.builder.fdiv(emitter.constant(1), a))
 exp2 = _unary(_Emitter.exp2)
 """2ˣ for x that does not overflow; exactly 0 where the result's square would be subnormal."""
 log2 = _unary(_Emitter.log2)

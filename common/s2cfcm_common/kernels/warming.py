@@ -1,6 +1,7 @@
 """Compiling ahead of need, so that a site's first replies are not late."""
 
 import numpy as np
+from numba.core.registry import cpu_target
 
 from s2cfcm_common.kernels import partitions, passes, ranking
 from s2cfcm_common.kernels.marginal import marginalise
@@ -9,6 +10,11 @@ from s2cfcm_common.kernels.scaling import plain_cells, standardise
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import classical
 from s2cfcm_common.objective.validity import validity_sums
+
+
+def prepare_compiler() -> None:
+    """Most of what the first call of any kernel costs."""
+    cpu_target.target_context.refresh()
 
 
 def warm(precision: str) -> None:

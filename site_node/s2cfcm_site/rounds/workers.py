@@ -19,7 +19,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 
 PATIENCE = 60.0  # seconds to wait for the scheduler, or for a first worker
 _ATTEMPTS = 5
-_CARRY = fused._TILES_BETWEEN_CARRIES  # a partition starts at a multiple, so that the kernel rounds alike
+_CARRY = fused.TILES_BETWEEN_CARRIES  # a partition starts at a multiple, so that the kernel rounds alike
 
 _Span = tuple[int, int]
 
