@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import Self, TypeAlias
 
 from s2cfcm_common.kernels.compiler import one_blas_thread
-from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
+from s2cfcm_common.protocol.messages import Reply, Request, parts, payload_bytes
 from s2cfcm_coordinator.link import Briefing, Link
 from s2cfcm_coordinator.opening import Opening
 from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Step
@@ -78,9 +78,10 @@ def _count(
     """The traffic with one more exchange, and that exchange's bytes."""
     traffic, total = dict(before), 0
     for messages, up in ((requests, False), (replies, True)):
-        for message in filter(None, messages):
-            kind, size = type(message).__name__, payload_bytes(message)
+        sent = tuple(filter(None, messages))  # all of one kind
+        if sent:
+            kind, size = type(sent[0]).__name__, payload_bytes(parts(sent))
             old = traffic.get(kind, Traffic())
-            traffic[kind] = Traffic(old.up + size * up, old.down + size * (not up), old.messages + 1)
+            traffic[kind] = Traffic(old.up + size * up, old.down + size * (not up), old.messages + len(sent))
             total += size
     return traffic, total

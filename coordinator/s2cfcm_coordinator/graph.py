@@ -93,7 +93,7 @@ class Graph:
         """For each link (i, j), the dot product of row i of one and row j of the other."""
         if not self._sparse:
             square: Floats = hearers @ heard.T
-            return square[self.hearer, self.heard]
+            return square.ravel() if square.size == len(self.heard) else square[self.hearer, self.heard]
         parts = (slice(at, at + _LINKS_AT_ONCE) for at in range(0, len(self.heard), _LINKS_AT_ONCE))
         return np.concatenate([np.vecdot(hearers[self.hearer[part]], heard[self.heard[part]]) for part in parts])
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import connected_components
+import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
@@ -82,7 +81,7 @@ class Peaks:
     def spare(self, taken: Floats, count: int, rng: np.random.Generator) -> Floats:
         """What is left of `count` merged centres when each of the `taken` has claimed one."""
         merged = self.merge(count, rng)
-        return np.delete(merged, linear_sum_assignment(squared_distances(taken, merged))[1], axis=0)
+        return np.delete(merged, scipy.optimize.linear_sum_assignment(squared_distances(taken, merged))[1], axis=0)
 
     def unlabelled_groups(self, labelled: Floats, unlabelled_share: float) -> Floats:
         """Centres of groups that stand well apart from all `labelled` points, and are too large to do so by chance."""
@@ -92,7 +91,9 @@ class Peaks:
         peaks, labelled = self.centres @ whitening, labelled @ whitening
         # A small peak's centre is uncertain, the more so the more features there are.
         noise = peaks.shape[1] / self.mass
-        count, groups = connected_components(squared_distances(peaks, peaks) < _GAP**2 + noise + noise[:, None])
+        count, groups = scipy.sparse.csgraph.connected_components(
+            squared_distances(peaks, peaks) < _GAP**2 + noise + noise[:, None]
+        )
         touched = np.isin(np.arange(count), groups[squared_distances(labelled, peaks).argmin(1)])
         mass = np.bincount(groups, self.mass)
         expected = mass * unlabelled_share * len(labelled) / mass[touched].sum()

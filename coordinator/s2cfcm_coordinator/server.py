@@ -168,7 +168,7 @@ class Server:
             self._caller(context)  # a certificate may be revoked or expire in mid-run
             number, request, briefing = asked
             for exchange, message in (*(item for item in briefing.requests if item[0] > briefed), (number, request)):
-                guard.request(message)
+                guard.request(message, own=True)
                 yield from encode(message, Downlink, exchange)
                 if (arrival := next(arrivals, None)) is None:
                     return

@@ -80,7 +80,7 @@ def serve(
                 last = exchange
                 guard.request(request)
                 reply = site.answer(exchange, request)
-                guard.reply(reply)
+                guard.reply(reply, own=True)
                 outbox.put((exchange, reply))
                 if isinstance(request, Describe):
                     log("joined a run", run=site.run)

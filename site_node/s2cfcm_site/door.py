@@ -1,9 +1,12 @@
 """The one way out of a site."""
 
 import hashlib
+import io
 import json
+import os
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,37 +20,47 @@ def release(reply: Reply, policy: Policy, audit: Path | None, run: str, exchange
 
     The reply's maker has seen to the rules; this is the backstop.
     """
-    everything = list(parts(reply))
-    for part in everything:
-        thin_centre = isinstance(part, Prototypes) and (part.support < int(policy.min_support)).any()
-        thin_mean = isinstance(part, Feature) and 0 < part.support < policy.min_support
-        if thin_centre or thin_mean:
-            kind = type(reply).__name__
-            raise RunError(f"A {kind} was held back: it rests on fewer than {policy.min_support:g} objects.")
+    everything = parts(reply)
+    if any(_is_thin(part, policy.min_support) for part in everything if type(part) in (Prototypes, Feature)):
+        raise RunError(
+            f"A {type(reply).__name__} was held back: it rests on fewer than {policy.min_support:g} objects."
+        )
     if audit:
-        digest = hashlib.sha256()
-        for part in everything:
-            if isinstance(part, np.ndarray):
-                digest.update(np.ascontiguousarray(part).data)
-            elif isinstance(part, str | int | float):
-                digest.update(f"{part}\0".encode())
-        entry = {
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "kind": type(reply).__name__,
-            "run": run,
-            "exchange": exchange,
-            "shapes": [part.shape for part in everything if isinstance(part, np.ndarray)],
-            "bytes": payload_bytes(reply),
-            "digest": f"sha256:{digest.hexdigest()}",
-        }
-        _append(audit, f"{json.dumps(entry)}\n".encode())
+        _append(audit, _entry(everything, run, exchange))
     return reply
+
+
+def _is_thin(part: Prototypes | Feature, least: float) -> bool:
+    if isinstance(part, Feature):
+        return 0 < part.support < least
+    return bool(np.count_nonzero(part.support < int(least)))
+
+
+def _entry(everything: list[Any], run: str, exchange: int) -> bytes:
+    digest, shapes = hashlib.sha256(), []
+    for part in everything:
+        if isinstance(part, np.ndarray):
+            digest.update(np.ascontiguousarray(part).data)
+            shapes.append(part.shape)
+        elif isinstance(part, (str, int, float)):
+            digest.update(f"{part}\0".encode())
+    entry = {
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "kind": type(everything[0]).__name__,
+        "run": run,
+        "exchange": exchange,
+        "shapes": shapes,
+        "bytes": payload_bytes(everything),
+        "digest": f"sha256:{digest.hexdigest()}",
+    }
+    return f"{json.dumps(entry)}\n".encode()
 
 
 def _append(audit: Path, line: bytes) -> None:
     try:
-        audit.parent.mkdir(parents=True, exist_ok=True)
-        with audit.open("ab", buffering=0) as log:
+        if not os.access(audit, os.F_OK):
+            audit.parent.mkdir(parents=True, exist_ok=True)
+        with io.FileIO(audit, "a") as log:
             end = log.tell()
             try:
                 while line:

@@ -61,7 +61,7 @@ def test_rows(seed, metric, fuzziness):
     federation, rng = blobs(sizes=(50, 70, 40), features=3, apart=2.5, seed=seed), np.random.default_rng(seed)
     federation.tables[0] += 0.8  # sites that differ learn their own shares
     model = {"min_support": 0, "supervision": 2, "metric": metric, "fuzziness": fuzziness, "max_influence": 99}
-    run = tapped(federation, model=model | {"label_noise": 0.05}, tolerance=1e-12, max_rounds=4)
+    run = tapped(federation, model=model | {"label_noise": 0.05, "prototypes": 1}, tolerance=1e-12, max_rounds=4)
     before, after = collaborating(run)
     old, new, collaboration = before.phase.courses[0].fit, after.phase.courses[0].fit, after.phase.collaboration
     design, xs = new.design, [result.tiles.rows(np.arange(result.table.rows)) for result in run.results]
@@ -89,7 +89,7 @@ def test_rows(seed, metric, fuzziness):
         "memberships": None,
         "centres": old.centres,
         "precision": old.precision,
-        "shares": np.exp(old.log_shares(before.phase.problem)),
+        "shares": np.exp(old.log_shares),
         "beta": before.phase.collaboration.beta.reshape(3, 3),
     }
     updates = [
@@ -98,7 +98,7 @@ def test_rows(seed, metric, fuzziness):
                 softmax(x @ a[:, :-1].T + a[:, -1] + pull, 1) for x, a, pull in zip(xs, new.asked, pulls, strict=True)
             ]
         },
-        {"centres": new.centres, "precision": new.precision, "shares": np.exp(new.log_shares(after.phase.problem))},
+        {"centres": new.centres, "precision": new.precision, "shares": np.exp(new.log_shares)},
         {"beta": collaboration.beta.reshape(3, 3)},
     ]
     for update in updates:

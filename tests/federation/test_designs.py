@@ -90,3 +90,12 @@ def test_held_out_accuracy_is_not_flattered_where_classes_overlap(apart):
         estimates += [standing["accuracy_together"] for standing in fitted.summary_["standings"]]
         truths.append(federation.accuracy(fitted.labels_))
     assert np.mean(estimates) == pytest.approx(np.mean(truths), abs=0.08)
+
+
+def test_a_site_that_the_shared_scale_clips_keeps_a_model_on_its_own_scale():
+    federation = blobs(sizes=[200] * 4, features=6, apart=4)
+    federation.tables[0] = federation.tables[0] * 40 + 500
+    fitted = S2CFCM().fit(federation.tables, federation.labels)
+    assert [standing["kept_own_model"] for standing in fitted.summary_["standings"]] == [True, False, False, False]
+    assert federation.accuracy(fitted.labels_, [0]) > 0.97
+    assert (fitted.at_site(0).predict(federation.tables[0]) == federation.truths[0]).mean() > 0.97

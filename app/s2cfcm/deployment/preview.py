@@ -9,7 +9,7 @@ import numpy as np
 
 from s2cfcm.deployment.site import own_table
 from s2cfcm.simulation.direct import DirectLink
-from s2cfcm_common.protocol.messages import Reply, Request, payload_bytes
+from s2cfcm_common.protocol.messages import Reply, Request, parts, payload_bytes
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.driver import drive
@@ -51,7 +51,7 @@ def digest(sent: Sequence[Reply]) -> list[list[str]]:
     rows = []
     for kind in dict.fromkeys(map(type, sent)):
         replies = [reply for reply in sent if type(reply) is kind]
-        size = sum(map(payload_bytes, replies))
+        size = payload_bytes(parts(tuple(replies)))
         rows.append([kind.__name__, str(len(replies)), f"{size:,}", _fields(replies[0])])
     return rows
 

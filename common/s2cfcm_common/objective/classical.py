@@ -62,8 +62,17 @@ def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolera
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
     """(points, centres), for small sets."""
-    squares: Floats = (points**2).sum(1)[:, None] - 2 * points @ centres.T + (centres**2).sum(1)
-    return np.maximum(squares, 0)
+    squares: Floats = points @ (-2 * centres).T
+    squares += np.vecdot(points, points)[:, None]
+    squares += np.vecdot(centres, centres)
+    np.maximum(squares, 0, out=squares)
+    return squares
+
+
+def closeness(points: Floats, centres: Floats) -> Floats:
+    """Distance to the power −6: a vote in which the nearest few decide."""
+    squares = squared_distances(points, centres) + 1e-9
+    return 1 / (squares * squares * squares)
 
 
 def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator, mend: bool = False) -> Floats:

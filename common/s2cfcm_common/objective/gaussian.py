@@ -22,16 +22,16 @@ def best_spread(within: Floats, weight: float, shrinkage: float, anchor: float, 
     """The Σ of this form that minimises the cost of a scatter of this weight, plus `shrinkage_cost`."""
     identity = np.eye(within.shape[-1])
     spread = (within + shrinkage * anchor * identity) / (weight + shrinkage)
-    variances = np.diagonal(spread, axis1=-2, axis2=-1)[..., None]
     if metric == "mahalanobis":
         return spread
+    variances = spread.diagonal(0, -2, -1)[..., None]
     restricted: Floats = identity * (variances if metric == "diagonal" else variances.mean(-2, keepdims=True))
     return restricted
 
 
-def shrinkage_cost(precision: Floats, shrinkage: float, anchor: float) -> Floats:
+def shrinkage_cost(precision: Floats, half_log_determinant: Floats, shrinkage: float, anchor: float) -> Floats:
     """R = (ν / 2)(s·tr Σ⁻¹ + ln det Σ)."""
-    cost: Floats = shrinkage * (anchor * np.linalg.trace(precision) / 2 + half_log_determinant(precision))
+    cost: Floats = shrinkage * (anchor / 2 * precision.trace(0, -2, -1) + half_log_determinant)
     return cost
 
 
@@ -44,12 +44,12 @@ def half_log_determinant(precision: Floats) -> Floats:
 def linear_scores(centres: Floats, precision: Floats) -> Softmax:
     """−d as a linear function of x, less the part that is the same for all clusters."""
     coefficients = centres @ precision
-    return Softmax(coefficients, -(coefficients * centres).sum(-1) / 2)
+    return Softmax(coefficients, np.vecdot(coefficients, centres) / -2)
 
 
-def shared_cost(second: Floats, precision: Floats) -> Floats:
+def shared_cost(second: Floats, precision: Floats, half_log_determinant: Floats) -> Floats:
     """The part of d that `linear_scores` leaves out, averaged over objects with this second moment."""
-    cost: Floats = (precision * second).sum((-2, -1)) / 2 + half_log_determinant(precision)
+    cost: Floats = (precision * second).sum((-2, -1)) / 2 + half_log_determinant
     return cost
 
 

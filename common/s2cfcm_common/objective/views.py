@@ -18,18 +18,19 @@ NEVER = -1e3  # the log share of a cluster that takes no object
 
 def best_view(design: Design, mass: Floats, first: Floats, second: Floats, last: Floats) -> tuple[Floats, Floats]:
     """The centres and precision. A centre with nothing to go on stays at `last`."""
-    tie, start = design.tie / design.objects, design.start
-    mass, first = mass + tie, first + tie * start
+    if tie := design.tie / design.objects:
+        mass, first, second = mass + tie, first + tie * design.start, second + tie * design.start.mT @ design.start
     centres = np.divide(first, mass[..., None], out=last.copy(), where=mass[..., None] > 1e-200)
-    within = gaussian.scatter(centres, first, second + tie * start.mT @ start)
+    within = gaussian.scatter(centres, first, second)
     spread = gaussian.best_spread(within, 1, _shrinkage(design), design.anchor, design.metric)
     return centres, np.linalg.inv(spread)
 
 
-def regulariser(design: Design, centres: Floats, precision: Floats) -> Floats:
-    moved = centres - design.start
-    tied = design.tie / design.objects * (moved @ precision * moved).sum((-2, -1)) / 2
-    cost: Floats = gaussian.shrinkage_cost(precision, _shrinkage(design), design.anchor) + tied
+def regulariser(design: Design, centres: Floats, precision: Floats, half_log_determinant: Floats) -> Floats:
+    cost = gaussian.shrinkage_cost(precision, half_log_determinant, _shrinkage(design), design.anchor)
+    if design.tie:
+        moved = centres - design.start
+        cost = cost + design.tie / design.objects / 2 * (moved @ precision * moved).sum((-2, -1))
     return cost
 
 
@@ -40,7 +41,7 @@ def best_log_shares(design: Design, mass: Floats, objects: Floats | float) -> Fl
     if design.class_shares.any():
         counts[:] = design.class_shares
     shares = counts / (counts @ (1 / same.sum(1)))[..., None] * design.founders / (design.founders @ same + 1e-9)
-    logs: Floats = np.log(shares, out=np.full_like(shares, NEVER), where=shares > 0)
+    logs: Floats = np.log(shares, out=np.full(shares.shape, NEVER), where=shares > 0)
     return logs
 
 
@@ -70,4 +71,4 @@ def founded_by(design: Design, offers: Floats, founded: Integers, classes: Integ
 
 
 def _shrinkage(design: Design) -> float:
-    return design.shrinkage + design.start.shape[-1] / design.objects
+    return design.shrinkage + int(design.start.shape[-1]) / design.objects

@@ -3,10 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
 
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.forms import MalformedError
@@ -67,57 +68,65 @@ def decode(frames: Iterator[Frame], limit: int = MOST_MESSAGE_BYTES) -> Iterator
         yield frame.exchange, message
 
 
+@cache
+def _fields(kind: type[Message]) -> list[tuple[str, bool, bool]]:
+    """Each field's name, whether it is repeated, and whether it holds messages."""
+    return [(field.name, field.is_repeated, bool(field.message_type)) for field in kind.DESCRIPTOR.fields]
+
+
 def _write(value: Any, proto: Any, large: list[memoryview]) -> None:
-    proto.SetInParent()
-    if isinstance(value, np.ndarray):
-        array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-        proto.type = _TYPE_NUMBERS[array.dtype]
-        proto.shape.extend(value.shape)
-        if array.nbytes > _INLINE_BYTES:
-            large.append(array.data.cast("B"))
-        else:
-            proto.data = array.tobytes()
+    if type(proto) is Array:
+        _write_array(value, proto, large)
         return
-    for field in proto.DESCRIPTOR.fields:
-        part = getattr(value, field.name)
-        if field.is_repeated and field.message_type:
+    proto.SetInParent()
+    for name, repeated, nested in _fields(proto.__class__):
+        part = getattr(value, name)
+        if repeated and nested:
             for item in part:
-                _write(item, getattr(proto, field.name).add(), large)
-        elif field.is_repeated:
-            getattr(proto, field.name).extend(part)
-        elif field.message_type:
-            _write(part, getattr(proto, field.name), large)
+                _write(item, getattr(proto, name).add(), large)
+        elif repeated:
+            getattr(proto, name).extend(part)
+        elif nested:
+            _write(part, getattr(proto, name), large)
         else:
-            setattr(proto, field.name, part)
+            setattr(proto, name, part)
+
+
+def _write_array(array: Any, proto: Any, large: list[memoryview]) -> None:
+    proto.type = _TYPE_NUMBERS[array.dtype]
+    proto.shape.extend(array.shape)
+    if array.nbytes > _INLINE_BYTES:
+        large.append(np.ascontiguousarray(array).data.cast("B"))
+    else:
+        proto.data = array.tobytes()
 
 
 def _read(proto: Any, unfilled: _Unfilled) -> Any:
-    if isinstance(proto, Array):
+    if type(proto) is Array:
         return _read_array(proto, unfilled)
-
-    def read_field(field: FieldDescriptor) -> Any:
-        part = getattr(proto, field.name)
-        if field.is_repeated:
+    values = {}
+    for name, repeated, nested in _fields(proto.__class__):
+        part = getattr(proto, name)
+        if repeated:
             unfilled.items -= len(part)
             if unfilled.items < 0:
                 raise MalformedError(f"a message lists more than {MOST_ITEMS:,} items")
-            return tuple(_read(item, unfilled) if field.message_type else item for item in part)
-        return _read(part, unfilled) if field.message_type else part
-
-    kind = getattr(messages, proto.DESCRIPTOR.name)
-    return kind(**{field.name: read_field(field) for field in proto.DESCRIPTOR.fields})
+            values[name] = tuple([_read(item, unfilled) for item in part[:]] if nested else part[:])
+        else:
+            values[name] = _read(part, unfilled) if nested else part
+    return getattr(messages, type(proto).__name__)(**values)
 
 
 def _read_array(proto: Array, unfilled: _Unfilled) -> Any:
-    if proto.type not in _TYPES or len(proto.shape) > 4 or max(proto.shape, default=0) >= 1 << 31:
+    dtype, shape, data = _TYPES.get(proto.type), proto.shape[:5], proto.data
+    if dtype is None or len(shape) > 4 or max([0, *shape]) >= 1 << 31:
         raise MalformedError("an array has an unknown type or an impossible shape")
-    dtype, shape, data = _TYPES[proto.type], tuple(proto.shape), proto.data
     size = math.prod(shape) * dtype.itemsize
-    unfilled.room -= math.prod(filter(None, shape)) * dtype.itemsize
+    unfilled.room -= size or math.prod(filter(None, shape)) * dtype.itemsize
     if unfilled.room < 0:
         raise MalformedError("a message is larger than the limit (max_message_mb)")
     if len(data) == size:
-        return np.frombuffer(data, dtype).reshape(shape).copy()
+        return np.ndarray(shape, dtype, data).copy()
     if data:
         raise MalformedError("an array's data does not match its shape")
     array = np.empty(shape, dtype)

@@ -1,10 +1,9 @@
 """What a field of a message may hold, declared beside the field and checked on arrival."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -28,53 +27,78 @@ class Is:
     rising: bool = False
 
 
-def check(message: Any, sizes: dict[str, int]) -> dict[str, int]:
+class _Field(NamedTuple):
+    name: str
+    where: str  # for errors
+    form: Is
+    dimensions: tuple[str, ...] = ()
+    dtype: np.dtype[Any] | None = None  # of an array
+
+
+class _Fields(NamedTuple):
+    numeric: list[_Field]
+    choices: dict[str, tuple[str, ...]]
+    nested: list[str]
+
+
+def check(message: Any, sizes: dict[str, int], thorough: bool = True) -> dict[str, int]:
     """Refuse a message whose fields break their forms. Returns `sizes` with the dimensions it adds.
 
     A nested message must agree with its parent's dimensions, but its new ones are its own.
+    Unless `thorough`, arrays are not read and nested messages are passed over.
     """
-    sizes, nested, kind = dict(sizes), list[Any](), message.__class__
-    for name, form in _forms(kind).items():
-        value, where = getattr(message, name), f"{kind.__name__}.{name}"
-        if isinstance(form, tuple):
-            if value not in form:
-                raise MalformedError(f"{where} is {value[:40]!r}, not one of {', '.join(form)}")
-        elif isinstance(value, np.ndarray):
-            _check_array(value, form, sizes, where)
-        elif isinstance(value, int | float):
-            _check_range(value, value, form, sizes, where)
-        else:
-            nested += value if isinstance(value, tuple) else [value]
-    for part in nested:
-        if dataclasses.is_dataclass(part):
+    sizes, fields, values = dict(sizes), _fields(message.__class__), vars(message)
+    for field in fields.numeric:
+        value = values[field.name]
+        if field.dtype is not None:
+            _check_shape(value, field, sizes)
+        if thorough:
+            _check_range(value, field, sizes)
+    for name, choices in fields.choices.items():
+        if values[name] not in choices:
+            raise MalformedError(
+                f"{type(message).__name__}.{name} is {values[name][:40]!r}, not one of {', '.join(choices)}"
+            )
+    for name in fields.nested if thorough else ():
+        for part in values[name] if type(values[name]) is tuple else [values[name]]:
             check(part, sizes)
     return sizes
 
 
 @cache
-def _forms(kind: type) -> dict[str, Is | tuple[str, ...]]:
-    forms: dict[str, Is | tuple[str, ...]] = {}
+def _fields(kind: type) -> _Fields:
+    fields = _Fields([], {}, [])
     for name, hint in get_type_hints(kind, include_extras=True).items():
-        origin, arguments = get_origin(hint), get_args(hint)
-        forms[name] = arguments[1] if origin is Annotated else arguments if origin is Literal else Is()
-    return forms
+        base, form = get_args(hint) if get_origin(hint) is Annotated else (hint, Is())
+        where = f"{kind.__name__}.{name}"
+        if form.shape:
+            fields.numeric.append(_Field(name, where, form, tuple(form.shape.split()), np.dtype(form.types)))
+        elif base in (int, float):
+            fields.numeric.append(_Field(name, where, form))
+        elif get_origin(base) is Literal:
+            fields.choices[name] = get_args(base)
+        elif any(map(dataclasses.is_dataclass, (base, *get_args(base)))):
+            fields.nested.append(name)
+    return fields
 
 
-def _check_array(array: Any, form: Is, sizes: dict[str, int], where: str) -> None:
-    names = form.shape.split()
-    if array.dtype != form.types or array.ndim != len(names):
-        raise MalformedError(f"{where} should be {form.types} of shape ({', '.join(names)})")
-    expected = tuple(sizes.setdefault(name, size) for name, size in zip(names, array.shape, strict=True))
+def _check_shape(array: Any, field: _Field, sizes: dict[str, int]) -> None:
+    if array.dtype != field.dtype or array.ndim != len(field.dimensions):
+        raise MalformedError(f"{field.where} should be {field.dtype} of shape ({', '.join(field.dimensions)})")
+    expected = tuple(map(sizes.setdefault, field.dimensions, array.shape))
     if array.shape != expected:
-        raise MalformedError(f"{where} has shape {array.shape}, not {expected}")
-    if array.size:
-        _check_range(array.min().item(), array.max().item(), form, sizes, where)
-    if form.rising and not (array[1:] > array[:-1]).all():
-        raise MalformedError(f"{where} is not in rising order")
+        raise MalformedError(f"{field.where} has shape {array.shape}, not {expected}")
 
 
-def _check_range(low: float, high: float, form: Is, sizes: dict[str, int], where: str) -> None:
+def _check_range(value: Any, field: _Field, sizes: dict[str, int]) -> None:
+    form, low, high = field.form, value, value
+    if field.dtype is not None:
+        if not value.size:
+            return
+        low, high = np.minimum.reduce(value, None).item(), np.maximum.reduce(value, None).item()  # both keep a NaN
     most = sizes.get(form.most, 0) - 1 if isinstance(form.most, str) else form.most
-    if math.isnan(low) or not form.least <= low <= high <= most:
+    if not form.least <= low <= high <= most:
         found = high if low >= form.least else low
-        raise MalformedError(f"{where} holds {found:g}, outside {form.least:g} to {most:g}")
+        raise MalformedError(f"{field.where} holds {found:g}, outside {form.least:g} to {most:g}")
+    if form.rising and np.count_nonzero(value[1:] <= value[:-1]):
+        raise MalformedError(f"{field.where} is not in rising order")

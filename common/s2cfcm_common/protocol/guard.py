@@ -1,4 +1,7 @@
-"""The guard on one site's conversation. Each end passes it every request and reply, in order."""
+"""The guard on one site's conversation. Each end passes it every request and reply, in order.
+
+Of an end's `own` messages it only notes the dimensions, since the other end checks them.
+"""
 
 import numpy as np
 
@@ -16,18 +19,18 @@ class Guard:
         self._sizes: dict[str, int] = {}  # and those of the request now open
         self._request: messages.Request | None = None
 
-    def request(self, request: messages.Request) -> None:
+    def request(self, request: messages.Request, own: bool = False) -> None:
         if type(request) not in messages.ANSWERS:
             raise MalformedError(f"{type(request).__name__} is not a request")
         if isinstance(request, messages.Describe):
             self._run = {}
-        if isinstance(request, messages.Prepare | messages.Enlist):
+        if isinstance(request, (messages.Prepare, messages.Enlist)):
             self._run["classes"] = len(request.classes)
-        if isinstance(request, messages.Prepare | messages.Consult):
+        if isinstance(request, (messages.Prepare, messages.Consult)):
             self._run["features"] = sum(map(width, request.features))
-        sizes = check(request, self._run)
+        sizes = check(request, self._run, thorough=not own)
         if isinstance(request, messages.InducedFinish):
-            sizes = check(request.last, sizes)
+            sizes = check(request.last, sizes, thorough=False)
         designs = _designs(request)
         if designs is not None:
             if not 0 < len(designs) <= _MOST_DESIGNS or sizes.get("weighings", 1) > len(designs):
@@ -35,15 +38,15 @@ class Guard:
             sizes["designs"] = len(designs)
         self._request, self._sizes = request, sizes
 
-    def reply(self, reply: messages.Reply) -> None:
+    def reply(self, reply: messages.Reply, own: bool = False) -> None:
         request, self._request = self._request, None
         if request is None or not isinstance(reply, messages.ANSWERS[type(request)]):
             raise MalformedError(f"{type(reply).__name__} does not answer {type(request).__name__}")
-        check(reply, self._sizes)
+        check(reply, self._sizes, thorough=not own)
         if isinstance(reply, messages.Description):
             _check_description(reply)
             self._run["objects"] = reply.objects
-        elif fault := self._fault(request, reply):
+        elif not own and (fault := self._fault(request, reply)):
             raise MalformedError(f"{type(reply).__name__} {fault}")
 
     def _fault(self, request: messages.Request, reply: messages.Reply) -> str | None:
@@ -80,7 +83,7 @@ def _designs(request: messages.Request) -> tuple[object, ...] | None:
 
 def _shares_out(scoring: messages.Scoring, summed: messages.Summed) -> bool:
     sent = summed.prototypes
-    return set(sent.clusters.tolist()) <= set(scoring.clusters.tolist()) and bool(abs(sent.mass.sum() - 1) < 1e-3)
+    return set(sent.clusters.tolist()) <= set(scoring.clusters.tolist()) and abs(sum(sent.mass.tolist()) - 1) < 1e-3
 
 
 def _check_description(reply: messages.Description) -> None:

@@ -1,7 +1,6 @@
 """The messages of federation.proto as Python values. That file says what each field means."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -360,21 +359,26 @@ ANSWERS: dict[type, type] = {
 }
 
 
-def parts(message: Any) -> Iterator[Any]:
-    """A message and everything nested in it."""
-    yield message
-    for part in vars(message).values() if is_dataclass(message) else message if type(message) is tuple else ():
-        yield from parts(part)
+def parts(message: Any, found: list[Any] | None = None) -> list[Any]:
+    """A message and everything nested in it, in the order of the fields."""
+    found = [] if found is None else found
+    found.append(message)
+    for part in message if type(message) is tuple else vars(message).values():
+        if type(part) is tuple or hasattr(part, "__dict__"):
+            parts(part, found)
+        else:
+            found.append(part)
+    return found
 
 
-def payload_bytes(message: Request | Reply) -> int:
-    """The size of a message's numbers and text, without the transport's framing."""
+def payload_bytes(everything: list[Any]) -> int:
+    """The size of the numbers and text among a message's `parts`, without the transport's framing."""
     size = 0
-    for part in parts(message):
-        if isinstance(part, np.ndarray):
+    for part in everything:
+        if type(part) is np.ndarray:
             size += part.nbytes
+        elif isinstance(part, (int, float)):
+            size += 8
         elif isinstance(part, str):
             size += len(part.encode())
-        elif isinstance(part, int | float):
-            size += 8
     return size

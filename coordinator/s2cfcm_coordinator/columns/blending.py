@@ -5,7 +5,6 @@ a point whose coordinates are every site's log-memberships, and two scores are a
 regression on the labels, and label spreading over nearest neighbours.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,13 +12,15 @@ import numpy as np
 from scipy import sparse
 
 from s2cfcm_common.arrays import Flags, Floats, Integers, evenly
+from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.scratch import blocks
 from s2cfcm_coordinator.columns.population import content_keys
 
 _SAMPLE, _LANDMARKS, MOST_TESTED = 4000, 400, 500
 _NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 10, 0.95, 30
 _DECAY, _RIDGE = 0.3, 0.1
-_CHUNK = 4096
+_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ class View:
         return cls(codes, scale, held, np.array(usual))
 
     def points(self, objects: Integers, likely: Integers) -> Floats:
-        points, lacking = self.codes[objects].astype(np.float32), ~self.held[objects]
+        points, lacking = self.codes.take(objects, axis=0).astype(np.float32), ~self.held[objects]
         if lacking.any():
             points[lacking] = self.usual[likely[objects[lacking]]]
-        centred: Floats = (points - points.mean(1, keepdims=True)) * np.float32(self.scale)
-        return centred
+        points -= np.einsum("nc->n", points)[:, None] / points.shape[1]  # far quicker than mean along short rows
+        points *= np.float32(self.scale)
+        return points
 
 
 def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -> Floats:
@@ -57,22 +59,22 @@ def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -
     labelled = evenly(known, max(_SAMPLE // 2, _SAMPLE - len(unknown)))
     sample = np.concatenate([labelled, evenly(unknown, _SAMPLE - len(labelled))])
 
-    def points(chosen: Integers) -> Floats:
+    def points(chosen: Integers | slice) -> Floats:
         return np.hstack([view.points(firsts[chosen], likely) for view in views])
 
     sampled = points(sample)
     landmarks = evenly(np.arange(len(labelled)), _LANDMARKS)
     landmarks = np.concatenate([landmarks, evenly(np.arange(len(labelled), len(sample)), _LANDMARKS - len(landmarks))])
-    variance = sampled.var(0, dtype=np.float64).sum()
+    marks, variance = sampled[landmarks], sampled.var(0, dtype=np.float64).sum()
 
     def similarity(others: Floats) -> Floats:
-        return _similarity(squared_distances(others, sampled[landmarks]), variance)
+        return _similarity(squared_distances(others, marks), variance)
 
-    penalty = _RIDGE * similarity(sampled[landmarks]) + 1e-4 * np.eye(len(landmarks))
+    penalty = _RIDGE * similarity(marks) + 1e-4 * np.eye(len(landmarks))
 
     def ridge(chosen: Integers, targets: Floats) -> Floats:
         gram, moment = penalty.copy(), np.zeros((len(landmarks), classes))
-        for part in _chunks(len(chosen)):
+        for part in blocks(len(chosen), _CHUNK):
             near = similarity(points(chosen[part]))
             gram += (near.T * targets[part].sum(1)) @ near
             moment += near.T @ targets[part]
@@ -82,8 +84,11 @@ def blend(views: list[View], labels: Integers, likely: Integers, classes: int) -
     scores = np.empty_like(given)
     if len(sample) < len(firsts):  # a second regression carries the spread labels beyond the sample
         both = smooth + ridge(sample, spread)
-        for part in _chunks(len(firsts)):
+
+        def score(part: slice) -> None:
             scores[part] = similarity(points(part)) @ both
+
+        in_parallel(score, blocks(len(firsts), _CHUNK))
     scores[sample] = similarity(sampled) @ smooth + spread
     np.maximum(scores, 1e-4, out=scores)
     scores /= scores.sum(1, keepdims=True)
@@ -116,10 +121,6 @@ def held_out_accuracies(
     return accuracy(whole), [alone for alone, _ in pairs], [without for _, without in pairs]
 
 
-def _chunks(count: int) -> Iterator[Integers]:
-    return (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
-
-
 def _similarity(squared: Floats, variance: float) -> Floats:
     decayed: Floats = np.exp(squared * float(-_DECAY / (variance + 1e-12))).astype(np.float64)
     return 1 + decayed
@@ -131,9 +132,13 @@ def _spread(points: Floats, given: Floats) -> Floats:
     if not neighbours:
         alone: Floats = given / given.sum()
         return alone
-    distances = squared_distances(points, points)
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argpartition(distances, neighbours - 1)[:, :neighbours].ravel()
+
+    def nearest_to(part: slice) -> Integers:
+        distances = squared_distances(points[part], points)
+        np.fill_diagonal(distances[:, part], np.inf)
+        return np.argpartition(distances, neighbours - 1)[:, :neighbours].flatten()
+
+    nearest = np.concatenate(in_parallel(nearest_to, blocks(count, _CHUNK)))
     graph = sparse.csr_array((np.ones(len(nearest)), nearest, np.arange(count + 1) * neighbours), (count, count))
     graph = graph + graph.T
     scale = sparse.diags_array(graph.sum(1) ** -0.5)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers, evenly
 from s2cfcm_common.objective.classical import squared_distances
@@ -58,7 +58,7 @@ class Grouping:
         labels, classes = self.population.labels, len(self.census.classes)
         overlap = np.zeros((classes, count))
         np.add.at(overlap, (labels[labels >= 0], groups[labels >= 0]), 1)
-        spare = np.delete(np.arange(count), linear_sum_assignment(overlap, maximize=True)[1])
+        spare = np.delete(np.arange(count), scipy.optimize.linear_sum_assignment(overlap, maximize=True)[1])
         cluster_of = np.full(count, -1)
         cluster_of[spare] = classes + np.arange(len(spare))
         start = np.where(labels >= 0, labels, cluster_of[groups])

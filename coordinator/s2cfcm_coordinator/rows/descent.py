@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Flags
+from s2cfcm_common.objective import views
 from s2cfcm_common.protocol.messages import RowsReply, RowsRound, Validate, Validation
 from s2cfcm_coordinator import merging
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
@@ -117,17 +118,18 @@ class Descending:
         fit, founding = self.courses[0].fit, self.problem.founding
         if self.reseeded >= 2 * len(fit.design.classes):
             raise merging.unsupported(len(fit.design.classes))
-        centres, sums, start = fit.centres.copy(), fit.heard.sums.copy(), fit.design.start.copy()
+        centres, mass, start = fit.centres.copy(), fit.heard.mass.copy(), fit.design.start.copy()
         precisions, axes = np.linalg.eigh(fit.precision.mean(0))
         reach = axes[:, 0] / np.sqrt(precisions[0])
         centres[:, empty] = centres[:, largest] + reach
         centres[:, largest] -= reach
-        sums[:, empty] = sums[:, largest]
+        mass[:, empty] = mass[:, largest]
         spare = slice(len(start) - len(founding.spare), None)
         start[spare] = np.tensordot(self.collaboration.size, centres[:, spare], 1)
-        design, heard = replace(fit.design, start=start), replace(fit.heard, sums=sums)
+        log_shares = views.best_log_shares(fit.design, mass, self.problem.objects)
+        fit = replace(fit, design=replace(fit.design, start=start), centres=centres, log_shares=log_shares)
         problem = replace(self.problem, founding=replace(founding, spare=start[spare]))
-        course = Course.begin(problem, replace(fit, design=design, centres=centres, heard=heard), self.collaboration)
+        course = Course.begin(problem, fit, self.collaboration)
         return type(self)(problem, self.collaboration, self.stage.resumed(), (course,), self.reseeded + 1)
 
 

@@ -30,7 +30,7 @@ class Problem:
     second: Floats  # (weighings, sites, features, features)
     fuzziness: float
 
-    @property
+    @cached_property
     def objects(self) -> Floats:
         return self.census.objects[:, None].astype(np.float64)
 
@@ -54,8 +54,8 @@ class Heard:
         for site, reply in enumerate(replies):
             if reply:
                 sent, sums = reply.prototypes, heard.sums[site]
-                heard.open[site][sent.clusters] = True
-                sums[sent.clusters, :-1], sums[sent.clusters, -1] = sent.centres, sent.mass
+                heard.open[site].put(sent.clusters, True)
+                sums[sent.clusters] = np.concatenate([sent.centres, sent.mass[:, None]], axis=1)
                 heard.entropy[site], heard.label_cost[site] = reply.entropy, reply.label_cost
         heard.sums[..., :-1] *= heard.sums[..., -1:]
         return heard
@@ -74,6 +74,7 @@ class Fit:
     founded: Integers  # the cluster that each label group founded, or −1
     centres: Floats  # v, (sites, clusters, features): each site's view
     precision: Floats  # Σ⁻¹, (sites, features, features)
+    log_shares: Floats  # ln π, (sites, clusters)
     heard: Heard
     asked: Floats  # the models that `heard` answers, (sites, clusters, features + 1)
 
@@ -87,42 +88,41 @@ class Fit:
         sites, (clusters, features) = len(founders), design.start.shape
         centres, precision = np.tile(design.start, (sites, 1, 1)), np.tile(np.eye(features) / variance, (sites, 1, 1))
         silence = Heard.of((), (sites, clusters, features + 1))
-        return cls(recipe, design, founded, centres, precision, silence, silence.sums)
+        log_shares = views.best_log_shares(design, silence.mass, problem.objects)
+        return cls(recipe, design, founded, centres, precision, log_shares, silence, silence.sums)
 
     def reopened(self, speaking: Flags) -> Self:
         return replace(self, heard=replace(self.heard, open=np.ones_like(self.heard.open) & speaking[:, None]))
 
-    def log_shares(self, problem: Problem) -> Floats:
-        return views.best_log_shares(self.design, self.heard.mass, problem.objects)
-
     def models(self, problem: Problem, collaboration: Collaboration) -> Floats:
         """Those whose memberships minimise J."""
         models = collaboration.for_sites(self._scores) / problem.fuzziness
-        models[..., -1] += self.log_shares(problem)
+        models[..., -1] += self.log_shares
         return models
 
     def scoring(self, problem: Problem, model: Floats, clusters: Integers) -> Scoring:
-        weighing, model = int(problem.weighings[self.recipe]), model[clusters]
+        weighing, model = problem.weighings.item(self.recipe), model.take(clusters, axis=0)
         return Scoring(weighing, clusters, self.design.classes[clusters], model[:, :-1], model[:, -1])
 
     def updated(self, problem: Problem, asked: Floats, heard: Heard, collaboration: Collaboration) -> Self:
         sums, second = collaboration.for_views(heard.sums), collaboration.for_views(self._second(problem))
         centres, precision = views.best_view(self.design, sums[..., -1], sums[..., :-1], second, self.centres)
-        return type(self)(self.recipe, self.design, self.founded, centres, precision, heard, asked)
+        log_shares = views.best_log_shares(self.design, heard.mass, problem.objects)
+        return type(self)(self.recipe, self.design, self.founded, centres, precision, log_shares, heard, asked)
 
     def misfit(self, problem: Problem, graph: Graph) -> Floats:
         """F: link (i, j) scores view i on site j's data."""
         heard, sites = self.heard, graph.sites
         distance = (
             graph.products(self.precision.reshape(sites, -1), self._second(problem).reshape(sites, -1)) / 2
-            + gaussian.half_log_determinant(self.precision)[graph.hearer]
+            + self._half_log_determinant[graph.hearer]
             - graph.products(self._scores.reshape(sites, -1), heard.sums.reshape(sites, -1))
         )
-        shares = views.shares_cost(self.design, heard.mass, self.log_shares(problem), problem.objects)
+        shares = views.shares_cost(self.design, heard.mass, self.log_shares, problem.objects)
         return distance + problem.fuzziness * (heard.entropy + heard.label_cost + shares)[graph.heard]
 
     def terms(self, problem: Problem, collaboration: Collaboration, misfit: Floats) -> dict[str, float]:
-        regulariser = views.regulariser(self.design, self.centres, self.precision)
+        regulariser = views.regulariser(self.design, self.centres, self.precision, self._half_log_determinant)
         return collaboration.terms(misfit, problem.fuzziness * self.heard.label_cost, regulariser)
 
     def trials(self, problem: Problem, collaboration: Collaboration) -> list[Trial]:
@@ -145,6 +145,10 @@ class Fit:
             )
             for site, groups in enumerate(problem.founding.groups.by_owner(len(sums)))
         ]
+
+    @cached_property
+    def _half_log_determinant(self) -> Floats:
+        return gaussian.half_log_determinant(self.precision)
 
     @cached_property
     def _scores(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which loads its slower parts when they are first used
 from scipy.special import xlogy
 
 from s2cfcm_common.arrays import Floats, Integers
@@ -69,7 +69,7 @@ class Inducing:
         if together or len(replies) == 1:
             return InducedFinishing(state), step
         pairs = zip(graph.hearer, graph.heard, strict=True)
-        matches = [linear_sum_assignment(squared_distances(centres[i], centres[j]))[1] for i, j in pairs]
+        matches = [scipy.optimize.linear_sum_assignment(squared_distances(centres[i], centres[j]))[1] for i, j in pairs]
         return replace(state, matches=np.array(matches)), step
 
     def _links_of(self, site: int) -> Integers:

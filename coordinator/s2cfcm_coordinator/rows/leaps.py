@@ -8,44 +8,53 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dsygv
 
 from s2cfcm_common.arrays import Floats
 
-_REMEMBERED = 5  # rounds
+_REMEMBERED = 4  # changes from one round to the next
 _FIRST_REACH, _LONGEST_REACH, _GROWTH = 2.0, 30.0, 1.5
-_INDEPENDENT = 1e-4  # a change that adds less than this share of its size to the others is left out
+_DAMPING = 1e-4  # so that a change which adds almost nothing to the others counts for little
 
 
 @dataclass(frozen=True)
 class Trail:
-    rounds: tuple[Floats, ...] = ()  # each (3, numbers): the models asked about, their sums, and the plain next models
+    last: Floats | None = None  # (3, numbers): the models asked about, their sums, and the plain next models
+    changes: tuple[Floats, ...] = ()  # of those, from each round to the next
     reach: float = _FIRST_REACH  # the most plain steps that a leap may stand for
 
     @property
     def leaping(self) -> bool:
-        return len(self.rounds) > 1
+        return bool(self.changes)
 
     def after(self, asked: Floats, sums: Floats, plain: Floats) -> Self:
-        reach = min(_GROWTH * self.reach, _LONGEST_REACH) if self.leaping else self.reach
-        return type(self)((*self.rounds, np.array([asked, sums, plain]).reshape(3, -1))[-_REMEMBERED:], reach)
+        last = np.array([asked, sums, plain]).reshape(3, -1)
+        changes = () if self.last is None else (*self.changes, last - self.last)[-_REMEMBERED:]
+        return type(self)(last, changes, min(_GROWTH * self.reach, _LONGEST_REACH) if self.leaping else self.reach)
 
     def overshot(self) -> Self:
         """After a leap that raised J: a plain step comes next, and then shorter leaps."""
-        return type(self)(self.rounds[-1:], max(self.reach / 4, _FIRST_REACH))
+        return type(self)(self.last, (), max(self.reach / 4, _FIRST_REACH))
 
     def next_models(self) -> Floats:
-        last_asked, _, last_plain = self.rounds[-1]
+        assert self.last is not None
+        models: Floats = self.last[2]
         if not self.leaping:
-            return np.asarray(last_plain)
-        asked, sums, plain = np.diff(self.rounds, axis=0).swapaxes(0, 1)
+            return models
+        asked, sums, plain = np.array(self.changes).swapaxes(0, 1)
         # A change of models times the change of sums that it caused is its squared length, as memberships see it.
-        products, following = sums @ asked.T, sums @ plain.T
-        unit = np.where(np.diag(products) > 0, np.diag(products), np.inf) ** -0.5
-        lengths, axes = np.linalg.eigh((products + products.T) / 2 * unit * unit[:, None])
-        kept = lengths > _INDEPENDENT
-        basis = unit[:, None] * axes[:, kept] / np.sqrt(lengths[kept])
-        rates, modes = np.linalg.eigh(basis.T @ (following + following.T) @ basis / 2)
-        modes = basis @ modes
+        lengths, following = sums @ asked.T, sums @ plain.T
+        lengths += lengths.T + np.diag(2 * _DAMPING * lengths.diagonal())
+        following += following.T
+        # The rounds are not quite linear, so the oldest changes may have to go.
+        for oldest in range(len(lengths)):
+            rates, modes, failed = dsygv(following[oldest:, oldest:], lengths[oldest:, oldest:])
+            if not failed:
+                break
+        else:
+            return models
+        sums, plain = sums[oldest:], plain[oldest:]
         # A mode that grows is leaving a saddle, and is hurried as far as the reach allows.
-        ends = modes.T @ (sums @ (last_plain - last_asked)) / np.clip(1 - rates, 1 / self.reach, 1)
-        return np.asarray(last_plain + modes @ ends @ plain)
+        ends = 2 * (sums @ (models - self.last[0])) @ modes / np.minimum(np.maximum(1 - rates, 1 / self.reach), 1)
+        leap: Floats = modes @ ends @ plain
+        return models + leap

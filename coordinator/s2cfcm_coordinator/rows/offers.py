@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks
-from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.classical import closeness
 from s2cfcm_common.protocol.messages import Judge, Judgement, Offer
 from s2cfcm_coordinator.graph import Graph
 
@@ -73,9 +73,10 @@ class LabelGroups:
         if len(np.unique(owners)) < 2:
             return contributions
         points = self.centres[chosen] @ np.linalg.cholesky(precision)
-        closeness = (squared_distances(points, points) + 1e-6) ** -3 * (1 - np.eye(len(points)))
+        near = closeness(points, points)
+        np.fill_diagonal(near, 0)
         member = classes[:, None] == np.arange(classes.max() + 1)
-        ballots = {int(site): closeness[:, owners == site] @ member[owners == site] for site in np.unique(owners)}
+        ballots = {int(site): near[:, owners == site] @ member[owners == site] for site in np.unique(owners)}
 
         def accuracy(votes: Floats, asked: Flags) -> float:
             return float((votes.any(1) & (votes.argmax(1) == classes))[asked].mean())

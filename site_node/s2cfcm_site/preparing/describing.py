@@ -1,6 +1,7 @@
 """What a site says about its columns: enough for a shared scale, and no cell's value."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.ranking import clipped_moments, tails
 from s2cfcm_common.kernels.scaling import plain_cells
+from s2cfcm_common.names import fold
 from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Coded, Table
@@ -94,3 +96,9 @@ def _bounds(column: Floats) -> tuple[int, float, float]:
 def _sorted(column: Floats) -> Floats:
     cells = np.sort(column)
     return cells[: np.searchsorted(cells, np.nan)]
+
+
+def own_scale(table: Table, shared: Sequence[Feature]) -> tuple[Feature, ...]:
+    """The shared features, with each number on this table's own scale."""
+    own = {fold(feature.name): feature for feature in describe_features(table, 0) if feature.support}
+    return tuple(own.get(fold(feature.name), feature) for feature in shared)

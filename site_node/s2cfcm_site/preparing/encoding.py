@@ -25,6 +25,7 @@ _MOST_NAMED = 2
 class Encoded:
     tiles: Tiles  # with 0, the scale's centre, in missing cells
     missing: Flags | None  # shaped as the tiles' values
+    clipped: int  # cells
     notes: tuple[str, ...]
 
 
@@ -71,7 +72,8 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
         ]
 
     absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
-    return Encoded(tiles, missing if absent.any() else None, _notes(features, absent, clipped, table.rows))
+    notes = _notes(features, absent, clipped, table.rows)
+    return Encoded(tiles, missing if absent.any() else None, int(clipped.sum()), notes)
 
 
 def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Floats | Coded:

@@ -27,7 +27,7 @@ def fill(tiles: Tiles, missing: Flags) -> None:
     rows, holes = tiles.rows(chosen), missing[chosen // TILE, :, chosen % TILE]
     count, gappy = len(rows), Tiles.of(np.where(holes, np.nan, rows))
     components = min(_MOST_COMPONENTS, 1 + count // _OBJECTS_A_COMPONENT)
-    rows = np.where(holes, passes.given_sums(gappy, np.ones((count, 1))).centres(np.zeros(1)), rows)
+    rows = np.where(holes, passes.given_sums(gappy, np.ones((count, 1))).centres(), rows)
     seeds = classical.spread_seeds(rows, np.ones(count), components, np.random.default_rng(0))
     start = classical.descend(gappy, seeds, classical.NEARLY_CRISP, 10, 1e-2)
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.kernels import passes
-from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import gaussian, views
 from s2cfcm_common.protocol.messages import Design, Scoring, Trial, Verdict
-from s2cfcm_site.rounds.folds import softmax_of
+from s2cfcm_site.rounds.folds import Folds, softmax_of
 from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.offers import nearest_variance
 
@@ -27,11 +26,9 @@ class Alone:
     precision: Floats
 
 
-def fitted(
-    tiles: Tiles, labels: Labels, sampled: Floats, shared: Design, pull: float, fuzziness: float
-) -> Alone | None:
+def fitted(folds: Folds, labels: Labels, sampled: Floats, shared: Design) -> Alone | None:
     """The federation's design, fitted to this site only. Nothing of it leaves, so no cluster is closed."""
-    offers, total = labels.offers, float(tiles.weights.sum(dtype=np.float64))
+    tiles, total, fuzziness, offers = folds.weighing.tiles, folds.weighing.total, folds.fuzziness, labels.offers
     most = np.bincount(shared.classes, minlength=offers.clusters.max(initial=0) + 1)
     founded, classes = views.found(offers.centres, offers.clusters, most)
     if not total or not len(classes):
@@ -50,7 +47,7 @@ def fitted(
         scores = gaussian.linear_scores(centres, precision)
         bias = scores.bias / fuzziness + views.best_log_shares(design, mass, tiles.objects)
         scoring = Scoring(0, np.arange(len(centres)), design.classes, scores.coefficients / fuzziness, bias)
-        sums = passes.sums(tiles, softmax_of(scoring, pull))
+        sums = passes.sums(tiles, softmax_of(scoring, folds.pull))
         mass, first = sums.mass / total, sums.first / total
         if done < _ROUNDS_ALONE:
             centres, precision = views.best_view(design, mass, first, second, centres)

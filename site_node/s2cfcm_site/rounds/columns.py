@@ -132,7 +132,7 @@ class ColumnsHalf:
             sums = _dealt_sums(tiles, objects, targets[site.places[objects]], request.parts)
         else:
             sums = passes.given_sums(tiles, targets, site.places)
-        centres = sums.centres(np.zeros(1))
+        centres = sums.centres()
         anchor = request.anchor or offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         if not np.array_equal(self._moment[0], tiles.weights):
             self._moment = tiles.weights, passes.second_moment(tiles)
@@ -145,13 +145,14 @@ class ColumnsHalf:
         precision = np.linalg.inv(
             gaussian.best_spread(within, weight, request.shrinkage + surplus, anchor, request.metric)
         )
-        shrinkage = gaussian.shrinkage_cost(precision, request.shrinkage + tiles.features / tiles.objects, anchor)
+        volume, shrinkage = gaussian.half_log_determinant(precision), request.shrinkage + tiles.features / tiles.objects
+        shared_cost = total * float(gaussian.shared_cost(second / total, precision, volume))
         return _Fit(
             centres,
             precision,
             anchor,
-            total * float(gaussian.shared_cost(second / total, precision)),
-            float(shrinkage),
+            shared_cost,
+            float(gaussian.shrinkage_cost(precision, volume, shrinkage, anchor)),
         )
 
 

@@ -6,6 +6,7 @@ weight on all of them together, and a thinner one shares each label's weight wit
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks, evenly
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.classical import closeness, squared_distances
 from s2cfcm_common.protocol.messages import Judge, Judgement, Prototypes
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.preparing.describing import code_counts
@@ -72,13 +73,12 @@ class Labels:
     def judge(self, tiles: Tiles, request: Judge) -> Judgement:
         """How many labels here agree with the peers' class means, and with their nearest groups."""
         rows, labels, classes = tiles.rows(self.tested), self.given[self.tested], request.classes
-        votes = (classes[:, None] == np.arange(max(classes.max(initial=0), labels.max(initial=0)) + 1)) * request.say[
-            :, None
-        ]
+        count = max(classes.max(initial=0), labels.max(initial=0)) + 1
+        votes = (classes[:, None] == np.arange(count)) * request.say[:, None]
         known = votes.sum(0) + 1e-9
         # A label counts only so far as the peers know its class.
         weight = np.minimum(1, known / np.bincount(labels, minlength=len(known)).clip(2, _MOST_GROUPS))[labels]
-        near = (squared_distances(rows, request.centres) + 1e-9) ** -3 @ votes / known
+        near = closeness(rows, request.centres) @ votes / known
         far = np.where(known > 0.01, squared_distances(rows, votes.T @ request.centres / known[:, None]), np.inf)
         return Judgement(
             float(weight @ (far.argmin(1) == labels)), float(weight @ (near.argmax(1) == labels)), float(weight.sum())
@@ -116,19 +116,36 @@ def _gather(
     if size == 1:
         return tuple(np.array([leader]) for leader in leaders)
     rows, labels, free = tiles.rows(pool), given[pool], np.ones(len(pool), bool)
-    place = {int(row): at for at, row in enumerate(pool)}
-    usual = np.median(np.sort(squared_distances(evenly(rows, 50), rows))[:, min(size, len(pool)) - 1])
+    place = {row: at for at, row in enumerate(pool.tolist())}
+    rank = min(size, len(pool)) - 1
+    usual = np.median(np.partition(squared_distances(evenly(rows, 50), rows), rank)[:, rank])
     reach = _STRAY * max(float(usual), 0.05 * tiles.features)
+
+    @cache
+    def candidates(label: int) -> tuple[Integers, Floats, Floats]:
+        places = np.flatnonzero(labels == label)
+        return places, rows[places], (rows[places] ** 2).sum(1)
+
     groups: list[Integers] = []
     for leader in (place[leader] for leader in leaders):
         if not free[leader] or len(groups) == most:
             continue
-        near = np.flatnonzero(free & (labels == (-1 if mixed else labels[leader])))
-        near = near[near != leader]
-        distances = squared_distances(rows[[leader]], rows)[0, near]
+        near, points, norms = candidates(-1 if mixed else int(labels[leader]))
+        distances = norms - points @ (2 * rows[leader]) + rows[leader] @ rows[leader]
+        available = free[near] & (near != leader)
+        near, distances = near[available], distances[available]
+        if len(near) < size - 1:
+            continue
         taken = size - 1 if mixed or len(near) >= 2 * size - 1 else len(near)  # leave no one or two labels over
-        nearest = np.argsort(distances, kind="stable")[:taken]
-        if len(nearest) >= size - 1 and not (thin[labels[leader]] and distances[nearest[-1]] > reach):
-            free[members := np.r_[leader, near[nearest]]] = False
+        nearest = _least(distances, taken)
+        if not (thin[labels[leader]] and distances[nearest[-1]] > reach):
+            members = np.append(leader, near[nearest])
+            free[members] = False
             groups.append(pool[members])
     return tuple(groups)
+
+
+def _least(values: Floats, count: int) -> Integers:
+    """The places of the least few, in order, with ties going to the earlier."""
+    few = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+    return few[np.argsort(values[few], kind="stable")[:count]]

@@ -19,8 +19,10 @@ _REFINEMENTS = 15
 
 def prototypes(clusters: Integers, sums: passes.Sums, total: float, kept: Flags) -> Prototypes:
     """The `kept` centres of a pass, with masses as shares of `total`."""
-    centres = sums.centres(np.zeros(1))
-    return Prototypes(clusters[kept], sums.mass[kept] / total, centres[kept], np.floor(sums.support[kept] + 1e-6))
+    mass = sums.mass[kept]
+    return Prototypes(
+        clusters[kept], mass / total, sums.first[kept] / mass[:, None], np.floor(sums.support[kept] + 1e-6)
+    )
 
 
 def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) -> Integers:

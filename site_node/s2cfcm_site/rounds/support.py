@@ -43,26 +43,26 @@ class Weighing:
             weighings.append(cls(weighted, weighted.some(labels.grouped), total, labelled / (total or 1)))
         return weighings
 
-    def open_sums(self, model: passes.Softmax, min_support: float) -> tuple[Integers, passes.Sums]:
-        """The pass over the model's clusters, less those that must be closed; and which are left."""
-        left, classes = np.arange(len(model.bias)), model.classes
+    def open_sums(self, model: passes.Softmax, min_support: float) -> tuple[Integers, passes.Softmax, passes.Sums]:
+        """Which of the model's clusters need not be closed, the model of those alone, and the pass over them."""
+        left, classes, part = np.arange(len(model.bias)), model.classes, model
         assert classes is not None
-        several = min_support and self.grouped.objects and len(set(classes)) < len(classes)
+        several = min_support and self.grouped.objects and len(set(classes.tolist())) < len(classes)
         while True:
-            part = replace(model, coefficients=model.coefficients[left], bias=model.bias[left], classes=classes[left])
             sums = passes.sums(self.tiles, part, self.elsewhere)
             worth = sums.support
             if several:  # small clusters: nor may a centre, less the groups already offered, be a record
                 offered = passes.sums(self.grouped, part)
                 rest = replace(sums, mass=sums.mass - offered.mass, squares=sums.squares - offered.squares)
                 worth = np.where(rest.mass < _NEGLIGIBLE, worth, np.minimum(worth, rest.support))
-            thin = np.flatnonzero(worth < min_support - 1e-6)
+            thin = (worth < min_support - 1e-6).nonzero()[0]
             if not len(thin) or len(left) == 1:
-                return left, sums
+                return left, part, sums
             # Closing a cluster feeds the others, so only the thinner half goes at a time.
             thin = thin[np.argsort(worth[thin].round(6), kind="stable")]
             closing = np.union1d(thin[: (len(thin) + 1) // 2], thin[sums.mass[thin] < _NEGLIGIBLE])
             left = np.delete(left, closing if len(closing) < len(left) else closing[closing != sums.mass.argmax()])
+            part = passes.Softmax(model.coefficients[left], model.bias[left], classes[left], model.pull)
 
 
 def _plain_weights(

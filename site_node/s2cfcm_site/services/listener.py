@@ -101,4 +101,4 @@ def listening(services: Services, workshop: Workshop) -> Iterator[None]:
         try:
             yield
         finally:
-            server.stop(0).wait()
+            server.stop(0).wait(5)  # some releases of gRPC never report that they have stopped

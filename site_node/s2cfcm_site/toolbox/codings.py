@@ -137,7 +137,7 @@ class Memberships(Coding):
         return self.judge.memberships(centres)
 
     def evaluate(self, genes: Floats) -> Chromosome:
-        centres = passes.given_sums(self.judge.objects.tiles, genes**self.judge.m).centres(np.zeros(1))
+        centres = passes.given_sums(self.judge.objects.tiles, genes**self.judge.m).centres()
         genes = self.encode(centres)
         by_volume = self.judge.fitness == "hypervolume"
         score = self.judge.of_volume(genes, centres) if by_volume else self.judge.of_centres(centres)
