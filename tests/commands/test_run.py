@@ -109,6 +109,10 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, spoil, options,
     assert set(tmp_path.iterdir()) == before
 
 
+def children_of(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -119,7 +123,12 @@ def is_running(pid):
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds child processes through /proc")
 @pytest.mark.parametrize(
     ("victim", "number", "words"),
-    [("site", signal.SIGKILL, "process died (signal 9"), ("run", signal.SIGINT, "Ctrl-C"), ("run", signal.SIGKILL, "")],
+    [
+        ("site", signal.SIGKILL, "process died (signal 9"),
+        ("parent", signal.SIGKILL, "process died (signal 9"),
+        ("run", signal.SIGINT, "Ctrl-C"),
+        ("run", signal.SIGKILL, ""),
+    ],
 )
 def test_a_run_cut_short_says_why_and_leaves_no_process(tmp_path, victim, number, words):
     experiment = blobs(sizes=(9000, 9000), labelled=0, apart=0).write(
@@ -130,9 +139,10 @@ def test_a_run_cut_short_says_why_and_leaves_no_process(tmp_path, victim, number
     ) as run:
         try:
             assert "round" in run.stderr.readline()
-            sites = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+            (parent,) = children_of(run.pid)
+            sites = children_of(parent)
             assert len(sites) == 2
-            os.kill(int(sites[0]) if victim == "site" else run.pid, number)
+            os.kill({"site": sites[0], "parent": parent, "run": run.pid}[victim], number)
             errors = run.communicate(timeout=30)[1]
         finally:
             run.kill()
@@ -140,10 +150,10 @@ def test_a_run_cut_short_says_why_and_leaves_no_process(tmp_path, victim, number
     assert "Traceback" not in errors
     assert run.returncode == (1 if words else -signal.SIGKILL)
     assert not (tmp_path / "out/summary.json").exists()
-    deadline = time.monotonic() + (0 if words else 10)
-    while any(map(is_running, sites)) and time.monotonic() < deadline:
+    deadline = time.monotonic() + (0 if words and victim != "parent" else 10)
+    while any(map(is_running, [parent, *sites])) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert not any(map(is_running, sites))
+    assert not any(map(is_running, [parent, *sites]))
 
 
 @pytest.mark.parametrize("metadata", [[], [(TOKEN_KEY, "a guess")]])

@@ -75,8 +75,11 @@ def paused_simulation(deployment, *arguments):
     return simulation
 
 
-def children(party):
-    return list(map(int, Path(f"/proc/{party.pid}/task/{party.pid}/children").read_text().split()))
+def site_processes(party):
+    def children(pid):
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+    return children(children(party.pid)[0])
 
 
 def running(pid):
@@ -136,11 +139,11 @@ def test_a_simulation_killed_as_it_ends_resumes(deployment, moment):
 def test_a_simulation_of_processes_resumes_unless_its_input_changed(deployment):
     run = ("run", deployment.experiment, "--out", deployment.out)
     simulation = paused_simulation(deployment, *run)
-    os.kill(children(simulation)[0], signal.SIGKILL)
+    os.kill(site_processes(simulation)[0], signal.SIGKILL)
     deployment.release()
     simulation.ends(1, "'north'", "its process died", "--resume")
     simulation = paused_simulation(deployment, *run, "--resume")
-    sites = children(simulation)
+    sites = site_processes(simulation)
     assert len(sites) == 3
     simulation.kill()
     until(lambda: not any(map(running, sites)), "the end of the sites")

@@ -1,5 +1,7 @@
 """The `s2cfcm` command. Each command imports its work when called, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -68,6 +70,8 @@ def _stop(number: int, frame: object) -> None:
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our own messages
+    gc.set_threshold(50_000)  # collecting while libraries load, or at the exit, takes a quarter of a short command
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):

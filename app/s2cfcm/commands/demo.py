@@ -14,6 +14,9 @@ def demo(
 
     Example: s2cfcm demo --out demo-results
     """
-    from s2cfcm.demo import show_demo
+    from s2cfcm.simulation.starter import head_start
 
-    raise typer.Exit(show_demo(out, overwrite))
+    with head_start():
+        from s2cfcm.demo import show_demo
+
+        raise typer.Exit(show_demo(out, overwrite))

@@ -20,14 +20,16 @@ def run(
 
     Example: s2cfcm run experiment.yaml --out results --set model.selectivity=2
     """
+    from s2cfcm.simulation.starter import head_start
     from s2cfcm_common.settings.sweeps import load_design
 
     design = load_design(experiment, overrides or ())  # before the slow imports, so that mistakes show at once
 
-    from s2cfcm import display
-    from s2cfcm.experiments import running, terminal
+    with head_start(bool(design.single) and not in_process):
+        from s2cfcm import display
+        from s2cfcm.experiments import running, terminal
 
-    summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume)
+        summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume)
     if not design.single:
         raise typer.Exit(terminal.conclude_study(summary, out))
     if summary.get("scores", {}).get("ari") is not None:

@@ -3,7 +3,6 @@
 import os
 import secrets
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -12,60 +11,75 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import grpc
 
+from s2cfcm.simulation.starter import parent_of_sites
 from s2cfcm_common.errors import ChangedError, InputError, RunError, S2CFCMError
-from s2cfcm_common.kernels.compiler import thread_count
 from s2cfcm_common.protocol.channels import TOKEN_KEY
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.server import NotAdmittedError, Server
-from s2cfcm_site.simulated import Orders, SimulatedSite
+from s2cfcm_site.simulated import Ending, Orders, SimulatedSite
 
-_LAST_WORDS_SECONDS = 5
+MOST_PROCESSES = 300  # each takes three of the 1,024 files that a process may usually have open
+_LAST_WORDS_SECONDS, _ENDING_SECONDS = 5, 2
 
 
-class _SiteProcess:
-    def __init__(self, name: str, orders: Orders, server: Server, threads: int) -> None:
-        self._name = name
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "s2cfcm_site.simulated", name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C goes to the coordinator alone, which ends the sites
-        )
-        self._failure: Future[S2CFCMError] = Future()
-        threading.Thread(target=self._attend, args=(orders, server), daemon=True).start()
+class _Sites:
+    """The process that forks the sites, and what it says of how each ended."""
 
-    def _attend(self, orders: Orders, server: Server) -> None:
-        with self._process as process:
-            assert process.stdin
-            assert process.stdout
-            with suppress(BrokenPipeError):
-                os.write(process.stdin.fileno(), orders.model_dump_json().encode() + b"\n")
-            words, status = process.stdout.read().decode(), process.wait()
-        cause = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
-        failure = (InputError if words and status == InputError.exit_status else RunError)(
-            f"Site {self._name!r}: {words or f'its process died ({cause}). Pass --resume to go on.'}"
-        )
-        self._failure.set_result(failure)
-        server.lose(self._name, failure)
+    def __init__(self, orders: Orders, server: Server) -> None:
+        self._process = parent_of_sites()
+        self._failures = {name: Future[S2CFCMError]() for name in orders.sites}
+        self._server = server
+        self._listener = threading.Thread(target=self._listen, args=[orders], daemon=True)
+        self._listener.start()
 
     def explain(self, loss: SitesLostError) -> S2CFCMError:
         """The site's own account of why it was lost, if it gives one in time."""
         if isinstance(loss.cause, ChangedError):
             return loss.cause
         try:
-            return self._failure.result(_LAST_WORDS_SECONDS)
+            return self._failures[loss.sites[0]].result(_LAST_WORDS_SECONDS)
         except TimeoutError:
             return loss.cause
 
     def end(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._listener.join(_ENDING_SECONDS)
+        if self._process.poll() is None:  # it is still compiling
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def _listen(self, orders: Orders) -> None:
+        assert self._process.stdin
+        assert self._process.stdout
+        with suppress(BrokenPipeError, ValueError):  # it has died, or the run has already ended
+            self._process.stdin.write(orders.model_dump_json().encode() + b"\n")
+        with self._process.stdout as lines:
+            for line in lines:
+                self._lose(Ending.model_validate_json(line))
+        status = self._process.wait()
+        for site, failure in self._failures.items():
+            if not failure.done():
+                self._lose(Ending(site=site, status=status, words=""))
+
+    def _lose(self, ending: Ending) -> None:
+        status = ending.status
+        cause = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
+        kind = InputError if ending.words and status == InputError.exit_status else RunError
+        failure = kind(
+            f"Site {ending.site!r}: {ending.words or f'its process died ({cause}). Pass --resume to go on.'}"
+        )
+        self._failures[ending.site].set_result(failure)
+        self._server.lose(ending.site, failure)
 
 
 @contextmanager
-def site_processes(sites: Mapping[str, SimulatedSite]) -> Iterator[Server]:
+def site_processes(sites: Mapping[str, SimulatedSite], precision: str = "float64") -> Iterator[Server]:
     """Start the sites, yield the link to them, and leave no process behind."""
+    if len(sites) > MOST_PROCESSES:
+        raise InputError(
+            f"A simulation starts at most {MOST_PROCESSES} site processes, not {len(sites):,}. Pass --in-process."
+        )
     tokens = {name: secrets.token_hex(32) for name in sites}
     names = {token: name for name, token in tokens.items()}
 
@@ -77,12 +91,11 @@ def site_processes(sites: Mapping[str, SimulatedSite]) -> Iterator[Server]:
     with ExitStack() as stack:
         server = Server(list(sites), identify, limit=sys.maxsize)
         stack.callback(server.close)
-        processes, threads = {}, -(-thread_count() // len(sites))
-        for name, site in sites.items():
-            orders = Orders(site=site, address=f"127.0.0.1:{server.port}", token=tokens[name])
-            processes[name] = _SiteProcess(name, orders, server, threads)
-            stack.callback(processes[name].end)
+        running = _Sites(
+            Orders(sites=dict(sites), tokens=tokens, address=f"127.0.0.1:{server.port}", precision=precision), server
+        )
+        stack.callback(running.end)
         try:
             yield server
         except SitesLostError as loss:
-            raise processes[loss.sites[0]].explain(loss) from None
+            raise running.explain(loss) from None

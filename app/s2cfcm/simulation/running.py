@@ -45,7 +45,7 @@ def simulate(
             if in_process:
                 link: Link = DirectLink({name: site.build() for name, site in sites.items()})
             else:
-                link = running.enter_context(site_processes(sites))
+                link = running.enter_context(site_processes(sites, experiment.precision))
                 warm(experiment.precision)
             summary = summarise(plan, *drive(plan, link, record, state))
         # The audit logs stay in the checkpoint too, until the results are whole.
