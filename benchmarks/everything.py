@@ -1,29 +1,22 @@
-"""Every speed benchmark in turn, each in its own process: python benchmarks/everything.py"""
+"""Every speed benchmark in turn, each in its own process: python benchmarks/everything.py [--flower PYTHON]"""
 
+import argparse
 import subprocess
 import sys
 from pathlib import Path
 
-NAMES = (
-    "kernel",
-    "fit",
-    "rounds",
-    "tables",
-    "deployment",
-    "mountain",
-    "segment",
-    "search",
-    "scales",
-    "services",
-    "experiments",
-    "report",
-)
+CORE = ("kernel", "fit", "rounds", "interfaces", "growth", "scale", "links", "tables", "deployment")
+TOOLS = ("mountain", "segment", "search", "scales", "services", "experiments", "report")
 
 
 def main() -> None:
-    failed = [
-        name for name in NAMES if subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")]).returncode
-    ]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--flower", metavar="PYTHON", help="an interpreter that has flwr")
+    flower, failed = parser.parse_args().flower, []
+    for name in CORE + TOOLS:
+        options = ["--flower", flower] if flower and name == "rounds" else []
+        if subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *options]).returncode:
+            failed.append(name)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

@@ -18,6 +18,11 @@ _SECONDS_BETWEEN_LOOKS = 0.02
 _CLUSTERS, _SITES = 20, 4
 
 
+def family(pid: int) -> list[int]:
+    children = (child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split())
+    return [pid, *(member for child in children for member in family(int(child)))]
+
+
 def peaks(*arguments: str | Path) -> tuple[list[float], float]:
     """The most RssAnon, in MB, of a command and then of each process that it starts; and its seconds."""
     most: dict[int, float] = {}
@@ -25,8 +30,7 @@ def peaks(*arguments: str | Path) -> tuple[list[float], float]:
     with subprocess.Popen([sys.executable, "-m", "s2cfcm", *arguments], stdout=subprocess.DEVNULL) as command:
         while command.poll() is None:
             with suppress(OSError, IndexError):  # a process has just ended
-                tasks = Path(f"/proc/{command.pid}/task").glob("*/children")
-                for pid in [command.pid, *(int(child) for task in tasks for child in task.read_text().split())]:
+                for pid in family(command.pid):
                     kilobytes = int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
                     most[pid] = max(most.get(pid, 0), kilobytes * 1024 / 1e6)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -43,7 +47,7 @@ def run(folder: Path, tables: list[Path], **settings: object) -> tuple[list[floa
 
 def rows(folder: Path, objects: int) -> None:
     table = write_csv(folder / "site.csv", frames(objects))
-    (coordinator, site), seconds = run(folder, [table], layout="rows", model={"prototypes": 1})
+    (coordinator, *_, site), seconds = run(folder, [table], layout="rows", model={"prototypes": 1})
     written = pl.scan_csv(folder / "results/sites/site/memberships.csv").select(pl.len()).collect().item()
     show(
         f"Rows: {objects:,} × {FEATURES} at one site",
@@ -63,17 +67,28 @@ def columns(folder: Path, objects: int) -> None:
     )
 
 
+def many(folder: Path, sites: int) -> None:
+    parts = pl.concat(frames(1000 * sites)).iter_slices(1000)
+    tables = [write_csv(folder / f"site{k}.csv", iter([part])) for k, part in enumerate(parts)]
+    (coordinator, _, *own), seconds = run(folder, tables, layout="rows")
+    show(
+        f"Rows: {sites} site processes of 1,000 × {FEATURES}",
+        ["Processes", "Largest site, MB, mostly shared", "Coordinator, MB", "Seconds"],
+        [[len(own), max(own), coordinator, seconds]],
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=3 * 10**6, help="objects; 50000000 needs 35 GB of disk; 0 skips")
     parser.add_argument("--columns", type=int, default=10**5, help="objects; 0 skips")
+    parser.add_argument("--sites", type=int, default=100, help="site processes; 0 skips")
     parser.add_argument("--folder", default="/var/tmp", help="where the tables and results go")
-    parser.add_argument("--data", type=Path, help="unused: the tables are generated")
     arguments = parser.parse_args()
-    for layout, objects in ((rows, arguments.rows), (columns, arguments.columns)):
-        if objects:
+    for case, size in ((rows, arguments.rows), (columns, arguments.columns), (many, arguments.sites)):
+        if size:
             with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-                layout(Path(folder), objects)
+                case(Path(folder), size)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,6 @@ def measure(path: Path, repeats: int) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, nargs="+", default=[10**6], help="such as 1000000 10000000")
-    parser.add_argument("--data", type=Path, help="unused: the tables are generated")
     rows = []
     for objects in parser.parse_args().objects:
         with tempfile.TemporaryDirectory() as folder:

@@ -4,12 +4,14 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from queue import SimpleQueue
 
 
 class Relay:
     """Whatever a caller asks for, it reaches only `port` on loopback."""
 
-    def __init__(self, port, delay=0.0, proxy=False):
+    def __init__(self, port, delay=0.0, proxy=False, bytes_a_second=float("inf")):
+        self._bytes_a_second = bytes_a_second
         self._port, self.delay, self._proxy = port, delay, proxy
         self._listener, self._sockets, self._down = socket.create_server(("127.0.0.1", 0)), set(), False
         self.address, self.requests = f"127.0.0.1:{self._listener.getsockname()[1]}", []
@@ -50,13 +52,26 @@ class Relay:
             self._sockets -= {near, far}
 
     def _pump(self, source, target):
+        """Data queues for the link's rate, and then is `delay` seconds on its way."""
+        on_its_way, free = SimpleQueue(), 0.0
+        carrier = threading.Thread(target=_deliver, args=(on_its_way, target), daemon=True)
+        carrier.start()
         with suppress(OSError):
-            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
-                time.sleep(self.delay)
-                target.sendall(data)
+                free = max(free, time.monotonic()) + len(data) / self._bytes_a_second
+                on_its_way.put((free + self.delay, data))
+        on_its_way.put(None)
+        carrier.join()
         _shut(source)
         _shut(target)
+
+
+def _deliver(on_its_way, target):
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for due, data in iter(on_its_way.get, None):
+            time.sleep(max(0, due - time.monotonic()))
+            target.sendall(data)
 
 
 def _shut(end):
