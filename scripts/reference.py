@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from typer.main import get_command
 
 from s2cfcm.commands import app
+from s2cfcm.simulation.processes import MOST_PROCESSES
 from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.loading import MOST_BYTES, MOST_DEPTH, MOST_VALUES
 from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Method, Model
@@ -19,6 +20,7 @@ from s2cfcm_common.settings.services import Services
 from s2cfcm_common.settings.split import Fault, Split
 from s2cfcm_common.settings.study import ABOUT_TRIALS, MOST_TRIALS, LocalSite, Study
 from s2cfcm_common.settings.sweeps import MOST_SETTINGS
+from s2cfcm_coordinator.graph import MOST_INDUCING
 from s2cfcm_site.preparing.encoding import MOST_FEATURES
 from s2cfcm_site.services.options import MountainOptions, ScalesOptions, SearchOptions, TrainOptions
 
@@ -39,6 +41,8 @@ LIMITS = f"""
 | | Most |
 |---|--:|
 | sites | {MOST_SITES:,} |
+| site processes in a simulation; more need `--in-process` | {MOST_PROCESSES} |
+| one site's peers, with `method: induced` | {MOST_INDUCING} |
 | clusters, or classes | {MOST_CLUSTERS:,} |
 | features, counting each category | {MOST_FEATURES:,} |
 | a study's settings, and its trials | {MOST_SETTINGS:,} and {MOST_TRIALS:,} |

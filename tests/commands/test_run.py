@@ -16,6 +16,7 @@ import pytest
 import s2cfcm as package
 from federations import blobs, command, s2cfcm
 from s2cfcm.simulation.processes import site_processes
+from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.policy import Policy
@@ -166,3 +167,12 @@ def test_a_simulation_turns_strangers_away(tmp_path, metadata):
     ):
         next(CoordinatorStub(channel).Join(iter([]), metadata=metadata, timeout=30))
     assert refusal.value.code() == grpc.StatusCode.PERMISSION_DENIED
+
+
+def test_too_many_site_processes_are_refused_before_any_starts(tmp_path):
+    site = SimulatedSite(data=tmp_path, table_schema=Schema(), policy=Policy(), secret="", out=tmp_path)
+    with (
+        pytest.raises(InputError, match=r"not 301\. Pass --in-process"),
+        site_processes({f"s{k}": site for k in range(301)}),
+    ):
+        pass

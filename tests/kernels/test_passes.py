@@ -111,7 +111,7 @@ def test_extreme_scores_and_objects_on_centres(dtype, error):
     tiles = Tiles.of(np.array([[0.0], [1.0], [1e4]], dtype))
     sharp = passes.Softmax(np.array([[1e4], [-1e4]]), np.zeros(2))
     assert passes.memberships(tiles, sharp).tolist() == [[0.5, 0.5], [1, 0], [1, 0]]
-    for m in (1.00001, 2):
+    for m in (1 + 1e-12, 1.00001, 2):
         found = passes.memberships(tiles, passes.Power(np.array([[0.0], [0.0], [1.0]]), m))
         assert_close(found[:2], np.array([[0.5, 0.5, 0], [0, 0, 1]]), error)
 
@@ -140,3 +140,10 @@ def test_tight_clusters_far_from_the_origin_keep_their_digits(dtype, error, apar
     x += centres[np.arange(5000) % 4]
     squared = ((x[:, None].astype(float) - centres) ** 2).sum(2)
     assert_close(passes.sums(Tiles.of(x), passes.Power(centres)).cost, (1 / (1 / squared).sum(1)).sum(), error)
+
+
+@each_precision
+def test_a_fuzzifier_next_to_one_gives_k_means(dtype, error):
+    _, x, _, centres = draw(500, 9, 4, dtype)
+    nearest = ((x[:, None] - centres) ** 2).sum(2).argmin(1)
+    assert_close(passes.memberships(Tiles.of(x), passes.Power(centres, 1 + 1e-12)), np.eye(4)[nearest], error)

@@ -178,7 +178,7 @@ def suspects(run: Run) -> Answer:
     if least.hearing < _HARDLY_HEARD:
         detail = f"The least heard, {name}, gets {share}, but nothing else points to a fault."
         if run.layout == "columns":
-            detail += " A sound site is heard less if it lacks some objects, or knows other things than its peers."
+            detail += " A sound site is heard less if it knows other things than its peers."
         return Answer(question, "No", detail)
     return Answer(question, "No", f"Peers listen to every site. The least heard, {name}, gets {share}.", "good")
 

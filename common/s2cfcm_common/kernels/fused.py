@@ -171,9 +171,8 @@ def _each_tile(
             continue
         if table.incomplete:
             _split_missing(x, work.split)
-        _add_masses(
-            shares, factor if rule.form <= POWER else weight, weight if squaring else nothing, cost, work.running
-        )
+        scaling = factor if rule.form <= POWER else weight
+        _add_masses(shares, scaling, weight if squaring else nothing, cost, work.running)
         if rule.form == SOFTMAX and len(labels):
             _add_agreement(shares, labels, rule.classes, work.running)
         add_moments(shares, work.split if table.incomplete else x, work.running, FIRST)
@@ -216,7 +215,6 @@ def fused_pass(
     rows[0] = 1
     shape = len(totals), totals.shape[1] + 3, lanes_of(values)
     running = _aligned_zeros(shape[0] * shape[1] * shape[2], values).reshape(shape)
-    work = _Workspace(
-        rows[0], rows[1], rows[2], rows[3], rows[4 : 4 + clusters], rows[4 + clusters :], running, doubled, norms
-    )
+    shares, split = rows[4 : 4 + clusters], rows[4 + clusters :]
+    work = _Workspace(rows[0], rows[1], rows[2], rows[3], shares, split, running, doubled, norms)
     _each_tile(_Table(values, weights, labels, incomplete), rule, work, memberships, totals, span)

@@ -40,7 +40,7 @@ def least_distance(like: Floats) -> float:
 
 @inlined
 def _put(sums: Any, own: Floats, rows: tuple[int, ...], at: int, scores: Floats) -> None:
-    if len(own):  # the divider works while the next block multiplies
+    if len(own):
         sums = reciprocal(maximum(add(sums, load(own, at)), least_distance(own)))
     store(scores, places(rows, TILE, at), sums)
 

@@ -13,7 +13,6 @@ from s2cfcm_common.kernels.vectors import (
     load_wide,
     log2,
     maximum,
-    minimum,
     multiply_add,
     places,
     store,
@@ -100,16 +99,16 @@ def power(shares: Floats, weights: Floats, m: float, plain: bool, own: Floats, f
         if m == 2:
             inverse = 1 / total
             store(factor, start, inverse)
-            store(cost, start, weight * maximum(inverse - least, inverse * 0))
+            store(cost, start, weight * maximum(inverse - least, 0))
             continue
         # Ratios to the nearest centre lie in [0, 1], so no power of them overflows.
-        nearest, total = 1 / closest, filled_like(total, 0)
+        total = filled_like(total, 0)
         for c in range(len(shares)):
-            ratio = minimum(load_wide(shares, c * TILE + start) * nearest, 1)
+            ratio = load_wide(shares, c * TILE + start) / closest
             share = exp2(log2(maximum(ratio, least)) * (1 / (m - 1)))
             store(shares, c * TILE + start, share if plain else share * ratio)
             total = total + share
         softened = weight * exp2(log2(total) * (1 - m))
         store(factor, start, (weight if plain else softened) / total)
-        store(cost, start, softened * (nearest - least))
+        store(cost, start, softened * (1 / closest - least))
     return not any_above(doubt, 1 / _MOST_CANCELLED)

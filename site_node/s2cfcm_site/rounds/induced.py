@@ -11,6 +11,7 @@ from s2cfcm_common.objective import gaussian
 from s2cfcm_common.protocol.messages import Feature, InducedReply, InducedRound
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.rounds.offers import prototypes
+from s2cfcm_site.rounds.support import may_speak
 
 
 def _log(shares: Floats) -> Floats:
@@ -45,10 +46,9 @@ def reply(tiles: Tiles, labels: Integers, request: InducedRound, min_support: fl
     certainty = (belief * _log(belief)).sum()
     squares = np.einsum("tfk,tfk->", tiles.values, tiles.values, dtype=np.float64)
     distance = squares - 2 * (sums.first * request.centres).sum() + sums.mass @ (request.centres**2).sum(1)
+    sent = (sums.support >= max(min_support, 1e-9)) & may_speak(count, min_support)
     return InducedReply(
-        prototypes(
-            np.arange(u.shape[1]), sums, count, (sums.support >= max(min_support, 1e-9)) & (count >= 2 * min_support)
-        ),
+        prototypes(np.arange(u.shape[1]), sums, count, sent),
         np.array([(certainty - (belief * induced).sum()) / count for induced in _induced(tiles, request)], np.float64),
         unsupervised=float(distance + request.fuzziness * (u * _log(u)).sum()) / count,
         label_cost=request.supervision * float((known * u * (_log(u) - np.log(targets))).sum()) / count,

@@ -21,7 +21,7 @@ from s2cfcm_site.rounds import alone, induced, offers
 from s2cfcm_site.rounds.folds import Folds, softmax_of
 from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.rounds.receipt import Finished, finished
-from s2cfcm_site.rounds.support import Weighing
+from s2cfcm_site.rounds.support import Weighing, may_speak
 from s2cfcm_site.rounds.workers import Workers
 from s2cfcm_site.tables import Table
 
@@ -101,7 +101,7 @@ class RowsHalf:
         # Peaks share no object with the groups, or the difference of two means could be a record.
         free = tiles.rows(sampled[~np.isin(sampled, labels.grouped)] if self._min_support else sampled)
         objects = tiles.objects * len(free) // len(sampled)
-        count = request.peaks if tiles.objects >= 2 * self._min_support else 0
+        count = request.peaks if may_speak(tiles.objects, self._min_support) else 0
         peaks = offers.refined_peaks(free, objects, count, self._min_support, request.init, request.seed)
         return messages.Offer(labels.offers, *peaks, site.encoded.notes)
 

@@ -17,6 +17,11 @@ from s2cfcm_site.rounds.labels import Labels
 _NEGLIGIBLE = 0.01  # of one object
 
 
+def may_speak(objects: int, min_support: float) -> bool:
+    """A smaller site only listens: its whole mean, less any one centre, would be nearly a record."""
+    return objects >= 2 * min_support
+
+
 @dataclass(frozen=True)
 class Weighing:
     """A site's objects under one supervision α. They weigh nothing if the site only listens."""
@@ -85,6 +90,6 @@ def _plain_weights(
     counts = np.sum(in_parallel(lambda block: np.bincount(classes(block)[rest[block]], minlength=count), parts), 0)
     for block in parts if ((counts > 0) & (counts < least)).any() else ():
         weights[block][rest[block] & (counts[classes(block)] < least)] = 0
-    if tiles.objects < 2 * least or weights.sum() < least:
+    if not may_speak(tiles.objects, least) or weights.sum() < least:
         weights[:] = 0
     return weights
