@@ -70,7 +70,6 @@ def beside_a_call(node: Remote, objects: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, default=1_000_000)
-    parser.add_argument("--data", type=Path, help="unused: the tables are generated")
     objects = parser.parse_args().objects
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -19,7 +19,7 @@ from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.tables.categories import encode
 from s2cfcm_site.toolbox.discriminants import Decisions, Discriminant
 
-# Few enough to be one span of tiles, so that classifying never queues in the thread pool that rounds use.
+# Few enough that one part is classified while the next travels.
 _CELLS_AT_ONCE = 1 << 19
 _MOST_ROWS = 1 << 16
 _SOURCE = "The request"
