@@ -65,8 +65,11 @@ def main() -> None:
             clues = np.eye(truth.max() + 1)[truth[order]], np.hstack(centred[:-1]), np.hstack(centred)
             kind = "no more features than classes" if site.heard[0].coarse else "more features"
             scores[kind].append([explained(own, view[order]) for own in clues])
-    header = ["site", "sites", "R² from the true class", "from the rounds", "with the round of detail", "worst site"]
-    rows = [[kind, len(own), *(f"{r:.2f}" for r in (*np.mean(own, 0), np.max(own)))] for kind, own in scores.items()]
+    header = ["site", "sites", "R² from the true class", "from the rounds", "with the round of detail"]
+    header += [f"{name}, at the worst site" for name in header[2:]]
+    rows = [
+        [kind, len(own), *(f"{r:.2f}" for r in (*np.mean(own, 0), *max(own, key=max)))] for kind, own in scores.items()
+    ]
     show("Features estimated from memberships", header, rows)
 
 

@@ -72,7 +72,8 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
 def closeness(points: Floats, centres: Floats) -> Floats:
     """Distance to the power −6: a vote in which the nearest few decide."""
     squares = squared_distances(points, centres) + 1e-9
-    return 1 / (squares * squares * squares)
+    votes: Floats = 1 / (squares * squares * squares)
+    return votes
 
 
 def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator, mend: bool = False) -> Floats:
