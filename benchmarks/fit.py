@@ -1,4 +1,4 @@
-"""Whole fits, start included: python benchmarks/fit.py [--largest 1000000]"""
+"""Whole fits, start included: python benchmarks/fit.py [--large]"""
 
 import argparse
 
@@ -30,11 +30,13 @@ def classical(name: str, rows: np.ndarray, clusters: int) -> list[object]:
         "scikit-fuzzy": lambda: skfuzzy.cmeans(rows.T, clusters, 2, 0.005, 150, seed=0)[0],
         "fuzzy-c-means": fuzzy_c_means,
     }
+    if len(rows) > 2 * 10**6:
+        del fits["fuzzy-c-means"]  # it holds objects × clusters × features
     fits["s2cfcm"]()
     jobs = {peer: (lambda peer=peer: centres.update({peer: fits[peer]()})) for peer in fits}
-    own, *peers = best_seconds(jobs, repeats=1 if len(rows) > 50_000 else 15, budget=1).values()
+    own, *peers = best_seconds(jobs, repeats=1 if len(rows) > 200_000 else 15, budget=1).values()
     ours, *theirs = (objective(rows, found) for found in centres.values())
-    return [name, own * 1e3, *(peer / own for peer in peers), f"{ours / min(theirs):.4f}"]
+    return [name, own * 1e3, *(peer / own for peer in peers), *[""] * (2 - len(peers)), f"{ours / min(theirs):.4f}"]
 
 
 def choosing(name: str, rows: np.ndarray, truth: np.ndarray) -> list[object]:
@@ -49,9 +51,9 @@ def choosing(name: str, rows: np.ndarray, truth: np.ndarray) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--largest", type=int, default=100_003, help="the most objects; the peers take minutes at 10⁶")
-    largest = parser.parse_args().largest
-    shapes = [(1_003, 5, 4), (10_007, 8, 6), (100_003, 16, 10), *([(largest, 16, 10)] if largest > 100_003 else [])]
+    parser.add_argument("--large", action="store_true", help="add 10⁶ and 10⁷ objects; the peers take minutes")
+    shapes = [(1_003, 5, 4), (10_007, 8, 6), (100_003, 7, 5), (100_003, 16, 10)]
+    shapes += [(1_000_003, 16, 10), (10_000_019, 8, 6)] * parser.parse_args().large
     rows = [classical("Iris", load_iris().data, 3)]
     for objects, features, clusters in shapes:
         blobs = make_blobs(objects, features, centers=clusters, cluster_std=2, random_state=0)[0]

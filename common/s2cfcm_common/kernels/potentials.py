@@ -25,23 +25,25 @@ _TILES_AT_ONCE = 8
 @kernel
 def _heights(values: Floats, weights: Floats, points: Floats, decay: float, rooted: bool) -> Floats:
     count, features, _ = values.shape
-    heights, lanes = np.zeros(len(points)), np.zeros(WIDE * lanes_of(values), values.dtype)
-    for p in range(len(points)):
-        height = zero = filled_like(load_wide(values, 0), 0)
-        for tile in range(count):
-            for start in range(0, TILE, len(lanes)):
+    width, zero = WIDE * lanes_of(values), filled_like(load_wide(values, 0), 0)
+    sums, lanes = np.zeros((len(points), width), values.dtype), np.zeros(width, values.dtype)
+    for tile in range(count):
+        for start in range(0, TILE, width):
+            weight = load_wide(weights, tile * TILE + start)
+            for p in range(len(points)):  # innermost, so that these objects stay in the cache
                 distance = zero
                 for f in range(features):
                     offset = load_wide(values, (tile * features + f) * TILE + start) - points[p, f]
                     distance = multiply_add(offset, offset, distance)
                 if rooted:
                     store(lanes, 0, distance)
-                    for k in range(len(lanes)):
+                    for k in range(width):
                         lanes[k] = np.sqrt(lanes[k])
                     distance = load_wide(lanes, 0)
-                height = multiply_add(exp2(distance * -decay), load_wide(weights, tile * TILE + start), height)
-        store(lanes, 0, height)
-        for lane in lanes:
+                store(sums, p * width, multiply_add(exp2(distance * -decay), weight, load_wide(sums, p * width)))
+    heights = np.zeros(len(points))
+    for p in range(len(points)):
+        for lane in sums[p]:
             heights[p] += lane
     return heights
 

@@ -18,12 +18,18 @@ NEVER = -1e3  # the log share of a cluster that takes no object
 
 def best_view(design: Design, mass: Floats, first: Floats, second: Floats, last: Floats) -> tuple[Floats, Floats]:
     """The centres and precision. A centre with nothing to go on stays at `last`."""
+    centres, spread = best_centres_and_spread(design, mass, first, second, last)
+    return centres, np.linalg.inv(spread)
+
+
+def best_centres_and_spread(
+    design: Design, mass: Floats, first: Floats, second: Floats, last: Floats
+) -> tuple[Floats, Floats]:
     if tie := design.tie / design.objects:
         mass, first, second = mass + tie, first + tie * design.start, second + tie * design.start.mT @ design.start
     centres = np.divide(first, mass[..., None], out=last.copy(), where=mass[..., None] > 1e-200)
     within = gaussian.scatter(centres, first, second)
-    spread = gaussian.best_spread(within, 1, _shrinkage(design), design.anchor, design.metric)
-    return centres, np.linalg.inv(spread)
+    return centres, gaussian.best_spread(within, 1, _shrinkage(design), design.anchor, design.metric)
 
 
 def regulariser(design: Design, centres: Floats, precision: Floats, half_log_determinant: Floats) -> Floats:

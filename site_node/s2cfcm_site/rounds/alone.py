@@ -40,7 +40,7 @@ def fitted(folds: Folds, labels: Labels, sampled: Floats, shared: Design) -> Alo
     variance = nearest_variance(sampled, design.start[places]) + gaussian.VARIANCE_FLOOR
     design = replace(design, objects=tiles.objects, anchor=variance * design.width)
 
-    second, centres = passes.second_moment(tiles) / total, design.start
+    second, centres = folds.weighing.second, design.start
     precision: Floats = np.eye(tiles.features) / variance
     mass: Floats = np.zeros(len(centres))
     for done in range(_ROUNDS_ALONE + 1):

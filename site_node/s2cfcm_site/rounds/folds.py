@@ -39,8 +39,8 @@ class _Sums:
     log_shares: Floats
 
     def models(self, fuzziness: float) -> list[passes.Softmax]:
-        view = views.best_view(self.design, self.mass.clip(0), self.first, self.second, self.design.start)
-        scores = gaussian.linear_scores(*view)
+        view = views.best_centres_and_spread(self.design, self.mass.clip(0), self.first, self.second, self.design.start)
+        scores = gaussian.scores_under_spread(*view)
         return list(map(passes.Softmax, scores.coefficients / fuzziness, scores.bias / fuzziness + self.log_shares))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers, evenly
 from s2cfcm_common.errors import RunError
-from s2cfcm_common.kernels import passes
 from s2cfcm_common.protocol import messages
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import own_scale
@@ -114,7 +113,7 @@ class RowsHalf:
         speaks = weighings[0].total > 0
         return messages.Moments(
             np.array([weighing.total for weighing in weighings]),
-            np.array([passes.second_moment(weighing.tiles) / (weighing.total or 1) for weighing in weighings]),
+            np.array([weighing.second for weighing in weighings]),
             np.array([speaks * offers.nearest_variance(site.sampled, start.centres) for start in request.starts]),
         )
 

@@ -1,6 +1,7 @@
 """Keeping every centre that leaves a site worth at least `min_support` objects."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,6 +48,11 @@ class Weighing:
             weighted = replace(tiles, weights=weights)
             weighings.append(cls(weighted, weighted.some(labels.grouped), total, labelled / (total or 1)))
         return weighings
+
+    @cached_property
+    def second(self) -> Floats:
+        """The weighted mean of x·xᵀ."""
+        return passes.second_moment(self.tiles) / (self.total or 1)
 
     def open_sums(self, model: passes.Softmax, min_support: float) -> tuple[Integers, passes.Softmax, passes.Sums]:
         """Which of the model's clusters need not be closed, the model of those alone, and the pass over them."""
