@@ -67,6 +67,8 @@ class Site:
         return release(reply, self._policy, self._premises.audit(run), run, exchange)
 
     def _forget(self) -> None:
+        if isinstance(self._half, RowsHalf):
+            self._half.close()
         self._half, self._set_up = None, {}
 
     def _begin(self, request: Describe) -> None:

@@ -14,7 +14,7 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.protocol.messages import RowsRound
+from s2cfcm_common.protocol.messages import Conclude, RowsRound
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.driver import drive
@@ -89,9 +89,11 @@ def test_a_run_is_unchanged_by_dask_and_by_a_worker_that_dies(client):
         premises = InMemory(table_from_data(federation.tables[0], federation.labels[0]))
         site = Site(premises, Policy(), b"secret", scheduler)
         drive(Plan(method, ("site",)), link({"site": site}), None)
-        return premises.result
+        site.answer(999, Conclude("{}"))
+        return premises.result, site
 
-    here, there = run(DirectLink, None), run(Killing, client.scheduler.address)
+    (here, _), (there, site) = run(DirectLink, None), run(Killing, client.scheduler.address)
+    assert not site.busy
     assert len(kills) == 1
     assert np.array_equal(here.model.coefficients, there.model.coefficients)
     assert np.array_equal(here.memberships, there.memberships)

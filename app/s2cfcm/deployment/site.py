@@ -1,5 +1,6 @@
 """A deployed site: it dials the coordinator over mutual TLS, run after run."""
 
+import gc
 import json
 import logging
 import tempfile
@@ -96,6 +97,7 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
             else:
                 runs += 1
                 log("finished a run", run=site.run, results=out / site.run)
+            gc.collect()  # an idle site allocates too little to set it off
 
 
 def _require_writable(out: Path) -> None:

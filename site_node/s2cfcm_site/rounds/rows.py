@@ -68,6 +68,12 @@ class RowsHalf:
         self._scheduler = scheduler
         self._prepared: _Prepared | None = None
         self._weighed: _Weighed | None = None
+        self._workers: Workers | None = None
+
+    def close(self) -> None:
+        """Take the table off any cluster."""
+        if self._workers:
+            self._workers.close()
 
     def answer(self, request: messages.RowsRequest) -> messages.Reply | Finished:
         match request, self._prepared, self._weighed:
@@ -107,7 +113,7 @@ class RowsHalf:
     def _weigh(self, request: messages.Weigh, site: _Prepared) -> messages.Moments:
         weighings = Weighing.each(site.encoded.tiles, site.labels, request, self._min_support)
         if self._scheduler and weighings[0].total:
-            workers = Workers(self._scheduler, [weighing.tiles for weighing in weighings])
+            workers = self._workers = Workers(self._scheduler, [weighing.tiles for weighing in weighings])
             weighings = [replace(own, elsewhere=partial(workers.totals, k)) for k, own in enumerate(weighings)]
         self._weighed = _Weighed(request, weighings, site.labels)
         speaks = weighings[0].total > 0

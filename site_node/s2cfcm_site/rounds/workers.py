@@ -25,7 +25,7 @@ _Span = tuple[int, int]
 
 
 class Workers:
-    """Holds several weighings of the same tiles on the cluster of `scheduler`, for as long as it lives."""
+    """Holds several weighings of the same tiles on the cluster of `scheduler`, until it is closed."""
 
     def __init__(self, scheduler: str, weighings: Sequence[Tiles]) -> None:
         try:
