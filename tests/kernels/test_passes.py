@@ -6,6 +6,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from s2cfcm_common.kernels import compiler, passes
+from s2cfcm_common.kernels.coding import code
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.tiles import Tiles
@@ -71,6 +72,8 @@ def test_given_memberships_and_second_moment(objects, features, clusters, dtype,
     rng, x, weights, _ = draw(objects, features, clusters, dtype)
     given, tiles = rng.dirichlet(np.ones(clusters), objects), Tiles.of(x).weighted(weights)
     assert_sums(passes.given_sums(tiles, given), given * weights[:, None], x, error)
+    places = rng.permutation(objects)
+    assert_sums(passes.given_sums(tiles, given, places), given[places] * weights[:, None], x, error)
     assert_close(passes.second_moment(tiles), (x * weights[:, None]).T @ x, error)
 
 
@@ -147,3 +150,24 @@ def test_a_fuzzifier_next_to_one_gives_k_means(dtype, error):
     _, x, _, centres = draw(500, 9, 4, dtype)
     nearest = ((x[:, None] - centres) ** 2).sum(2).argmin(1)
     assert_close(passes.memberships(Tiles.of(x), passes.Power(centres, 1 + 1e-12)), np.eye(4)[nearest], error)
+
+
+@each_shape
+@pytest.mark.parametrize(("step", "levels"), [(8 / 255, 255), (1.5, 2)])
+def test_codes(objects, features, clusters, step, levels):
+    rng, x, weights, coefficients = draw(objects, features, clusters, np.float64)
+    bias, places = rng.normal(size=clusters), rng.permutation(objects)
+    scores = x @ coefficients.T + bias
+    gaps = np.minimum(scores.max(1, keepdims=True) - scores, 8)
+    found = code(Tiles.of(x).weighted(weights), passes.Softmax(coefficients, bias), step, levels, places)
+    np.testing.assert_array_equal(found.codes[places], np.minimum(np.rint(gaps / step), levels))
+    assert (found.best, found.squares) == pytest.approx((weights @ scores.max(1), (gaps**2).sum()))
+
+
+@pytest.mark.parametrize("failing", [0, 5])
+def test_parts_keep_their_order_and_a_failure_on_any_thread_is_raised(monkeypatch, failing):
+    monkeypatch.setattr(compiler, "thread_count", lambda: 3)
+    nested = compiler.in_parallel(lambda n: sum(compiler.in_parallel(abs, range(n))), range(40))
+    assert nested == [n * (n - 1) // 2 for n in range(40)]
+    with pytest.raises(ZeroDivisionError):
+        compiler.in_parallel(lambda n: 1 / (n - failing), range(40))
