@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,8 @@ import yaml
 import s2cfcm
 from peer_rounds import CLUSTERS, SITES, site_rows
 from timing import best_seconds, show
+
+TURNS = 3
 
 
 def ours(objects: int, rounds: int, in_process: bool) -> float:
@@ -50,16 +53,16 @@ def main() -> None:
     parser.add_argument("--flower", metavar="PYTHON", help="an interpreter that has flwr")
     flower, rows = parser.parse_args().flower, []
     for objects, rounds in ((128, 300), (250_000, 45)):
-        own = ours(objects, rounds, in_process=False)
-        others = {
-            "s2cfcm in one process": ours(objects, rounds, in_process=True),
-            "NumPy FCM, no transport": peer(sys.executable, "numpy", objects, rounds),
-            "bare grpcio echo": peer(sys.executable, "echo", objects, 300),
-        } | ({"NumPy FCM on Flower": peer(flower, "flower", objects, rounds)} if flower else {})
-        rows += [
-            [f"{objects:,}", name, seconds * 1e3, seconds / own]
-            for name, seconds in ({"s2cfcm over gRPC": own} | others).items()
-        ]
+        ways = {
+            "s2cfcm over gRPC": partial(ours, objects, rounds, in_process=False),
+            "s2cfcm in one process": partial(ours, objects, rounds, in_process=True),
+            "NumPy FCM, no transport": partial(peer, sys.executable, "numpy", objects, rounds),
+            "bare grpcio echo": partial(peer, sys.executable, "echo", objects, 300),
+        }
+        if flower:
+            ways["NumPy FCM on Flower"] = partial(peer, flower, "flower", objects, rounds)
+        best = np.min([[way() for way in ways.values()] for _ in range(TURNS)], axis=0).tolist()
+        rows += [[f"{objects:,}", name, own * 1e3, own / best[0]] for name, own in zip(ways, best, strict=True)]
     show("A round of 4 sites, 16 features, 10 clusters, float32", ["objects a site", "round", "ms", "÷ ours"], rows)
     show("Start-up, once compiled", ["command", "seconds", "÷ import typer"], start_up())
 

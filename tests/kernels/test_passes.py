@@ -1,5 +1,8 @@
 """Each kernel against a naive twin that shares no code with it."""
 
+import threading
+import weakref
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
@@ -171,3 +174,20 @@ def test_parts_keep_their_order_and_a_failure_on_any_thread_is_raised(monkeypatc
     assert nested == [n * (n - 1) // 2 for n in range(40)]
     with pytest.raises(ZeroDivisionError):
         compiler.in_parallel(lambda n: 1 / (n - failing), range(40))
+
+
+def test_nested_parts_keep_nothing_alive(monkeypatch):
+    monkeypatch.setattr(compiler, "thread_count", lambda: 2)
+    both_busy = threading.Barrier(2)
+
+    def outer(_):
+        both_busy.wait(30)
+        array = np.zeros(4)
+        compiler.in_parallel(array.item, range(4))
+        alive = weakref.ref(array)
+        del array
+        freed = alive() is None
+        both_busy.wait(30)
+        return freed
+
+    assert compiler.in_parallel(outer, range(2)) == [True, True]

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -60,16 +60,17 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
     """Do the parts on all cores. Results keep their order, so their sum never depends on threads."""
     if len(parts) < 2 or (threads := thread_count()) == 1:
         return [work(part) for part in parts]
-    waiting, results = deque(enumerate(parts)), dict[int, Result]()
+    # Both are emptied, because a cancelled call stays in the pool's queue and would keep their arrays alive.
+    waiting, results = deque((place, partial(work, part)) for place, part in enumerate(parts)), dict[int, Result]()
 
     def take_parts() -> None:
         try:
             while True:
                 try:
-                    place, part = waiting.popleft()
+                    place, do = waiting.popleft()
                 except IndexError:
                     return
-                results[place] = work(part)
+                results[place] = do()
         finally:
             waiting.clear()  # after a failure, so that the others stop too
 
@@ -81,7 +82,7 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
         for other in others:
             if not other.cancel():
                 other.result()
-    return [results[place] for place in range(len(parts))]
+    return [results.pop(place) for place in range(len(parts))]
 
 
 @cache
