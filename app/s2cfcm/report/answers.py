@@ -24,7 +24,7 @@ def convergence(run: Run) -> Answer:
     stages = list(dict.fromkeys(entry.stage for entry in run.history))
     ending = f"J ended at {number(run.history[-1].objective, 5)}"
     if run.converged:
-        where = f"in each stage: {in_words(stages)}" if len(stages) > 1 else "within the tolerance"
+        where = f"after the stages {in_words(stages)}" if len(stages) > 1 else "within the tolerance"
         return Answer(question, f"Yes, in {rounds}", f"It settled {where}. {ending}.", "good")
     detail = f"A stage reached max_rounds while it was still moving, and {ending}. Raise max_rounds and run again."
     return Answer(question, f"No, it stopped after {rounds}", detail, "warning")
