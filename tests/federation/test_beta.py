@@ -109,8 +109,8 @@ def test_a_site_that_takes_clusters_for_itself_is_named():
 def test_a_site_that_writes_zero_for_not_measured_is_named():
     federation = blobs(sizes=[60] * 3)
     federation.tables = [table + 20 for table in federation.tables]
-    federation.tables[2][:, 1] = 0
-    notes = [note for note in fit(federation).summary_["notes"] if "is always 0" in note]
+    federation.tables[2][:, 1:3] = 0
+    notes = [note for note in fit(federation).summary_["notes"] if "Always 0," in note]
     assert [note.split(":")[0] for note in notes] == ["site2"]
 
 

@@ -55,6 +55,11 @@ class Standing:
         return self.influence / self.expected_influence if self.expected_influence else 1.0
 
     @property
+    def accuracy_kept(self) -> float | None:
+        """Of the model that the site ends with."""
+        return self.accuracy_alone if self.kept_own_model else self.accuracy_together
+
+    @property
     def flags(self) -> list[str]:
         return [flag for flag, holds in (("suspect", self.suspect), ("kept own model", self.kept_own_model)) if holds]
 
@@ -138,7 +143,7 @@ class Run:
         alone = together = 0.0
         for own in self.standings:
             alone += own.tested * (own.accuracy_alone or 0)
-            together += own.tested * ((own.accuracy_alone if own.kept_own_model else own.accuracy_together) or 0)
+            together += own.tested * (own.accuracy_kept or 0)
         return Standing(1, 1, False, tested, alone / tested, together / tested, (together - alone) / tested)
 
     def least_heard(self) -> list[int]:

@@ -114,6 +114,8 @@ class RunPages:
             for name, standing, _ in shown
         ]
         lead = [meaning for title, meaning in _MEANINGS.items() if title in cells]
+        if any(standing.kept_own_model for _, standing, _ in shown):
+            lead.append("A site that kept its own model avoids the loss that the table shows for it.")
         if len(run.sites) > run_plots.FEW_SITES:
             lead.append("The least heard come first.")
         if linked:

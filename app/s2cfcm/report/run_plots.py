@@ -152,9 +152,9 @@ def influence(run: Run) -> Plot | None:
 
 def gains(run: Run) -> Plot | None:
     judged = [
-        (name, standing.accuracy_alone, standing.accuracy_together)
+        (name, standing.accuracy_alone, standing.accuracy_kept)
         for name, standing in zip(run.sites, run.standings, strict=True)
-        if standing.accuracy_alone is not None and standing.accuracy_together is not None
+        if standing.accuracy_alone is not None and standing.accuracy_kept is not None
     ]
     if not judged:
         return None
@@ -174,7 +174,7 @@ def gains(run: Run) -> Plot | None:
         canvas.text(x.end + 10, y.at(row), f"{points(last - first)} points", colour=INK)
     canvas.marks(x.each(alone), y.each(range(len(names))), before, 5)
     canvas.marks(x.each(together), y.each(range(len(names))), style(0), 5)
-    return canvas.plot(y.end + 42, "Each site's accuracy by itself and in the federation.")
+    return canvas.plot(y.end + 42, "Each site's accuracy by itself, and with the model that it ends with.")
 
 
 def largest(sizes: Sequence[int], most: int) -> list[int]:

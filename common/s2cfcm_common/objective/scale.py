@@ -1,6 +1,7 @@
 """One scale for features that sites share, unmoved by wild cells or one site's wrong units."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -58,6 +59,7 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
     by_site = {site: {fold(feature.name): feature for feature in offer} for site, offer in offers.items()}
     _require_same_features(by_site)
     features, notes, constant = [], [], []
+    placeholders = defaultdict[tuple[str, float], list[str]](list)
     for key in next(iter(by_site.values())):
         own = {site: offer[key] for site, offer in by_site.items()}
         numeric = {site: feature for site, feature in own.items() if feature.support and not feature.categorical}
@@ -73,14 +75,16 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
             continue
         odd = _in_other_units(numeric)
         notes += [f"{site}: {name!r} seems to be in other units than at the other sites." for site in odd]
-        notes += [
-            f"{site}: {name!r} is always {numeric[site].mean:g}, far from the other sites' values. "
-            "If that means not measured, list it under schema.missing."
-            for site in _with_placeholder(numeric)
-        ]
+        for site in _with_placeholder(numeric):
+            placeholders[site, numeric[site].mean].append(name)
         features.append(replace(_merge([f for site, f in numeric.items() if site not in odd]), name=name))
         if numeric and not features[-1].variance:
             constant.append(name)
+    notes += [
+        f"{site}: Always {value:g}, far from the other sites' values: {listed(names)}. "
+        "If that means not measured, list it under schema.missing."
+        for (site, value), names in placeholders.items()
+    ]
     if constant:
         notes.append(f"Constant or almost constant, so of no use: {listed(constant)}.")
     return tuple(features), notes
