@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp, softmax
+from scipy.stats import entropy
 
-from federations import blobs
+from federations import blobs, tapped
 from s2cfcm import S2CFCM
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.collaboration import Collaboration
+from s2cfcm_coordinator.columns import partitions
 from s2cfcm_coordinator.plan import Plan
 
 SIZES = np.array([0.5, 0.3, 0.2])
@@ -78,3 +81,28 @@ def test_no_peer_weighs_more_than_max_influence_times_its_prior():
 def test_a_site_without_labels_is_suspect_if_its_peers_ignore_it(seed):
     fitted = beside_a_scrambled_site(seed)
     assert [standing["suspect"] for standing in fitted.summary_["standings"]] == [True, False, False, False]
+
+
+def test_only_a_site_that_beta_exposes_causes_a_refit():
+    sound = blobs(sizes=[120] * 4, features=8)
+    fits = S2CFCM(n_clusters=3).fit(sound.tables, sound.labels), beside_a_scrambled_site()
+    assert [fitted.history_[-1]["stage"] for fitted in fits] == ["collaborate", "refit"]
+
+
+def test_turns_between_exchanges_save_rounds_in_columns(monkeypatch):
+    federation = blobs("columns", [400] * 4, apart=4)
+    turning = S2CFCM("columns").fit(federation.tables, federation.labels)
+    monkeypatch.setattr(partitions, "MOST_TURNS", 1)
+    assert turning.n_iter_ < S2CFCM("columns").fit(federation.tables, federation.labels).n_iter_
+
+
+def test_the_baseline_counts_a_lacking_object_as_the_sites_average_one():
+    run = tapped(blobs("columns", [40] * 2, features=6))
+    agreement = run.states[-2].phase.agreement
+    held = np.arange(40) < [[40], [30]]
+    problem = replace(agreement.problem, population=replace(agreement.problem.population, held=held))
+    heard, weights = agreement.heard, problem.weights[:30]
+    scores = -heard.step[1] * heard.codes[1, :30]
+    free_energy = heard.nearest_cost[1] - weights @ logsumexp(scores, axis=1)
+    average_entropy = np.average(entropy(softmax(scores, axis=1), axis=1), weights=weights)
+    assert heard.baseline(problem)[1] == pytest.approx(free_energy - (1 - weights.sum()) * average_entropy)
