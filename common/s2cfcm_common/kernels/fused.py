@@ -181,7 +181,7 @@ def _each_tile(
 
 
 @step
-def _aligned_zeros(size: int, like: Floats) -> Floats:
+def aligned_zeros(size: int, like: Floats) -> Floats:
     """Starting on a cache line, so that no vector straddles two."""
     memory = np.zeros(size + 16, like.dtype)
     start = -np.intp(memory.ctypes.data) % 64 // like.itemsize
@@ -211,10 +211,10 @@ def fused_pass(
         for f in range(features):
             doubled[c, f] = -2 * rule.vectors[c, f]
             norms[c] += rule.vectors[c, f] ** 2
-    rows = _aligned_zeros((4 + clusters + 2 * features * incomplete) * TILE, values).reshape(-1, TILE)
+    rows = aligned_zeros((4 + clusters + 2 * features * incomplete) * TILE, values).reshape(-1, TILE)
     rows[0] = 1
     shape = len(totals), totals.shape[1] + 3, lanes_of(values)
-    running = _aligned_zeros(shape[0] * shape[1] * shape[2], values).reshape(shape)
+    running = aligned_zeros(shape[0] * shape[1] * shape[2], values).reshape(shape)
     shares, split = rows[4 : 4 + clusters], rows[4 + clusters :]
     work = _Workspace(rows[0], rows[1], rows[2], rows[3], shares, split, running, doubled, norms)
     _each_tile(_Table(values, weights, labels, incomplete), rule, work, memberships, totals, span)

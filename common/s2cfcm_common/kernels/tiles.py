@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel, kernel
 from s2cfcm_common.scratch import zeros
 
@@ -41,6 +41,7 @@ class Tiles:
     labels: Floats
     incomplete: bool = False  # whether any value is NaN
     stored: bool = False  # whether these arrays, and others as long, are in scratch files
+    missing: Flags | None = None  # shaped as the values, which hold 0 there; only a mixture's E-step heeds it
 
     @classmethod
     def zeros(cls, objects: int, features: int, dtype: DTypeLike, stored: bool = False) -> Self:
@@ -81,15 +82,23 @@ class Tiles:
         return np.asarray(self.values[objects // TILE, :, objects % TILE], np.float64)
 
     def some(self, objects: Integers) -> Self:
-        """These objects, with their weights and labels."""
+        """These objects, with their weights, labels and missing cells."""
         tiles = self.of(self.rows(objects).astype(self.values.dtype)).weighted(self.weights[objects])
+        if self.missing is not None:
+            missing = np.zeros(tiles.values.shape, np.bool_)
+            places = np.arange(len(objects))
+            missing[places // TILE, :, places % TILE] = self.missing[objects // TILE, :, objects % TILE]
+            tiles = replace(tiles, missing=missing)
         return tiles.labelled(self.labels[objects]) if len(self.labels) else tiles
 
     def part(self, first: int, last: int) -> Self:
         """A run of tiles, without copying."""
         objects = slice(first * TILE, last * TILE)
         count = min(last * TILE, self.objects) - first * TILE
-        return type(self)(count, self.values[first:last], self.weights[objects], self.labels[objects], self.incomplete)
+        arrays = self.values[first:last], self.weights[objects], self.labels[objects]
+        return type(self)(
+            count, *arrays, self.incomplete, missing=None if self.missing is None else self.missing[first:last]
+        )
 
     def weighted(self, weights: Floats) -> Self:
         return replace(self, weights=self._padded(weights, 0))

@@ -1,0 +1,36 @@
+"""The categories' likelihood: within a cluster, each column takes its levels independently, at its own rates.
+
+A column is a run of indicators, which are all 0 where its cell is missing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A Dirichlet prior."""
+
+    columns: Integers  # (indicators,): each one's column, rising from 0
+    counts: Floats  # (clusters, indicators), in objects
+
+    def cost(self, log_rates: Floats) -> float:
+        """The divergence of the rates from the prior's, weighted by its counts."""
+        return float((self.counts * (np.log(rates(self.counts, self.columns)) - log_rates)).sum())
+
+
+def rates(counts: Floats, columns: Integers) -> Floats:
+    """Counts as shares of their column's."""
+    if not len(columns):
+        return counts
+    totals = np.add.reduceat(counts, np.flatnonzero(np.diff(columns, prepend=-1)), axis=-1)
+    shares: Floats = counts / totals[..., columns]
+    return shares
+
+
+def m_step(counts: Floats, prior: Prior) -> Floats:
+    """The log rates that minimise the expected cost."""
+    return np.log(rates(np.maximum(counts, 0) + prior.counts, prior.columns))

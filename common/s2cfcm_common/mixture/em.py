@@ -1,0 +1,220 @@
+"""The mixture, and the one EM that every caller uses.
+
+An object costs −λ ln Σ_c π_c exp(−cost_c / λ), where cost_c is its negative log-likelihood in cluster c and λ is the
+fuzziness. The E-step's statistics add up over objects, so they add up over sites.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Self, TypeAlias
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels import estep
+from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.conditionals import Gaussians
+from s2cfcm_common.kernels.tiles import TILE, Tiles
+from s2cfcm_common.mixture import categorical, gaussian
+from s2cfcm_common.protocol.forms import Is, MalformedError
+
+_BITS = 1 / math.log(2)  # in a nat
+_UNBOUNDED = 1e4  # nats: no object costs as much, since the tails are heavy
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Cluster c is labelled class c, for as many as there are classes."""
+
+    log_weights: Annotated[Floats, Is("clusters", -1e3, 1)]
+    centres: Annotated[Floats, Is("clusters numbers", -1e3, 1e3)]
+    whitening: Annotated[Floats, Is("covariances numbers width", -1e4, 1e4)]
+    floor: Annotated[Floats, Is("numbers", 0, 1e3)]  # of each number's variance
+    log_rates: Annotated[Floats, Is("clusters indicators", -1e3, 1)]
+    fuzziness: Annotated[float, Is(least=1e-6, most=1e6)] = 1.0
+
+    @property
+    def clusters(self) -> int:
+        return len(self.centres)
+
+    @property
+    def numbers(self) -> int:
+        return int(self.centres.shape[1])
+
+    @property
+    def prototypes(self) -> Floats:
+        """(clusters, coordinates): the centres, then the categories' rates."""
+        return np.hstack([self.centres, np.exp(self.log_rates)])
+
+    def require_fit(self, coordinates: int) -> None:
+        covariances, numbers, width = self.whitening.shape
+        shaped = covariances in (1, self.clusters) and width in (1, numbers) and width > 0 and self.clusters > 0
+        if not shaped or numbers + self.log_rates.shape[1] != coordinates:
+            raise MalformedError(f"a mixture does not fit {coordinates} coordinates")
+        if not (gaussian.diagonals(self.whitening) > 0).all():
+            raise MalformedError("a mixture has a covariance that is not positive")
+
+    def cluster_costs(self) -> Floats:
+        """(clusters,): the cost of a typical object of each cluster."""
+        entropy = -(np.exp(self.log_rates) * self.log_rates).sum(1)
+        constants = gaussian.constant_costs(self.whitening, self.floor)
+        costs: Floats = constants + (1 + self.numbers) / 2 + entropy - self.fuzziness * self.log_weights
+        return costs
+
+    def at_site(self, log_weights: Floats, offsets: Floats) -> Self:
+        return replace(self, log_weights=log_weights, centres=self.centres + offsets)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The sufficient statistics of some objects under a mixture."""
+
+    moments: gaussian.Moments
+    counts: Floats  # (clusters, indicators)
+    cost: float = 0.0  # in nats, measured from the middle of the cost's range
+    surprise: Floats | None = None  # (clusters,): Σ u·log₂ of an object's squared distance over the usual one
+
+
+@dataclass(frozen=True)
+class Prior:
+    numbers: gaussian.Prior
+    categories: categorical.Prior
+    weights: Floats  # (clusters,): a Dirichlet prior on the mixing weights, in objects
+
+    def label_cost(self, mixture: Mixture) -> float:
+        """The part of the prior's cost that labels give."""
+        return self.numbers.centre_cost(mixture.centres, mixture.whitening) + self.categories.cost(mixture.log_rates)
+
+    def shrinkage_cost(self, mixture: Mixture) -> float:
+        return self.numbers.covariance_cost(mixture.whitening) + weights_cost(self.weights, mixture.log_weights)
+
+
+def weights_cost(prior: Floats, log_weights: Floats) -> float:
+    return float((prior * (np.log(prior / prior.sum()) - log_weights)).sum())
+
+
+def log_shares(mass: Floats) -> Floats:
+    logs: Floats = np.log(mass / mass.sum(-1, keepdims=True))
+    return logs
+
+
+def m_step(mixture: Mixture, statistics: Statistics, prior: Prior, noise: float = 0.0) -> Mixture:
+    """The mixture that minimises the expected cost plus the prior's. `noise` is that of a second moment's cell."""
+    centres, whitening = gaussian.m_step(
+        mixture.centres, mixture.whitening, mixture.floor, statistics.moments, prior.numbers, noise
+    )
+    return replace(
+        mixture,
+        log_weights=log_shares(statistics.moments.mass + prior.weights),
+        centres=centres,
+        whitening=whitening,
+        log_rates=categorical.m_step(statistics.counts, prior.categories),
+    )
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A mixture made ready for the kernel. It can be called on any run of tiles, wherever those are held."""
+
+    components: estep.Components
+    gaussians: Gaussians
+    goal: int
+
+    def __call__(self, tiles: Tiles, out: Floats | None = None, distances: Floats | None = None) -> estep.Sums:
+        clusters, numbers = self.gaussians.pulled.shape
+        covariances, _, width = self.gaussians.precisions.shape
+        sums = estep.Sums(
+            np.zeros(1),
+            np.zeros((clusters, 3)),
+            np.zeros((clusters, tiles.features - numbers)),
+            np.zeros((clusters, numbers)),
+            np.zeros((clusters if width == 1 else covariances, numbers, width)),
+        )
+        dtype = tiles.values.dtype
+        missing = np.empty((0, 0, 0), np.bool_) if tiles.missing is None else tiles.missing
+        labels = tiles.labels if self.components.pull else tiles.labels[:0]
+        outputs = np.empty((0, 0), dtype) if out is None else out, labels[:0] if distances is None else distances
+        table = tiles.values, tiles.weights, labels, missing
+        estep.e_step_pass(table, self.components, self.gaussians, self.goal, sums, outputs)
+        return sums
+
+
+Elsewhere: TypeAlias = Callable[[Pass], list[estep.Sums]]
+"""Holds a copy of some tiles, and makes a pass over each of their spans there."""
+
+
+def e_step(
+    tiles: Tiles,
+    mixture: Mixture,
+    pull: float = 0.0,
+    goal: int = estep.SECOND,
+    cost_range: tuple[float, float] = (-_UNBOUNDED, _UNBOUNDED),
+    elsewhere: Elsewhere | None = None,
+) -> Statistics:
+    """The objects' sufficient statistics. A labelled object pays `pull` nats outside its own class's cluster."""
+    one_pass = _prepare(tiles, mixture, pull, goal, cost_range)
+    if elsewhere:
+        parts = elsewhere(one_pass)
+    else:
+        parts = in_parallel(lambda span: one_pass(tiles.part(*span)), tiles.spans() or [(0, 0)])
+    sums = parts[0] if len(parts) == 1 else estep.Sums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts)))  # noqa: B905
+
+    centres, whitening = mixture.centres, mixture.whitening
+    mass, weight, surprise = sums.scalars.T
+    first = sums.first - weight[:, None] * centres
+    second = sums.second.sum(0, keepdims=True) if len(sums.second) > len(whitening) else sums.second
+    if goal == estep.SECOND:
+        # Σ s·(x − v)(x − v)ᵀ is the symmetric part of Σ s·x·xᵀ − (Σ s·x + Σ s·(x − v))·vᵀ.
+        second = second - gaussian.outer(sums.first + first, centres, whitening)
+        second = gaussian.sandwich(whitening, second if gaussian.is_diagonal(second) else (second + second.mT) / 2)
+    moments = gaussian.Moments(mass, weight, gaussian.apply(whitening, first), second)
+    return Statistics(moments, sums.counts, float(sums.cost[0]) * mixture.fuzziness / _BITS, surprise)
+
+
+def responsibilities(tiles: Tiles, mixture: Mixture, pull: float = 0.0, distances: Floats | None = None) -> Floats:
+    """(objects, clusters). `distances` receives each object's squared distance from its likeliest cluster."""
+    return _written(tiles, _prepare(tiles, mixture, pull, estep.MEMBERSHIPS), distances)
+
+
+def log_likelihoods(tiles: Tiles, mixture: Mixture) -> Floats:
+    """(objects, clusters), without the mixing weights and up to a constant."""
+    unweighted = replace(mixture, log_weights=np.zeros(mixture.clusters), fuzziness=1.0)
+    return _written(tiles, _prepare(tiles, unweighted, 0.0, estep.SCORES)) / _BITS
+
+
+def _written(tiles: Tiles, one_pass: Pass, distances: Floats | None = None) -> Floats:
+    out: Floats = tiles.new((tiles.objects, len(one_pass.components.constants)), tiles.values.dtype)
+
+    def write(span: tuple[int, int]) -> None:
+        objects = slice(span[0] * TILE, span[1] * TILE)
+        one_pass(tiles.part(*span), out[objects], None if distances is None else distances[objects])
+
+    in_parallel(write, tiles.spans())
+    return out
+
+
+def _prepare(tiles: Tiles, mixture: Mixture, pull: float, goal: int, cost_range: tuple[float, float] = (0, 0)) -> Pass:
+    mixture.require_fit(tiles.features)
+    centres, whitening, scale = mixture.centres, mixture.whitening, _BITS / mixture.fuzziness
+    precisions, whitened = gaussian.precisions_of(whitening), gaussian.apply(whitening, centres)
+    pulled = gaussian.apply(precisions, centres)
+    if gaussian.is_diagonal(whitening):
+        form, maps, shifts = estep.DIAGONAL, whitening[:0], whitened[:0]
+        vectors = np.hstack([-2 * pulled, np.broadcast_to(precisions[..., 0], centres.shape)])
+    elif len(whitening) == 1:
+        form, maps, shifts, vectors = estep.TIED, whitening, np.zeros_like(whitened[:1]), -2 * whitened
+    else:
+        form, maps, shifts, vectors = estep.FULL, whitening, -whitened, whitened[:0]
+    constants = mixture.log_weights * _BITS - gaussian.constant_costs(whitening, mixture.floor) * scale
+    arrays = maps, shifts, vectors, np.vecdot(whitened, whitened), mixture.log_rates * scale, constants
+    components = estep.Components(
+        form,
+        *(np.array(array, tiles.values.dtype, order="C") for array in arrays),  # type: ignore[arg-type]
+        classes=np.arange(mixture.clusters, dtype=tiles.values.dtype),
+        pull=float(pull * _BITS),
+        gain=scale / 2,
+        squared_radius=gaussian.squared_radius(mixture.numbers),
+        cost_range=(float(cost_range[0] * scale), float(cost_range[1] * scale)),
+    )
+    return Pass(components, Gaussians(np.ascontiguousarray(precisions), np.ascontiguousarray(pulled)), goal)

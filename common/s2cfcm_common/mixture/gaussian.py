@@ -1,0 +1,142 @@
+"""The numbers' likelihood: Gaussian within a radius of the centre, with a power-law tail beyond it.
+
+The tail clips a far object's part in the sufficient statistics. That bounds what any object can add to a sum, and
+keeps outliers from claiming a cluster.
+
+Stacks of matrices have the shape (covariances, numbers, width). One covariance is shared by all clusters, and a width
+of 1 means diagonal. A *whitening* W is the inverse of a covariance's Cholesky factor, so W·(x − v) has unit variance.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+
+
+def squared_radius(numbers: int) -> float:
+    """Where the tail begins: three standard deviations above the mean of χ², with a margin for few numbers."""
+    return numbers + 3 * math.sqrt(2 * numbers) + 4
+
+
+def is_diagonal(matrices: Floats) -> bool:
+    return bool(matrices.shape[-1] == 1)
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """(covariances, numbers)."""
+    return matrices[..., 0] if is_diagonal(matrices) else matrices.diagonal(0, -2, -1)
+
+
+def from_diagonals(entries: Floats, like: Floats) -> Floats:
+    """Diagonal matrices of the same width as `like`."""
+    return entries[..., None] if is_diagonal(like) else entries[..., None] * np.eye(like.shape[-1])
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    """Each cluster's vector under its own matrix, or the shared one: (clusters, numbers)."""
+    if is_diagonal(matrices):
+        return vectors * matrices[..., 0]
+    applied: Floats = vectors @ matrices[0].T if len(matrices) == 1 else np.matvec(matrices, vectors)
+    return applied
+
+
+def sandwich(matrices: Floats, inner: Floats) -> Floats:
+    """A·S·Aᵀ."""
+    return matrices * inner * matrices if is_diagonal(matrices) else matrices @ inner @ matrices.mT
+
+
+def outer(left: Floats, right: Floats, like: Floats) -> Floats:
+    """Each cluster's outer product, in the shape of `like`: summed over clusters if that has one covariance."""
+    if is_diagonal(like):
+        products = (left * right)[..., None]
+        return products if len(like) > 1 else products.sum(0, keepdims=True)
+    return left[:, :, None] * right[:, None, :] if len(like) > 1 else (left.T @ right)[None]
+
+
+def inverse(matrices: Floats) -> Floats:
+    return 1 / matrices if is_diagonal(matrices) else np.linalg.inv(matrices)
+
+
+def whitening_of(covariances: Floats) -> Floats:
+    return covariances**-0.5 if is_diagonal(covariances) else np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
+
+
+def precisions_of(whitening: Floats) -> Floats:
+    return whitening**2 if is_diagonal(whitening) else whitening.mT @ whitening
+
+
+def covariances_of(whitening: Floats) -> Floats:
+    roots = inverse(whitening)
+    return roots**2 if is_diagonal(roots) else roots @ roots.mT
+
+
+def constant_costs(whitening: Floats, floor: Floats) -> Floats:
+    """½ ln det Σ + ½ tr(Σ⁻¹·floor), (covariances,). The floor acts as jitter, so stepped scales form no spikes."""
+    precisions = whitening[..., 0] ** 2 if is_diagonal(whitening) else (whitening**2).sum(1)
+    costs: Floats = precisions @ floor / 2 - np.log(diagonals(whitening)).sum(1)
+    return costs
+
+
+def positive(matrices: Floats, least: float) -> Floats:
+    """The nearest symmetric matrices with no eigenvalue below `least`. Noise can make a scatter indefinite."""
+    if is_diagonal(matrices):
+        return np.maximum(matrices, least)
+    symmetric: Floats = (matrices + matrices.mT) / 2
+    try:
+        np.linalg.cholesky(symmetric - least * np.eye(symmetric.shape[-1]))
+    except np.linalg.LinAlgError:
+        values, axes = np.linalg.eigh(symmetric)
+        symmetric = (axes * np.maximum(values, least)[:, None]) @ axes.mT
+    return symmetric
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A conjugate prior. Strengths are in objects."""
+
+    centres: Floats  # (clusters, numbers)
+    strengths: Floats  # (clusters,)
+    covariance: Floats  # (1, numbers, width)
+    covariance_strength: float
+    spherical: bool = False  # whether all numbers share one variance
+
+    def centre_cost(self, centres: Floats, whitening: Floats) -> float:
+        return float(self.strengths @ (apply(whitening, self.centres - centres) ** 2).sum(1)) / 2
+
+    def covariance_cost(self, whitening: Floats) -> float:
+        """The strength times each cluster's Kullback–Leibler divergence from the prior covariance."""
+        traces = diagonals(sandwich(whitening, self.covariance)).sum()
+        log_ratios = np.log(diagonals(whitening) / diagonals(whitening_of(self.covariance))).sum()
+        return self.covariance_strength * float((traces - diagonals(whitening).size) / 2 - log_ratios)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over objects of whitened residuals z = W·(x − v). s is a responsibility u, clipped for far objects."""
+
+    mass: Floats  # Σ u, (clusters,)
+    weight: Floats  # Σ s, (clusters,)
+    first: Floats  # Σ s·z, (clusters, numbers)
+    second: Floats  # Σ s·z·zᵀ, shaped as the whitening
+
+
+def m_step(
+    centres: Floats, whitening: Floats, floor: Floats, moments: Moments, prior: Prior, noise: float = 0.0
+) -> tuple[Floats, Floats]:
+    """The centres and whitening that minimise the expected cost. `noise` is that of a cell of the second moment."""
+    pull = apply(whitening, prior.centres - centres)
+    pulled = prior.strengths[:, None] * pull
+    first = moments.first + pulled
+    shift = first / np.maximum(moments.weight + prior.strengths, 1e-9)[:, None]
+    scatter = moments.second + outer(pulled, pull, whitening) - outer(first, shift, whitening)
+
+    roots = inverse(whitening)
+    scatter = sandwich(roots, positive(scatter, noise * math.sqrt(whitening.shape[-1])))
+    mass = (moments.mass if len(whitening) > 1 else moments.mass.sum(keepdims=True))[:, None, None]
+    scatter = scatter + mass * from_diagonals(floor, whitening) + prior.covariance_strength * prior.covariance
+    covariances = scatter / (mass + prior.covariance_strength)
+    if prior.spherical and covariances.size:
+        covariances = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
+    return centres + apply(roots, shift), whitening_of(covariances)
