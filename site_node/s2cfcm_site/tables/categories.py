@@ -49,8 +49,9 @@ def encode(
         raise too_many(where, len(levels))
     order = {key: code for code, key in enumerate(sorted(levels))}
     code_of = np.array([-1 if key is None else order[key] for key in [*keys, None]], dtype=np.int32)
-    places = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(keys))
-    return Coded(tuple(levels[key] for key in order), code_of[places.to_numpy()])
+    # Estimators come here too, and Polars expressions such as fill_null hang in a forked child.
+    places = np.nan_to_num(text.cast(pl.Enum(spellings)).to_physical().to_numpy(), nan=len(keys)).astype(np.int32)
+    return Coded(tuple(levels[key] for key in order), code_of[places])
 
 
 def _key(value: str) -> str:

@@ -1,4 +1,7 @@
-"""From the arrays and data frames that estimators are given to a table."""
+"""From the arrays and data frames that estimators are given to a table.
+
+Polars only holds and casts columns here. Its expressions run on threads that a forked child lacks, and so hang there.
+"""
 
 from collections.abc import Iterator
 from numbers import Real
@@ -110,7 +113,7 @@ def _from_pandas(column: Any) -> pl.Series:
         precision = np.float32 if kind == "f" and column.dtype.itemsize == 4 else np.float64
         return pl.Series(column.to_numpy(dtype=precision, na_value=np.nan))
     series = _from_objects(column.astype(object).to_numpy(na_value=None))
-    return as_text(str(column.name), series) if column.dtype.name == "category" else series
+    return _as_text(str(column.name), series) if column.dtype.name == "category" else series
 
 
 def _from_objects(values: NDArray[Any]) -> pl.Series:
@@ -124,6 +127,16 @@ def _from_objects(values: NDArray[Any]) -> pl.Series:
     if all(issubclass(kind, Real) or kind.__name__ == "Decimal" for kind in types):
         return pl.Series([None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _as_text(where: str, column: pl.Series) -> pl.Series:
+    """`as_text`, with no expression."""
+    if not column.dtype.is_float():
+        return as_text(where, column)
+    distinct, places = np.unique(column.to_numpy(), return_inverse=True)
+    spellings = pl.Series(distinct).cast(pl.String).to_list()
+    texts = [None if spelling == "NaN" else spelling.removesuffix(".0") for spelling in spellings]
+    return pl.Series(column.name, texts, pl.String).gather(places)
 
 
 def _is_absent(cell: object) -> bool:
@@ -152,4 +165,4 @@ def _given_labels(y: Any, rows: int, source: str) -> pl.Series:
     series = pl.Series(values) if values.dtype.kind in "biufU" else _from_objects(values)
     if len(series) != rows:
         raise InputError(f"y for {source} holds dates. Give classes as text or numbers.")
-    return as_text(f"y for {source}", series).alias("label")
+    return _as_text(f"y for {source}", series).alias("label")
