@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from s2cfcm_common.objective.scale import coordinate_names, means_and_units
 from s2cfcm_common.settings.method import Method
-from s2cfcm_common.storage import CHECKPOINTS, whole_file
+from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing
 
@@ -93,7 +93,7 @@ def write_summary(summary: Summary, folder: Path) -> None:
 
 def finished_summary(folder: Path, method: Method | None = None) -> Summary | None:
     """The summary in `folder`, if a run has finished there, and of this `method` if one is given."""
-    if (folder / CHECKPOINTS).exists():  # any results are then those that an unfinished run is to replace
+    if is_unfinished(folder):  # any results are then those that an unfinished run is to replace
         return None
     try:
         summary = json.loads((folder / "summary.json").read_bytes())

@@ -1,9 +1,7 @@
 """The one way out of a site."""
 
 import hashlib
-import io
 import json
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ import numpy as np
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.protocol.messages import Feature, Prototypes, Reply, parts, payload_bytes
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.storage import append_line
 
 
 def release(reply: Reply, policy: Policy, audit: Path | None, run: str, exchange: int) -> Reply:
@@ -58,15 +57,6 @@ def _entry(everything: list[Any], run: str, exchange: int) -> bytes:
 
 def _append(audit: Path, line: bytes) -> None:
     try:
-        if not os.access(audit, os.F_OK):
-            audit.parent.mkdir(parents=True, exist_ok=True)
-        with io.FileIO(audit, "a") as log:
-            end = log.tell()
-            try:
-                while line:
-                    line = line[log.write(line) :]
-            except OSError:
-                log.truncate(end)  # a full disk must not leave half a line
-                raise
+        append_line(audit, line)
     except OSError as error:
         raise RunError(f"{audit}: {error.strerror}. Nothing is sent unless it is logged; free some space.") from None

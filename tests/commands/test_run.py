@@ -47,7 +47,8 @@ def test_grpc_gives_the_result_of_one_process(tmp_path, layout, method):
         assert found.columns[:5] == ["id", "cluster", "label", "predicted", "cluster_0"]
         assert found["id"].to_list() == pl.read_csv(tmp_path / f"{site}.csv")["id"].to_list()
         assert np.mean(found["predicted"].to_numpy() == [f"class{c}" for c in truth]) > 0.9
-    assert not list((tmp_path / "grpc").glob(".*")) + list((tmp_path / "grpc").glob("checkpoint"))
+    assert [path.name for path in tmp_path.glob("grpc/.*")] == [".s2cfcm-manifest"]
+    assert not (tmp_path / "grpc/checkpoint").exists()
 
 
 def test_the_demo_shows_a_gain_and_a_faulty_site_ignored(tmp_path):

@@ -21,6 +21,7 @@ from s2cfcm.summary import write_summary
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
+from s2cfcm_common.storage.manifest import NAME as MANIFEST
 
 SITES = ("north", "east", "south")
 METHODS = {
@@ -128,7 +129,7 @@ class Deployment:
     def finishes(self, coordinator):
         coordinator.ends(0)
         assert self.results() == self.expected
-        assert sorted(entry.name for entry in self.out.iterdir()) == ["report.html", "summary.json"]
+        assert sorted(entry.name for entry in self.out.iterdir()) == [MANIFEST, "report.html", "summary.json"]
 
     def paused(self, rounds=2, *flags, prelude="", **changes):
         """A coordinator that has halted after some rounds, and that `release` lets go on."""

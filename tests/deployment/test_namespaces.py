@@ -95,7 +95,7 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(deployment, stack):
         (seen / "ballast").write_bytes(bytes(5 << 20))
     deployment.release()
     coordinator.ends(1, "No space left on device")
-    assert [entry.read_bytes() for entry in (seen / "results/checkpoint").iterdir()] == [saved]
+    assert [entry.read_bytes() for entry in seen.glob("results/checkpoint/[!.]*")] == [saved]
     (seen / "ballast").unlink()
     coordinator = deployment.coordinator("--resume", prelude=inside)
     deployment.out = seen / "results"

@@ -15,6 +15,7 @@ from deployment.federations import METHODS, SITES, expected, simulated_results
 from deployment.launcher import file_size_limit, until
 from s2cfcm.deployment import ledger
 from s2cfcm.deployment.site import own_table
+from s2cfcm_common.storage.manifest import NAME as MANIFEST
 
 KILL_AT = """
 import {module} as module
@@ -28,12 +29,14 @@ module.{name} = fatal
 """
 LAST_MOMENTS = {
     "before any result moves": KILL_AT.format(
-        module="s2cfcm_common.storage", name="_move_entries", when="'summary.json' in os.listdir(arguments[0])"
+        module="s2cfcm_common.storage.folders", name="_replace_results", when=True
     ),
     "before the summary moves": KILL_AT.format(
         module="pathlib", name="Path.replace", when="arguments[1].parts[-2:] == ('results', 'summary.json')"
     ),
-    "before the checkpoint goes": KILL_AT.format(module="s2cfcm_common.storage", name="_discard", when=True),
+    "before the checkpoint goes": KILL_AT.format(
+        module="s2cfcm_common.storage.folders", name="_discard", when="arguments[0].exists()"
+    ),
     "when all is written": KILL_AT.format(module="s2cfcm.display", name="conclude", when=True),
 }
 WAIT_ONLY_FOR_TWO = """
@@ -230,7 +233,7 @@ def test_a_full_disk_at_the_coordinator_damages_nothing(deployment):
     full.wait()
     until(lambda: "Error" in full.output)
     full.ends(1, "File too large", "Nothing was replaced")
-    assert [entry.read_bytes() for entry in (deployment.out / "checkpoint").iterdir()] == [saved]
+    assert [entry.read_bytes() for entry in deployment.out.glob("checkpoint/*") if entry.name != MANIFEST] == [saved]
     deployment.finishes(deployment.coordinator("--resume"))
 
 

@@ -36,7 +36,7 @@ def cluster(
 
     settings = settle({"layout": "rows", "clusters": clusters}, TableMethod, "Options", overrides or ())
     schema = settings.table_schema
-    with whole_folder(out, overwrite) as folder, display.progress() as watch:
+    with whole_folder(out, overwrite, inputs=[table]) as folder, display.progress() as watch:
         fitted = fit_alone(settings, on_scales(open_table(table, schema), schema.scales), watch)
         fitted.sites[0].write(folder, schema)
         write_summary(fitted.summary, folder)

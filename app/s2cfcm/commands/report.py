@@ -11,7 +11,11 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
     """
     from s2cfcm import display
     from s2cfcm.report import write_report
+    from s2cfcm_common.storage import locked, require_own_reports
+    from s2cfcm_site import overview
 
-    with display.working("Drawing the report."):
+    with locked(folder), display.working("Drawing the report."):
+        sites = [path.parent.name for path in folder.glob(f"sites/*/{overview.FILE}")]
+        require_own_reports(folder, ["report.html", *(f"sites/{site}/report.html" for site in sites)])
         page = write_report(folder)
     print(page)

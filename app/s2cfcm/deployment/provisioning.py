@@ -1,6 +1,7 @@
 """`s2cfcm provision`: from an experiment to a federation's first kits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from s2cfcm.deployment.authority import requested_key
@@ -12,7 +13,7 @@ from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import Document
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.study import ABOUT_TRIALS
-from s2cfcm_common.storage import whole_folder
+from s2cfcm_common.storage import locked, whole_files
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
@@ -43,8 +44,6 @@ def provision(
     public_keys = dict(map(requested_key, requests))
     if strangers := public_keys.keys() - set(names):
         raise InputError(f"A signing request is for {min(strangers)!r}, which is not one of the experiment's sites.")
-    if any(out.glob("[!.]*")):
-        raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
     Graph.of(Plan(experiment, tuple(names)))
     policy = {
         "min_support": experiment.model.min_support,
@@ -53,13 +52,23 @@ def provision(
     }
     shared_schema = experiment.table_schema.model_dump(mode="json", exclude_defaults=True)
     listen = address if is_loopback(address) else f"0.0.0.0:{split_address(address)[1]}"
-    with whole_folder(out) as folder:
+    with _new_folder(out) as folder:
         kits = Kits.found(folder, Federation(address, hosts, shared_schema, policy), own_authority)
         kits.make_coordinator_kit({"listen": listen, "sites": names, "deadline": 600} | experiment.essentials(), days)
         for site in experiment.sites:
             data, schema = experiment.source_of(site)
             keys = schema.model_dump(mode="json", exclude_defaults=True)
             kits.make_site_kit(site.name, data, keys, public_keys.get(site.name), days)
+
+
+@contextmanager
+def _new_folder(out: Path) -> Iterator[Path]:
+    """Kits get no manifest: they are not results, so no --overwrite may remove them."""
+    with locked(out):
+        if any(out.glob("[!.]*")):
+            raise InputError(f"{out} is not empty. Name a new folder; to change these kits, use `s2cfcm kit`.")
+        with whole_files(out) as draft:
+            yield draft
 
 
 def _hosts(address: str, others: Sequence[str]) -> list[str]:

@@ -22,6 +22,7 @@ from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.storage import claim_work_folder, locked
 from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
 from s2cfcm_site.services.serving import serving
 from s2cfcm_site.site import Site
@@ -69,7 +70,7 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
     premises = _Premises(
         settings.data,
         settings.table_schema,
-        out.joinpath,
+        partial(_run_folder, name, out),
         _features(settings),
         partial(_write_summary, name),
         ledger_file=out / ledger.FILE,
@@ -83,7 +84,7 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
         "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
         "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
     }
-    with serving_metrics(settings.metrics, gauges), serving(settings, out):
+    with serving_metrics(settings.metrics, gauges), locked(out), serving(settings, out):
         log("starting", site=name, coordinator=settings.coordinator)
         warm("float64")
         while not (once and runs):
@@ -106,6 +107,12 @@ def _require_writable(out: Path) -> None:
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"{out}: cannot be written to: {error.strerror}. Fix that, or name another folder.") from None
+
+
+def _run_folder(name: str, out: Path, run: str) -> Path:
+    if run:
+        claim_work_folder(out / run, site=name)
+    return out / run
 
 
 def _write_summary(name: str, folder: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from s2cfcm.experiments.scoring import SiteScores
 from s2cfcm.experiments.trials import Key, Result
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.storage import whole_file
+from s2cfcm_common.storage import is_unfinished, whole_file
 
 FORMAT = 1
 _NAME = "trials.jsonl"
@@ -20,7 +20,7 @@ def journal(checkpoints: Path, fingerprint: str) -> Iterator[tuple[dict[Key, Res
     path = checkpoints / _NAME
     header = json.dumps({"format": FORMAT, "experiment": fingerprint})
     finished: dict[Key, Result] = {}
-    if any(checkpoints.glob("[!.]*")):
+    if is_unfinished(checkpoints.parent):
         lines = path.read_bytes().splitlines() if path.exists() else []
         if lines[:1] != [header.encode()]:
             raise InputError(

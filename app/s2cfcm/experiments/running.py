@@ -19,6 +19,7 @@ from s2cfcm.experiments.terminal import trial_progress
 from s2cfcm.report import write_report
 from s2cfcm.summary import Summary, finished_summary, write_summary
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.settings.split import BUNDLED
 from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_common.storage import resumable_folder
 
@@ -50,7 +51,8 @@ def run(
     provenance = Provenance.of(design, sources)
     if resume and provenance.is_recorded_in(out) and (summary := finished_summary(out)):
         return ShownSummary(summary)
-    with resumable_folder(out, overwrite, resume) as (folder, checkpoints):
+    inputs = _inputs(design, provenance)
+    with resumable_folder(out, overwrite, resume, inputs, _expected_names(design)) as (folder, checkpoints):
         provenance.write(folder)
         changes = provenance.changes_since(design.folder)
         if design.single:
@@ -63,6 +65,21 @@ def run(
         write_summary(summary, folder)
         write_report(folder)
     return ShownSummary(summary)
+
+
+def _inputs(design: Design, provenance: Provenance) -> list[Path]:
+    tables = [Path(name) for name in provenance.digests if name not in BUNDLED]
+    return [Path(design.document.source), *tables]
+
+
+def _expected_names(design: Design) -> list[str]:
+    """Results whose names a user's own files may well have. To refuse those now spares the work."""
+    names = ["experiment.yaml", "provenance.json", "report.html"]
+    if design.study.split or not design.single:
+        names.append("results.csv")
+    if not design.single:
+        names += ["results.md", "results.tex"]
+    return names
 
 
 def _design(

@@ -11,7 +11,7 @@ from s2cfcm.experiments.studies import Tally
 from s2cfcm.experiments.tables import main_sheets, site_sheet
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
-from s2cfcm_common.storage import CHECKPOINTS
+from s2cfcm_common.storage import is_unfinished
 
 _LOG_LINES = 10
 _MOST_ROWS = 60
@@ -38,7 +38,7 @@ def trial_progress(out: Path) -> Iterator[Tally]:
         try:
             yield tally
         except BaseException as stop:
-            if not isinstance(stop, Exception) and (out / CHECKPOINTS).exists():  # a signal; errors give their remedy
+            if not isinstance(stop, Exception) and is_unfinished(out):  # a signal; errors give their remedy
                 display.say("Finished trials are kept. Run the same command with --resume to go on.")
             raise
 

@@ -4,6 +4,7 @@ import secrets
 import shutil
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from s2cfcm.simulation.direct import DirectLink
@@ -12,7 +13,7 @@ from s2cfcm.summary import Summary, summarise
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_common.storage import whole_file, write_private
+from s2cfcm_common.storage import foreign_files, whole_file, write_private
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.driver import State, Watch, drive
 from s2cfcm_coordinator.link import Link
@@ -49,7 +50,8 @@ def simulate(
                 warm(experiment.precision)
             summary = summarise(plan, *drive(plan, link, record, state))
         # The audit logs stay in the checkpoint too, until the results are whole.
-        shutil.copytree(work / "sites", folder / "sites", copy_function=_move_or_copy)
+        collect = partial(_move_or_copy, foreign_files(work))
+        shutil.copytree(work / "sites", folder / "sites", copy_function=collect)
     return summary
 
 
@@ -67,5 +69,7 @@ def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
     return sites
 
 
-def _move_or_copy(source: str, target: str) -> object:
+def _move_or_copy(foreign: set[Path], source: str, target: str) -> object:
+    if Path(source) in foreign:
+        return None
     return (shutil.copy if source.endswith("audit.jsonl") else shutil.move)(source, target)
