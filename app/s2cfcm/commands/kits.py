@@ -1,11 +1,17 @@
 """The commands that make and maintain a deployment's kits."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from s2cfcm.commands.options import Overrides
+
+if TYPE_CHECKING:
+    from s2cfcm.deployment.kits import Kits
 
 kit = typer.Typer(
     help="Change sites and certificates after `provision`.\n\nExample: s2cfcm kit add kits west --data west.csv",
@@ -67,9 +73,11 @@ def add(
 
     Example: s2cfcm kit add kits west --data west.csv
     """
-    from s2cfcm.deployment.kits import Kits
-
-    made = Kits.open(folder).add(site, data, request, days)
+    with _changing(folder) as kits:
+        if not (folder / "authority" / "issued" / site).exists():  # else the kit is that of a revoked site
+            names = ["site.yaml", "certificate.pem", "authority.pem", "id.secret"]
+            _require_absent(folder / "sites" / site, names if request else [*names, "private.key"])
+        made = kits.add(site, data, request, days)
     typer.echo(f"Give {made} to the site, and the new coordinator.yaml in {folder / 'coordinator'} to the coordinator.")
 
 
@@ -84,9 +92,8 @@ def renew(
 
     Example: s2cfcm kit renew kits north
     """
-    from s2cfcm.deployment.kits import Kits
-
-    made = Kits.open(folder).renew(site, request, days)
+    with _changing(folder) as kits:
+        made = kits.renew(site, request, days)
     files = "certificate.pem and private.key" if (made / "private.key").exists() else "certificate.pem"
     typer.echo(f"Give {files} in {made} to {site or 'the coordinator'}.")
 
@@ -97,9 +104,9 @@ def revoke(folder: Folder, site: Name) -> None:
 
     Example: s2cfcm kit revoke kits north
     """
-    from s2cfcm.deployment.kits import Kits
-
-    typer.echo(f"Give revoked.pem and coordinator.yaml in {Kits.open(folder).revoke(site)} to the coordinator.")
+    with _changing(folder) as kits:
+        changed = kits.revoke(site)
+    typer.echo(f"Give revoked.pem and coordinator.yaml in {changed} to the coordinator.")
 
 
 @kit.command()
@@ -117,9 +124,8 @@ def reissue(
 
     Example: s2cfcm kit reissue kits
     """
-    from s2cfcm.deployment.kits import Kits
-
-    sites = Kits.open(folder).reissue(authority, request, days)
+    with _changing(folder) as kits:
+        sites = kits.reissue(authority, request, days)
     files = "the .pem files" if request else "the .pem files and private.key"
     typer.echo(
         f"Give {files} in {folder / 'coordinator'} to the coordinator.\n"
@@ -137,7 +143,28 @@ def request(
     Example: s2cfcm kit request north --out my-kit
     """
     from s2cfcm.deployment.kits import request_certificate
+    from s2cfcm_common.storage import locked
 
-    typer.echo(
-        f"Send {request_certificate(site, out)} to whoever provisions, and copy the kit that returns into {out}."
-    )
+    with locked(out):
+        if not (out / "private.key").exists():  # which has a refusal of its own
+            _require_absent(out, ["request.pem"])
+        made = request_certificate(site, out)
+    typer.echo(f"Send {made} to whoever provisions, and copy the kit that returns into {out}.")
+
+
+@contextmanager
+def _changing(folder: Path) -> Iterator["Kits"]:
+    from s2cfcm.deployment.kits import Kits
+    from s2cfcm_common.storage import locked
+
+    kits = Kits.open(folder)
+    with locked(folder):
+        yield kits
+
+
+def _require_absent(folder: Path, names: list[str]) -> None:
+    from s2cfcm_common.storage import in_the_way
+
+    for name in names:
+        if os.path.lexists(folder / name):
+            raise in_the_way(folder / name)

@@ -165,8 +165,19 @@ def classify(
     """
     from s2cfcm.node.reaching import Target
 
-    require_new_csv(out, overwrite, site, data, objects)
-    Target(site, data, deadline, overrides or (), results).classify(model, objects, margin, out)
+    target = Target(site, data, deadline, overrides or (), results)
+    require_new_csv(out, overwrite, site, data, objects, _table_of(site))
+    target.classify(model, objects, margin, out)
+
+
+def _table_of(site: Path | None) -> Path | None:
+    from s2cfcm_common.settings.deployment import SiteSettings
+    from s2cfcm_common.settings.loading import load
+
+    try:
+        return load(site, SiteSettings).data if site else None
+    except InputError:  # the call itself says what is wrong with the file
+        return None
 
 
 @node.command()

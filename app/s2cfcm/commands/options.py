@@ -7,7 +7,11 @@ import typer
 
 from s2cfcm_common.errors import InputError
 
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".pq", ".npy", ".json", ".tsv", ".gz", ".bz2", ".xz", ".zip"}
+_OTHER_FORMATS = {
+    *(".xlsx", ".xls", ".ods", ".parquet", ".pq", ".npy", ".json", ".tsv"),
+    *(".gz", ".bz2", ".xz", ".zip"),
+    *(".npz", ".yaml", ".yml", ".pem", ".key", ".secret"),  # models, scales and credentials, which settings name
+}
 
 Out: TypeAlias = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder for the results.")]
 Overwrite: TypeAlias = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
@@ -23,7 +27,8 @@ class Stopped(BaseException):
 
 def require_new_csv(out: Path, overwrite: bool, *inputs: Path | None) -> None:
     """Refuse an --out FILE that would lose something, or whose name promises another format."""
-    if out.is_dir() or out.resolve() in [path.resolve() for path in inputs if path]:
+    is_input = out.exists() and any(out.samefile(path) for path in inputs if path and path.exists())
+    if out.is_dir() or is_input:
         raise InputError(f"{out} is a folder or one of the inputs. Name a new file for the results.")
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{out}: the results are written as CSV. Name a file that ends in .csv.")

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -37,13 +38,15 @@ def segment(
     from s2cfcm.segmentation.painting import Outputs, cluster_colours, write_pictures
     from s2cfcm.segmentation.reading import read_picture
     from s2cfcm.segmentation.segmenting import segment_image
+    from s2cfcm_common.storage import locked
 
     if clusters != "auto" and not (clusters.isdecimal() and len(clusters) < 10):
         raise InputError(f"--clusters must be a whole number or auto, not {clusters!r}.")
     count = None if clusters == "auto" else int(clusters)
     outputs = Outputs(out, numbers, memberships)
-    outputs.require_free(images, overwrite)
-    with display.working("Segmenting. A first run also compiles the kernels."):
+    lock = locked(memberships) if memberships else nullcontext()
+    with lock, display.working("Segmenting. A first run also compiles the kernels."):
+        outputs.require_free(images, overwrite)
         picture = read_picture(images)
         try:
             found = segment_image(
