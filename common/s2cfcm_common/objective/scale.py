@@ -7,10 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature, unit
 from s2cfcm_common.names import fold
-from s2cfcm_common.protocol.messages import Feature
 
 _OTHER_UNITS = 8.0  # a ratio of standard deviations
 _FAR_OUT, _ENOUGH = 2.5, 10  # standard deviations; objects
@@ -29,29 +28,6 @@ def listed(names: Sequence[str]) -> str:
     """Names for a message, cut short if there are many."""
     rest = len(names) - _MOST_NAMED
     return ", ".join(map(repr, names[:_MOST_NAMED])) + (f" and {rest} more" if rest > 0 else "")
-
-
-def width(feature: Feature) -> int:
-    """How many coordinates a feature takes: one for a number, and one for each category."""
-    return len(feature.categories) if feature.categorical else 1
-
-
-def unit(feature: Feature) -> float:
-    return math.sqrt(feature.variance) or 1.0
-
-
-def coordinate_names(features: Sequence[Feature]) -> list[str]:
-    return [
-        name
-        for feature in features
-        for name in ([f"{feature.name} = {c}" for c in feature.categories] if feature.categorical else [feature.name])
-    ]
-
-
-def means_and_units(features: Sequence[Feature]) -> tuple[Floats, Floats]:
-    """For each coordinate: value = mean + unit × coordinate."""
-    widths = np.array([width(feature) for feature in features], np.int64)
-    return np.repeat([f.mean for f in features], widths), np.repeat([unit(f) for f in features], widths)
 
 
 def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:

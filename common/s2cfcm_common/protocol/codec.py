@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 from google.protobuf.message import Message
 
+from s2cfcm_common import features
+from s2cfcm_common.mixture import predictor
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Uplink
+from s2cfcm_common.queries import classes, fitting, preparing
+from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Query, Uplink
 
 Frame = TypeVar("Frame", Uplink, Downlink)
 
@@ -23,9 +26,15 @@ _TYPES = {number: np.dtype(name.lower()).newbyteorder("<") for name, number in A
 _TYPE_NUMBERS = {dtype: number for number, dtype in _TYPES.items()}
 _BODIES = {
     (kind, field.message_type.name): field.name
-    for kind in (Uplink, Downlink)
+    for kind in (Uplink, Downlink, Query)
     for field in kind.DESCRIPTOR.oneofs_by_name["body"].fields
     if field.message_type
+}
+_VALUES = {
+    name: value
+    for module in (features, predictor, preparing, classes, fitting, messages)
+    for name, value in vars(module).items()
+    if dataclasses.is_dataclass(value)
 }
 
 
@@ -78,6 +87,8 @@ def _write(value: Any, proto: Any, large: list[memoryview]) -> None:
     if type(proto) is Array:
         _write_array(value, proto, large)
         return
+    if type(proto) is Query:
+        proto = getattr(proto, _BODIES[Query, type(value).__name__])
     proto.SetInParent()
     for name, repeated, nested in _fields(proto.__class__):
         part = getattr(value, name)
@@ -104,6 +115,10 @@ def _write_array(array: Any, proto: Any, large: list[memoryview]) -> None:
 def _read(proto: Any, unfilled: _Unfilled) -> Any:
     if type(proto) is Array:
         return _read_array(proto, unfilled)
+    if type(proto) is Query:
+        if (body := proto.WhichOneof("body")) is None:
+            raise MalformedError("a question holds no query of this protocol")
+        proto = getattr(proto, body)
     values = {}
     for name, repeated, nested in _fields(proto.__class__):
         part = getattr(proto, name)
@@ -114,7 +129,7 @@ def _read(proto: Any, unfilled: _Unfilled) -> Any:
             values[name] = tuple([_read(item, unfilled) for item in part[:]] if nested else part[:])
         else:
             values[name] = _read(part, unfilled) if nested else part
-    return getattr(messages, type(proto).__name__)(**values)
+    return _VALUES[type(proto).__name__](**values)  # type: ignore[operator]
 
 
 def _read_array(proto: Array, unfilled: _Unfilled) -> Any:

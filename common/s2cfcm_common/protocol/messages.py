@@ -1,29 +1,26 @@
 """The messages of federation.proto as Python values. That file says what each field means."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
+from s2cfcm_common import queries
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.features import Feature
 from s2cfcm_common.protocol.forms import Is
-from s2cfcm_common.settings.method import MOST_CLUSTERS, Init, Layout, Metric, Precision
-from s2cfcm_common.settings.policy import Tool
+from s2cfcm_common.queries import Query
+from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Layout, Metric, Precision
 
-PROTOCOL = 1
-_FAR = 1e4  # on a scale that clips objects at 6
+PROTOCOL = 2
 
 Amount: TypeAlias = Annotated[float, Is(least=0)]
-Positive: TypeAlias = Annotated[float, Is(least=1e-150)]
+Noise: TypeAlias = Annotated[float, Is(least=0, most=1e12)]
 Count: TypeAlias = Annotated[int, Is(least=0, most=2 * MOST_CLUSTERS)]
-Centres: TypeAlias = Annotated[Floats, Is("clusters features", -_FAR, _FAR)]
-ByCluster: TypeAlias = Annotated[Floats, Is("clusters")]
 Amounts: TypeAlias = Annotated[Floats, Is("clusters", 0)]
 Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "int64")]
-Coefficients: TypeAlias = Annotated[Floats, Is("clusters features")]
-Square: TypeAlias = Annotated[Floats, Is("features features")]
 Partition: TypeAlias = Annotated[Floats, Is("objects clusters", 0, 1.001, "float32")]
-PeerCentres: TypeAlias = Annotated[Floats, Is("peers clusters features", -_FAR, _FAR)]
 
 
 @dataclass(frozen=True)
@@ -43,26 +40,71 @@ class Describe:
     layout: Layout
     precision: Precision
     min_support: Amount
+    noise: Noise = 0.0
+    epsilon: Annotated[float, Is(least=0, most=1e6)] = 0.0
+    delta: Annotated[float, Is(least=1e-100, most=0.5)] = 1e-6
 
 
 @dataclass(frozen=True)
-class Feature:
+class Shape:
     name: str
-    categorical: bool = False
-    categories: tuple[str, ...] = ()
-    support: int = 0
-    mean: float = 0.0
-    variance: Annotated[float, Is(least=0, most=1e300)] = 0.0
+    ties: Annotated[float, Is(least=0, most=1)]
+    sign: Annotated[int, Is(least=-1, most=1)]
+    two_valued: bool
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str = ""
+    key: bytes = b""
+    signature: bytes = b""
+    certificates: bytes = b""
 
 
 @dataclass(frozen=True)
 class Description:
-    objects: Annotated[int, Is(least=1, most=1 << 40)]
+    objects: Annotated[int, Is(least=0, most=1 << 40)]
+    labelled: Annotated[int, Is(least=0, most=1 << 40)]
     features: tuple[Feature, ...]
+    shapes: tuple[Shape, ...]
     classes: tuple[str, ...]
-    labelled: tuple[int, ...]
     notes: tuple[str, ...]
-    fingerprint: str
+    fingerprint: str = ""
+    version: bytes = b""
+    member: Member = Member()
+    noise: Noise = 0.0
+    budget: Amount = 0.0
+    whole_noise: bool = False
+
+
+@dataclass(frozen=True)
+class Ring:
+    sites: Annotated[int, Is(least=1, most=MOST_SITES)]
+    place: Annotated[int, Is(least=0, most=MOST_SITES)]
+    versions: bytes
+    neighbours: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Query
+    noise: Noise
+    included: bool = True
+
+
+@dataclass(frozen=True)
+class Ask:
+    questions: tuple[Question, ...]
+    rings: tuple[Ring, ...] = ()
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Answer:
+    masked: Annotated[Integers, Is("summed", types="uint64")]
+    own: Annotated[Integers, Is("own", types="int64")]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,17 +114,8 @@ class Clusters:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    tested: int = 0
-    right_alone: int = 0
-    right_together: int = 0
-    kept_own_model: bool = False
-
-
-@dataclass(frozen=True)
 class Receipt:
     sizes: Annotated[Integers, Is("clusters", 0, types="int64")]
-    verdict: Verdict
     entropy: float
     squares: Amounts
     scatter: Amounts
@@ -96,179 +129,6 @@ class Conclude:
 @dataclass(frozen=True)
 class Farewell:
     pass
-
-
-@dataclass(frozen=True)
-class Prototypes:
-    clusters: Annotated[Integers, Is("prototypes", 0, 2 * MOST_CLUSTERS, "int64")]
-    mass: Annotated[Floats, Is("prototypes", 0)]
-    centres: Annotated[Floats, Is("prototypes features", -_FAR, _FAR)]
-    support: Annotated[Floats, Is("prototypes", 0)]
-
-
-@dataclass(frozen=True)
-class Consult:
-    tool: Tool
-    features: tuple[Feature, ...]
-    peaks: Count
-    seed: int
-
-
-@dataclass(frozen=True)
-class Prepare:
-    features: tuple[Feature, ...]
-    classes: tuple[str, ...]
-    peaks: Count
-    init: Init
-    seed: int
-
-
-@dataclass(frozen=True)
-class Offer:
-    groups: Prototypes
-    peaks: Prototypes
-    within: Square
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Judge:
-    centres: Annotated[Floats, Is("groups features", -_FAR, _FAR)]
-    classes: Annotated[Integers, Is("groups", 0, "classes", "int64")]
-    say: Annotated[Floats, Is("groups", 0, 1)]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    by_means: Amount
-    by_neighbours: Amount
-    tested: Amount
-
-
-@dataclass(frozen=True)
-class Pull:
-    own: float
-    other: float
-
-
-@dataclass(frozen=True)
-class Start:
-    classes: Classes
-    centres: Centres
-
-
-@dataclass(frozen=True)
-class Weigh:
-    supervisions: Annotated[Floats, Is("weighings", 0, rising=True)]
-    starts: tuple[Start, ...]
-    pull: Pull
-    fuzziness: Positive
-
-
-@dataclass(frozen=True)
-class Moments:
-    weights: Annotated[Floats, Is("weighings", 0)]
-    second: Annotated[Floats, Is("weighings features features", -(_FAR**2), _FAR**2)]
-    variances: Annotated[Floats, Is("designs", 0)]
-
-
-@dataclass(frozen=True)
-class Scoring:
-    weighing: int
-    clusters: Annotated[Integers, Is("open", 0, 2 * MOST_CLUSTERS, "int64", rising=True)]
-    classes: Annotated[Integers, Is("open", 0, 2 * MOST_CLUSTERS, "int64")]
-    coefficients: Annotated[Floats, Is("open features")]
-    bias: Annotated[Floats, Is("open")]
-
-
-@dataclass(frozen=True)
-class RowsRound:
-    scorings: tuple[Scoring, ...]
-
-
-@dataclass(frozen=True)
-class Summed:
-    prototypes: Prototypes
-    entropy: float
-    label_cost: float
-
-
-@dataclass(frozen=True)
-class RowsReply:
-    sums: tuple[Summed, ...]
-
-
-@dataclass(frozen=True)
-class Design:
-    classes: Classes
-    start: Centres
-    founders: Amounts
-    class_shares: Amounts
-    objects: Annotated[int, Is(least=1)]
-    tie: Amount
-    shrinkage: Amount
-    anchor: Positive
-    width: Positive
-    metric: Metric
-
-
-@dataclass(frozen=True)
-class Trial:
-    design: Design
-    scoring: Scoring
-    mass: Amounts
-    first: Centres
-    second: Square
-    own_mass: Amounts
-    part: Annotated[float, Is(least=0, most=1.001)]
-    founded: Annotated[Integers, Is("groups", -1, "clusters", "int64")]
-
-
-@dataclass(frozen=True)
-class Validate:
-    trials: tuple[Trial, ...]
-
-
-@dataclass(frozen=True)
-class Validation:
-    tested: int
-    gaps: Annotated[Floats, Is("designs")]
-    squares: Annotated[Floats, Is("designs", 0)]
-
-
-@dataclass(frozen=True)
-class RowsFinish:
-    clusters: Clusters
-    centres: Centres
-    coefficients: Coefficients
-    bias: ByCluster
-    precision: Square
-    trial: tuple[Trial, ...]
-    suspect: bool
-
-
-@dataclass(frozen=True)
-class InducedRound:
-    clusters: Clusters
-    centres: Centres
-    peers: PeerCentres
-    beta: Annotated[Floats, Is("peers", 0, 1.001)]
-    supervision: Amount
-    label_noise: Annotated[float, Is(least=1e-300, most=0.5)]
-    fuzziness: Positive
-
-
-@dataclass(frozen=True)
-class InducedReply:
-    prototypes: Prototypes
-    disagreement: Annotated[Floats, Is("peers")]
-    unsupervised: float
-    label_cost: float
-
-
-@dataclass(frozen=True)
-class InducedFinish:
-    last: InducedRound
 
 
 @dataclass(frozen=True)
@@ -318,45 +178,43 @@ class ColumnsFinish:
     shares: Annotated[Floats, Is("clusters", 1e-300, 1.001)]
 
 
-RowsRequest: TypeAlias = Prepare | Judge | Weigh | RowsRound | Validate | RowsFinish | InducedRound | InducedFinish
 ColumnsRequest: TypeAlias = Enlist | Group | ColumnsRound | ColumnsFinish
-Request: TypeAlias = Describe | Consult | RowsRequest | ColumnsRequest | Conclude
-SetUp: TypeAlias = Describe | Consult | Prepare | Weigh | Enlist
-"""The requests that build a site's state. Any other can be repeated or skipped without changing it."""
-Reply: TypeAlias = (
-    Hello
-    | Refusal
-    | Description
-    | Prototypes
-    | Offer
-    | Moments
-    | Validation
-    | RowsReply
-    | Judgement
-    | InducedReply
-    | Roster
-    | Memberships
-    | Receipt
-    | Farewell
-)
+Request: TypeAlias = Describe | Ask | ColumnsRequest | Conclude
+Reply: TypeAlias = Hello | Refusal | Description | Answer | Roster | Memberships | Receipt | Farewell
 
 ANSWERS: dict[type, type] = {
     Describe: Description,
-    Consult: Prototypes,
-    Prepare: Offer,
-    Weigh: Moments,
-    Validate: Validation,
-    RowsRound: RowsReply,
-    Judge: Judgement,
-    RowsFinish: Receipt,
-    InducedRound: InducedReply,
-    InducedFinish: Receipt,
+    Ask: Answer,
     Enlist: Roster,
     Group: Memberships,
     ColumnsRound: Memberships,
     ColumnsFinish: Receipt,
     Conclude: Farewell,
 }
+
+
+def is_set_up(request: Request | None) -> bool:
+    """Whether a request builds a site's state. Any other can be repeated or skipped without changing it."""
+    if isinstance(request, Ask):
+        return bool(request.rings) or any(isinstance(asked.query, queries.SetUp) for asked in request.questions)
+    return isinstance(request, Describe | Enlist)
+
+
+def digest(message: Any) -> bytes:
+    """The SHA-256 of a message's content. Messages that differ in any field or shape differ in this."""
+    content = hashlib.sha256()
+    for part in parts(message):
+        if type(part) is np.ndarray:
+            content.update(repr(part.shape).encode())
+            content.update(np.ascontiguousarray(part))
+        elif isinstance(part, int | float):  # a number is the same on either side of the wire, whatever its type
+            content.update(float(part).hex().encode())
+        elif isinstance(part, str | bytes):
+            content.update(repr(part).encode())
+        else:
+            content.update(f"({len(part)}".encode() if type(part) is tuple else type(part).__name__.encode())
+        content.update(b"\0")
+    return content.digest()
 
 
 def parts(message: Any, found: list[Any] | None = None) -> list[Any]:
@@ -381,4 +239,6 @@ def payload_bytes(everything: list[Any]) -> int:
             size += 8
         elif isinstance(part, str):
             size += len(part.encode())
+        elif isinstance(part, bytes):
+            size += len(part)
     return size

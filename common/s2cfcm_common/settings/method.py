@@ -17,7 +17,7 @@ MOST_CLUSTERS = 1000
 MOST_SITES = 2000
 
 Layout: TypeAlias = Literal["rows", "columns"]
-Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean"]
+Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean", "cluster_diagonal", "cluster_mahalanobis"]
 Init: TypeAlias = Literal["mountain", "genetic"]
 Precision: TypeAlias = Literal["float32", "float64"]
 Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
@@ -42,15 +42,21 @@ class Model(Settings):
     peers: Peers | None = None
     """β's prior ρ: for each site a list of the peers it hears or their weights, or a whole matrix. 0 cuts a link."""
     metric: Metric | None = None
-    """The spread Σ that a view's clusters share: a full covariance, a variance for each feature, or one for all.
-    By default chosen from the data."""
+    """The covariance Σ that the clusters share: a full one, a variance for each feature, or one for all.
+    In rows, the last two give each cluster its own. By default chosen from the data."""
     shrinkage: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """ν: pulls Σ towards a sphere, so that constant or surplus features do no harm. By default chosen from the data."""
     prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
-    """The most prototypes for each labelled class. In columns, 1 turns the final blend off.
+    """The most prototypes for each labelled class in the final blend; 1 turns it off.
     By default chosen from the data."""
     min_support: NonNegativeFloat = 3.0
-    """The fewest objects that a centre must be worth to leave a site. A deployed site may demand more."""
+    """The fewest objects that a site's own centre, count or category must rest on. A deployed site may demand more."""
+    noise: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+    """In rows, the least noise on all that leaves a site, in objects' worth. A deployed site may demand more."""
+    epsilon: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
+    """In rows, the run's differential-privacy budget ε, for adding or removing one object. By default none."""
+    delta: Annotated[float, Field(ge=1e-30, le=0.1)] = 1e-6
+    """The δ that goes with `epsilon`."""
 
 
 class Method(Settings):
@@ -67,9 +73,9 @@ class Method(Settings):
     model: Model = Model()
     """The constants of the objective."""
     init: Init = "mountain"
-    """How sites find starting centres where labels give none: at peaks of density, or by a genetic search."""
+    """How starting centres are found where labels give none: at peaks of density, or by a genetic search."""
     tolerance: PositiveFloat = 1e-4
-    """A stage has converged when J falls by less than this."""
+    """A stage has converged when J falls by less than this, or than its noise."""
     max_rounds: PositiveInt = 200
     """The most rounds in each stage."""
     precision: Precision = "float64"
@@ -81,6 +87,15 @@ class Method(Settings):
         if method == "induced" and info.data.get("layout") == "columns":
             raise ValueError("exists only for layout: rows; use joint")
         return method
+
+    @field_validator("model")
+    @classmethod
+    def _model_suits_layout(cls, model: Model, info: ValidationInfo) -> Model:
+        if info.data.get("layout") == "columns" and model.epsilon:
+            raise ValueError("`epsilon` exists only for layout: rows, since columns sends each object's memberships")
+        if info.data.get("layout") == "columns" and str(model.metric).startswith("cluster_"):
+            raise ValueError(f"`metric: {model.metric}` exists only for layout: rows; use a shared one")
+        return model
 
     def essentials(self) -> dict[str, Any]:
         """The settings that decide a result, less those at their defaults and those that a subclass adds."""

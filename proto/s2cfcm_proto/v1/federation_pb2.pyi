@@ -22,78 +22,50 @@ class Welcome(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
 
 class Uplink(_message.Message):
-    __slots__ = ("exchange", "chunk", "hello", "description", "offer", "moments", "rows_reply", "judgement", "roster", "memberships", "receipt", "induced_reply", "refusal", "farewell", "validation", "prototypes")
+    __slots__ = ("exchange", "chunk", "hello", "description", "roster", "memberships", "receipt", "refusal", "farewell", "answer")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
-    OFFER_FIELD_NUMBER: _ClassVar[int]
-    MOMENTS_FIELD_NUMBER: _ClassVar[int]
-    ROWS_REPLY_FIELD_NUMBER: _ClassVar[int]
-    JUDGEMENT_FIELD_NUMBER: _ClassVar[int]
     ROSTER_FIELD_NUMBER: _ClassVar[int]
     MEMBERSHIPS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
-    INDUCED_REPLY_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     FAREWELL_FIELD_NUMBER: _ClassVar[int]
-    VALIDATION_FIELD_NUMBER: _ClassVar[int]
-    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     hello: Hello
     description: Description
-    offer: Offer
-    moments: Moments
-    rows_reply: RowsReply
-    judgement: Judgement
     roster: Roster
     memberships: Memberships
     receipt: Receipt
-    induced_reply: InducedReply
     refusal: Refusal
     farewell: Farewell
-    validation: Validation
-    prototypes: Prototypes
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., moments: _Optional[_Union[Moments, _Mapping]] = ..., rows_reply: _Optional[_Union[RowsReply, _Mapping]] = ..., judgement: _Optional[_Union[Judgement, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., induced_reply: _Optional[_Union[InducedReply, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., validation: _Optional[_Union[Validation, _Mapping]] = ..., prototypes: _Optional[_Union[Prototypes, _Mapping]] = ...) -> None: ...
+    answer: Answer
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class Downlink(_message.Message):
-    __slots__ = ("exchange", "chunk", "describe", "prepare", "weigh", "rows_round", "judge", "rows_finish", "enlist", "group", "columns_round", "columns_finish", "induced_round", "induced_finish", "conclude", "validate", "consult")
+    __slots__ = ("exchange", "chunk", "describe", "enlist", "group", "columns_round", "columns_finish", "conclude", "ask")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
-    PREPARE_FIELD_NUMBER: _ClassVar[int]
-    WEIGH_FIELD_NUMBER: _ClassVar[int]
-    ROWS_ROUND_FIELD_NUMBER: _ClassVar[int]
-    JUDGE_FIELD_NUMBER: _ClassVar[int]
-    ROWS_FINISH_FIELD_NUMBER: _ClassVar[int]
     ENLIST_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_ROUND_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FINISH_FIELD_NUMBER: _ClassVar[int]
-    INDUCED_ROUND_FIELD_NUMBER: _ClassVar[int]
-    INDUCED_FINISH_FIELD_NUMBER: _ClassVar[int]
     CONCLUDE_FIELD_NUMBER: _ClassVar[int]
-    VALIDATE_FIELD_NUMBER: _ClassVar[int]
-    CONSULT_FIELD_NUMBER: _ClassVar[int]
+    ASK_FIELD_NUMBER: _ClassVar[int]
     exchange: int
     chunk: bytes
     describe: Describe
-    prepare: Prepare
-    weigh: Weigh
-    rows_round: RowsRound
-    judge: Judge
-    rows_finish: RowsFinish
     enlist: Enlist
     group: Group
     columns_round: ColumnsRound
     columns_finish: ColumnsFinish
-    induced_round: InducedRound
-    induced_finish: InducedFinish
     conclude: Conclude
-    validate: Validate
-    consult: Consult
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., weigh: _Optional[_Union[Weigh, _Mapping]] = ..., rows_round: _Optional[_Union[RowsRound, _Mapping]] = ..., judge: _Optional[_Union[Judge, _Mapping]] = ..., rows_finish: _Optional[_Union[RowsFinish, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., induced_round: _Optional[_Union[InducedRound, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., consult: _Optional[_Union[Consult, _Mapping]] = ...) -> None: ...
+    ask: Ask
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("type", "shape", "data")
@@ -146,16 +118,22 @@ class Farewell(_message.Message):
     def __init__(self) -> None: ...
 
 class Describe(_message.Message):
-    __slots__ = ("run", "layout", "precision", "min_support")
+    __slots__ = ("run", "layout", "precision", "min_support", "noise", "epsilon", "delta")
     RUN_FIELD_NUMBER: _ClassVar[int]
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    NOISE_FIELD_NUMBER: _ClassVar[int]
+    EPSILON_FIELD_NUMBER: _ClassVar[int]
+    DELTA_FIELD_NUMBER: _ClassVar[int]
     run: str
     layout: str
     precision: str
     min_support: float
-    def __init__(self, run: _Optional[str] = ..., layout: _Optional[str] = ..., precision: _Optional[str] = ..., min_support: _Optional[float] = ...) -> None: ...
+    noise: float
+    epsilon: float
+    delta: float
+    def __init__(self, run: _Optional[str] = ..., layout: _Optional[str] = ..., precision: _Optional[str] = ..., min_support: _Optional[float] = ..., noise: _Optional[float] = ..., epsilon: _Optional[float] = ..., delta: _Optional[float] = ...) -> None: ...
 
 class Feature(_message.Message):
     __slots__ = ("name", "categorical", "categories", "support", "mean", "variance")
@@ -173,21 +151,369 @@ class Feature(_message.Message):
     variance: float
     def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ...) -> None: ...
 
+class Shape(_message.Message):
+    __slots__ = ("name", "ties", "sign", "two_valued", "values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIES_FIELD_NUMBER: _ClassVar[int]
+    SIGN_FIELD_NUMBER: _ClassVar[int]
+    TWO_VALUED_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    ties: float
+    sign: int
+    two_valued: bool
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., ties: _Optional[float] = ..., sign: _Optional[int] = ..., two_valued: bool = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Member(_message.Message):
+    __slots__ = ("name", "key", "signature", "certificates")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    key: bytes
+    signature: bytes
+    certificates: bytes
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., certificates: _Optional[bytes] = ...) -> None: ...
+
 class Description(_message.Message):
-    __slots__ = ("objects", "features", "classes", "labelled", "notes", "fingerprint")
+    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
-    FEATURES_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    NOISE_FIELD_NUMBER: _ClassVar[int]
+    BUDGET_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_NOISE_FIELD_NUMBER: _ClassVar[int]
     objects: int
+    labelled: int
     features: _containers.RepeatedCompositeFieldContainer[Feature]
+    shapes: _containers.RepeatedCompositeFieldContainer[Shape]
     classes: _containers.RepeatedScalarFieldContainer[str]
-    labelled: _containers.RepeatedScalarFieldContainer[int]
     notes: _containers.RepeatedScalarFieldContainer[str]
     fingerprint: str
-    def __init__(self, objects: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., labelled: _Optional[_Iterable[int]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
+    version: bytes
+    member: Member
+    noise: float
+    budget: float
+    whole_noise: bool
+    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ...) -> None: ...
+
+class Ring(_message.Message):
+    __slots__ = ("sites", "place", "versions", "neighbours")
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    PLACE_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOURS_FIELD_NUMBER: _ClassVar[int]
+    sites: int
+    place: int
+    versions: bytes
+    neighbours: _containers.RepeatedCompositeFieldContainer[Member]
+    def __init__(self, sites: _Optional[int] = ..., place: _Optional[int] = ..., versions: _Optional[bytes] = ..., neighbours: _Optional[_Iterable[_Union[Member, _Mapping]]] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("query", "noise", "included")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    NOISE_FIELD_NUMBER: _ClassVar[int]
+    INCLUDED_FIELD_NUMBER: _ClassVar[int]
+    query: Query
+    noise: float
+    included: bool
+    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., noise: _Optional[float] = ..., included: bool = ...) -> None: ...
+
+class Ask(_message.Message):
+    __slots__ = ("questions", "rings", "digests")
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
+    RINGS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    questions: _containers.RepeatedCompositeFieldContainer[Question]
+    rings: _containers.RepeatedCompositeFieldContainer[Ring]
+    digests: bytes
+    def __init__(self, questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ..., rings: _Optional[_Iterable[_Union[Ring, _Mapping]]] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class Answer(_message.Message):
+    __slots__ = ("masked", "own", "notes")
+    MASKED_FIELD_NUMBER: _ClassVar[int]
+    OWN_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    masked: Array
+    own: Array
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, masked: _Optional[_Union[Array, _Mapping]] = ..., own: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Query(_message.Message):
+    __slots__ = ("magnitudes", "marginals", "encode", "label", "class_counts", "class_names", "e_step", "basis_moments", "residuals", "validate", "finish", "induced_step", "induced_finish", "tool_groups")
+    MAGNITUDES_FIELD_NUMBER: _ClassVar[int]
+    MARGINALS_FIELD_NUMBER: _ClassVar[int]
+    ENCODE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    CLASS_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
+    E_STEP_FIELD_NUMBER: _ClassVar[int]
+    BASIS_MOMENTS_FIELD_NUMBER: _ClassVar[int]
+    RESIDUALS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_FIELD_NUMBER: _ClassVar[int]
+    FINISH_FIELD_NUMBER: _ClassVar[int]
+    INDUCED_STEP_FIELD_NUMBER: _ClassVar[int]
+    INDUCED_FINISH_FIELD_NUMBER: _ClassVar[int]
+    TOOL_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    magnitudes: Magnitudes
+    marginals: Marginals
+    encode: Encode
+    label: Label
+    class_counts: ClassCounts
+    class_names: ClassNames
+    e_step: EStep
+    basis_moments: BasisMoments
+    residuals: Residuals
+    validate: Validate
+    finish: Finish
+    induced_step: InducedStep
+    induced_finish: InducedFinish
+    tool_groups: ToolGroups
+    def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., label: _Optional[_Union[Label, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ...) -> None: ...
+
+class Variable(_message.Message):
+    __slots__ = ("name", "categorical", "categories", "support", "mean", "variance", "binary", "logarithmic", "shift", "floor")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CATEGORICAL_FIELD_NUMBER: _ClassVar[int]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    BINARY_FIELD_NUMBER: _ClassVar[int]
+    LOGARITHMIC_FIELD_NUMBER: _ClassVar[int]
+    SHIFT_FIELD_NUMBER: _ClassVar[int]
+    FLOOR_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    categorical: bool
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    support: int
+    mean: float
+    variance: float
+    binary: bool
+    logarithmic: bool
+    shift: float
+    floor: float
+    def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ..., binary: bool = ..., logarithmic: bool = ..., shift: _Optional[float] = ..., floor: _Optional[float] = ...) -> None: ...
+
+class Magnitudes(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Marginals(_message.Message):
+    __slots__ = ("variables", "clip", "detailed")
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    CLIP_FIELD_NUMBER: _ClassVar[int]
+    DETAILED_FIELD_NUMBER: _ClassVar[int]
+    variables: _containers.RepeatedCompositeFieldContainer[Variable]
+    clip: float
+    detailed: bool
+    def __init__(self, variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., clip: _Optional[float] = ..., detailed: bool = ...) -> None: ...
+
+class Encode(_message.Message):
+    __slots__ = ("variables", "features", "sample")
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    variables: _containers.RepeatedCompositeFieldContainer[Variable]
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    sample: float
+    def __init__(self, variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., sample: _Optional[float] = ...) -> None: ...
+
+class Label(_message.Message):
+    __slots__ = ("classes",)
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, classes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ClassCounts(_message.Message):
+    __slots__ = ("named",)
+    NAMED_FIELD_NUMBER: _ClassVar[int]
+    named: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, named: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ClassNames(_message.Message):
+    __slots__ = ("named", "full")
+    NAMED_FIELD_NUMBER: _ClassVar[int]
+    FULL_FIELD_NUMBER: _ClassVar[int]
+    named: _containers.RepeatedScalarFieldContainer[str]
+    full: Array
+    def __init__(self, named: _Optional[_Iterable[str]] = ..., full: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Mixture(_message.Message):
+    __slots__ = ("log_weights", "centres", "whitening", "floor", "log_rates", "fuzziness")
+    LOG_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    WHITENING_FIELD_NUMBER: _ClassVar[int]
+    FLOOR_FIELD_NUMBER: _ClassVar[int]
+    LOG_RATES_FIELD_NUMBER: _ClassVar[int]
+    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
+    log_weights: Array
+    centres: Array
+    whitening: Array
+    floor: Array
+    log_rates: Array
+    fuzziness: float
+    def __init__(self, log_weights: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., whitening: _Optional[_Union[Array, _Mapping]] = ..., floor: _Optional[_Union[Array, _Mapping]] = ..., log_rates: _Optional[_Union[Array, _Mapping]] = ..., fuzziness: _Optional[float] = ...) -> None: ...
+
+class EStep(_message.Message):
+    __slots__ = ("mixture", "objects", "wanted", "categorical", "pull", "typical_cost", "cost_bound", "extra_noise")
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    OBJECTS_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FIELD_NUMBER: _ClassVar[int]
+    CATEGORICAL_FIELD_NUMBER: _ClassVar[int]
+    PULL_FIELD_NUMBER: _ClassVar[int]
+    TYPICAL_COST_FIELD_NUMBER: _ClassVar[int]
+    COST_BOUND_FIELD_NUMBER: _ClassVar[int]
+    EXTRA_NOISE_FIELD_NUMBER: _ClassVar[int]
+    mixture: Mixture
+    objects: str
+    wanted: _containers.RepeatedScalarFieldContainer[str]
+    categorical: int
+    pull: float
+    typical_cost: float
+    cost_bound: float
+    extra_noise: float
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., objects: _Optional[str] = ..., wanted: _Optional[_Iterable[str]] = ..., categorical: _Optional[int] = ..., pull: _Optional[float] = ..., typical_cost: _Optional[float] = ..., cost_bound: _Optional[float] = ..., extra_noise: _Optional[float] = ...) -> None: ...
+
+class Basis(_message.Message):
+    __slots__ = ("offsets", "scales", "landmarks", "origins", "gains")
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    SCALES_FIELD_NUMBER: _ClassVar[int]
+    LANDMARKS_FIELD_NUMBER: _ClassVar[int]
+    ORIGINS_FIELD_NUMBER: _ClassVar[int]
+    GAINS_FIELD_NUMBER: _ClassVar[int]
+    offsets: Array
+    scales: Array
+    landmarks: Array
+    origins: Array
+    gains: Array
+    def __init__(self, offsets: _Optional[_Union[Array, _Mapping]] = ..., scales: _Optional[_Union[Array, _Mapping]] = ..., landmarks: _Optional[_Union[Array, _Mapping]] = ..., origins: _Optional[_Union[Array, _Mapping]] = ..., gains: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Discriminant(_message.Message):
+    __slots__ = ("basis", "coefficients")
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    basis: Basis
+    coefficients: Array
+    def __init__(self, basis: _Optional[_Union[Basis, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Blend(_message.Message):
+    __slots__ = ("discriminant", "gain", "bias", "weight")
+    DISCRIMINANT_FIELD_NUMBER: _ClassVar[int]
+    GAIN_FIELD_NUMBER: _ClassVar[int]
+    BIAS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    discriminant: Discriminant
+    gain: float
+    bias: Array
+    weight: float
+    def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., gain: _Optional[float] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., weight: _Optional[float] = ...) -> None: ...
+
+class Predictor(_message.Message):
+    __slots__ = ("mixture", "blends")
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    BLENDS_FIELD_NUMBER: _ClassVar[int]
+    mixture: Mixture
+    blends: _containers.RepeatedCompositeFieldContainer[Blend]
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., blends: _Optional[_Iterable[_Union[Blend, _Mapping]]] = ...) -> None: ...
+
+class BasisMoments(_message.Message):
+    __slots__ = ("basis",)
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    basis: Basis
+    def __init__(self, basis: _Optional[_Union[Basis, _Mapping]] = ...) -> None: ...
+
+class Residuals(_message.Message):
+    __slots__ = ("discriminant", "whitening")
+    DISCRIMINANT_FIELD_NUMBER: _ClassVar[int]
+    WHITENING_FIELD_NUMBER: _ClassVar[int]
+    discriminant: Discriminant
+    whitening: Array
+    def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., whitening: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class HoldOut(_message.Message):
+    __slots__ = ("leverages", "inverse_root")
+    LEVERAGES_FIELD_NUMBER: _ClassVar[int]
+    INVERSE_ROOT_FIELD_NUMBER: _ClassVar[int]
+    leverages: Array
+    inverse_root: Array
+    def __init__(self, leverages: _Optional[_Union[Array, _Mapping]] = ..., inverse_root: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Validate(_message.Message):
+    __slots__ = ("mixture", "blends", "hold_out", "sharpnesses", "gains", "weights")
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    BLENDS_FIELD_NUMBER: _ClassVar[int]
+    HOLD_OUT_FIELD_NUMBER: _ClassVar[int]
+    SHARPNESSES_FIELD_NUMBER: _ClassVar[int]
+    GAINS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    mixture: Mixture
+    blends: _containers.RepeatedCompositeFieldContainer[Blend]
+    hold_out: HoldOut
+    sharpnesses: Array
+    gains: Array
+    weights: Array
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., blends: _Optional[_Iterable[_Union[Blend, _Mapping]]] = ..., hold_out: _Optional[_Union[HoldOut, _Mapping]] = ..., sharpnesses: _Optional[_Union[Array, _Mapping]] = ..., gains: _Optional[_Union[Array, _Mapping]] = ..., weights: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Finish(_message.Message):
+    __slots__ = ("predictor", "pull", "hold_outs", "suspect", "detailed")
+    PREDICTOR_FIELD_NUMBER: _ClassVar[int]
+    PULL_FIELD_NUMBER: _ClassVar[int]
+    HOLD_OUTS_FIELD_NUMBER: _ClassVar[int]
+    SUSPECT_FIELD_NUMBER: _ClassVar[int]
+    DETAILED_FIELD_NUMBER: _ClassVar[int]
+    predictor: Predictor
+    pull: float
+    hold_outs: _containers.RepeatedCompositeFieldContainer[HoldOut]
+    suspect: bool
+    detailed: bool
+    def __init__(self, predictor: _Optional[_Union[Predictor, _Mapping]] = ..., pull: _Optional[float] = ..., hold_outs: _Optional[_Iterable[_Union[HoldOut, _Mapping]]] = ..., suspect: bool = ..., detailed: bool = ...) -> None: ...
+
+class InducedStep(_message.Message):
+    __slots__ = ("centres", "peers", "beta", "supervision", "label_noise", "fuzziness")
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    PEERS_FIELD_NUMBER: _ClassVar[int]
+    BETA_FIELD_NUMBER: _ClassVar[int]
+    SUPERVISION_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NOISE_FIELD_NUMBER: _ClassVar[int]
+    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
+    centres: Array
+    peers: Array
+    beta: Array
+    supervision: float
+    label_noise: float
+    fuzziness: float
+    def __init__(self, centres: _Optional[_Union[Array, _Mapping]] = ..., peers: _Optional[_Union[Array, _Mapping]] = ..., beta: _Optional[_Union[Array, _Mapping]] = ..., supervision: _Optional[float] = ..., label_noise: _Optional[float] = ..., fuzziness: _Optional[float] = ...) -> None: ...
+
+class InducedFinish(_message.Message):
+    __slots__ = ("last", "detailed")
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    DETAILED_FIELD_NUMBER: _ClassVar[int]
+    last: InducedStep
+    detailed: bool
+    def __init__(self, last: _Optional[_Union[InducedStep, _Mapping]] = ..., detailed: bool = ...) -> None: ...
+
+class ToolGroups(_message.Message):
+    __slots__ = ("init", "features", "groups", "seed")
+    INIT_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    init: str
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    groups: int
+    seed: int
+    def __init__(self, init: _Optional[str] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., groups: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Clusters(_message.Message):
     __slots__ = ("class_names", "classes")
@@ -197,289 +523,17 @@ class Clusters(_message.Message):
     classes: Array
     def __init__(self, class_names: _Optional[_Iterable[str]] = ..., classes: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
-class Verdict(_message.Message):
-    __slots__ = ("tested", "right_alone", "right_together", "kept_own_model")
-    TESTED_FIELD_NUMBER: _ClassVar[int]
-    RIGHT_ALONE_FIELD_NUMBER: _ClassVar[int]
-    RIGHT_TOGETHER_FIELD_NUMBER: _ClassVar[int]
-    KEPT_OWN_MODEL_FIELD_NUMBER: _ClassVar[int]
-    tested: int
-    right_alone: int
-    right_together: int
-    kept_own_model: bool
-    def __init__(self, tested: _Optional[int] = ..., right_alone: _Optional[int] = ..., right_together: _Optional[int] = ..., kept_own_model: bool = ...) -> None: ...
-
 class Receipt(_message.Message):
-    __slots__ = ("sizes", "verdict", "entropy", "squares", "scatter")
+    __slots__ = ("sizes", "entropy", "squares", "scatter")
     SIZES_FIELD_NUMBER: _ClassVar[int]
-    VERDICT_FIELD_NUMBER: _ClassVar[int]
     ENTROPY_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
     SCATTER_FIELD_NUMBER: _ClassVar[int]
     sizes: Array
-    verdict: Verdict
     entropy: float
     squares: Array
     scatter: Array
-    def __init__(self, sizes: _Optional[_Union[Array, _Mapping]] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[_Union[Array, _Mapping]] = ..., scatter: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Prototypes(_message.Message):
-    __slots__ = ("clusters", "mass", "centres", "support")
-    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    MASS_FIELD_NUMBER: _ClassVar[int]
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    SUPPORT_FIELD_NUMBER: _ClassVar[int]
-    clusters: Array
-    mass: Array
-    centres: Array
-    support: Array
-    def __init__(self, clusters: _Optional[_Union[Array, _Mapping]] = ..., mass: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., support: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Consult(_message.Message):
-    __slots__ = ("tool", "features", "peaks", "seed")
-    TOOL_FIELD_NUMBER: _ClassVar[int]
-    FEATURES_FIELD_NUMBER: _ClassVar[int]
-    PEAKS_FIELD_NUMBER: _ClassVar[int]
-    SEED_FIELD_NUMBER: _ClassVar[int]
-    tool: str
-    features: _containers.RepeatedCompositeFieldContainer[Feature]
-    peaks: int
-    seed: int
-    def __init__(self, tool: _Optional[str] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., peaks: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
-
-class Prepare(_message.Message):
-    __slots__ = ("features", "classes", "peaks", "init", "seed")
-    FEATURES_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    PEAKS_FIELD_NUMBER: _ClassVar[int]
-    INIT_FIELD_NUMBER: _ClassVar[int]
-    SEED_FIELD_NUMBER: _ClassVar[int]
-    features: _containers.RepeatedCompositeFieldContainer[Feature]
-    classes: _containers.RepeatedScalarFieldContainer[str]
-    peaks: int
-    init: str
-    seed: int
-    def __init__(self, features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., peaks: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ...) -> None: ...
-
-class Offer(_message.Message):
-    __slots__ = ("groups", "peaks", "within", "notes")
-    GROUPS_FIELD_NUMBER: _ClassVar[int]
-    PEAKS_FIELD_NUMBER: _ClassVar[int]
-    WITHIN_FIELD_NUMBER: _ClassVar[int]
-    NOTES_FIELD_NUMBER: _ClassVar[int]
-    groups: Prototypes
-    peaks: Prototypes
-    within: Array
-    notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, groups: _Optional[_Union[Prototypes, _Mapping]] = ..., peaks: _Optional[_Union[Prototypes, _Mapping]] = ..., within: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
-
-class Judge(_message.Message):
-    __slots__ = ("centres", "classes", "say")
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    SAY_FIELD_NUMBER: _ClassVar[int]
-    centres: Array
-    classes: Array
-    say: Array
-    def __init__(self, centres: _Optional[_Union[Array, _Mapping]] = ..., classes: _Optional[_Union[Array, _Mapping]] = ..., say: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Judgement(_message.Message):
-    __slots__ = ("by_means", "by_neighbours", "tested")
-    BY_MEANS_FIELD_NUMBER: _ClassVar[int]
-    BY_NEIGHBOURS_FIELD_NUMBER: _ClassVar[int]
-    TESTED_FIELD_NUMBER: _ClassVar[int]
-    by_means: float
-    by_neighbours: float
-    tested: float
-    def __init__(self, by_means: _Optional[float] = ..., by_neighbours: _Optional[float] = ..., tested: _Optional[float] = ...) -> None: ...
-
-class Pull(_message.Message):
-    __slots__ = ("own", "other")
-    OWN_FIELD_NUMBER: _ClassVar[int]
-    OTHER_FIELD_NUMBER: _ClassVar[int]
-    own: float
-    other: float
-    def __init__(self, own: _Optional[float] = ..., other: _Optional[float] = ...) -> None: ...
-
-class Start(_message.Message):
-    __slots__ = ("classes", "centres")
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    classes: Array
-    centres: Array
-    def __init__(self, classes: _Optional[_Union[Array, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Weigh(_message.Message):
-    __slots__ = ("supervisions", "starts", "pull", "fuzziness")
-    SUPERVISIONS_FIELD_NUMBER: _ClassVar[int]
-    STARTS_FIELD_NUMBER: _ClassVar[int]
-    PULL_FIELD_NUMBER: _ClassVar[int]
-    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
-    supervisions: Array
-    starts: _containers.RepeatedCompositeFieldContainer[Start]
-    pull: Pull
-    fuzziness: float
-    def __init__(self, supervisions: _Optional[_Union[Array, _Mapping]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., pull: _Optional[_Union[Pull, _Mapping]] = ..., fuzziness: _Optional[float] = ...) -> None: ...
-
-class Moments(_message.Message):
-    __slots__ = ("weights", "second", "variances")
-    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
-    SECOND_FIELD_NUMBER: _ClassVar[int]
-    VARIANCES_FIELD_NUMBER: _ClassVar[int]
-    weights: Array
-    second: Array
-    variances: Array
-    def __init__(self, weights: _Optional[_Union[Array, _Mapping]] = ..., second: _Optional[_Union[Array, _Mapping]] = ..., variances: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Scoring(_message.Message):
-    __slots__ = ("weighing", "clusters", "classes", "coefficients", "bias")
-    WEIGHING_FIELD_NUMBER: _ClassVar[int]
-    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
-    BIAS_FIELD_NUMBER: _ClassVar[int]
-    weighing: int
-    clusters: Array
-    classes: Array
-    coefficients: Array
-    bias: Array
-    def __init__(self, weighing: _Optional[int] = ..., clusters: _Optional[_Union[Array, _Mapping]] = ..., classes: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class RowsRound(_message.Message):
-    __slots__ = ("scorings",)
-    SCORINGS_FIELD_NUMBER: _ClassVar[int]
-    scorings: _containers.RepeatedCompositeFieldContainer[Scoring]
-    def __init__(self, scorings: _Optional[_Iterable[_Union[Scoring, _Mapping]]] = ...) -> None: ...
-
-class Summed(_message.Message):
-    __slots__ = ("prototypes", "entropy", "label_cost")
-    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
-    ENTROPY_FIELD_NUMBER: _ClassVar[int]
-    LABEL_COST_FIELD_NUMBER: _ClassVar[int]
-    prototypes: Prototypes
-    entropy: float
-    label_cost: float
-    def __init__(self, prototypes: _Optional[_Union[Prototypes, _Mapping]] = ..., entropy: _Optional[float] = ..., label_cost: _Optional[float] = ...) -> None: ...
-
-class RowsReply(_message.Message):
-    __slots__ = ("sums",)
-    SUMS_FIELD_NUMBER: _ClassVar[int]
-    sums: _containers.RepeatedCompositeFieldContainer[Summed]
-    def __init__(self, sums: _Optional[_Iterable[_Union[Summed, _Mapping]]] = ...) -> None: ...
-
-class Design(_message.Message):
-    __slots__ = ("classes", "start", "founders", "objects", "tie", "shrinkage", "anchor", "width", "metric", "class_shares")
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    START_FIELD_NUMBER: _ClassVar[int]
-    FOUNDERS_FIELD_NUMBER: _ClassVar[int]
-    OBJECTS_FIELD_NUMBER: _ClassVar[int]
-    TIE_FIELD_NUMBER: _ClassVar[int]
-    SHRINKAGE_FIELD_NUMBER: _ClassVar[int]
-    ANCHOR_FIELD_NUMBER: _ClassVar[int]
-    WIDTH_FIELD_NUMBER: _ClassVar[int]
-    METRIC_FIELD_NUMBER: _ClassVar[int]
-    CLASS_SHARES_FIELD_NUMBER: _ClassVar[int]
-    classes: Array
-    start: Array
-    founders: Array
-    objects: int
-    tie: float
-    shrinkage: float
-    anchor: float
-    width: float
-    metric: str
-    class_shares: Array
-    def __init__(self, classes: _Optional[_Union[Array, _Mapping]] = ..., start: _Optional[_Union[Array, _Mapping]] = ..., founders: _Optional[_Union[Array, _Mapping]] = ..., objects: _Optional[int] = ..., tie: _Optional[float] = ..., shrinkage: _Optional[float] = ..., anchor: _Optional[float] = ..., width: _Optional[float] = ..., metric: _Optional[str] = ..., class_shares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Trial(_message.Message):
-    __slots__ = ("design", "scoring", "mass", "first", "second", "own_mass", "part", "founded")
-    DESIGN_FIELD_NUMBER: _ClassVar[int]
-    SCORING_FIELD_NUMBER: _ClassVar[int]
-    MASS_FIELD_NUMBER: _ClassVar[int]
-    FIRST_FIELD_NUMBER: _ClassVar[int]
-    SECOND_FIELD_NUMBER: _ClassVar[int]
-    OWN_MASS_FIELD_NUMBER: _ClassVar[int]
-    PART_FIELD_NUMBER: _ClassVar[int]
-    FOUNDED_FIELD_NUMBER: _ClassVar[int]
-    design: Design
-    scoring: Scoring
-    mass: Array
-    first: Array
-    second: Array
-    own_mass: Array
-    part: float
-    founded: Array
-    def __init__(self, design: _Optional[_Union[Design, _Mapping]] = ..., scoring: _Optional[_Union[Scoring, _Mapping]] = ..., mass: _Optional[_Union[Array, _Mapping]] = ..., first: _Optional[_Union[Array, _Mapping]] = ..., second: _Optional[_Union[Array, _Mapping]] = ..., own_mass: _Optional[_Union[Array, _Mapping]] = ..., part: _Optional[float] = ..., founded: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Validate(_message.Message):
-    __slots__ = ("trials",)
-    TRIALS_FIELD_NUMBER: _ClassVar[int]
-    trials: _containers.RepeatedCompositeFieldContainer[Trial]
-    def __init__(self, trials: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ...) -> None: ...
-
-class Validation(_message.Message):
-    __slots__ = ("tested", "gaps", "squares")
-    TESTED_FIELD_NUMBER: _ClassVar[int]
-    GAPS_FIELD_NUMBER: _ClassVar[int]
-    SQUARES_FIELD_NUMBER: _ClassVar[int]
-    tested: int
-    gaps: Array
-    squares: Array
-    def __init__(self, tested: _Optional[int] = ..., gaps: _Optional[_Union[Array, _Mapping]] = ..., squares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class RowsFinish(_message.Message):
-    __slots__ = ("clusters", "centres", "coefficients", "bias", "precision", "trial", "suspect")
-    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
-    BIAS_FIELD_NUMBER: _ClassVar[int]
-    PRECISION_FIELD_NUMBER: _ClassVar[int]
-    TRIAL_FIELD_NUMBER: _ClassVar[int]
-    SUSPECT_FIELD_NUMBER: _ClassVar[int]
-    clusters: Clusters
-    centres: Array
-    coefficients: Array
-    bias: Array
-    precision: Array
-    trial: _containers.RepeatedCompositeFieldContainer[Trial]
-    suspect: bool
-    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., coefficients: _Optional[_Union[Array, _Mapping]] = ..., bias: _Optional[_Union[Array, _Mapping]] = ..., precision: _Optional[_Union[Array, _Mapping]] = ..., trial: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ..., suspect: bool = ...) -> None: ...
-
-class InducedRound(_message.Message):
-    __slots__ = ("clusters", "centres", "peers", "beta", "supervision", "label_noise", "fuzziness")
-    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    PEERS_FIELD_NUMBER: _ClassVar[int]
-    BETA_FIELD_NUMBER: _ClassVar[int]
-    SUPERVISION_FIELD_NUMBER: _ClassVar[int]
-    LABEL_NOISE_FIELD_NUMBER: _ClassVar[int]
-    FUZZINESS_FIELD_NUMBER: _ClassVar[int]
-    clusters: Clusters
-    centres: Array
-    peers: Array
-    beta: Array
-    supervision: float
-    label_noise: float
-    fuzziness: float
-    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., centres: _Optional[_Union[Array, _Mapping]] = ..., peers: _Optional[_Union[Array, _Mapping]] = ..., beta: _Optional[_Union[Array, _Mapping]] = ..., supervision: _Optional[float] = ..., label_noise: _Optional[float] = ..., fuzziness: _Optional[float] = ...) -> None: ...
-
-class InducedReply(_message.Message):
-    __slots__ = ("prototypes", "disagreement", "unsupervised", "label_cost")
-    PROTOTYPES_FIELD_NUMBER: _ClassVar[int]
-    DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
-    UNSUPERVISED_FIELD_NUMBER: _ClassVar[int]
-    LABEL_COST_FIELD_NUMBER: _ClassVar[int]
-    prototypes: Prototypes
-    disagreement: Array
-    unsupervised: float
-    label_cost: float
-    def __init__(self, prototypes: _Optional[_Union[Prototypes, _Mapping]] = ..., disagreement: _Optional[_Union[Array, _Mapping]] = ..., unsupervised: _Optional[float] = ..., label_cost: _Optional[float] = ...) -> None: ...
-
-class InducedFinish(_message.Message):
-    __slots__ = ("last",)
-    LAST_FIELD_NUMBER: _ClassVar[int]
-    last: InducedRound
-    def __init__(self, last: _Optional[_Union[InducedRound, _Mapping]] = ...) -> None: ...
+    def __init__(self, sizes: _Optional[_Union[Array, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[_Union[Array, _Mapping]] = ..., scatter: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
 class Enlist(_message.Message):
     __slots__ = ("classes",)

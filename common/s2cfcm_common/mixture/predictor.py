@@ -1,0 +1,144 @@
+"""Memberships with labels: the mixture's, blended with a discriminant's where classes are not clusters."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.tiles import TILE, Tiles
+from s2cfcm_common.mixture import em, gaussian
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.protocol.forms import Is, MalformedError
+from s2cfcm_common.scratch import blocks
+
+BLOCK = 16 * TILE  # objects whose terms stay in the cache
+_MAX_LEVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Basis:
+    """An object's terms: a Gaussian bump at each landmark, then any linear ones, then a constant."""
+
+    offsets: Annotated[Floats, Is("features", -1e3, 1e3)]  # of the site
+    scales: Annotated[Floats, Is("features", 0, 1e4)]  # distances are measured on x × scales
+    landmarks: Annotated[Floats, Is("landmarks features", -1e7, 1e7)]  # on those scales
+    origins: Annotated[Floats, Is("varying", -1e3, 1e3)]  # each term but the constant is (value − origin) × gain
+    gains: Annotated[Floats, Is("varying", 0, 1e4)]
+
+    @property
+    def size(self) -> int:
+        return len(self.gains) + 1
+
+    def terms(self, rows: Floats) -> Floats:
+        bumps, linear = len(self.landmarks), len(self.gains) - len(self.landmarks)
+        if linear not in (0, rows.shape[1]):
+            raise MalformedError("a basis does not fit its landmarks and features")
+        rows = rows - self.offsets
+        terms = np.ones((len(rows), self.size))
+        np.exp(-squared_distances(rows * self.scales, self.landmarks), out=terms[:, :bumps])
+        terms[:, bumps:-1] = rows[:, :linear]
+        terms[:, :-1] -= self.origins
+        terms[:, :-1] *= self.gains
+        return terms
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """Ridge regression of the classes' indicators on a basis."""
+
+    basis: Basis
+    coefficients: Annotated[Floats, Is("terms classes", -1e6, 1e6)]
+
+    def scores(self, terms: Floats) -> Floats:
+        if self.coefficients.shape[0] != terms.shape[1]:
+            raise MalformedError("a discriminant does not fit its basis")
+        return terms @ self.coefficients
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The discriminant's probabilities ∝ exp(gain × its scores + bias) take this weight."""
+
+    discriminant: Discriminant
+    gain: Annotated[float, Is(least=0, most=1e3)]
+    bias: Annotated[Floats, Is("classes", -1e3, 1e3)]
+    weight: Annotated[float, Is(least=0, most=1)]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    mixture: Mixture
+    blends: tuple[Blend, ...] = ()  # one or none
+
+    def memberships(self, tiles: Tiles, pull: float = 0.0, distances: Floats | None = None) -> Floats:
+        """(objects, clusters). With a `pull`, labelled objects keep the mixture's, which heed their labels."""
+        found = em.responsibilities(tiles, self.mixture, pull, distances)
+
+        def blend_block(block: slice) -> None:
+            objects = np.arange(block.start, block.stop)
+            if pull and len(tiles.labels):
+                objects = objects[tiles.labels[block] < 0]
+            for blend in self.blends:
+                scores = blend.discriminant.scores(blend.discriminant.basis.terms(tiles.rows(objects)))
+                found[objects] = blended(found[objects], softmax(blend.gain * scores + blend.bias), blend.weight)
+
+        in_parallel(blend_block, blocks(tiles.objects, BLOCK) if self.blends else [])
+        return found
+
+
+def softmax(scores: Floats) -> Floats:
+    shares = np.exp(scores - scores.max(-1, keepdims=True))
+    shares /= shares.sum(-1, keepdims=True)
+    return shares
+
+
+def blended(memberships: Floats, probabilities: Floats, weight: float) -> Floats:
+    """Share out again what the labelled classes hold. Groups that nobody labelled keep theirs."""
+    classes = probabilities.shape[-1]
+    held = memberships[:, :classes].sum(1, keepdims=True)
+    mixed = memberships.copy()
+    mixed[:, :classes] += weight * (held * probabilities - memberships[:, :classes])
+    return mixed
+
+
+def held_out_likelihoods(tiles: Tiles, labels: Integers, mixture: Mixture, leverages: Floats) -> Floats:
+    """Labelled objects' log-likelihoods, each as if its own label had not pulled its cluster towards it.
+
+    leverages: (clusters,), the share of a cluster's prototype that one labelled object gives.
+    """
+    objects, numbers = np.arange(len(labels)), mixture.numbers
+    rows, leverage = tiles.rows(objects), np.minimum(leverages[labels], _MAX_LEVERAGE)[:, None]
+    likelihoods = em.log_likelihoods(tiles, mixture)
+
+    # Moving the object away from its centre is the same as moving the centre away from it.
+    moved = tiles.some(objects)
+    step = (rows[:, :numbers] - mixture.centres[labels]) * leverage / (1 - leverage)
+    moved.values[objects // TILE, :numbers, objects % TILE] += step
+    if moved.missing is not None:
+        moved.values[moved.missing] = 0
+    rates = np.exp(mixture.log_rates[labels])
+    without = np.maximum(rates - leverage, rates / 4) / (1 - leverage)
+    categories = np.vecdot(rows[:, numbers:], np.log(without / rates))
+    likelihoods[objects, labels] = em.log_likelihoods(moved, mixture)[objects, labels] + categories
+    return likelihoods
+
+
+def held_out_scores(rows: Floats, labels: Integers, discriminant: Discriminant, inverse_root: Floats) -> Floats:
+    """Labelled objects' leave-one-out scores. `inverse_root`ᵀ·`inverse_root` inverts the regression's Hessian."""
+    terms = discriminant.basis.terms(rows)
+    scores = discriminant.scores(terms)
+    targets = labels[:, None] == np.arange(scores.shape[1])
+    odds = ((terms @ inverse_root.T) ** 2).sum(1, keepdims=True)  # of the leverage
+    held_out: Floats = scores - odds * (targets - scores)
+    return held_out
+
+
+def mean_covariance(mixture: Mixture) -> Floats:
+    """The clusters' covariances averaged by their weights, (1, numbers, width)."""
+    covariances = gaussian.covariances_of(mixture.whitening)
+    if len(covariances) == 1:
+        return covariances
+    return np.tensordot(softmax(mixture.log_weights), covariances, 1)[None]

@@ -1,0 +1,35 @@
+"""Random numbers that only the holder of a key can predict, and that it can draw again."""
+
+import hmac
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from s2cfcm_common.arrays import Floats
+
+_COUNTER = modes.CTR(bytes(16))  # each key gives one stream
+
+
+def subkey(secret: bytes, *context: bytes) -> bytes:
+    """A key for one purpose. Each part of the context is given with its length, so no two contexts agree."""
+    return hmac.digest(secret, b"".join(len(part).to_bytes(8) + part for part in context), "sha256")
+
+
+class Stream:
+    """AES-256 in counter mode."""
+
+    def __init__(self, key: bytes) -> None:
+        self._cipher = Cipher(algorithms.AES(key), _COUNTER).encryptor()
+
+    def words(self, count: int) -> NDArray[np.uint64]:
+        return np.frombuffer(self._cipher.update(bytes(8 * count)), "<u8")
+
+    def uniform(self, count: int) -> Floats:
+        """Strictly between 0 and 1."""
+        return ((self.words(count) >> 12) + 0.5) * 2.0**-52
+
+    def normal(self, count: int) -> Floats:
+        normals: Floats = ndtri(self.uniform(count))
+        return normals
