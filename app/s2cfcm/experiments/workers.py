@@ -9,11 +9,9 @@ from concurrent.futures import BrokenExecutor
 from importlib.util import find_spec
 from typing import Literal
 
-from threadpoolctl import threadpool_limits
-
 from s2cfcm.experiments.trials import Result, Trial
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.kernels.compiler import thread_count
+from s2cfcm_common.kernels.compiler import one_blas_thread, thread_count
 from s2cfcm_common.kernels.warming import warm
 
 _SECONDS_TO_JUDGE = 0.5
@@ -32,7 +30,7 @@ def run_trials(
     openers = {_kernels_used(trial): trial for trial in reversed(trials)} if count > 1 else {}
     opened = {trial.key for trial in openers.values()}
     waiting = deque(trial for trial in trials if trial.key not in opened)
-    with threadpool_limits(1, "blas"):  # as in workers: BLAS sums depend on its threads
+    with one_blas_thread():  # as in workers: BLAS sums depend on its threads
         # One trial of each kind runs here first, so that workers find its kernels compiled.
         yield from (trial.run() for trial in reversed(openers.values()))
         began = time.perf_counter()

@@ -1,11 +1,13 @@
 """How every kernel is compiled, and how its work is spread over cores."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache, partial
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -86,10 +88,64 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
 
 
 @cache
-def _native_pools() -> Any:
-    return ThreadpoolController()
+def _blas(per_thread: bool) -> Any:
+    """The BLAS libraries whose limit is each thread's own, or those whose limit is the whole process's."""
+    import_module("scipy.linalg")  # it has a BLAS of its own, which numba would load too late to be limited
+    found = ThreadpoolController().select(user_api="blas")
+    return found.select(filepath=[own["filepath"] for own in found.info() if _is_per_thread(own) == per_thread])
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+def _is_per_thread(library: dict[str, Any]) -> bool:
+    kind = library["internal_api"]
+    return bool(kind == "mkl" or (kind == "openblas" and library["threading_layer"] == "openmp"))
+
+
+class _SharedLimit:
+    """The process's limit on BLAS: the first thread in sets it, and the last one out restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders: list[int] = []  # threads, once for each time that they have entered
+        self._original: Any = None
+        os.register_at_fork(
+            before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._forget_other_threads
+        )
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._original = _blas(per_thread=False).limit(limits=1)
+                self._give_up_control()
+            self._holders.append(threading.get_ident())
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._holders.remove(threading.get_ident())
+            self._restore_if_free()
+
+    def _forget_other_threads(self) -> None:
+        """They do not exist in a forked child, and so would never leave."""
+        self._lock.release()
+        self._holders = [thread for thread in self._holders if thread == threading.get_ident()]
+        self._restore_if_free()
+
+    def _restore_if_free(self) -> None:
+        if self._original is not None and not self._holders:
+            self._original.restore_original_limits()
+            self._original = None
+            self._give_up_control()
+
+    def _give_up_control(self) -> None:
+        """threadpoolctl ignores other threads until the one that set a limit has left a `with` block."""
+        with _blas(per_thread=False).limit(limits=None):
+            pass
+
+
+_SHARED_LIMIT = _SharedLimit()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Keep results independent of the number of cores, and BLAS's idle threads off the kernels' cores."""
-    return cast(AbstractContextManager[object], _native_pools().limit(limits=1, user_api="blas"))
+    with _SHARED_LIMIT, _blas(per_thread=True).limit(limits=1):
+        yield
