@@ -197,3 +197,13 @@ def test_grid_search_in_a_pipeline():
     search = GridSearchCV(pipeline, grid, scoring=xie_beni_scorer, cv=ShuffleSplit(2, random_state=0)).fit(frame)
     assert search.best_params_ == {"fuzzycmeans__n_clusters": 4}
     assert search.best_estimator_.set_output(transform="pandas").fit_transform(frame).columns[0] == "fuzzycmeans0"
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.parametrize("from_memberships", [False, True])
+def test_the_automatic_fuzzifier_keeps_the_final_centres_apart(from_memberships, seed):
+    rng, truth = np.random.default_rng(seed), np.arange(72) % 6
+    X = rng.normal(size=(6, 40))[truth] * 1.2 + rng.normal(size=(72, 40))
+    fitted = FuzzyCMeans(6, init=rng.random((72, 6)) if from_memberships else "k-means++", random_state=0).fit(X)
+    assert adjusted_rand_score(truth, fitted.labels_) == 1
+    assert pdist(fitted.cluster_centers_).min() > 2

@@ -1,6 +1,7 @@
 """Classical fuzzy c-means from start to finish: the fuzzifier, the starts, the descent and prediction."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -103,23 +104,29 @@ def fit(
         rows = rows.astype(np.float64, copy=False)
     objects = prepare(rows, weights, clusters, rng)
 
-    trials = []
-    if m is None:
-        m, first = safe_start(objects, clusters, rng)
-        trials.append(first)
-    if given is None or contested:
-        # Odd starts are huddled round the mean and unfold from there, which finds other optima.
-        trials += [_trial(objects, _seeds(objects, clusters, rng, k % 2 == 1), m) for k in range(len(trials), restarts)]
-        if given is not None:
-            trials.insert(0, _trial(objects, objects.frame.inward(given), m))
-        least = min(trial.cost for trial in trials)
-        centres = next((trial for trial in trials if trial.cost <= least * (1 + 1e-5)), trials[0]).centres
-    else:
-        centres = objects.frame.inward(given)
-    course = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
-    if not math.isfinite(course.cost):
-        raise InputError(OVERFLOW)
-    return Fit(Model(objects.frame, course.centres, m), course, objects)
+    def descend(m: float, first: classical.Course | None = None) -> Fit:
+        if given is None or contested:
+            centres = _best_start(objects, clusters, m, restarts, first, given, rng)
+        else:
+            centres = objects.frame.inward(given)
+        course = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
+        if not math.isfinite(course.cost):
+            raise InputError(OVERFLOW)
+        return Fit(Model(objects.frame, course.centres, m), course, objects)
+
+    if m is not None:
+        return descend(m)
+    seeds = _seeds(objects, clusters, rng)
+    for m, trial in _safe_fuzzifiers(objects, seeds):
+        # A sound trial proves little: another start may find a lower optimum in which the centres coincide.
+        found = descend(m, trial)
+        if not _collapsed(found.model.framed, seeds):
+            break
+        if given is not None and not contested:  # its centres may lie close whatever the fuzzifier
+            crisp = _trial(objects, objects.frame.inward(given), classical.NEARLY_CRISP)
+            if not _collapsed(found.model.framed, crisp.centres):
+                break
+    return found
 
 
 def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.Generator) -> Objects:
@@ -133,17 +140,46 @@ def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.
     return objects
 
 
-def safe_start(objects: Objects, clusters: int, rng: np.random.Generator) -> tuple[float, classical.Course]:
-    """The largest fuzzifier up to 2 at which no two centres fall together, and the trial that showed it."""
-    seeds = _seeds(objects, clusters, rng)
+def safe_fuzzifier(objects: Objects, clusters: int, rng: np.random.Generator) -> float:
+    """The largest fuzzifier up to 2 at which a trial from k-means++ seeds keeps its centres apart."""
+    m, _ = next(_safe_fuzzifiers(objects, _seeds(objects, clusters, rng)))
+    return m
+
+
+def _safe_fuzzifiers(objects: Objects, seeds: Floats) -> Iterator[tuple[float, classical.Course]]:
+    """From 2 downwards, each fuzzifier at which k-means++ seeds stay apart, with its trial. The lowest always comes."""
     for m in _FUZZIFIERS:
         trial = _trial(objects, seeds, m)
-        if separation(trial.centres) >= _COLLAPSED**2 * separation(seeds):
-            break
-    return m, trial
+        if m == _FUZZIFIERS[-1] or not _collapsed(trial.centres, seeds):
+            yield m, trial
+
+
+def _collapsed(centres: Floats, crisp: Floats) -> bool:
+    """Whether two centres have fallen together, judging by those of a crisp clustering."""
+    return separation(centres) < _COLLAPSED**2 * separation(crisp)
+
+
+def _best_start(
+    objects: Objects,
+    clusters: int,
+    m: float,
+    restarts: int,
+    first: classical.Course | None,
+    given: Floats | None,
+    rng: np.random.Generator,
+) -> Floats:
+    """The centres of the trial with the lowest objective. `first` is a k-means++ trial that has been run already."""
+    trials = [first] if first else []
+    # Odd starts are huddled round the mean and unfold from there, which finds other optima.
+    trials += [_trial(objects, _seeds(objects, clusters, rng, k % 2 == 1), m) for k in range(len(trials), restarts)]
+    if given is not None:
+        trials.insert(0, _trial(objects, objects.frame.inward(given), m))
+    least = min(trial.cost for trial in trials)
+    return next((trial for trial in trials if trial.cost <= least * (1 + 1e-5)), trials[0]).centres
 
 
 def _seeds(objects: Objects, clusters: int, rng: np.random.Generator, huddled: bool = False) -> Floats:
+    """k-means++ seeds, moved to the means of their groups or, if `huddled`, drawn in towards the mean of all."""
     seeds = classical.spread_seeds(objects.points, objects.weights, clusters, rng, mend=not huddled)
     if len(seeds) < clusters:  # too few distinct objects, so some centres coincide
         seeds = np.resize(seeds, (clusters, seeds.shape[1]))

@@ -92,7 +92,7 @@ def search(
     if distinct < least:
         raise InputError(f"Only {distinct} distinct objects were found, too few for {least} clusters. Ask for fewer.")
     most = max(least, min(most, distinct // 2 if distinct <= most else most))
-    m = settings.m or fcm.safe_start(objects, (least + most) // 2, rng)[0]
+    m = settings.m or fcm.safe_fuzzifier(objects, (least + most) // 2, rng)
     judge = Judge(objects, m, settings.fitness)
     best, history = _evolve(CODINGS[settings.coding](judge, rng), range(least, most + 1), settings, progress)
 
