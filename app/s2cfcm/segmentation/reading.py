@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from s2cfcm.segmentation.tiff import Layer, is_tiff, tiff_layers, tiff_shapes
 from s2cfcm_common.arrays import Flags
 from s2cfcm_common.errors import InputError
 
 MOST_PIXELS = 150_000_000
 MOST_VALUES = 600_000_000
-_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
 _SMALLER = "Crop it, scale it down, or segment it in pieces."
 
 
@@ -28,7 +29,7 @@ class Picture:
 
 
 def read_picture(paths: Sequence[Path]) -> Picture:
-    """One image, or the bands of several. Each page of a TIFF counts as an image."""
+    """One image, or the bands of several. Each page of a TIFF, and each band beyond its colour, counts as one."""
     _require_room(paths)
     layers = [(path, *layer) for path in paths for layer in _layers(path)]
     first = layers[0][0]
@@ -41,8 +42,10 @@ def read_picture(paths: Sequence[Path]) -> Picture:
             )
         if opaque is not None:
             shown &= opaque
-    stack = np.concatenate([bands for _, bands, _ in layers], axis=2) if len(layers) > 1 else layers[0][1]
-    return Picture(stack, shown, len(layers) > 1)
+    images = [bands for _, bands, _ in layers if bands.shape[2]]  # a mask has no band
+    if not images:
+        raise InputError(f"{first} holds only a mask. Name the image too.")
+    return Picture(np.concatenate(images, axis=2) if len(images) > 1 else images[0], shown, len(images) > 1)
 
 
 def _size(values: NDArray[Any]) -> str:
@@ -65,37 +68,38 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} cannot be read: {cause}. Check the name, and that the file is whole.") from None
 
 
-def _pages(image: Image.Image) -> Iterator[Image.Image]:
-    # Other formats' further frames are animations or previews.
-    for page in range(getattr(image, "n_frames", 1) if image.format == "TIFF" else 1):
-        image.seek(page)
-        yield image
-
-
 def _require_room(paths: Sequence[Path]) -> None:
     """Refuse from the files' headers, before anything is decoded."""
     values = 0
     for path in paths:
-        with _opened(path) as image:
-            for page in _pages(image):
-                values += page.width * page.height * (1 if _is_grey(page) else 3)
-                if page.width * page.height > MOST_PIXELS or values > MOST_VALUES:
-                    raise InputError(
-                        f"{path} ({page.width} × {page.height}) passes the limit of {MOST_PIXELS:,} pixels, "
-                        f"or {MOST_VALUES:,} values over all bands. {_SMALLER}"
-                    )
+        for height, width, bands in _shapes(path):
+            values += height * width * bands
+            if height * width > MOST_PIXELS or values > MOST_VALUES:
+                raise InputError(
+                    f"{path} ({width} × {height}) passes the limit of {MOST_PIXELS:,} pixels, "
+                    f"or {MOST_VALUES:,} values over all bands. {_SMALLER}"
+                )
+
+
+def _shapes(path: Path) -> list[tuple[int, int, int]]:
+    if is_tiff(path):
+        return tiff_shapes(path)
+    with _opened(path) as image:
+        return [(image.height, image.width, 1 if _is_grey(image) else 3)]
 
 
 def _is_grey(image: Image.Image) -> bool:
     return image.mode != "P" and Image.getmodebase(image.mode) == "L"
 
 
-def _layers(path: Path) -> list[tuple[NDArray[Any], Flags | None]]:
-    with _opened(path) as image:
-        return [_decoded(ImageOps.exif_transpose(page)) for page in _pages(image)]
+def _layers(path: Path) -> list[Layer]:
+    if is_tiff(path):
+        return tiff_layers(path)
+    with _opened(path) as image:  # any further frames are animations or previews
+        return [_decoded(ImageOps.exif_transpose(image))]
 
 
-def _decoded(image: Image.Image) -> tuple[NDArray[Any], Flags | None]:
+def _decoded(image: Image.Image) -> Layer:
     """The bands, and which pixels are not wholly transparent."""
     if image.mode[0] in "IF":  # 16 or 32 bits of grey
         values = np.asarray(image)

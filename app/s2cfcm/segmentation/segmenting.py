@@ -97,6 +97,7 @@ def segment_image(
     scale_bands: give each band's range the same weight, for bands in different units.
     """
     bands, shown = _checked(image, mask)
+    bands, origin = _narrowed(bands, shown)
     if clusters == "auto":
         clusters = None
     require(clusters is None or 1 <= clusters <= HIDDEN, "clusters", clusters, f"from 1 to {HIDDEN}, or auto")
@@ -128,7 +129,7 @@ def segment_image(
         seed=rng,
     ).model
     model = replace(model, framed=model.framed[model.framed.sum(1).argsort()])
-    return Segmentation(model.centres * span + low, model, smooth, colours)
+    return Segmentation(model.centres * span + low + origin, model, smooth, colours)
 
 
 def _checked(image: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[Any], Flags]:
@@ -141,10 +142,22 @@ def _checked(image: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[Any], Fl
         raise InputError(f"The mask has shape {shown.shape}; the image needs {bands.shape[:2]}.")
     if bands.dtype.kind == "f":
         shown &= np.isfinite(bands).all(2)
-        bands = np.nan_to_num(bands.astype(np.float32), copy=False)
     if not shown.any():
         raise InputError("Every pixel is transparent or missing, so there is nothing to segment.")
     return bands, shown
+
+
+def _narrowed(bands: NDArray[Any], shown: Flags) -> tuple[NDArray[Any], Floats]:
+    """Bands that float32 can hold, and what was subtracted from each so that its differences survive."""
+    origin = np.zeros(bands.shape[2])
+    if bands.dtype.kind != "f" and bands.dtype.itemsize <= 2:
+        return bands, origin
+    if bands.dtype.kind != "f" or bands.dtype.itemsize > 4:
+        stride = max(1, np.count_nonzero(shown) // _HISTOGRAM_PIXELS)
+        origin = np.median(bands[shown][::stride], axis=0).astype(np.float64)
+    with np.errstate(over="ignore"):
+        narrow = np.subtract(bands, origin, out=np.empty(bands.shape, np.float32), casting="same_kind")
+    return np.nan_to_num(narrow, copy=False), origin
 
 
 def _colours(bands: NDArray[Any], shown: Flags) -> _Colours:
