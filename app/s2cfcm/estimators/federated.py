@@ -124,14 +124,15 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
 
         clusters = fitted.sites[0].model.clusters
         self.sites_ = names
-        self.classes_ = class_values(clusters.class_names, tables, ys)
-        self.cluster_classes_ = clusters.classes
+        classes = class_values(clusters.class_names, tables, ys)
         self.beta_ = np.array(fitted.summary["beta"])
         shared = {name: getattr(self, name) for name in SemiSupervisedFCM().get_params()}
         self._at_sites = [SemiSupervisedFCM(**shared) for _ in names]
         for own, given, table, result in zip(self._at_sites, data.values(), tables, fitted.sites, strict=True):
             record_features(own, given, table)
-            own._keep_result(result, self.classes_)
+            own._keep_result(result, classes)
+        self.classes_ = self._at_sites[0].classes_
+        self.cluster_classes_ = self._at_sites[0].cluster_classes_
         self.memberships_ = [own.memberships_ for own in self._at_sites]
         self.labels_ = [own.labels_ for own in self._at_sites]
         keep_summary(self, fitted.summary)

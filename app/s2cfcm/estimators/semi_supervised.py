@@ -13,6 +13,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.utils.validation import check_is_fitted
 
 from s2cfcm import display
+from s2cfcm.estimators.class_scores import ClassScoresMixin, with_sorted_classes
+from s2cfcm.estimators.forking import fork_safe
 from s2cfcm.estimators.inputs import as_in_a_file, new_objects, record_features
 from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table
 from s2cfcm.estimators.limits import require_memberships_fit, require_tables_fit
@@ -30,7 +32,13 @@ from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables.categories import encode
 
 
-class SemiSupervisedFCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class SemiSupervisedFCM(
+    ClassScoresMixin,
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Fuzzy clustering of one table, guided by whatever labels it has.
 
     Features are standardised, text columns become categories, and missing cells are kept.
@@ -180,6 +188,7 @@ class SemiSupervisedFCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return tags
 
     def _keep_model(self, model: SiteModel, classes: NDArray[Any], schema: Schema | None = None) -> None:
+        model, classes = with_sorted_classes(model, classes)
         self.model_ = model
         self.classes_ = classes
         self.cluster_classes_ = model.clusters.classes
@@ -199,7 +208,7 @@ class SemiSupervisedFCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         require_memberships_fit(table.rows, len(self.cluster_centers_))
         precision = precision_of([table])
         if self._schema:
-            table = as_in_a_file(table, self.model_, self._schema)
+            table = fork_safe(as_in_a_file, table, self.model_, self._schema)
         return self.model_.place(table, precision)
 
     def _decide(self, memberships: Floats) -> NDArray[Any]:
