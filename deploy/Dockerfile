@@ -9,6 +9,8 @@ COPY --from=build /opt/s2cfcm /opt/s2cfcm
 RUN install --directory --owner 10001 --group 10001 /results
 # Kernels are compiled for the processor that runs them, so at the first start and not in the image.
 ENV PATH="/opt/s2cfcm/bin:$PATH" NUMBA_CACHE_DIR=/results/.kernels
+# The kit may be read-only, so revocation lists are remembered here.
+ENV XDG_STATE_HOME=/results/.state
 # A large table needs scratch files on a real disk, and the root may be read-only.
 ENV TMPDIR=/results
 USER 10001:10001

@@ -1,5 +1,6 @@
 """A party's credentials, and what a certificate says about its holder."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,7 +17,8 @@ from s2cfcm_common.settings.deployment import Party
 
 Parsed = TypeVar("Parsed")
 
-_LEAST_SECRET_BYTES = 16
+_MIN_SECRET_BYTES = 16
+_CERTIFICATE_START = b"-----BEGIN CERTIFICATE-----"
 
 
 def read_credential(path: Path, what: str, parse: Callable[[bytes], Parsed]) -> Parsed:
@@ -36,17 +38,37 @@ def read_key(path: Path) -> PrivateKeyTypes:
     return read_credential(path, "unencrypted PEM private key", lambda pem: load_pem_private_key(pem, None))
 
 
-def read_revocations(path: Path, authorities: Sequence[x509.Certificate]) -> x509.CertificateRevocationList:
-    revocations = read_credential(path, "PEM revocation list", x509.load_pem_x509_crl)
-    keys: list[Any] = [authority.public_key() for authority in authorities if authority.subject == revocations.issuer]
-    if not any(map(revocations.is_signature_valid, keys)):
+def read_revocation_lists(path: Path) -> list[x509.CertificateRevocationList]:
+    """Every list in a file, whoever signed it."""
+
+    def parse(content: bytes) -> list[x509.CertificateRevocationList]:
+        # Split at any start of a block, so that a file cut short within a later list fails as a whole.
+        blocks = re.split(rb"(?=-----BEGIN)", content)[1:]
+        lists = [x509.load_pem_x509_crl(block) for block in blocks if not block.startswith(_CERTIFICATE_START)]
+        if not lists:
+            raise ValueError("holds no list")
+        return lists
+
+    return read_credential(path, "PEM revocation list", parse)
+
+
+def read_revocations(path: Path, authorities: Sequence[x509.Certificate]) -> list[x509.RevokedCertificate]:
+    """The entries of the lists that these authorities signed. There must be such a list."""
+    lists = read_revocation_lists(path)
+    own = [listed for listed in lists if any(signed_by(listed, authority) for authority in authorities)]
+    if not own:
         raise InputError(f"{path}: is another authority's revocation list. Copy it from this federation's kit.")
-    return revocations
+    return [entry for listed in own for entry in listed]
+
+
+def signed_by(listed: x509.CertificateRevocationList, authority: x509.Certificate) -> bool:
+    key: Any = authority.public_key()
+    return listed.issuer == authority.subject and listed.is_signature_valid(key)
 
 
 def read_id_secret(path: Path) -> bytes:
     def parse(content: bytes) -> bytes:
-        if len(content.strip()) < _LEAST_SECRET_BYTES:
+        if len(content.strip()) < _MIN_SECRET_BYTES:
             raise ValueError("too short to be a secret")
         return content.strip()
 
@@ -84,7 +106,7 @@ class Credentials:
         chain = read_certificates(party.certificate)
         if read_key(party.key).public_key() != chain[0].public_key():
             raise InputError(f"{party.key}: is not the key of {party.certificate}. Take both from one kit.")
-        issuers = [authority for authority in authorities if _issued_by(chain[-1], authority)]
+        issuers = [authority for authority in authorities if issued_by(chain[-1], authority)]
         if not issuers:
             raise InputError(f"{party.certificate}: was not issued by {party.authority}. Take both from one kit.")
         for cause in filter(None, map(out_of_date, chain)):
@@ -108,7 +130,7 @@ class Credentials:
         raise InputError(f"{self.path}: names no host, so it is not a coordinator's. Use the coordinator's kit.")
 
 
-def _issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+def issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(authority)
     except (ValueError, TypeError, InvalidSignature):

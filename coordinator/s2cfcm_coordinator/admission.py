@@ -8,12 +8,23 @@ import grpc
 from cryptography import x509
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.identity import Credentials, name_of, out_of_date, read_certificates, read_revocations
+from s2cfcm_common.identity import (
+    Credentials,
+    issued_by,
+    name_of,
+    out_of_date,
+    read_certificates,
+    read_revocation_lists,
+    read_revocations,
+)
 from s2cfcm_common.logs import log
+from s2cfcm_common.revocations import Revocations, serials_in
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_coordinator.server import NotAdmittedError
 
-_parsed = lru_cache(maxsize=4096)(x509.load_pem_x509_certificate)
+_MAX_CALLERS = 4096  # whose chains are remembered
+
+_parsed = lru_cache(_MAX_CALLERS)(x509.load_pem_x509_certificates)
 
 
 def server_credentials(own: Credentials) -> grpc.ServerCredentials:
@@ -24,31 +35,68 @@ def server_credentials(own: Credentials) -> grpc.ServerCredentials:
 class Admission:
     def __init__(self, settings: CoordinatorSettings) -> None:
         self._path = settings.revoked
-        self._authorities = read_certificates(settings.authority)
+        self._trusted = read_certificates(settings.authority)
+        self._authorities = self._trusted + read_certificates(settings.certificate)[1:]
         self._lock = threading.Lock()
+        self._refusal = lru_cache(_MAX_CALLERS)(self._judge)
         self._version = self._stamp()
-        self._revocations = read_revocations(self._path, self._authorities)
+        self._revocations = Revocations(self._path)
+        read_revocations(self._path, self._authorities)  # which refuses another federation's file
+        self._read_lists()
 
     def identify(self, context: grpc.ServicerContext) -> str:
-        certificate = _parsed(next(iter(context.auth_context()["x509_pem_cert"])))
+        peer = context.auth_context()
+        shown = b"\n".join([*peer["x509_pem_cert"], *peer.get("x509_pem_cert_chain", ())])
+        certificate = _parsed(shown)[0]
         name = name_of(certificate.subject)
-        if cause := out_of_date(certificate):
+        with self._lock:
+            self._refresh()
+            cause = out_of_date(certificate) or self._refusal(shown)
+        if cause:
             raise NotAdmittedError(cause, name)
-        if self.revocations().get_revoked_certificate_by_serial_number(certificate.serial_number):
-            raise NotAdmittedError(f"the certificate of {name!r} has been revoked", name)
         return name
 
-    def revocations(self) -> x509.CertificateRevocationList:
-        """The list on disk, or the last sound one while that is missing or half copied."""
+    def revocations(self) -> Revocations:
+        """The lists on disk, and all that were there before."""
         with self._lock:
-            if (version := self._stamp()) != self._version:
-                self._version = version
-                try:
-                    self._revocations = read_revocations(self._path, self._authorities)
-                    log("read a new revocation list", revoked=len(self._revocations))
-                except InputError as error:
-                    log("keeping the last revocation list", logging.ERROR, cause=str(error))
+            self._refresh()
             return self._revocations
+
+    def _judge(self, shown: bytes) -> str | None:
+        """Why the holder of this PEM chain is refused, if it is."""
+        certificate, *intermediates = _parsed(shown)
+        name = name_of(certificate.subject)
+        chain = _with_issuers(certificate, [*intermediates, *self._trusted])
+        if not any(link in self._trusted for link in chain):
+            return f"the certificate of {name!r} cannot be traced to the authority"
+        revoked = self._revocations.first_revoked(chain)
+        if revoked is None:
+            return None
+        if revoked == certificate:
+            return f"the certificate of {name!r} has been revoked"
+        return f"the certificate of {name!r} rests on {name_of(revoked.subject)!r}, which has been revoked"
+
+    def _refresh(self) -> None:
+        if (version := self._stamp()) == self._version:
+            return
+        self._version = version
+        try:
+            self._read_lists()
+            read_revocations(self._path, self._authorities)
+            log("read a new revocation list", revoked=len(self._revocations))
+        except InputError as error:  # missing, half copied or another federation's
+            log("keeping the last revocation list", logging.ERROR, cause=str(error))
+
+    def _read_lists(self) -> None:
+        lists = read_revocation_lists(self._path)
+        self._revocations.add(lists)
+        self._refusal.cache_clear()
+        if lacking := len(self._revocations) - len(serials_in(lists)):
+            log("the revocation list lacks earlier revocations, which still hold", logging.WARNING, lacking=lacking)
+        try:
+            self._revocations.save()
+        except InputError as error:
+            log("revocations will not outlast a restart", logging.ERROR, cause=str(error))
 
     def _stamp(self) -> tuple[int, ...]:
         try:
@@ -56,3 +104,13 @@ class Admission:
         except OSError:
             return ()
         return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _with_issuers(certificate: x509.Certificate, candidates: list[x509.Certificate]) -> list[x509.Certificate]:
+    """A certificate and all above it, by every path: gRPC does not say which one it verified."""
+    chain = [certificate]
+    for link in chain:  # which grows meanwhile
+        for candidate in candidates:
+            if candidate not in chain and issued_by(link, candidate):
+                chain.append(candidate)
+    return chain

@@ -14,7 +14,16 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.identity import name_of, out_of_date, read_certificates, read_credential, read_key, read_revocations
+from s2cfcm_common.identity import (
+    name_of,
+    out_of_date,
+    read_certificates,
+    read_credential,
+    read_key,
+    read_revocation_lists,
+    read_revocations,
+)
+from s2cfcm_common.revocations import Revocations
 from s2cfcm_common.storage import whole_file, whole_files, write_private
 
 PEM = serialization.Encoding.PEM
@@ -62,9 +71,19 @@ def is_adopted(folder: Path) -> bool:
     return (folder / _KEY_PATH).exists()
 
 
-def revocations(folder: Path) -> x509.CertificateRevocationList:
-    """An authority's list, which can be read without its key."""
-    return read_revocations(folder / "revoked.pem", read_certificates(folder / "authority.pem"))
+def revocations(folder: Path) -> dict[int, x509.RevokedCertificate]:
+    """All that an authority has revoked, by serial number. This can be read without its key."""
+    path = folder / "revoked.pem"
+    certificate = read_certificates(folder / "authority.pem")[0]
+    listed = {entry.serial_number: entry for entry in read_revocations(path, [certificate])}
+    return Revocations(path).entries(certificate) | listed
+
+
+def remember_revocations(path: Path) -> None:
+    """Have the lists in a file hold even after it is replaced."""
+    seen = Revocations(path)
+    seen.add(read_revocation_lists(path))
+    seen.save()
 
 
 @dataclass(frozen=True)
@@ -91,6 +110,7 @@ class Authority:
                 certificate = builder.sign(key, hashes.SHA256())
             (draft / "authority.pem").write_bytes(certificate.public_bytes(PEM))
             cls.open(draft)._publish(list(revoked))
+        remember_revocations(folder / "revoked.pem")
         if own:
             (folder / "authority.key").unlink(missing_ok=True)
         return cls.open(folder)
@@ -133,10 +153,11 @@ class Authority:
         serials = {int(path.stem, 16) for path in (self.folder / "issued" / name).glob("*.pem")}
         if not serials:
             raise InputError(f"No certificate has been issued to a site named {name!r}. Check the name.")
-        earlier = list(revocations(self.folder))
-        serials -= {entry.serial_number for entry in earlier}
+        earlier = revocations(self.folder)
         now = datetime.now(UTC)
-        self._publish(earlier + [x509.RevokedCertificateBuilder(serial, now).build() for serial in serials])
+        added = [x509.RevokedCertificateBuilder(serial, now).build() for serial in serials - earlier.keys()]
+        self._publish([*earlier.values(), *added])
+        remember_revocations(self.folder / "revoked.pem")
 
     def _publish(self, revoked: list[x509.RevokedCertificate]) -> None:
         now = datetime.now(UTC)

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import textwrap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,7 @@ from s2cfcm.deployment.authority import (
     Authority,
     is_adopted,
     new_key,
+    remember_revocations,
     requested_key,
     revocations,
     signing_request,
@@ -123,7 +125,7 @@ class Kits:
             )
         coordinators_key = _requested(COORDINATOR, request)
         keys = {site: key for site in self._roster() if (key := self._unrevoked_key(self._kit(site)))}
-        Authority.found(folder, own_authority, list(revocations(folder)))
+        Authority.found(folder, own_authority, list(revocations(folder).values()))
         for site, key in keys.items():
             self._certify(site, key, days)
         self._hand_over_revocations()
@@ -154,12 +156,16 @@ class Kits:
 
     def _unrevoked_key(self, kit: Path) -> Any:
         last = read_certificates(kit / "certificate.pem")[0]
-        revoked = revocations(self.folder / "authority").get_revoked_certificate_by_serial_number(last.serial_number)
+        revoked = last.serial_number in revocations(self.folder / "authority")
         return None if revoked else last.public_key()
 
     def _hand_over_revocations(self) -> None:
-        with whole_file(self._kit(None) / "revoked.pem") as draft:
+        path = self._kit(None) / "revoked.pem"
+        with suppress(InputError):  # a missing or damaged file has nothing to lose
+            remember_revocations(path)  # its owner may have added other authorities' lists
+        with whole_file(path) as draft:
             shutil.copyfile(self.folder / "authority" / "revoked.pem", draft)
+        remember_revocations(path)
 
     def _coordinator(self) -> CoordinatorSettings:
         return load(self._kit(None) / FILES[CoordinatorSettings], CoordinatorSettings)
