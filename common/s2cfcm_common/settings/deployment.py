@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -46,7 +46,7 @@ class CoordinatorSettings(Party, Method):
     listen: Address
     """The address to bind, which need not be the one that sites dial."""
     revoked: FilePath = Path("revoked.pem")
-    """The authority's revocation list. It is read again whenever it changes."""
+    """One or more revocation lists, read again whenever the file changes. A revocation is never forgotten."""
     deadline: PositiveFloat = 600.0
     """How many seconds to wait for a site's reply, before stopping in a way that --resume can go on from."""
     quorum: PositiveInt | None = None
@@ -62,6 +62,21 @@ class CoordinatorSettings(Party, Method):
 
 
 class SiteSettings(Party, TableSettings):
+    # Keys that limit what leaves a site. Left empty, they are refused rather than given their defaults.
+    LIMITS: ClassVar[tuple[str, ...]] = (
+        "features",
+        "policy",
+        "policy.layouts",
+        "policy.max_rounds",
+        "policy.min_change",
+        "policy.min_support",
+        "schema",
+        "schema.id",
+        "schema.ignore",
+        "schema.label",
+        "schema.scales",
+    )
+
     coordinator: Address
     """The address to dial. It must be one that the coordinator's certificate names."""
     data: FilePath

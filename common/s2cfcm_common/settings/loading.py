@@ -19,6 +19,7 @@ MOST_VALUES = 200_000
 MOST_DEPTH = 20
 MOST_MISTAKES = 100
 _MOST_QUOTED = 80
+_EMPTIED_LIMIT = "is empty, and its default may allow more than you meant. Give a value, or remove the key."
 
 
 def beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -44,6 +45,7 @@ class Document:
         self.values = 0
         self.origins: dict[Place, str] = {}
         self.mistakes: list[str] = []
+        self.emptied: set[Place] = set()  # keys written with no value, which are left out of `data`
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -71,12 +73,15 @@ class Document:
             for depth in range(1, len(place)):
                 self.origins.setdefault(place[:depth], f"--set {override}")
             self.origins[place] = f"--set {override}"
+            self.emptied = {key for key in self.emptied if key[: len(place)] != place}
             assign(self.data, key.strip(), self._parse(value, place, f"--set {override}"))
         return self
 
     def validate(self, kind: type[Loaded], folder: Path = Path()) -> Loaded:
         settings, found = attempt(self.data, kind, folder)
-        if settings is None or self.mistakes:
+        limits = map(place_of, getattr(kind, "LIMITS", ()))
+        found |= {place: _EMPTIED_LIMIT for place in limits if place in self.emptied}
+        if settings is None or found or self.mistakes:
             raise refusal([*self.mistakes, *(self.describe(place, cause) for place, cause in found.items())])
         return settings
 
@@ -124,6 +129,8 @@ class Document:
                 continue
             self.origins[*place, name] = where
             mapping[name] = self._plain(value, (*place, name), origin)
+            if mapping[name] is None:
+                self.emptied.add((*place, name))
         return {name: value for name, value in mapping.items() if value is not None}
 
 
