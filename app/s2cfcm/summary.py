@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from s2cfcm_common.objective.scale import coordinate_names, means_and_units
+from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State

@@ -11,7 +11,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.objective.validity import ValiditySums, indices
-from s2cfcm_common.protocol.messages import Clusters, Feature, Receipt, Request
+from s2cfcm_common.features import Feature
+from s2cfcm_common.protocol.messages import Clusters, Receipt, Request
 from s2cfcm_common.settings.method import Method
 
 

@@ -9,33 +9,39 @@ from typing import Any, Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.kernels import passes
-from s2cfcm_common.kernels.marginal import marginalise
+from s2cfcm_common.features import Variable
+from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
+from s2cfcm_site.scorers import LinearScorer, MixtureScorer
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import means_and_units, width
-from s2cfcm_common.protocol.messages import Clusters, Feature
+from s2cfcm_common.features import means_and_units, width
+from s2cfcm_common.features import Feature
+from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import Archive
-from s2cfcm_site.preparing.encoding import Encoded, encode
+from s2cfcm_site.preparing.encoding import Encoded, columns_of, encode
 from s2cfcm_site.tables import Coded, Table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 
-ARCHIVE = Archive("model", format=1, remedy="Name a model.npz from a run's results.")
-_ARRAYS = ("centres", "coefficients", "bias", "precision")
+ARCHIVE = Archive("model", format=2, remedy="Name a model.npz from a run's results.")
 
 
 @dataclass(frozen=True)
 class SiteModel:
-    """Memberships ∝ exp(x · coefficients + bias), for x on the scale of `features`."""
-
-    features: tuple[Feature, ...]
+    features: tuple[Feature, ...]  # the columns that it reads, and the scale of `centres`
     clusters: Clusters
     centres: Floats  # (clusters, features)
-    coefficients: Floats  # (clusters, features)
-    bias: Floats  # (clusters,)
-    precision: Floats  # (features, features): what lets missing cells be left out
+    scorer: LinearScorer | MixtureScorer
+
+    @classmethod
+    def of_mixture(
+        cls, features: Sequence[Feature], variables: Sequence[Variable], classes: Sequence[str], predictor: Predictor
+    ) -> Self:
+        mixture = predictor.mixture
+        clusters = Clusters(tuple(classes), np.arange(mixture.clusters))
+        centres = mixture_profiles(features, variables, mixture)
+        return cls(tuple(features), clusters, centres, MixtureScorer(tuple(variables), predictor))
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -44,17 +50,17 @@ class SiteModel:
         spare = range(1, int(self.clusters.classes.max()) + 2 - len(named))
         return named + tuple(f"unlabelled group {number}" for number in spare)
 
-    def memberships(self, encoded: Encoded, pull: float = 0.0) -> Floats:
+    def encode(self, table: Table, precision: str = "float64") -> Encoded:
+        columns_of(table, self.features)  # each must be there, even one that the scorer has no use for
+        return encode(table, self.scorer.features, precision)
+
+    def memberships(self, encoded: Encoded) -> Floats:
         """(objects, clusters). Missing cells add nothing to an object's distance."""
-        model = passes.Softmax(self.coefficients, self.bias, self.clusters.classes, pull)
-        found = passes.memberships(encoded.tiles, model)
-        if encoded.missing is not None:
-            marginalise(encoded.tiles, encoded.missing, model, self.precision, found)
-        return found
+        return self.scorer.memberships(encoded)
 
     def place(self, table: Table, precision: str = "float64") -> Floats:
         """The memberships of new objects."""
-        return self.memberships(encode(table, self.features, precision))
+        return self.memberships(self.encode(table, precision))
 
     def class_memberships(self, memberships: Floats) -> Floats:
         """(objects, classes): the sum over each class's clusters."""
@@ -87,26 +93,23 @@ class SiteModel:
             "class_names": self.clusters.class_names,
             "schema": schema.model_dump(mode="json", exclude_defaults=True),
         }
-        arrays = {name: getattr(self, name) for name in _ARRAYS}
-        ARCHIVE.write(path, about=json.dumps(about), classes=self.clusters.classes, **arrays)
+        # A linear model is all that format 1 holds, so readers of that format keep opening it.
+        archive = replace(ARCHIVE, format=1) if isinstance(self.scorer, LinearScorer) else ARCHIVE
+        arrays = {"classes": self.clusters.classes, "centres": self.centres} | self.scorer.arrays()
+        archive.write(path, about=json.dumps(about), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> tuple[Self, Schema]:
         """A saved model, and the schema that its table was read with."""
         with ARCHIVE.reading(path) as saved:
             about = json.loads(str(saved["about"]))
+            features, centres = stored_features(about["features"]), saved["centres"]
             clusters = Clusters(tuple(about["class_names"]), saved["classes"])
-            model = cls(stored_features(about["features"]), clusters, **{name: saved[name] for name in _ARRAYS})
-            model._check_shapes()
-            return model, Schema.model_validate(about["schema"])
-
-    def _check_shapes(self) -> None:
-        clusters, features = len(self.clusters.classes), sum(map(width, self.features))
-        found = (self.centres.shape, self.coefficients.shape, self.bias.shape, self.precision.shape)
-        if found != ((clusters, features), (clusters, features), (clusters,), (features, features)):
-            raise ValueError("the arrays do not fit together")
-        if any(np.isnan(getattr(self, name)).any() for name in _ARRAYS):
-            raise ValueError("the arrays are not numbers")
+            scorer = LinearScorer.of(features, saved) if saved["format"] == 1 else MixtureScorer.of(saved)
+            shape = len(clusters.classes), sum(map(width, features))
+            if centres.shape != shape or len(scorer.prototypes) != len(centres) or np.isnan(centres).any():
+                raise ValueError("the arrays do not fit together")
+            return cls(features, clusters, centres, scorer), Schema.model_validate(about["schema"])
 
 
 def stored_features(entries: Sequence[dict[str, Any]]) -> tuple[Feature, ...]:

@@ -1,8 +1,11 @@
 """What a run leaves at a site."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.tiles import Tiles
@@ -13,6 +16,7 @@ from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
 
 MODEL_FILE = "model.npz"
+PRIVACY_FILE = "privacy.json"
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class SiteResult:
     table: Table  # for its ids and labels
     model: SiteModel
     memberships: Floats  # (objects, clusters), in the table's order
-    tiles: Tiles  # the objects on the model's scale
+    tiles: Tiles  # the objects on the scale of the model's scorer
+    privacy: Mapping[str, Any] | None = None  # from a deployed site's ledger
 
     @cached_property
     def predicted(self) -> Coded | None:
@@ -35,3 +40,5 @@ class SiteResult:
         self.write_memberships(folder / "memberships.csv")
         self.model.save(folder / MODEL_FILE, schema)
         survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
+        if self.privacy:
+            (folder / PRIVACY_FILE).write_text(json.dumps(self.privacy, indent=1) + "\n", encoding="utf-8")

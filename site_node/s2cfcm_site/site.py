@@ -2,21 +2,30 @@
 
 import hmac
 import re
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
+from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_common.protocol import messages
-from s2cfcm_common.protocol.messages import Conclude, Describe, Description, Refusal, Reply, Request
+from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Refusal, Reply, Request
+from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_site.door import release
-from s2cfcm_site.preparing.describing import describe_features, level_counts
-from s2cfcm_site.rounds.columns import ColumnsHalf
-from s2cfcm_site.rounds.receipt import Finished
-from s2cfcm_site.rounds.rows import RowsHalf
-from s2cfcm_site.services.consulted import consulted
+from s2cfcm_site import answers, description
+from s2cfcm_site.answers.workspace import Workspace
+from s2cfcm_site.audit import log_reply
+from s2cfcm_site.columns.answers import ColumnsSite, Finished
+from s2cfcm_site.disclosure import Disclosure
+from s2cfcm_site.fingerprints import digest_and_order
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import Signer, SimulatedSigner
 from s2cfcm_site.source import Premises
 from s2cfcm_site.tables import Table
 
 _RUN_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{0,63}")  # it becomes a folder's
+_TOOLS = {"mountain": "mountain", "genetic": "search"}
 
 
 class PrivateInputError(InputError):
@@ -24,22 +33,38 @@ class PrivateInputError(InputError):
 
 
 class Site:
-    """Set-up requests build a site's state. A round changes nothing, so repeating one repeats its reply.
+    """Set-up requests build a site's state. Any other changes nothing, so repeating it repeats its reply.
 
-    `secret` keys the hashes of ids, and the table's fingerprint. `scheduler` is that of the site's Dask cluster.
+    `secret` is the one that all sites share. `scheduler` is that of the site's Dask cluster. `salt` varies the noise.
     """
 
-    def __init__(self, premises: Premises, policy: Policy, secret: bytes, scheduler: str | None = None) -> None:
+    def __init__(
+        self,
+        premises: Premises,
+        policy: Policy,
+        secret: bytes,
+        signer: Signer,
+        ledger: Ledger,
+        scheduler: str | None = None,
+        salt: bytes = b"",
+    ) -> None:
         self._premises, self._policy, self._secret = premises, policy, secret
-        self._scheduler = scheduler
+        self._signer, self._ledger, self._scheduler, self._salt = signer, ledger, scheduler, salt
         self.run, self.rounds = "", 0
-        self._half: RowsHalf | ColumnsHalf | None = None
+        self._rows: tuple[Workspace, Disclosure] | None = None
+        self._columns: ColumnsSite | None = None
         self._min_support = policy.min_support
         self._set_up: dict[int, Reply] = {}
 
+    @classmethod
+    def simulated(cls, name: str, premises: Premises, policy: Policy, secret: bytes, seed: int = 0) -> Self:
+        """One user owns all of a simulation, so its noise is keyed by the seed and the tables, and can be repeated."""
+        ledger = Ledger(subkey(b"a simulation", name.encode()))
+        return cls(premises, policy, secret, SimulatedSigner(name, secret), ledger, salt=f"seed {seed}".encode())
+
     @property
     def busy(self) -> bool:
-        return self._half is not None
+        return bool(self._rows or self._columns)
 
     def hello(self) -> Reply:
         return self._release(messages.Hello(), "", 0)
@@ -47,13 +72,13 @@ class Site:
     def answer(self, exchange: int, request: Request) -> Reply:
         if isinstance(request, Describe) and request.run != self.run:
             self._begin(request)
-        if not isinstance(request, messages.SetUp):
+        if not messages.is_set_up(request):
             reply = self._handle(request)
         elif (known := self._set_up.get(exchange)) is None:  # else the coordinator is briefing a new stream
             reply = self._set_up[exchange] = self._handle(request)
         else:
             reply = known
-        return self._release(reply, self.run, exchange)
+        return self._release(reply, self.run, exchange, request)
 
     def refuse(self, exchange: int, error: Exception) -> Reply:
         """Forget the run's state, and say why in words that may leave."""
@@ -63,13 +88,15 @@ class Site:
         reason = str(error) if public else f"{cause}. Its own log says why."
         return self._release(Refusal(reason, isinstance(error, InputError)), self.run, exchange)
 
-    def _release(self, reply: Reply, run: str, exchange: int) -> Reply:
-        return release(reply, self._policy, self._premises.audit(run), run, exchange)
+    def _release(self, reply: Reply, run: str, exchange: int, request: Request | None = None) -> Reply:
+        if audit := self._premises.audit(run):
+            log_reply(audit, run, exchange, request, reply)
+        return reply
 
     def _forget(self) -> None:
-        if isinstance(self._half, RowsHalf):
-            self._half.close()
-        self._half, self._set_up = None, {}
+        if self._rows:
+            self._rows[0].close()
+        self._rows, self._columns, self._set_up = None, None, {}
 
     def _begin(self, request: Describe) -> None:
         if not _RUN_NAME.fullmatch(request.run):
@@ -81,7 +108,9 @@ class Site:
         if isinstance(request, Describe):
             return self._describe(request)
         if isinstance(request, Conclude):
-            if self._half:
+            if self._rows:
+                self._ledger.save()
+            if self.busy and request.summary:
                 self._premises.conclude(self.run, request.summary)
             self._forget()
             return messages.Farewell()
@@ -91,27 +120,26 @@ class Site:
                 f"This site answers at most {self._policy.max_rounds} rounds in a run (its policy.max_rounds). "
                 "Loosen the tolerance, or ask the site to raise its limit."
             )
-        if isinstance(request, messages.Consult):
-            return self._consult(request)
-        if isinstance(self._half, RowsHalf) and isinstance(request, messages.RowsRequest):  # noqa: SIM114
-            reply = self._half.answer(request)
-        elif isinstance(self._half, ColumnsHalf) and isinstance(request, messages.ColumnsRequest):
-            reply = self._half.answer(request)
-        else:
+        if self._rows and isinstance(request, Ask):
+            return self._answer(request, *self._rows)
+        if not (self._columns and isinstance(request, messages.ColumnsRequest)):
             raise RunError(f"The coordinator sent {type(request).__name__} outside a run of that layout.")
+        reply = self._columns.answer(request)
         if not isinstance(reply, Finished):
             return reply
         self._premises.deliver(self.run, reply.result)
-        return reply.receipt
+        sizes = reply.receipt.sizes
+        return replace(reply.receipt, sizes=np.where(sizes < self._min_support, 0, sizes))
 
-    def _consult(self, request: messages.Consult) -> messages.Prototypes:
-        """A run's only round, so that its groups cannot be set against other sums from the same run."""
-        if request.tool not in self._policy.services:
-            raise InputError(f"This site does not offer {request.tool} to the coordinator (its policy.services).")
-        if not isinstance(self._half, RowsHalf) or self.rounds > 1:
-            raise RunError("The coordinator sent Consult out of turn.")
-        self._half = None
-        return consulted(self._load()[0], request, self._min_support)
+    def _answer(self, ask: Ask, workspace: Workspace, disclosure: Disclosure) -> messages.Answer:
+        for question in ask.questions:
+            if isinstance(question.query, ToolGroups) and (tool := _TOOLS[question.query.init]) not in self._policy.services:
+                raise InputError(f"This site does not offer {tool} to the coordinator (its policy.services).")
+        answer = disclosure.answer(ask, lambda question: answers.compute(workspace, question), workspace.table.rows)
+        notes, result = workspace.take_notes(), workspace.take_result()
+        if result:
+            self._premises.deliver(self.run, replace(result, privacy=disclosure.report() if self._ledger.path else None))
+        return answer if disclosure.budget else replace(answer, notes=notes)
 
     def _load(self) -> tuple[Table, bytes]:
         try:
@@ -120,21 +148,28 @@ class Site:
             raise PrivateInputError(str(error)) from None
 
     def _describe(self, request: Describe) -> Description:
-        if self._half:
+        if self.busy:
             raise RunError("The coordinator sent Describe twice in one run.")
         if request.layout not in self._policy.layouts:
             raise InputError(f"This site does not take part in the {request.layout} layout (its policy.layouts).")
+        if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
+            raise InputError("This site has a privacy budget (policy.epsilon), which the columns layout cannot keep.")
         table, digest = self._load()
         min_support = self._min_support = max(self._policy.min_support, request.min_support)
         if request.layout == "rows":
-            self._half = RowsHalf(table, request.precision, min_support, self._scheduler)
-        else:
-            self._half = ColumnsHalf(table, request.precision, min_support, self._secret)
-        return Description(
-            objects=table.rows,
-            features=describe_features(table, min_support) if request.layout == "rows" else (),
-            classes=table.labels.levels if table.labels else (),
-            labelled=tuple(level_counts(table.labels)) if table.labels else (),
-            notes=table.notes,
-            fingerprint=hmac.digest(self._secret, digest + f"{self.run} {min_support}".encode(), "sha256").hex(),
-        )
+            return self._describe_rows(request, table, digest)
+        self._columns = ColumnsSite(table, request.precision, min_support, self._secret)
+        fingerprint = hmac.digest(self._secret, digest + f"{self.run} {min_support}".encode(), "sha256").hex()
+        return replace(description.for_columns(table, min_support), fingerprint=fingerprint)
+
+    def _describe_rows(self, request: Describe, table: Table, source_digest: bytes) -> Description:
+        if self._policy.min_change:
+            self._ledger.admit(table, self._policy.min_change)
+        noisy = self._policy.noise or request.noise or self._policy.epsilon or request.epsilon
+        version, order = digest_and_order(table) if noisy else (b"", None)
+        disclosure = Disclosure(request, self._policy, self._ledger, self._signer, version, self._salt)
+        described = disclosure.describe(table, source_digest)
+        # A simulation's shared secret is random, and its runs must repeat.
+        sketch_key = subkey(b"" if self._salt else self._secret, b"classes", self._salt or self.run.encode())
+        self._rows = Workspace(table, request.precision, disclosure, order, sketch_key, self._scheduler), disclosure
+        return described

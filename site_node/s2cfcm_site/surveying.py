@@ -6,7 +6,7 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective.scale import coordinate_names, means_and_units
+from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.overview import CLEAR, Doubt, Overview, Points, Profiles
 from s2cfcm_site.tables import Table
@@ -92,8 +92,9 @@ def _project(rows: Floats, model: SiteModel, sizes: Integers) -> tuple[Floats, b
     """
     rows = rows - rows.mean(0)
     shares = sizes / sizes.sum()
-    centres = np.sqrt(shares)[:, None] * (model.centres - shares @ model.centres)
-    directions = model.precision @ centres.T
+    prototypes = model.scorer.prototypes
+    centres = np.sqrt(shares)[:, None] * (prototypes - shares @ prototypes)
+    directions = model.scorer.directions(centres).T
     spreads, mixes = np.linalg.eigh(centres @ directions)
     best = [k for k in np.argsort(-spreads)[:2] if spreads[k] > _NEGLIGIBLE * max(spreads.max(), _NEGLIGIBLE)]
     axes = [rows @ (directions @ mixes[:, k]) / np.sqrt(spreads[k]) for k in best]

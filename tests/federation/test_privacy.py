@@ -7,7 +7,7 @@ import pytest
 
 from federations import blobs, tapped
 from s2cfcm import RunError
-from s2cfcm_common.objective.scale import means_and_units
+from s2cfcm_common.features import means_and_units
 from s2cfcm_common.protocol.messages import Description, Memberships, Moments, Prototypes, RowsReply, Summed, parts
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.door import release

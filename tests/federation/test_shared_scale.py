@@ -3,7 +3,7 @@
 import pytest
 
 from s2cfcm_common.objective.scale import shared_scale
-from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.features import Feature
 
 
 def merged(*moments):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from s2cfcm import InputError, RunError
-from s2cfcm_common.protocol.messages import Consult, Describe, Description, Feature, Judge, Prepare, Prototypes
+from s2cfcm_common.features import Feature
+from s2cfcm_common.protocol.messages import Consult, Describe, Description, Judge, Prepare, Prototypes
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.door import release

@@ -7,7 +7,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from s2cfcm.report.records import read_overview
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.protocol.messages import Clusters, Feature
+from s2cfcm_common.features import Feature
+from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.surveying import DOUBTS, SAMPLE, survey
 from s2cfcm_site.tables import Coded, Table

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.objective.scale import means_and_units
+from s2cfcm_common.features import means_and_units
 from s2cfcm_common.protocol.codec import decode, encode
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_common.protocol.messages import Conclude, Consult, Describe

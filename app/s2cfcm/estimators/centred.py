@@ -12,8 +12,8 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_site.tables import Coded, table_from_data
-from s2cfcm_site.toolbox.fcm import Model
-from s2cfcm_site.toolbox.objects import checked
+from s2cfcm_common.clustering.fcm import Model
+from s2cfcm_common.clustering.objects import checked
 
 _PRECISIONS = (np.float64, np.float32)
 

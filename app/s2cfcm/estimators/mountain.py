@@ -9,11 +9,11 @@ from pydantic import Field
 from s2cfcm.estimators.centred import Centred, weights_of
 from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.arrays import Floats
-from s2cfcm_site.toolbox.fcm import Model
-from s2cfcm_site.toolbox.lattice import lattice_peaks
-from s2cfcm_site.toolbox.mountains import Peaks
-from s2cfcm_site.toolbox.objects import Frame
-from s2cfcm_site.toolbox.subtractive import EXACT_OBJECTS, SQUASH, subtractive_peaks
+from s2cfcm_common.clustering.fcm import Model
+from s2cfcm_common.clustering.lattice import lattice_peaks
+from s2cfcm_common.clustering.mountains import Peaks
+from s2cfcm_common.clustering.objects import Frame
+from s2cfcm_common.clustering.subtractive import EXACT_OBJECTS, SQUASH, subtractive_peaks
 
 
 class _Peaked(Centred):

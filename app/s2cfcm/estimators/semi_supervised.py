@@ -22,7 +22,7 @@ from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import coordinate_names
+from s2cfcm_common.features import coordinate_names
 from s2cfcm_common.settings.method import Init, Metric
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file

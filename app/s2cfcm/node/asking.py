@@ -6,7 +6,8 @@ from typing import Any, cast
 
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
-from s2cfcm_common.objective.scale import coordinate_names, means_and_units, shared_scale
+from s2cfcm_common.features import coordinate_names, means_and_units
+from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol.messages import Conclude, Consult, Describe, Description, Prototypes
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.settings.policy import Tool

@@ -54,6 +54,25 @@ def tails(cells: Floats, low: float, high: float) -> tuple[Integers, Floats]:
 
 
 @kernel
+def power_sums(cells: Floats, weights: Floats, mean: float, unit: float, clip: float) -> Floats:
+    """Weighted sums over the cells that are present: of 1, z, z² and z³, and of the whole numbers among them."""
+    sums = np.zeros((5, TILE))
+    for start in range(0, len(cells), TILE):
+        some, weighing = cells[start : start + TILE], weights[start : start + TILE]
+        for k in range(len(some)):
+            present = some[k] == some[k]
+            weight = weighing[k] if present else 0.0
+            z = min(max((some[k] - mean) / unit, -clip), clip) if present else 0.0
+            sums[0, k] += weight
+            sums[1, k] += weight * z
+            sums[2, k] += weight * z * z
+            sums[3, k] += weight * z * z * z
+            sums[4, k] += weight if some[k] == np.floor(some[k]) else 0.0
+    totals: Floats = sums.sum(1)
+    return totals
+
+
+@kernel
 def clipped_moments(cells: Floats, low: float, high: float, origin: float) -> tuple[float, float]:
     """Σ x and Σ x² over the cells that are present, clipped and then measured from `origin`."""
     first, second = np.zeros(TILE), np.zeros(TILE)

@@ -55,6 +55,10 @@ def outer(left: Floats, right: Floats, like: Floats) -> Floats:
     return left[:, :, None] * right[:, None, :] if len(like) > 1 else (left.T @ right)[None]
 
 
+def transposed(matrices: Floats) -> Floats:
+    return matrices if is_diagonal(matrices) else matrices.mT
+
+
 def inverse(matrices: Floats) -> Floats:
     return 1 / matrices if is_diagonal(matrices) else np.linalg.inv(matrices)
 
@@ -65,6 +69,11 @@ def whitening_of(covariances: Floats) -> Floats:
 
 def precisions_of(whitening: Floats) -> Floats:
     return whitening**2 if is_diagonal(whitening) else whitening.mT @ whitening
+
+
+def mean_precision(whitening: Floats) -> Floats:
+    mean: Floats = precisions_of(whitening).mean(0, keepdims=True)
+    return mean
 
 
 def covariances_of(whitening: Floats) -> Floats:

@@ -1,11 +1,13 @@
 """Memberships with labels: the mixture's, blended with a discriminant's where classes are not clusters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.features import Feature, Variable, profiles
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.mixture import em, gaussian
@@ -134,6 +136,12 @@ def held_out_scores(rows: Floats, labels: Integers, discriminant: Discriminant, 
     odds = ((terms @ inverse_root.T) ** 2).sum(1, keepdims=True)  # of the leverage
     held_out: Floats = scores - odds * (targets - scores)
     return held_out
+
+
+def mixture_profiles(features: Sequence[Feature], variables: Sequence[Variable], mixture: Mixture) -> Floats:
+    """The clusters' means on the features' scale."""
+    variances = np.maximum(gaussian.diagonals(gaussian.covariances_of(mixture.whitening)) - mixture.floor, 0)
+    return profiles(features, variables, mixture.prototypes, variances)
 
 
 def mean_covariance(mixture: Mixture) -> Floats:

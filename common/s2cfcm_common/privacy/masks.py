@@ -50,3 +50,8 @@ class Masks:
                 words += Stream(subkey(secret, question, other)).words(len(words))
             else:
                 words -= Stream(subkey(secret, other, question)).words(len(words))
+
+
+def checksum(words: NDArray[np.uint64]) -> np.uint64:
+    """It is linear, so the sum of the sites' checksums is the checksum of their sum."""
+    return np.uint64(np.add.reduce(words * np.arange(1, 2 * len(words), 2, dtype=np.uint64)))

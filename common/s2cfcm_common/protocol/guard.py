@@ -10,7 +10,7 @@ from s2cfcm_common.features import width
 from s2cfcm_common.names import fold
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.forms import MalformedError, check
-from s2cfcm_common.queries.preparing import Encode, Label
+from s2cfcm_common.queries.preparing import Encode
 
 MAX_QUESTIONS = 1024
 MAX_CELLS = 1 << 27  # in an answer: 1 GiB
@@ -39,8 +39,6 @@ class Guard:
         for question in request.questions if isinstance(request, messages.Ask) else ():
             if isinstance(question.query, Encode):
                 self._run["features"] = sum(map(width, question.query.variables))
-            if isinstance(question.query, Label):
-                self._run["classes"] = len(question.query.classes)
         sizes = check(request, self._run, thorough=not own)
         if isinstance(request, messages.Ask):
             sizes["summed"], sizes["own"] = answer_sizes(request)

@@ -1,6 +1,7 @@
 """The messages of federation.proto as Python values. That file says what each field means."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -90,6 +91,7 @@ class Ring:
 class Question:
     query: Query
     noise: Noise
+    classes: tuple[str, ...] = ()
     included: bool = True
 
 
@@ -215,6 +217,12 @@ def digest(message: Any) -> bytes:
             content.update(f"({len(part)}".encode() if type(part) is tuple else type(part).__name__.encode())
         content.update(b"\0")
     return content.digest()
+
+
+def ask_digest(ring: Ring | None, encoding: bytes, questions: Sequence[bytes]) -> bytes:
+    """Of all that fixes an answer, beside the site's table: its ring, and the digests of its `Encode` and questions."""
+    place = f"{ring.place} {ring.sites} {ring.versions.hex()}" if ring else ""
+    return hashlib.sha256(f"{place} {encoding.hex()} {b''.join(questions).hex()}".encode()).digest()
 
 
 def parts(message: Any, found: list[Any] | None = None) -> list[Any]:

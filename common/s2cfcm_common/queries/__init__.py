@@ -7,14 +7,12 @@ from typing import TypeAlias
 
 from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, Residuals, Validate
 from s2cfcm_common.queries.fitting import EStep, Finish, InducedFinish, InducedStep, ToolGroups
-from s2cfcm_common.queries.preparing import Encode, Label, Magnitudes, Marginals
+from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
 
-SetUp: TypeAlias = Encode | Label
-"""The queries that change a site's state, and so the answers to later ones."""
+SetUp: TypeAlias = Magnitudes | Marginals | Encode
+"""The queries that lead up to a site's one change of state, after which it holds points in place of its columns."""
 Query: TypeAlias = (
     SetUp
-    | Magnitudes
-    | Marginals
     | ClassCounts
     | ClassNames
     | EStep

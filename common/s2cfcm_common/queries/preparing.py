@@ -58,13 +58,3 @@ class Encode:
 
     def statistics(self) -> Statistics:
         return {}
-
-
-@dataclass(frozen=True)
-class Label:
-    """From here on these are the classes, and an object of any other is unlabelled."""
-
-    classes: tuple[str, ...]
-
-    def statistics(self) -> Statistics:
-        return {}

@@ -1,7 +1,7 @@
 """What a site lets out."""
 
 import sys
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -15,22 +15,25 @@ class Policy(Settings):
     """A site's own rules. A coordinator can tighten them but never loosen them."""
 
     min_support: NonNegativeFloat = 3.0
-    """The fewest objects that a centre, a mean or a category must be worth to leave this site."""
+    """The fewest objects that a centre, a count or a category of this site's own must rest on to leave it."""
+    noise: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+    """The least noise on all that leaves this site in `rows`, in objects' worth."""
+    epsilon: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
+    """The differential-privacy budget ε of this site's table, over all runs. A run with no `model.epsilon` takes all
+    that is left. The site then refuses `columns` and the coordinator's tools. By default none."""
+    delta: Annotated[float, Field(ge=1e-30, le=0.1)] = 1e-6
+    """The δ that goes with `epsilon`."""
     min_change: NonNegativeFloat | None = None
-    """A deployed site refuses a `rows` run on a table that differs from an earlier run's in fewer objects than this,
-    because comparing the runs could reveal them. By default `min_support`; 0 allows any change."""
+    """If set, a deployed site refuses a `rows` run on a table that differs from an earlier run's in fewer objects than
+    this. By default any change is allowed, since a changed table gets new noise."""
     layouts: list[Layout] = Field(default=["rows", "columns"])
     """The layouts that this site takes part in. In `columns`, memberships of single objects leave it."""
     max_rounds: PositiveInt = 2000
     """The most requests that this site answers in one run."""
     services: list[Tool] = Field(default_factory=list)
-    """The tools that the coordinator may ask for. It gets only the means of groups, each worth `min_support`."""
-
-    @property
-    def least_change(self) -> float:
-        return self.min_support if self.min_change is None else self.min_change
+    """The tools that the coordinator may ask for. It gets only noisy means of groups of `min_support`."""
 
     @classmethod
     def simulating(cls, method: Method) -> Self:
         """For a simulated site, whose owner also runs the coordinator."""
-        return cls(min_support=method.model.min_support, max_rounds=sys.maxsize)
+        return cls(min_support=method.model.min_support, noise=method.model.noise, max_rounds=sys.maxsize)

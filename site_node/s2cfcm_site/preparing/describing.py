@@ -1,7 +1,7 @@
 """What a site says about its columns: enough for a shared scale, and no cell's value."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.ranking import clipped_moments, tails
 from s2cfcm_common.kernels.scaling import plain_cells
-from s2cfcm_common.names import fold
-from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.protocol.messages import Shape
+from s2cfcm_common.features import Feature
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Coded, Table
 
@@ -21,12 +21,15 @@ _MOST_SORTED = 20_000
 _GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
 
 
-def describe_features(table: Table, min_support: float) -> tuple[Feature, ...]:
+def describe_features(table: Table, min_support: float, exact: bool = False) -> tuple[Feature, ...]:
+    """Means and variances are winsorised and, unless `exact`, rounded."""
+
     def describe(name: str) -> Feature:
         column = table.columns[name]
         if isinstance(column, Coded):
             return _categorical(name, column, min_support)
-        return _numeric(name, column, min_support)
+        feature = _numeric(name, column, min_support)
+        return feature if exact else rounded(feature)
 
     names = list(table.columns)
     return tuple(in_parallel(describe, names) if table.rows > _MOST_SORTED else map(describe, names))
@@ -48,8 +51,8 @@ def _categorical(name: str, column: Coded, min_support: float) -> Feature:
 
 
 def _numeric(name: str, column: Floats, min_support: float) -> Feature:
-    count, low, high = _bounds(column)
-    if count < (min_support + 2 if min_support else 1):
+    count, low, high = _bounds(column, min_support)
+    if not _is_enough(count, min_support):
         return Feature(name)
     if max(-low, high) > _LARGEST:
         raise InputError(f"Column {name!r} holds numbers beyond {_LARGEST:g}, whose squares overflow. Rescale it.")
@@ -58,16 +61,50 @@ def _numeric(name: str, column: Floats, min_support: float) -> Feature:
     origin = low / 2 + high / 2
     parts = (clipped_moments(plain_cells(column[block]), low, high, origin) for block in blocks(len(column)))
     first, second = (sum(sums) / count for sums in zip(*parts, strict=True))
-    variance = float(f"{second - first * first:.2g}")
-    step = 2.0 ** math.floor(math.log2(math.sqrt(variance) / 8)) if variance > 0 else 1.0
-    return Feature(name, support=count, mean=round((origin + first) / step) * step, variance=variance)
+    return Feature(name, support=count, mean=origin + first, variance=max(second - first * first, 0.0))
 
 
-def _tamed(count: int) -> int:
-    return max(1, int(_WINSORISED * count)) if count > 4 else 0
+def rounded(feature: Feature) -> Feature:
+    if not feature.variance:
+        return feature
+    variance = float(f"{feature.variance:.2g}")
+    step = 2.0 ** math.floor(math.log2(math.sqrt(variance) / 8))
+    return replace(feature, mean=round(feature.mean / step) * step, variance=variance)
 
 
-def _bounds(column: Floats) -> tuple[int, float, float]:
+def describe_shapes(table: Table, min_support: float) -> tuple[Shape, ...]:
+    """For each numeric column."""
+    columns = {name: column for name, column in table.columns.items() if not isinstance(column, Coded)}
+    return tuple(_shape(name, column, min_support) for name, column in columns.items())
+
+
+def _shape(name: str, column: Floats, min_support: float) -> Shape:
+    cells = _sorted(column[:: -(-len(column) // _MOST_SORTED)])
+    if not _is_enough(len(cells), min_support):
+        return Shape(name, ties=0.0, sign=1, two_valued=True, values=())
+    tamed = _tamed(len(cells), min_support)
+    starts = np.flatnonzero(np.diff(cells, prepend=np.nan))
+    counts = np.diff(starts, append=len(cells))
+    common = counts >= max(min_support, 2)
+    ties = counts[common] @ (counts[common] - 1) / max(1, len(cells) * (len(cells) - 1))
+    # Cells that winsorising moves are too few to speak of, so they make no third value.
+    kept = (starts + counts > tamed) & (starts < len(cells) - tamed) if min_support else counts > 0
+    two_valued = bool(kept.sum() <= 2)
+    values = tuple(float(f"{value:.6g}") for value in cells[starts[kept & (counts >= min_support)]][: 2 * two_valued])
+    return Shape(name, float(f"{ties:.1g}"), int(np.sign(cells[tamed])), two_valued, values)
+
+
+def _is_enough(count: int, min_support: float) -> bool:
+    """Whether `min_support` cells are left when the extremes are set aside."""
+    return count > 0 and count - 2 * _tamed(count, min_support) >= min_support
+
+
+def _tamed(count: int, min_support: float) -> int:
+    """How many cells winsorising moves at each end: enough that no rarer value shows."""
+    return max(math.ceil(min_support) - 1, max(1, int(_WINSORISED * count)) if count > 4 else 0)
+
+
+def _bounds(column: Floats, min_support: float) -> tuple[int, float, float]:
     """How many cells are present, and the two that winsorising moves the extremes to.
 
     A sample guesses where the tails end, so that only they are sorted. The result is exact whatever the guess.
@@ -79,7 +116,7 @@ def _bounds(column: Floats) -> tuple[int, float, float]:
         low, high = float(cells[guess]), float(cells[-1 - guess])
         counts, parts = zip(*(tails(plain_cells(column[rows]), low, high) for rows in blocks(len(column))), strict=True)
         (count, at_low, at_high), beyond = np.sum(counts, 0).tolist(), np.sort(np.concatenate(parts))
-        tamed, below = _tamed(count), int(np.searchsorted(beyond, low))
+        tamed, below = _tamed(count, min_support), int(np.searchsorted(beyond, low))
         above = len(beyond) - below
         if tamed < min(below + at_low, above + at_high):
             return (
@@ -89,16 +126,10 @@ def _bounds(column: Floats) -> tuple[int, float, float]:
             )
     if stride > 1:
         cells = _sorted(np.concatenate([column[rows][~np.isnan(column[rows])] for rows in blocks(len(column))]))
-    tamed = _tamed(len(cells))
-    return (len(cells), float(cells[tamed]), float(cells[~tamed])) if len(cells) else (0, 0.0, 0.0)
+    tamed = _tamed(len(cells), min_support)
+    return (len(cells), float(cells[tamed]), float(cells[~tamed])) if len(cells) > tamed else (0, 0.0, 0.0)
 
 
 def _sorted(column: Floats) -> Floats:
     cells = np.sort(column)
     return cells[: np.searchsorted(cells, np.nan)]
-
-
-def own_scale(table: Table, shared: Sequence[Feature]) -> tuple[Feature, ...]:
-    """The shared features, with each number on this table's own scale."""
-    own = {fold(feature.name): feature for feature in describe_features(table, 0) if feature.support}
-    return tuple(own.get(fold(feature.name), feature) for feature in shared)

@@ -12,8 +12,9 @@ from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.scaling import CLIP, standardise
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed, unit, width
-from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.features import unit, width
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
@@ -25,8 +26,30 @@ _MOST_NAMED = 2
 class Encoded:
     tiles: Tiles  # with 0, the scale's centre, in missing cells
     missing: Flags | None  # shaped as the tiles' values
-    clipped: int  # cells
-    notes: tuple[str, ...]
+    features: Sequence[Feature]
+    absent: Integers  # (features,): how many cells are missing, or of an unknown category
+    clipped: Integers  # (features,)
+
+    def notes(self, min_support: float = 0.0) -> tuple[str, ...]:
+        """With a `min_support`, as they may leave the site: with no counts, and silent about fewer cells than that."""
+
+        def where(cells: Integers) -> str:
+            worst = [self.features[k].name for k in np.argsort(-cells, kind="stable")[:_MOST_NAMED] if cells[k]]
+            count = np.count_nonzero(cells)
+            names = f"{count} features, most in {listed(worst)}" if count > len(worst) else listed(worst)
+            return f"in {names}" if min_support else f"{cells.sum():,}, in {names}"
+
+        empty = self.absent == self.tiles.objects
+        gaps = np.where(empty | (self.absent < min_support), 0, self.absent)
+        clipped = np.where(self.clipped < min_support, 0, self.clipped)
+        notes = []
+        if empty.any():
+            notes.append(f"No values in {listed([feature.name for feature in compress(self.features, empty)])}.")
+        if gaps.any():
+            notes.append(f"Missing cells: {where(gaps)}.")
+        if clipped.any():
+            notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {where(clipped)}.")
+        return tuple(notes)
 
 
 def recode(column: Coded | None, levels: Sequence[str], objects: int, stored: bool = False) -> Integers:
@@ -46,34 +69,51 @@ def _places(column: Coded, levels: Sequence[str]) -> Integers:
     return np.array([places.get(fold(level), -1) for level in column.levels] + [-1], np.int32)
 
 
-def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
+def columns_of(table: Table, features: Sequence[Feature]) -> list[Floats | Coded]:
     columns = {fold(name): column for name, column in table.columns.items()}
     if lacking := [feature.name for feature in features if fold(feature.name) not in columns]:
         raise InputError(f"{table.source}: lacks the features {listed(lacking)}. Add them, empty if unknown.")
-    starts = np.cumsum([0, *map(width, features)])
-    if not 0 < starts[-1] <= MOST_FEATURES:
+    return [_of_its_kind(columns[fold(feature.name)], feature, table.source) for feature in features]
+
+
+def transformed(cells: Floats, feature: Feature) -> Floats:
+    """A number's cells as its mean and variance describe them."""
+    if isinstance(feature, Variable) and feature.logarithmic:
+        logs: Floats = np.log(np.maximum(cells + np.float64(feature.shift), np.finfo(np.float64).tiny))
+        return logs
+    return cells
+
+
+def level_codes(column: Floats | Coded, feature: Feature, rows: slice) -> Integers:
+    """The places of some cells among the levels of a category or a binary number; −1 where missing or unknown."""
+    if isinstance(column, Coded):
+        return _places(column, feature.categories)[column.codes[rows]]
+    return np.where(np.isnan(column[rows]), -1, column[rows] > feature.mean + unit(feature) / 2)
+
+
+def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
+    used = columns_of(table, features)
+    starts = np.cumsum([0, *map(width, features)]).tolist()
+    if not 0 < starts[-1] <= MOST_FEATURES + sum(isinstance(f, Variable) and f.binary for f in features):
         raise InputError(
             f"{table.source}: has {starts[-1]:,} usable features, counting each category as one; "
             f"from 1 to {MOST_FEATURES:,} are supported. Choose columns with schema.ignore."
         )
-    used = [_of_its_kind(columns[fold(feature.name)], feature, table.source) for feature in features]
-    places = {k: _places(own, features[k].categories) for k, own in enumerate(used) if isinstance(own, Coded)}
-    tiles = Tiles.zeros(table.rows, int(starts[-1]), precision, table.stored is not None)
+    tiles = Tiles.zeros(table.rows, starts[-1], precision, table.stored is not None)
     missing = tiles.new(tiles.values.shape, np.bool_)  # takes no memory until written
 
     def put(span: tuple[int, int]) -> list[tuple[int, int]]:
         """A span at a time, so that tiles on disk are written once."""
         part, gaps, rows = tiles.part(*span), missing[slice(*span)], slice(span[0] * TILE, span[1] * TILE)
         return [
-            _indicate(places[k][column.codes[rows]], part, gaps, start, width(feature))
-            if isinstance(column, Coded)
-            else standardise(column[rows], feature.mean, unit(feature), part, gaps, start)
-            for k, (feature, column, start) in enumerate(zip(features, used, starts.tolist(), strict=False))
+            _indicate(level_codes(column, feature, rows), part, gaps, start, width(feature))
+            if isinstance(column, Coded) or width(feature) == 2
+            else standardise(transformed(column[rows], feature), feature.mean, unit(feature), part, gaps, start)
+            for feature, column, start in zip(features, used, starts, strict=False)
         ]
 
     absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
-    notes = _notes(features, absent, clipped, table.rows)
-    return Encoded(tiles, missing if absent.any() else None, int(clipped.sum()), notes)
+    return Encoded(tiles, missing if absent.any() else None, features, absent, clipped)
 
 
 def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Floats | Coded:
@@ -93,19 +133,3 @@ def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, categor
     tiles.values[known // TILE, start + codes[known], known % TILE] = 1
     missing[unknown // TILE, start : start + categories, unknown % TILE] = True
     return len(unknown), 0
-
-
-def _notes(features: Sequence[Feature], absent: Integers, clipped: Integers, objects: int) -> tuple[str, ...]:
-    def where(cells: Integers) -> str:
-        worst = [features[k].name for k in np.argsort(-cells, kind="stable")[:_MOST_NAMED] if cells[k]]
-        count = np.count_nonzero(cells)
-        return f"{cells.sum():,}, in {f'{count} features, most in ' if count > len(worst) else ''}{listed(worst)}"
-
-    notes = []
-    if (empty := absent == objects).any():
-        notes.append(f"No values in {listed([feature.name for feature in compress(features, empty)])}.")
-    if (gaps := absent * ~empty).any():
-        notes.append(f"Missing cells: {where(gaps)}.")
-    if clipped.any():
-        notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {where(clipped)}.")
-    return tuple(notes)

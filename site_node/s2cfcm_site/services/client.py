@@ -16,7 +16,7 @@ from s2cfcm_site.services import classifying, tools
 from s2cfcm_site.services.operators import SERVER_NAME, operator_credentials
 from s2cfcm_site.services.statuses import explained
 from s2cfcm_site.services.workshop import Workshop
-from s2cfcm_site.toolbox.objects import Progress, unwatched
+from s2cfcm_common.clustering.objects import Progress, unwatched
 
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 

@@ -19,7 +19,7 @@ from s2cfcm_site.tables import Table
 from s2cfcm_site.tables.memberships import inert
 from s2cfcm_site.toolbox.discriminants import Discriminant
 from s2cfcm_site.toolbox.discriminants.targets import Targets
-from s2cfcm_site.toolbox.objects import UnsuitableError
+from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_site.toolbox.scales import on_scales
 
 Kind: TypeAlias = Literal["models", "scales"]

@@ -12,14 +12,14 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import TILE
-from s2cfcm_common.objective.scale import unit, width
-from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.features import unit, width
+from s2cfcm_common.features import Feature
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.model import kinds, stored_features
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table, read_table
-from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_site.toolbox.scales import on_scales
 
 Scheme: TypeAlias = Literal["threshold", "one-against-rest", "pairwise", "maximum", "piecewise"]

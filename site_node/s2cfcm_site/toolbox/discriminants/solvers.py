@@ -12,7 +12,7 @@ from scipy.optimize import linprog, minimize
 from scipy.special import expit
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
-from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_common.clustering.objects import Progress
 
 Loss: TypeAlias = Callable[[Floats, slice], tuple[float, Floats]]
 """From the (objects, functions) values of a block of objects, to their loss and its slope in each value."""

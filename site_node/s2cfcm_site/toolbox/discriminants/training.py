@@ -6,8 +6,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import width
-from s2cfcm_common.protocol.messages import Feature
+from s2cfcm_common.features import width
+from s2cfcm_common.features import Feature
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table
@@ -17,7 +17,7 @@ from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
 from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separating_plane, two_sided
 from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
 from s2cfcm_site.toolbox.labelled import all_alike, stage
-from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_common.clustering.objects import Progress
 
 MOST_PAIRED_CLASSES = 100
 MOST_WEIGHTS = 2_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Integers
-from s2cfcm_site.toolbox.objects import Progress
+from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_site.toolbox.scales.criteria import Criterion
 from s2cfcm_site.toolbox.scales.ladders import Ladders
 

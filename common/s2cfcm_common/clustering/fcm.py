@@ -12,9 +12,9 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation, winners
 from s2cfcm_common.objective import classical
-from s2cfcm_site.toolbox.lattice import lattice_peaks
-from s2cfcm_site.toolbox.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
-from s2cfcm_site.toolbox.subtractive import subtractive_peaks
+from s2cfcm_common.clustering.lattice import lattice_peaks
+from s2cfcm_common.clustering.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
+from s2cfcm_common.clustering.subtractive import subtractive_peaks
 
 Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
 

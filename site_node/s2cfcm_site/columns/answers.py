@@ -1,4 +1,4 @@
-"""A site's half of the columns layout: it fits prototypes to given targets and returns memberships."""
+"""A site's answers in the columns layout: it fits prototypes to given targets and returns memberships."""
 
 import hashlib
 import zlib
@@ -15,25 +15,34 @@ from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.scratch import blocks
+from s2cfcm_common.features import Feature
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.scorers import LinearScorer
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import positions, sample
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.rounds import offers
-from s2cfcm_site.rounds.coding import coded
-from s2cfcm_site.rounds.receipt import Finished, finished
+from s2cfcm_common.clustering.starts import nearest_variance, peak_groups
+from s2cfcm_site.columns.coding import coded
+from s2cfcm_common.kernels import partitions
+from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_site.tables import Table
 
 _MOST_COARSE = 4  # the start, each stage, and the round of detail
 
 
 @dataclass(frozen=True)
+class Finished:
+    result: SiteResult
+    receipt: messages.Receipt
+
+
+@dataclass(frozen=True)
 class _Enlisted:
     """Tiles keep the table's order, so that sums do not depend on the secret. Messages go by hash."""
 
-    features: tuple[messages.Feature, ...]
+    features: tuple[Feature, ...]
     encoded: Encoded
     sampled: Floats
     places: Integers  # each object's row in a message
@@ -48,14 +57,14 @@ class _Fit:
     shrinkage_cost: float
 
 
-class ColumnsHalf:
+class ColumnsSite:
     def __init__(self, table: Table, precision: str, min_support: float, secret: bytes) -> None:
         if not table.has_ids:
             raise InputError(
                 f"{table.source}: the columns layout matches objects by id, but there is no column 'id'. "
                 "Add one, or name it under schema.id."
             )
-        self._table, self._precision, self._guarded = table, precision, min_support > 0
+        self._table, self._precision, self._min_support = table, precision, min_support
         ids = (table.ids_of(rows) for rows in blocks(table.rows))
         self._hashes = np.concatenate([keyed_hashes(some.to_list(), secret) for some in ids if some is not None])
         self._enlisted: _Enlisted | None = None
@@ -71,7 +80,7 @@ class ColumnsHalf:
             case messages.ColumnsRound() as round_, _Enlisted() as site:
                 return self._round(round_, site)
             case messages.ColumnsFinish() as finish, _Enlisted() as site:
-                return finished(self._finish(finish, site))
+                return _with_receipt(self._finish(finish, site))
         raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
 
     def _enlist(self, request: messages.Enlist) -> messages.Roster:
@@ -83,12 +92,12 @@ class ColumnsHalf:
         rows = np.argsort(self._hashes)
         self._enlisted = _Enlisted(features, encoded, encoded.tiles.rows(sample(encoded.tiles)), np.argsort(rows))
         labels = recode(self._table.labels, request.classes, self._table.rows)
-        return messages.Roster(self._hashes[rows], labels[rows], (*notes, *encoded.notes))
+        return messages.Roster(self._hashes[rows], labels[rows], (*notes, *encoded.notes(self._min_support)))
 
     def _group(self, request: messages.Group, site: _Enlisted) -> messages.Memberships:
-        groups = offers.peak_groups(site.sampled, request.groups, 1, request.init, request.seed)
+        groups = peak_groups(site.sampled, request.groups, 1, request.init, request.seed)
         centres = means(site.sampled, np.ones(len(groups)), groups)
-        variance = offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
+        variance = nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         model = gaussian.linear_scores(centres, np.eye(centres.shape[1]) / variance)
         return self._coded(site.encoded.tiles, model, site)[0]
 
@@ -104,7 +113,8 @@ class ColumnsHalf:
         fit = self._fit(tiles.weighted(request.result.weights[site.places]), request.result, site)
         own = gaussian.linear_scores(fit.centres, fit.precision)
         bias = own.bias + np.log(request.shares)
-        model = SiteModel(site.features, request.clusters, fit.centres, own.coefficients, bias, fit.precision)
+        scorer = LinearScorer(site.features, fit.centres, own.coefficients, bias, fit.precision)
+        model = SiteModel(site.features, request.clusters, fit.centres, scorer)
         memberships = tiles.new(request.result.targets.shape, self._precision)
         for block in blocks(tiles.objects):
             memberships[block] = request.result.targets[site.places[block]]
@@ -113,7 +123,7 @@ class ColumnsHalf:
 
     def _coded(self, tiles: Tiles, model: passes.Softmax, site: _Enlisted) -> tuple[messages.Memberships, float]:
         """The reply, as yet without costs; and the weighted sum of the objects' best scores."""
-        coarse = self._guarded and tiles.features <= len(model.bias)
+        coarse = self._min_support > 0 and tiles.features <= len(model.bias)
         (codes, best_scores, _), step = coded(tiles, model, coarse, site.places)
         if coarse:
             self._coarse_sent.add(zlib.crc32(codes.data))
@@ -133,7 +143,7 @@ class ColumnsHalf:
         else:
             sums = passes.given_sums(tiles, targets, site.places)
         centres = sums.centres()
-        anchor = request.anchor or offers.nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
+        anchor = request.anchor or nearest_variance(site.sampled, centres) + gaussian.VARIANCE_FLOOR
         if not np.array_equal(self._moment[0], tiles.weights):
             self._moment = tiles.weights, passes.second_moment(tiles)
         second = fitted = self._moment[1]
@@ -154,6 +164,11 @@ class ColumnsHalf:
             shared_cost,
             float(gaussian.shrinkage_cost(precision, volume, shrinkage, anchor)),
         )
+
+
+def _with_receipt(result: SiteResult) -> Finished:
+    sums = validity_sums(result.tiles, result.memberships, result.model.centres)
+    return Finished(result, messages.Receipt(partitions.sizes(result.memberships), sums.entropy, sums.squares, sums.scatter))
 
 
 def _dealt_sums(tiles: Tiles, objects: Integers, targets: Floats, parts: int) -> passes.Sums:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_site.toolbox.objects import OVERFLOW, drawn, require, require_variety
+from s2cfcm_common.clustering.objects import OVERFLOW, drawn, require, require_variety
 
 MOST_PEAKS = 1000
 

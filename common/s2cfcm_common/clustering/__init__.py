@@ -1,0 +1,1 @@
+"""Classical clustering of points: fuzzy c-means, mountain methods and genetic search."""

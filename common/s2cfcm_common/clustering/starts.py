@@ -1,0 +1,45 @@
+"""Groups of points that start from mountain peaks or from a genetic search."""
+
+import math
+from itertools import islice
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.clustering.genetic_clustering import genetic_centres
+from s2cfcm_common.clustering.subtractive import peaks
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.grouping import means
+
+_REFINEMENTS = 15
+
+
+def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) -> Integers:
+    """Each point's group, among up to `count` that start at mountain peaks and hold `least` points each."""
+    if init == "genetic":
+        centres = genetic_centres(points, count, np.random.default_rng(seed))
+    else:
+        # Twice the distance within which one peak's share of the points lies.
+        share = min(max(3, len(points) // count), len(points) - 1)
+        reach = np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share])
+        radius = max(2 * math.sqrt(reach), 1e-3)
+        # Wide mountains can level everything before there are enough peaks.
+        while len(found := list(islice(peaks(points, radius), count))) < count and radius > math.sqrt(reach) / 8 + 1e-3:
+            radius /= 2
+        centres = points[found]
+    refinements = 0
+    last: Integers = np.empty(0, np.int64)
+    while True:
+        groups: Integers = squared_distances(points, centres).argmin(1)
+        sizes = np.bincount(groups, minlength=len(centres))
+        if sizes.min() < max(least, 1) and len(centres) > 1:
+            centres = np.delete(centres, sizes.argmin(), 0)
+        elif refinements == _REFINEMENTS or np.array_equal(groups, last):
+            return groups
+        else:
+            centres, refinements, last = means(points, np.ones(len(points)), groups), refinements + 1, groups
+
+
+def nearest_variance(points: Floats, centres: Floats) -> float:
+    """The variance of a feature about the nearest centre."""
+    return float(squared_distances(points, centres).min(1).mean() / points.shape[1])

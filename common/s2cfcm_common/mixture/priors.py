@@ -1,0 +1,164 @@
+"""Where EM starts, and the priors that labels and shrinkage put on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.features import Variable, indicator_columns
+from s2cfcm_common.mixture import categorical, em, gaussian
+from s2cfcm_common.mixture.em import Mixture, Prior
+from s2cfcm_common.settings.method import Metric
+
+CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
+MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
+_DAMPING = 30  # labels; a handful must not outweigh a whole table
+_MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
+
+
+@dataclass(frozen=True)
+class Form:
+    """A form of covariance, and the share of the objects' weight that pulls it towards a sphere."""
+
+    metric: Metric
+    shrinkage: float
+
+    @property
+    def shared(self) -> bool:
+        return not self.metric.startswith("cluster_")
+
+    @property
+    def full(self) -> bool:
+        return self.metric.endswith("mahalanobis")
+
+    def parameters(self, clusters: int, numbers: int) -> float:
+        each = numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
+        return each if self.shared else clusters * each
+
+
+USUAL_FORM = Form("mahalanobis", 0.02)
+
+
+@dataclass(frozen=True)
+class LabelSums:
+    """Each class's labelled objects, summed."""
+
+    counts: Floats  # (clusters,)
+    centres: Floats  # (clusters, numbers)
+    levels: Floats  # (clusters, indicators): each category's count
+    noise: float = 0.0
+
+    @classmethod
+    def of(cls, mixture: Mixture, statistics: em.Statistics, noise: float = 0.0) -> Self:
+        """From an E-step over the labelled objects, each held to its class."""
+        moments = statistics.moments
+        counts = np.where(moments.mass > 1e-6, moments.mass, 0)
+        # Both carry noise, and clipping takes little from most objects, so their mean is the better divisor.
+        weights = np.maximum((counts + moments.weight) / 2, 2 * noise) if noise else np.maximum(moments.weight, 1e-6)
+        steps = gaussian.apply(gaussian.inverse(mixture.whitening), moments.first / weights[:, None])
+        return cls(counts, mixture.centres + steps, np.maximum(statistics.counts, 0), noise)
+
+    @property
+    def worth(self) -> Floats:
+        """How many noiseless labels would give each mean as closely."""
+        return self.counts**2 / np.maximum(self.counts + self.noise**2, 1e-9)
+
+
+def usual_supervision(objects: float, labels: float) -> float:
+    """α, at which the labels weigh about as much as all the other objects."""
+    return objects / (labels + _DAMPING)
+
+
+def floors(variables: Sequence[Variable]) -> Floats:
+    return np.array([variable.floor for variable in variables if variable.is_number])
+
+
+def overall(variables: Sequence[Variable]) -> Mixture:
+    """One cluster at the scale's centre."""
+    floor, columns = floors(variables), indicator_columns(variables)
+    variances = (1 + floor)[None]
+    like = np.empty((1, 0, len(floor) if 1 < len(floor) <= MAX_MATRIX else 1))
+    whitening = gaussian.whitening_of(gaussian.from_diagonals(variances, like))
+    log_rates = np.log(categorical.rates(np.ones((1, len(columns))), columns))
+    return Mixture(np.zeros(1), np.zeros((1, len(floor))), whitening, floor, log_rates)
+
+
+def overall_prior(start: Mixture, variables: Sequence[Variable]) -> Prior:
+    numbers = gaussian.Prior(start.centres, np.zeros(1), gaussian.covariances_of(start.whitening), 1.0)
+    return Prior(numbers, categorical.Prior(indicator_columns(variables), np.exp(start.log_rates)), np.ones(1))
+
+
+def repeated(one: Mixture, clusters: int) -> Mixture:
+    """Copies of one cluster."""
+    centres, log_rates = np.repeat(one.centres, clusters, 0), np.repeat(one.log_rates, clusters, 0)
+    return replace(one, log_weights=np.full(clusters, -np.log(clusters)), centres=centres, log_rates=log_rates)
+
+
+def spherical(points: Floats, scales: Floats, variance: float) -> Mixture:
+    """Equal clusters that treat every coordinate as a number, as k-means does. Distances are measured on x × scales."""
+    whitening = (scales / np.sqrt(variance))[None, :, None]
+    return Mixture(np.zeros(len(points)), points, whitening, np.zeros(len(scales)), np.empty((len(points), 0)))
+
+
+def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tuple[Mixture, gaussian.Prior]:
+    """The start with a covariance of this form, from the one `within` its clusters, and a prior with no labels."""
+    clusters, numbers = start.centres.shape
+    full = form.full and 1 < numbers <= MAX_MATRIX
+    variances = gaussian.diagonals(within)
+    like = np.empty((1, 0, numbers if full else 1))
+    sphere = np.maximum(np.mean(variances - start.floor) if numbers else 0.0, 0) + start.floor
+    target = gaussian.from_diagonals(sphere[None], like)
+    if form.metric == "euclidean":
+        within = target
+    elif not full or gaussian.is_diagonal(within):
+        within = gaussian.from_diagonals(variances, like)
+    strength = form.shrinkage * objects + (numbers if full else 1)
+    covariance = (objects * within + strength * target) / (objects + strength)
+    if not form.shared:  # each cluster's own shrinks towards the shared one
+        target, strength = covariance, form.shrinkage * objects / clusters + (numbers + 2 if full else 2)
+    whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
+    prior = gaussian.Prior(start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean")
+    return replace(start, whitening=whitening), prior
+
+
+def without_labels(numbers: gaussian.Prior, overall: Mixture, variables: Sequence[Variable]) -> Prior:
+    """Each cluster's rates and weight are smoothed by one typical object."""
+    clusters = len(numbers.strengths)
+    counts = np.repeat(np.exp(overall.log_rates), clusters, 0)
+    return Prior(numbers, categorical.Prior(indicator_columns(variables), counts), np.ones(clusters))
+
+
+def with_labels(prior: Prior, labels: LabelSums, supervision: float) -> Prior:
+    """Each label counts `supervision` more times, as a pull of its cluster towards its class's mean."""
+    strengths = supervision * labels.worth
+    # The labels' own rates are smoothed first, or their chance zeros would count as many objects.
+    typical = prior.categories.counts
+    rates = categorical.rates(labels.levels + 2 * (1 + labels.noise) * typical, prior.categories.columns)
+    return Prior(
+        replace(prior.numbers, centres=labels.centres, strengths=strengths),
+        replace(prior.categories, counts=typical + strengths[:, None] * rates),
+        prior.weights + strengths,
+    )
+
+
+def from_labels(
+    overall: Mixture, variables: Sequence[Variable], labels: LabelSums, supervision: float, form: Form, objects: float
+) -> tuple[Mixture, Prior]:
+    """A start at the classes' means, with spherical clusters, and its prior."""
+    shares = (labels.counts + 1) / (labels.counts + 1).sum()
+    total = gaussian.covariances_of(overall.whitening)
+    spread = np.maximum(gaussian.diagonals(total) - overall.floor, 0)
+    between = shares @ (labels.centres - overall.centres) ** 2
+    variance = max((spread - between).sum(), _MIN_WITHIN * spread.sum()) / max(overall.numbers, 1)
+    within = (variance + overall.floor)[None, :, None]
+    log_rates = categorical.m_step(labels.levels, replace(overall_prior(overall, variables).categories, counts=2 * np.exp(overall.log_rates)))
+    start = replace(overall, log_weights=np.log(shares), centres=labels.centres, log_rates=log_rates)
+    start, numbers = with_form(start, within, form, objects)
+    return start, with_labels(without_labels(numbers, overall, variables), labels, supervision)
+
+
+def leverages(mass: Floats, prior: Prior, supervision: float) -> Floats:
+    """The share of each cluster's prototype that one labelled object gives."""
+    return np.minimum((1 + supervision) / np.maximum(mass + prior.numbers.strengths, 1e-9), 1)

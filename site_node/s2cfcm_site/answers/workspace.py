@@ -1,0 +1,145 @@
+"""A site's objects during a rows run: first its table, then points on the federation's scale."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import RunError
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture.em import Elsewhere
+from s2cfcm_common.privacy.streams import Stream, subkey
+from s2cfcm_common.queries.fitting import Objects
+from s2cfcm_common.queries.preparing import Encode
+from s2cfcm_common.scratch import blocks, zeros
+from s2cfcm_site.answers.workers import Workers
+from s2cfcm_site.disclosure import Disclosure
+from s2cfcm_site.fingerprints import digest_and_order
+from s2cfcm_site.preparing.encoding import encode, recode
+from s2cfcm_site.results import SiteResult
+from s2cfcm_site.tables import Table
+
+WEIGHT_SPREAD = 0.3  # costs 3% of the objects' worth; two objects still weigh less than three
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The points with their labels among some classes."""
+
+    classes: tuple[str, ...]
+    all: Tiles
+    sampled: Integers | None  # None for all
+
+    @cached_property
+    def sample(self) -> Tiles:
+        return self.all if self.sampled is None else self.all.some(self.sampled)
+
+    @cached_property
+    def labelled(self) -> Tiles:
+        return self.all.some(np.flatnonzero(self.all.labels >= 0))
+
+    @property
+    def labels(self) -> Integers:
+        """Of the labelled objects."""
+        return self.labelled.labels[: self.labelled.objects].astype(np.int64)
+
+
+class Workspace:
+    """`order` is that of the objects' hashes, if it is known. `sketch_key` is the same at every site."""
+
+    def __init__(
+        self,
+        table: Table,
+        precision: str,
+        rules: Disclosure,
+        order: Integers | None,
+        sketch_key: bytes,
+        scheduler: str | None = None,
+    ) -> None:
+        self.table, self.rules, self.sketch_key = table, rules, sketch_key
+        self._precision, self._order, self._scheduler = precision, order, scheduler
+        self._encoded: tuple[Encode, Labelled] | None = None
+        self._workers: Workers | None = None
+        self._notes: tuple[str, ...] = ()
+        self._result: SiteResult | None = None
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each object's weight in every sum. It is drawn again when the table changes, and at no other time.
+
+        The noise of many answers averages out, but these weights do not. So however often sums are asked for before and
+        after a withdrawal, their difference is blurred by the other objects. A budget's guarantee needs no such help.
+        """
+        if not self.rules.noise or self.rules.budget:
+            return np.broadcast_to(1.0, self.table.rows)
+        return self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+
+    @property
+    def encoding(self) -> Encode:
+        return self._require_encoded()[0]
+
+    def unencoded_table(self) -> Table:
+        if self._encoded:
+            raise RunError("The coordinator asked about columns after it had fixed their scale.")
+        return self.table
+
+    def encode(self, query: Encode) -> None:
+        encoded = encode(self.unencoded_table(), query.variables, self._precision)
+        tiles = replace(encoded.tiles, missing=encoded.missing)
+        tiles.weights[: tiles.objects] = self.weights
+        sampled = np.flatnonzero(self._uniform(b"sample", 0, 1) < query.sample) if query.sample < 1 else None
+        self._encoded = query, Labelled((), tiles, sampled)
+        self._notes = encoded.notes(self.rules.min_support)
+        self.table, self._order = replace(self.table, columns={}), None  # the tiles are now the only copy
+        del self.weights
+
+    def points(self, classes: tuple[str, ...]) -> Labelled:
+        query, points = self._require_encoded()
+        if points.classes != classes:
+            self.close()
+            labels = recode(self.table.labels, classes, self.table.rows, points.all.stored)
+            points = Labelled(classes, points.all.labelled(labels), points.sampled)
+            self._encoded = query, points
+        return points
+
+    def tiles(self, classes: tuple[str, ...], objects: Objects) -> tuple[Tiles, Elsewhere | None]:
+        """Some of the points, and the cluster that holds a copy of them, if any. With no classes, any labels will do."""
+        points = self.points(classes) if classes or objects == "labelled" else self._require_encoded()[1]
+        tiles: Tiles = getattr(points, objects)
+        if self._scheduler and tiles is points.all:
+            self._workers = self._workers or Workers(self._scheduler, tiles)
+            return tiles, self._workers
+        return tiles, None
+
+    def keep(self, result: SiteResult) -> None:
+        self._result = result
+
+    def take_result(self) -> SiteResult | None:
+        result, self._result = self._result, None
+        return result
+
+    def take_notes(self) -> tuple[str, ...]:
+        notes, self._notes = self._notes, ()
+        return notes
+
+    def close(self) -> None:
+        """Take the table off any cluster."""
+        if self._workers:
+            self._workers.close()
+        self._workers = None
+
+    def _require_encoded(self) -> tuple[Encode, Labelled]:
+        if not self._encoded:
+            raise RunError("The coordinator asked about points before it had fixed their scale.")
+        return self._encoded
+
+    def _uniform(self, purpose: bytes, low: float, high: float) -> Floats:
+        """A secret draw for each object, whatever the order of the rows."""
+        if self._order is None:
+            self._order = digest_and_order(self.table)[1]
+        stream = Stream(subkey(self.rules.table_key, purpose))
+        draws = zeros((self.table.rows,), np.float32, self.table.stored is not None)
+        for block in blocks(self.table.rows):
+            draws[self._order[block]] = low + (high - low) * stream.uniform(block.stop - block.start)
+        return draws

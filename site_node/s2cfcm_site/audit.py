@@ -1,0 +1,34 @@
+"""The log of all that leaves a site."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from s2cfcm_common.errors import RunError
+from s2cfcm_common.protocol.messages import Ask, Reply, Request, digest, parts, payload_bytes
+from s2cfcm_common.storage import append_line
+
+
+def log_reply(path: Path, run: str, exchange: int, request: Request | None, reply: Reply) -> None:
+    """Returns once the line is on the disk."""
+    everything = parts(reply)
+    questions = request.questions if isinstance(request, Ask) else ()
+    entry = {
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "kind": type(reply).__name__,
+        "run": run,
+        "exchange": exchange,
+        "queries": [{"kind": type(asked.query).__name__, "noise": asked.noise} for asked in questions],
+        "shapes": [part.shape for part in everything if isinstance(part, np.ndarray)],
+        "bytes": payload_bytes(everything),
+        "digest": f"sha256:{digest(reply).hex()}",
+    }
+    try:
+        append_line(path, f"{json.dumps(entry)}\n".encode())
+    except OSError as error:
+        # The path stays out of the message, which reaches the coordinator.
+        raise RunError(
+            f"This site's {path.name}: {error.strerror}. Nothing is sent unless it is logged; free some space."
+        ) from error

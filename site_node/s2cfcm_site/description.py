@@ -1,0 +1,77 @@
+"""A site's first reply: what it holds, as far as it may say before any sum can be secure."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from s2cfcm_common.features import Feature
+from s2cfcm_common.privacy.accounting import naming_threshold
+from s2cfcm_common.privacy.streams import Stream
+from s2cfcm_common.protocol.messages import Description
+from s2cfcm_site.preparing.describing import describe_features, describe_shapes, level_counts, rounded
+from s2cfcm_site.tables import Coded, Table
+
+
+def for_columns(table: Table, min_support: float) -> Description:
+    """The labels themselves leave in this layout, so every class is named."""
+    classes = table.labels.levels if table.labels else ()
+    return Description(table.rows, _supported(_labelled(table), min_support), (), (), classes, table.notes)
+
+
+def for_rows(table: Table, min_support: float, noise: float, stream: Stream) -> Description:
+    features = describe_features(table, min_support, exact=True)
+    draws = noise * stream.normal(3 * len(features)).reshape(-1, 3)
+    counts = level_counts(table.labels) if table.labels else []
+    levels = table.labels.levels if table.labels else ()
+    return Description(
+        objects=_supported(table.rows, min_support),
+        labelled=_supported(sum(counts), min_support),
+        features=tuple(_blurred(own, table.rows, min_support, *draw) for own, draw in zip(features, draws, strict=True)),
+        shapes=describe_shapes(table, min_support),
+        classes=tuple(level for level, count in zip(levels, counts, strict=True) if count >= min_support),
+        notes=table.notes,
+    )
+
+
+def under_budget(table: Table, min_support: float, loss: float, chance: float, stream: Stream) -> Description:
+    """Only counts, with noise of this privacy loss. A level of one object is named with at most this `chance`."""
+    coded = 1 + sum(isinstance(column, Coded) for column in table.columns.values())
+    deviation = math.sqrt((2 + coded) / loss)
+    threshold = max(min_support, naming_threshold(deviation, chance / coded))
+
+    def common(column: Coded) -> tuple[str, ...]:
+        counts = np.array(level_counts(column))
+        passed = (counts + deviation * stream.normal(len(counts)) > threshold) & (counts > 0)
+        return tuple(level for level, named in zip(column.levels, passed, strict=True) if named)
+
+    objects, labelled = (np.array([table.rows, _labelled(table)]) + deviation * stream.normal(2)).round().tolist()
+    objects = _supported(max(int(objects), 0), min_support)
+    features = tuple(
+        Feature(name, True, common(column)) if isinstance(column, Coded) else Feature(name)
+        for name, column in table.columns.items()
+    )
+    classes = common(table.labels) if table.labels else ()
+    return Description(objects, min(objects, int(labelled)) if labelled > threshold else 0, features, (), classes, ())
+
+
+def _labelled(table: Table) -> int:
+    return sum(level_counts(table.labels)) if table.labels else 0
+
+
+def _supported(count: int, min_support: float) -> int:
+    return count if count >= min_support else 0
+
+
+def _blurred(feature: Feature, objects: int, min_support: float, *draws: float) -> Feature:
+    """With noise of one cell's worth for each unit of the draws."""
+    if not feature.support:
+        return feature
+    count = feature.support
+    noisy = max(round(count + draws[0]), math.ceil(min_support), 1)
+    support = noisy if objects - max(count, noisy) >= max(min_support, 1) else objects  # few missing cells show as none
+    if not feature.variance:
+        return replace(feature, support=support)
+    mean = feature.mean + draws[1] * math.sqrt(feature.variance) / count
+    variance = feature.variance * math.exp(min(max(2 * draws[2] / count, -3), 3))
+    return rounded(replace(feature, support=support, mean=mean, variance=variance))

@@ -1,0 +1,196 @@
+"""The one path out of a site in the rows layout: bound, add noise, mask, account. The site then logs what leaves.
+
+A query's answer is bounded where it is computed, and `Statistic` declares the bound. Nothing else in it is let out.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError, RunError
+from s2cfcm_common.privacy import accounting, masks
+from s2cfcm_common.privacy.streams import Stream, subkey
+from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.protocol.messages import Answer, Ask, Describe, Description, Question, Ring, ask_digest, digest
+from s2cfcm_common.queries import statistics
+from s2cfcm_common.queries.preparing import Encode
+from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_site import description
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import Signer
+from s2cfcm_site.tables import Table
+
+PRIVACY_FORMAT = 1
+_MIN_SHARE_LEFT = 1e-3  # of a budget; a run with less would learn nothing
+_MAX_WORD = 2.0**62
+_ROUNDING = 1 + 1e-9
+
+
+class Disclosure:
+    """One run's rules at one site. `version` is a digest of the table, and `salt` is a simulation's seed."""
+
+    def __init__(
+        self, request: Describe, policy: Policy, ledger: Ledger, signer: Signer, version: bytes, salt: bytes = b""
+    ) -> None:
+        self._request, self._policy, self._ledger, self._signer = request, policy, ledger, signer
+        self.min_support = max(policy.min_support, request.min_support)
+        self.noise = max(policy.noise, request.noise)
+        self.budget = _allowance(request, policy, ledger)
+        # Noise is fixed by the table and the question, so asking again gives the same answer. A budget pays for each
+        # run, so there the noise is new in each, and the version tells nothing of other runs.
+        rules = digest((request.precision, self.min_support, self.noise, self.budget, bool(policy.epsilon)))
+        self.table_key = subkey(ledger.secret, b"table", version, request.run.encode() if self.budget else b"")
+        self._noise_key = subkey(self.table_key, b"noise", rules, salt)
+        self._rules = rules
+        self._private_key = b""
+        self._ring: Ring | None = None
+        self._masks: masks.Masks | None = None
+        self._encoding = b""
+
+    def describe(self, table: Table, source_digest: bytes) -> Description:
+        run, stream = self._request.run, Stream(subkey(self.table_key, b"description", self._rules))
+        if self.budget:
+            loss = accounting.DESCRIPTION_SHARE * self.budget
+            self._charge({subkey(self.table_key, b"description", self._rules, b"charge"): loss})
+            described = description.under_budget(table, self.min_support, loss, self._naming_chance(), stream)
+        else:
+            described = description.for_rows(table, self.min_support, self.noise, stream)
+        # Derived, so that a restarted site has the same masks, and a changed table has other ones.
+        self._private_key = subkey(self._noise_key, b"masks", run.encode(), source_digest)
+        member = self._signer.sign(run, masks.public_key(self._private_key))
+        return replace(
+            described,
+            fingerprint=member.key.hex(),
+            version=subkey(self.table_key, b"version"),
+            member=member,
+            noise=self.noise,
+            budget=self.budget,
+            whole_noise=bool(self._policy.epsilon),
+        )
+
+    def answer(self, ask: Ask, compute: Callable[[Question], Mapping[str, ArrayLike]], objects: int) -> Answer:
+        """`compute` gives a question's exact statistics, and the counts that they name as their support."""
+        for ring in ask.rings:
+            self._join(ring)
+        digests = [digest(question) for question in ask.questions]
+        for question, own in zip(ask.questions, digests, strict=True):
+            self._admit(question)
+            self._encoding = own if isinstance(question.query, Encode) else self._encoding
+        keys = [subkey(self._noise_key, ask_digest(self._ring, self._encoding, [own])) for own in digests]
+        rules = [question.query.statistics() for question in ask.questions]
+        losses = [statistics.loss(rule, question.noise) for rule, question in zip(rules, ask.questions, strict=True)]
+        self._charge({subkey(key, b"charge"): loss for key, loss in zip(keys, losses, strict=True)})
+
+        summed, own_words = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        for question, rule, key in zip(ask.questions, rules, keys, strict=True):
+            values = compute(question)
+            draws, start = Stream(key).normal(sum(part.size for part in rule.values()) if question.noise else 0), 0
+            for name, part in rule.items():
+                value = self._supported(values, name, part, question.included, objects)
+                words = self._with_noise(value, part, question.noise, draws[start : start + part.size])
+                (summed if part.summed else own_words).append(words)
+                start += part.size
+        masked = self._masked(np.concatenate(summed), ask_digest(self._ring, self._encoding, digests), ask.digests)
+        return Answer(masked, np.concatenate(own_words))
+
+    def report(self) -> dict[str, Any]:
+        """`privacy.json`, as the ledger stands. A loss with no bound is null."""
+        ledger, policy = self._ledger, self._policy
+        delta = policy.delta if policy.epsilon else self._request.delta
+        losses = ledger.losses.get(self._request.run, 0.0), ledger.loss
+        this_run, all_runs = (accounting.epsilon_of(loss, delta) if loss < math.inf else None for loss in losses)
+        return {
+            "format": PRIVACY_FORMAT,
+            "noise": self.noise,
+            "min_support": self.min_support,
+            "guaranteed": bool(self.budget),
+            "delta": delta,
+            "epsilon_run": this_run,
+            "epsilon_all_runs": all_runs,
+            "epsilon_budget": policy.epsilon,
+            "runs": len(ledger.losses),
+            "unaccounted_tables": ledger.unaccounted,
+        }
+
+    def _join(self, ring: Ring) -> None:
+        names = [member.name for member in ring.neighbours] + [self._signer.name]
+        expected = len(masks.neighbours(ring.place, ring.sites)) + 1
+        if self._ring or ring.place >= ring.sites or len(names) != expected or len(set(names)) != expected:
+            raise MalformedError("the ring of sites comes twice, or does not list each of this site's neighbours once")
+        for member in ring.neighbours:
+            if len(member.key) != 32 or not self._signer.accepts(self._request.run, member):
+                raise MalformedError(f"the masking key of {member.name[:64]!r} is not signed by that site for this run")
+        self._ring = ring
+        self._masks = masks.Masks(self._private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
+
+    def _admit(self, question: Question) -> None:
+        kind, rule = type(question.query).__name__, question.query.statistics()
+        if question.noise < self.noise:
+            raise RunError(f"This site adds noise of at least {self.noise:g}, but {kind} asks for {question.noise:g}.")
+        if self.budget and any(part.bound == UNBOUNDED or part.exact for part in rule.values()):
+            raise InputError(f"This site has a privacy budget, and the loss of {kind} has no bound.")
+
+    def _charge(self, questions: Mapping[bytes, float]) -> None:
+        run, ledger = self._request.run, self._ledger
+        if self.budget and ledger.losses.get(run, 0.0) + ledger.unpaid(questions) > self.budget * _ROUNDING:
+            raise RunError("This site's privacy budget for the run would be overspent, so it answers no more.")
+        ledger.charge(run, questions, durably=bool(self.budget))
+
+    def _naming_chance(self) -> float:
+        """This run's part of the half of δ that covers the naming of rare levels."""
+        budgets = [(self._policy.epsilon, self._policy.delta), (self._request.epsilon, self._request.delta)]
+        return min(delta / 2 * self.budget / accounting.loss_of(epsilon, delta) for epsilon, delta in budgets if epsilon)
+
+    def _supported(self, values: Mapping[str, ArrayLike], name: str, part: Statistic, included: bool, objects: int) -> Floats:
+        """The value, with zeros where it would rest on too few objects. Under a budget the noise alone must do."""
+        value = np.asarray(values[name], np.float64).reshape(part.shape)
+        if part.summed:
+            return value if included else np.zeros(part.shape)
+        if self.budget:
+            return value
+        thin = np.asarray(values[part.support] if part.support else objects) < self.min_support
+        return np.where(thin.reshape(thin.shape + (1,) * (value.ndim - thin.ndim)), 0.0, value)
+
+    def _with_noise(self, value: Floats, part: Statistic, noise: float, draws: Floats) -> Integers:
+        value = value.ravel()
+        if noise and not part.exact:
+            # Any sites but one add enough between them. A site with a budget of its own relies on no other.
+            sharing = self._ring.sites - 1 if part.summed and self._ring and not self._policy.epsilon else 1
+            value = value + draws * (noise * part.unit / math.sqrt(max(sharing, 1)))
+        steps = np.rint(value / part.step(noise))
+        if not (np.abs(steps) < _MAX_WORD).all():
+            raise RunError("A statistic at this site is not a finite number.")
+        return steps.astype(np.int64)
+
+    def _masked(self, summed: Integers, question: bytes, theirs: bytes) -> Integers:
+        """With a checksum, by which the coordinator knows that the masks cancelled and nothing was damaged."""
+        words = summed.view(np.uint64)
+        if not len(words):
+            return words
+        if not (self._ring and self._masks) or len(theirs) != masks.DIGEST_BYTES * len(self._ring.neighbours):
+            raise MalformedError("a sum was asked for without a ring of sites, or without the neighbours' digests")
+        words = np.append(words, masks.checksum(words))
+        self._masks.apply(words, question, theirs)
+        return words
+
+
+def _allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:
+    """The privacy loss that this run may reach, or 0 for any."""
+    asked = accounting.loss_of(request.epsilon, request.delta) if request.epsilon else 0.0
+    if not policy.epsilon:
+        return asked
+    whole = accounting.loss_of(policy.epsilon, policy.delta)
+    left = whole - sum(loss for run, loss in ledger.losses.items() if run != request.run)
+    budget = f"This site's privacy budget (policy.epsilon = {policy.epsilon:g})"
+    if left < _MIN_SHARE_LEFT * whole:
+        raise InputError(f"{budget} is spent. Only the site can raise it.")
+    if asked > left * _ROUNDING:
+        most = math.floor(accounting.epsilon_of(left, request.delta) * 1000) / 1000
+        raise InputError(f"{budget} has room for a run of ε = {most:g} at most. Lower model.epsilon to that.")
+    return min(asked, left) or left

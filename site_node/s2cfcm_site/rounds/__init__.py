@@ -1,1 +1,0 @@
-"""A site's half of each round strategy."""
