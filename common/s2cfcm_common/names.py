@@ -1,10 +1,24 @@
-"""The one rule by which the names of features, classes and categories match."""
+"""The rules by which the names of features, classes and categories match."""
 
+import re
 import unicodedata
+
+# Pairs of one letter, as in Aa, A/a or AaBb. II and XX are a numeral and a karyotype.
+_GENOTYPE = re.compile(r"(?!(?:ii|xx)$)(?:([a-z])/?\1)+")
+
+
+def normalise(name: str) -> str:
+    """A name with plain spacing and one Unicode spelling."""
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
+def caseless(name: str) -> str:
+    """A name without regard to case, spacing and Unicode spelling."""
+    # Case folding can undo normalisation, so normalise on both sides of it.
+    return normalise(normalise(name).casefold())
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: blind to case, spacing and Unicode spelling."""
-    # Case folding can undo normalisation, so normalise on both sides of it.
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
-    return " ".join(folded.split())
+    """The form in which names are compared: `caseless`, except that the genotypes AA, Aa and aa stay apart."""
+    key = caseless(name)
+    return normalise(name) if _GENOTYPE.fullmatch(key) else key

@@ -1,6 +1,7 @@
 """How to read a table: the roles of its columns, and answers to what a file leaves open."""
 
 import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless, normalise
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import Document, beside_the_file
 
@@ -36,7 +37,7 @@ class Schema(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: str | None = None
-    """The column that names each object. By default `id`, if present; "" for none."""
+    """The column that names each object. By default `id`, or else the one column of identifiers; "" for none."""
     label: str | None = None
     """The column of classes, empty where unlabelled. By default `label`, if present; "" for none."""
     ignore: Names = Field(default_factory=list)
@@ -49,8 +50,12 @@ class Schema(Settings):
     """Further values that mean a missing cell: a list, or a list by column with "*" for every column."""
     classes: dict[str, Names] = Field(default_factory=dict)
     """Classes to merge or rename: each new name, with the labels that it stands for."""
+    categories: dict[str, dict[str, Names]] = Field(default_factory=dict)
+    """Categories to merge or rename, by column: each new name, with the values that it stands for."""
     header: bool | None = None
     """Whether the table's first row holds the column names. By default, judged from the file."""
+    header_rows: int | None = Field(default=None, ge=1, le=10)
+    """How many rows the header takes, with the names in the first. By default one, unless more look like it."""
     columns: Names = Field(default_factory=list)
     """The column names of a file that has no header. By default x0, x1 and so on."""
     skip: int | None = Field(default=None, ge=0)
@@ -65,6 +70,17 @@ class Schema(Settings):
     """The name of the sheet, in a workbook that has several."""
     scales: Annotated[dict[str, Any], WithJsonSchema({"type": ["string", "object"]})] | None = None
     """A file from the search for scales, or its content: the features to keep, and how coarsely. "" for none."""
+
+    def missing_in(self, column: str) -> list[str]:
+        """The values under `missing` that apply to a column."""
+        applying = {EVERY_COLUMN, caseless(column)}
+        return [value.strip() for key, values in self.missing.items() if caseless(key) in applying for value in values]
+
+    def categories_of(self, column: str) -> dict[str, list[str]]:
+        return next((merged for key, merged in self.categories.items() if caseless(key) == caseless(column)), {})
+
+    def is_categorical(self, column: str) -> bool:
+        return caseless(column) in map(caseless, self.categorical)
 
     @field_validator("scales", mode="before")
     @classmethod
@@ -105,22 +121,19 @@ class Schema(Settings):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        _refuse_overlap(
-            {
-                "id": [self.id] if self.id else [],
-                "label": [self.label] if self.label else [],
-                "categorical": self.categorical,
-                "numeric": self.numeric,
-            }
-        )
-        _refuse_overlap(self.classes)
+        special = {"id": [self.id] if self.id else [], "label": [self.label] if self.label else []}
+        _refuse_overlap({**special, "categories": list(self.categories), "numeric": self.numeric}, caseless)
+        # The label may be listed as categorical, to say that its many values are classes.
+        _refuse_overlap({"id": special["id"], "categorical": self.categorical, "numeric": self.numeric}, caseless)
+        for merged in (self.classes, *self.categories.values()):
+            _refuse_overlap(merged, normalise)  # A and a may be told apart here
         return self
 
 
-def _refuse_overlap(groups: dict[str, list[str]]) -> None:
+def _refuse_overlap(groups: dict[str, list[str]], key: Callable[[str], str]) -> None:
     owners: dict[str, str] = {}
     for group, names in groups.items():
         for name in names:
-            owner = owners.setdefault(fold(name), group)
+            owner = owners.setdefault(key(name), group)
             if owner != group:
                 raise ValueError(f"{name!r} is under both {owner} and {group}; keep one")

@@ -1,7 +1,7 @@
 """Reads the formats whose columns already have types: Parquet and NumPy's .npy."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,28 +17,28 @@ from s2cfcm_site.tables.table import check_width
 
 _PIECES_A_READ = 4  # Parquet is decoded by whole row groups, so small reads would repeat that work
 
+# Polars otherwise panics at an offset such as +05:30 or at an interval, though neither can be a feature.
+# It may read these settings only once, so they cannot wait for a file.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
+
 
 def read_parquet(path: Path) -> Pieces:
-    with _as_parquet(path):
-        scan = pl.scan_parquet(path.absolute(), glob=False)
-        names = [name.strip() for name in scan.collect_schema()]
-        check_width(str(path), len(names))
-        objects = scan.select(pl.len()).collect().item()
+    scan = pl.scan_parquet(path.absolute(), glob=False)
+    types = scan.collect_schema()
+    check_width(str(path), len(types))
+    objects = scan.select(pl.len()).collect().item()
+    # By position, since Polars takes some names for patterns. Lists and records are never decoded.
+    scan = scan.select(
+        (pl.repeat(None, pl.len(), dtype=dtype) if dtype.is_nested() else pl.nth(index)).alias(str(index))
+        for index, dtype in enumerate(types.dtypes())
+    )
 
     def read(rows: slice) -> pl.DataFrame:
-        with _as_parquet(path):
-            return scan.slice(rows.start, rows.stop - rows.start).collect()
+        return scan.slice(rows.start, rows.stop - rows.start).collect()
 
+    names = [name.strip() for name in types]
     return _pieces(path, names, objects, read, _PIECES_A_READ * PIECE_BYTES, has_header=True)
-
-
-@contextmanager
-def _as_parquet(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path} cannot be read as Parquet ({reason}). Copy or export it again.") from None
 
 
 def read_npy(path: Path, schema: Schema) -> Pieces:

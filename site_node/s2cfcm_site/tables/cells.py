@@ -1,7 +1,8 @@
 """A file's cells, split into named columns but not yet interpreted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import polars as pl
 
@@ -24,6 +25,8 @@ class Cells:
     """Where a user finds a row of `frame`, such as "line 12". It may read the file again."""
     decimal: str | None = None
     """The decimal mark that the top of the file shows, if it shows just one."""
+    layout: dict[str, object] = field(default_factory=dict)
+    """The keys of the schema that were judged from the top of the file, such as `separator`."""
     has_header: bool = True
     notes: tuple[str, ...] = ()
 
@@ -40,7 +43,12 @@ class Pieces:
     """In bytes: of its text, or of its cells as numbers."""
     whole: Callable[[], Cells]
     each: Callable[[], Iterator[Cells]]
-    most_rows: Callable[[], int]
+    max_rows: Callable[[], int]
+
+    @classmethod
+    def of(cls, cells: Cells) -> Self:
+        """A file that its library can only read whole."""
+        return cls(0, lambda: cells, lambda: iter([cells]), lambda: cells.frame.height)
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:

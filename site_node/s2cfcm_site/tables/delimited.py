@@ -9,12 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import PIECE_BYTES, Cells, Pieces, counted, empty_rows
-from s2cfcm_site.tables.header import HEAD_ROWS, Heading, Record, find_heading, usual_width
-from s2cfcm_site.tables.numerals import MISSING_NUMBER, decimal_shown, is_number
-from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.header import HEAD_ROWS, Heading, Record, find_decimal, find_heading, usual_width
+from s2cfcm_site.tables.numerals import MISSING_NUMBER, is_number
+from s2cfcm_site.tables.screening import is_id_name
 from s2cfcm_site.tables.text_file import TextFile
 
 _SEPARATORS = "\t;|, "
@@ -28,10 +27,12 @@ def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces
     separator = schema.separator or _find_separator(_first_lines(file, skip))
     head = _head(_records(file, separator, skip))
     heading = find_heading(str(path), head, schema, kinds)
-    as_text = text_columns(schema, kinds)
-    measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
-    decimal = schema.decimal or _find_decimal(path, separator, heading, measured)
-    numeric = {} if decimal == "," else _plain_numeric_columns(heading, measured)
+    measured = heading.measured(schema, kinds)
+    decimal = schema.decimal or find_decimal(str(path), heading.body, measured, separator == ";")
+    layout = heading.layout | {"separator": separator, "decimal": decimal}
+    # As a number, an id would lose its leading zeros and its last digits.
+    plain = [index for index in measured if heading.names[index] and not is_id_name(heading.names[index])]
+    numeric = {} if decimal == "," else _plain_numeric_columns(heading, plain)
 
     def cells(piece: TextFile) -> Cells:
         above = 0 if piece.lines_above else heading.body[0].line - 1
@@ -46,23 +47,29 @@ def read_delimited(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces
         def place(row: int) -> str:
             return f"line {next(islice(_records(piece, separator, above), row, None)).line}"
 
-        return Cells(str(path), heading.names, frame, place, decimal, heading.has_header, heading.notes)
+        return Cells(str(path), heading.names, frame, place, decimal, layout, heading.has_header, heading.notes)
 
     def each() -> Iterator[Cells]:
         return map(cells, file.pieces(PIECE_BYTES, heading.body[-1].last_line))
 
-    return Pieces(file.size, lambda: cells(file), each, file.most_lines)
+    return Pieces(file.size, lambda: cells(file), each, file.max_lines)
 
 
 def _split(lines: Iterable[str], separator: str, above: int) -> Iterator[Record]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    quoted_lines: set[int] = set()
+
+    def prepared() -> Iterator[str]:
+        for number, text in enumerate(lines, above + 1):
+            if text.startswith('"') and number <= above + 2 * HEAD_ROWS:
+                quoted_lines.add(number)
+            yield text.replace("\t", " ").strip() + "\n" if separator == " " else text
+
+    reader = csv.reader(prepared(), delimiter=separator, skipinitialspace=True)
     line = above + 1
     for row in reader:
         cells = [cell.strip() for cell in row]
         if any(cells):
-            yield Record(line, above + reader.line_num, cells)
+            yield Record(line, above + reader.line_num, cells, line in quoted_lines)
         line = above + reader.line_num + 1
 
 
@@ -123,32 +130,15 @@ def _find_separator(lines: list[str]) -> str:
         even = [record.cells for record in records if len(record.cells) == width]
         numbers = sum(is_number(cell) for cells in even[-5:] for cell in cells) / (width * len(even[-5:]))
         # Spaces are also found inside cells, so they need better evidence.
-        if separator != " " or numbers > 0.5 or (numbers > 0 and not scores):
+        if separator != " " or numbers > 0.5 or (not scores and (numbers > 0 or '" "' in lines[-1])):
             scores[separator] = (len(even) / len(records) + numbers / 2, -_SEPARATORS.index(separator))
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def _find_decimal(path: Path, separator: str, heading: Heading, columns: list[int]) -> str | None:
-    # Each column's cells, with the first line that holds each.
-    heads = [{row.cells[k]: row.line for row in reversed(heading.body) if k < len(row.cells)} for k in columns]
-    cells = [cell for head in heads for cell in head]
-    if decimal := decimal_shown(cells):
-        return decimal
-    # Semicolons, or another column's decimal commas, hint at a country that writes a thousand as 1.000.
-    if separator == ";" or any(decimal_shown([cell]) == "," for cell in cells):
-        for head in heads:
-            dotted = [cell for cell in head if "." in cell and is_number(cell)]
-            if dotted and not any(decimal_shown([cell]) for cell in head):
-                cell = min(dotted, key=head.__getitem__)
-                raise InputError(
-                    f"{path}, line {head[cell]}: the point in {cell!r} could mark decimals or thousands. "
-                    'Set schema.decimal to "." or ",", and use that mark in every column.'
-                )
-    return None
-
-
 def _suits_polars(file: TextFile, separator: str, above: int) -> bool:
     """Polars knows neither runs of spaces nor lone carriage returns, and misreads a last open quote."""
+    if next(file.lines(), "").startswith("x^"):  # it takes these two bytes for the start of compressed data
+        return False
     if separator == " " or file.last_line().count(b'"') % 2:
         return False
     lines = islice(file.lines(), above + 1)
@@ -169,6 +159,8 @@ def _plain_numeric_columns(heading: Heading, candidates: Collection[int]) -> dic
 
 
 def _is_plain(cell: str) -> bool:
+    if cell.isdecimal() and cell != "0" and (cell.startswith("0") or len(cell) > 15):
+        return False  # it may turn out to be an id
     try:
         float(cell)
     except ValueError:

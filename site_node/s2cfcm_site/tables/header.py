@@ -1,5 +1,6 @@
-"""Finds a table's header, and any title above it, in the first rows of a text file or sheet."""
+"""Infers a table's title, header and decimal mark from the first rows of a text file or sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import counted
-from s2cfcm_site.tables.numerals import MISSING, is_number, is_text
+from s2cfcm_site.tables.numerals import MISSING, decimal_shown, is_number, is_text
+from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.screening import is_id_name
 from s2cfcm_site.tables.table import check_width
 
 HEAD_ROWS = 100
+_MIN_ROWS_TO_COMPARE = 8
+_MAX_HEADER_ROWS = 4
 
 
 class Record(NamedTuple):
@@ -22,6 +27,7 @@ class Record(NamedTuple):
     line: int
     last_line: int
     cells: list[str]
+    opens_with_quote: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,14 @@ class Heading:
     has_header: bool
     body: Sequence[Record]
     """The rows of data in the head; never empty."""
+    layout: dict[str, object]
+    """The keys of the schema that say the same."""
     notes: tuple[str, ...]
+
+    def measured(self, schema: Schema, kinds: dict[str, bool]) -> list[int]:
+        """The columns that may hold numbers."""
+        as_text = text_columns(schema, kinds)
+        return [index for index, name in enumerate(self.names) if caseless(name) not in as_text]
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -59,41 +72,137 @@ def find_heading(source: str, head: Sequence[Record], schema: Schema, features: 
         raise InputError(f"{source} is empty{below}. Give a table with one row for each object.")
     width = usual_width(head)
     check_width(source, width)
-    start = 0 if schema.skip is not None else _title_rows(head, width)
+    expected = {caseless(name) for name in [schema.id or "id", schema.label or "label", *schema.columns, *features]}
     has_header = schema.header
+    short = None if has_header is False else _header_over_row_names(head, width, expected)
+    if short is not None:
+        head = [*head[:short], head[short]._replace(cells=["", *head[short].cells]), *head[short + 1 :]]
+        has_header = True
+    start = 0 if schema.skip is not None else _title_rows(head, width)
     if has_header is None:
-        expected = [schema.id or "id", schema.label or "label", *schema.columns, *features]
-        has_header = _is_header(source, head[start], head[start + 1 :], {fold(name) for name in expected})
+        has_header = _is_header(source, head[start], head[start + 1 :], expected)
     if start and not has_header:
         start = _start_without_header(source, head, start, schema)
-    body = head[start + has_header :]
+    header_rows = (schema.header_rows or 1) if has_header else 0
+    body = head[start + header_rows :]
     if not body:
         raise InputError(
             f"{source} has column names but no rows. Add rows, or set schema.header to false "
             f"if line {head[start].line} is data."
         )
-    notes = [f"Skipped {counted(start, 'line')} above the table."] if start else []
-    if has_header and len(body) > 1 and all(not cell.strip("-–—") for cell in body[0].cells):
-        raise InputError(
-            f"{source}, line {body[0].line}: this row holds only dashes, so it is a rule or a row of units "
-            "and not an object. Delete it."
-        )
+    layout: dict[str, object] = {"header": has_header, "skip": head[start].line - 1 if start else schema.skip}
+    notes = ["Skipped the lines above the table."] if start else []
     if has_header:
-        return Heading(head[start].cells, True, body, tuple(notes))
+        if schema.header_rows is None:
+            _refuse_further_header_rows(source, body)
+        elif features:
+            _refuse_objects_in_header(source, head[start + 1 : start + header_rows], body)
+        return Heading(head[start].cells, True, body, layout, tuple(notes))
     if schema.header is None and not schema.columns:
         notes.append("The table has no header, so its columns are named x0, x1 and so on.")
     named = len(schema.columns)
     if 0 < named < width and not any(any(record.cells[named:]) for record in body):
         # Separators close each line.
-        return Heading([*schema.columns, *[""] * (width - named)], False, body, tuple(notes))
-    return Heading(default_names(source, width, schema), False, body, tuple(notes))
+        return Heading([*schema.columns, *[""] * (width - named)], False, body, layout, tuple(notes))
+    return Heading(default_names(source, width, schema), False, body, layout, tuple(notes))
+
+
+def find_decimal(source: str, rows: Sequence[Record], columns: Sequence[int], semicolons: bool) -> str | None:
+    """The decimal mark that these columns show, if just one."""
+    # Each column's cells, with the first line that holds each.
+    heads = [{row.cells[k]: row.line for row in reversed(rows) if k < len(row.cells)} for k in columns]
+    cells = [cell for head in heads for cell in head]
+    if decimal := decimal_shown(cells):
+        return decimal
+    # Semicolons, or another column's decimal commas, hint at a country that writes a thousand as 1.000.
+    if semicolons or any(decimal_shown([cell]) == "," for cell in cells):
+        for head in heads:
+            dotted = [cell for cell in head if "." in cell and is_number(cell)]
+            if dotted and not any(decimal_shown([cell]) for cell in head):
+                cell = min(dotted, key=head.__getitem__)
+                raise InputError(
+                    f"{source}, line {head[cell]}: the point in {cell!r} could mark decimals or thousands. "
+                    'Set schema.decimal to "." or ",", and use that mark in every column.'
+                )
+    return None
+
+
+def _columns(rows: Sequence[Record], width: int) -> list[list[str]]:
+    """The cells of each column that are not missing."""
+    return [
+        [row.cells[index] for row in rows if index < len(row.cells) and row.cells[index] not in MISSING]
+        for index in range(width)
+    ]
+
+
+def _header_over_row_names(head: Sequence[Record], width: int, expected: set[str]) -> int | None:
+    """The place of a header that is one cell short because, as R writes it, the row names have no name."""
+    place = next(index for index, record in enumerate(head) if len(record.cells) == width) - 1
+    header, rows = head[place], head[place + 1 :]
+    if place < 0 or len(header.cells) != width - 1 or not all(header.cells) or header.cells[0].startswith("#"):
+        return None
+    row_names = [row.cells[0] for row in rows]
+    if len(set(row_names)) < len(rows) or not any(row.cells[-1] for row in rows):
+        return None
+    is_quoted = header.opens_with_quote and all(row.opens_with_quote for row in rows)
+    is_count = len(rows) >= _MIN_ROWS_TO_COMPARE and row_names == [str(n + 1) for n in range(len(rows))]
+    # Under a first name such as id, it is rather the last name that is lacking.
+    is_named = width > 2 and all(map(is_text, row_names)) and not is_id_name(header.cells[0])
+    if not (is_quoted or is_count or is_named):
+        return None
+    try:
+        is_title = _is_header("", rows[0], rows[1:], expected)
+    except InputError:
+        return None
+    return None if is_title else place
+
+
+def _refuse_further_header_rows(source: str, body: Sequence[Record]) -> None:
+    """Survey tools write questions under the names, and laboratories write units."""
+    count = 0
+    while count < min(_MAX_HEADER_ROWS, len(body) - 1):
+        is_rule = all(not cell.strip("-–—") for cell in body[count].cells)
+        fits = _fits(body[count], body[_MAX_HEADER_ROWS:])
+        if not is_rule and (fits.count(False) < 2 or 4 * fits.count(True) > len(fits)):
+            break
+        count += 1
+    if count:
+        lines = f"line {body[0].line}" + (f" to line {body[count - 1].last_line}" if count > 1 else "")
+        raise InputError(
+            f"{source}, {lines}: this is unlike the rows below, so it holds questions, units or dashes and not "
+            f"objects. Set schema.header_rows to {count + 1} to pass over it, or to 1 if it does hold objects."
+        )
+
+
+def _refuse_objects_in_header(source: str, further: Sequence[Record], body: Sequence[Record]) -> None:
+    """A model remembers schema.header_rows, but new objects may come under a plain header."""
+    for record in further:
+        fits = _fits(record, body, min_rows=1)
+        if 2 * fits.count(True) > len(fits):
+            raise InputError(
+                f"{source}, line {record.line}: this looks like an object, but schema.header_rows counts it "
+                "as header. Set schema.header_rows for this file."
+            )
+
+
+def _fits(record: Record, below: Sequence[Record], min_rows: int = _MIN_ROWS_TO_COMPARE) -> list[bool]:
+    """For each of a row's cells over numbers or over recurring categories, whether it is one of them."""
+    fits = []
+    for cell, column in zip(record.cells, _columns(below, len(record.cells)), strict=True):
+        if len(column) < min_rows or not (is_text(cell) or is_number(cell)):
+            continue
+        if not any(map(is_text, column)):
+            fits.append(is_number(cell))
+        elif cell in column or 20 * list(Counter(column).values()).count(1) <= len(column):
+            fits.append(caseless(cell) in map(caseless, column))
+    return fits
 
 
 def _title_rows(head: Sequence[Record], width: int) -> int:
     """Counts the rows above the first one that fills most of the table's width."""
     rows = [record.cells for record in head if len(record.cells) == width]
     used = sum(any(column) for column in zip(*rows, strict=True))
-    for index, (_, _, cells) in enumerate(head):
+    for index, cells in enumerate(record.cells for record in head):
         # An index column is often unnamed.
         filled = sum(map(bool, cells[1:])) + 1
         if 2 * filled > used and not (len(cells) != width and cells[0].startswith("#")):
@@ -125,19 +234,17 @@ def _start_without_header(source: str, head: Sequence[Record], start: int, schem
 
 def _is_header(source: str, first: Record, below: Sequence[Record], expected: set[str]) -> bool:
     cells = first.cells
-    if any(is_text(cell) and fold(cell) in expected for cell in cells):
+    if any(is_text(cell) and caseless(cell) in expected for cell in cells):
         return True
-    columns = [
-        [row.cells[index] for row in below if index < len(row.cells) and row.cells[index] not in MISSING]
-        for index in range(len(cells))
-    ]
+    columns = _columns(below, len(cells))
     numbers = [cell for cell in cells if is_number(cell)]
     words = [(cell, column) for cell, column in zip(cells, columns, strict=True) if is_text(cell)]
     over_numbers = sum(2 * sum(map(is_number, column)) > len(column) for _, column in words)
     if over_numbers and len(words) >= len(numbers):
         return True
-    if _is_numbering(numbers):
-        if over_numbers or not cells[0]:
+    signs = _signs_of_numeric_names(cells, columns) if len(below) >= _MIN_ROWS_TO_COMPARE else 0
+    if _is_numbering(numbers) or signs >= 2:
+        if over_numbers or not cells[0] or (words and signs >= 3):
             return True
     elif not over_numbers:
         # A name does not come up again in its own column, and a category does.
@@ -147,6 +254,50 @@ def _is_header(source: str, first: Record, below: Sequence[Record], expected: se
         f"{source}, line {first.line}: this could be column names or the first object. "
         "Set schema.header to true or false."
     )
+
+
+def _signs_of_numeric_names(cells: list[str], columns: list[list[str]]) -> int:
+    """How strongly a row's numbers look like times, doses or wavelengths: 2 raises a doubt, and 3 settles it."""
+    pairs = [(cell, list(filter(is_number, column))) for cell, column in zip(cells, columns, strict=True)]
+    pairs = [(cell, column) for cell, column in pairs if is_number(cell) and column]
+    values = [_value(cell) for cell, _ in pairs]
+    if len(values) < 2 or len(set(values)) < len(values):
+        return 0
+    below = list(zip(*([_value(cell) for cell in column] for _, column in pairs), strict=False))
+    signs = 0
+    if _is_ordered(values) and 2 * sum(map(_is_ordered, below)) < len(below):
+        signs += 2 if len(values) >= 6 else 1
+    if 4 * sum(_is_unlike(cell, column) for cell, column in pairs) >= 3 * len(pairs):
+        signs += 2
+    words = [(cell, column) for cell, column in zip(cells, columns, strict=True) if is_text(cell)]
+    if words and all(_shape(cell) not in map(_shape, column) for cell, column in words):
+        are_uniform = all(len(set(map(_shape, column))) == 1 for _, column in words)
+        signs += 2 if signs or are_uniform else 1
+    return signs
+
+
+def _value(cell: str) -> float:
+    """Near enough to compare, whichever the decimal mark."""
+    start = re.match(r"-?[0-9]*\.?[0-9]+", cell.replace(",", "."))
+    return float(start[0]) if start else 0.0
+
+
+def _is_ordered(values: Sequence[float]) -> bool:
+    return len(values) > 2 and len({after > before for before, after in pairwise(values)}) == 1
+
+
+def _is_unlike(cell: str, column: list[str]) -> bool:
+    """Whether a number is written as a whole one over fractions, or lies far outside its column."""
+    if cell.isdecimal() and 5 * sum(other.lstrip("-").isdecimal() for other in column) < len(column):
+        return True
+    values = list(map(_value, column))
+    low, high = min(values), max(values)
+    return max(low - _value(cell), _value(cell) - high) > high - low
+
+
+def _shape(cell: str) -> str:
+    """The same for g7 and g12, and another for gene."""
+    return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", cell)))
 
 
 def _is_numbering(numbers: list[str]) -> bool:

@@ -3,7 +3,7 @@
 Polars only holds and casts columns here. Its expressions run on threads that a forked child lacks, and so hang there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from numbers import Real
 from typing import Any
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_site.tables.categories import as_text, encode
+from s2cfcm_site.tables.categories import as_text, level_names, named, review_spellings, spelled
+from s2cfcm_site.tables.numerals import MISSING
 from s2cfcm_site.tables.roles import positions
 from s2cfcm_site.tables.screening import DATES
 from s2cfcm_site.tables.table import Coded, Table, check_width
@@ -41,7 +42,7 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
         names = [_name(name, index) for index, name in enumerate(data.columns)]
         positions(source, names)
     columns: dict[str, Floats | Coded] = {}
-    notes = []
+    notes: list[str] = []
     for name, column in zip(names, _columns(data), strict=True):
         where = f"{source}, column {name!r}"
         if isinstance(column, np.ndarray):
@@ -51,7 +52,8 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
         elif column.dtype.is_numeric() or column.null_count() == rows:
             columns[name] = (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
         else:
-            columns[name] = encode(where, as_text(where, column))
+            columns[name], on_spellings = _encode(where, as_text(where, column).alias(name), MISSING)
+            notes += on_spellings
     if not columns:
         raise InputError(f"{source} has no features. Give it columns of numbers or categories.")
     # One pass over a matrix is far cheaper than one for each strided column.
@@ -60,8 +62,14 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
     if y is None:
         return Table(source, rows, columns, notes=tuple(notes))
     given = _given_labels(y, rows, source)
-    labels = encode(f"y for {source}", given, usual_missing=_UNLABELLED)
-    return Table(source, rows, columns, None, labels, given, tuple(notes))
+    labels, on_spellings = _encode(f"y for {source}", given, _UNLABELLED)
+    return Table(source, rows, columns, None, labels, given, (*notes, *on_spellings))
+
+
+def _encode(where: str, text: pl.Series, missing: Collection[str]) -> tuple[Coded, list[str]]:
+    column = spelled(where, text)
+    names = level_names(column.levels, (), {}, missing)
+    return named(where, column, names), review_spellings(where, text.name, names, None)
 
 
 def _name(name: object, index: int) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,17 @@ import polars as pl
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.tables.categories import too_many
+from s2cfcm_site.tables.categories import MAX_SPELLINGS, too_many
 from s2cfcm_site.tables.cells import Cells, Pieces, quoted
-from s2cfcm_site.tables.reading import ID_REMEDY, interpret, read_pieces, readable, whole_table
-from s2cfcm_site.tables.roles import Roles, assign_roles
+from s2cfcm_site.tables.columns import ID_REMEDY
+from s2cfcm_site.tables.inference import infer_kinds, infer_roles
+from s2cfcm_site.tables.reading import parse, read_pieces, readable, whole_table
+from s2cfcm_site.tables.review import review
+from s2cfcm_site.tables.roles import Roles
 from s2cfcm_site.tables.stored import StoredText
-from s2cfcm_site.tables.table import MAX_LEVELS, Coded, Table
+from s2cfcm_site.tables.table import Coded, Table
 from s2cfcm_site.tables.totals import refuse_totals
 
 LARGE_MB = 400
@@ -43,81 +46,81 @@ def _large_bytes() -> int:
 
 
 @dataclass
-class _Categories:
-    """A column's levels as they turn up, with codes in that order until all are known."""
+class _Spellings:
+    """A column's spellings as they turn up, with codes in that order."""
 
     where: str
     codes: Integers
     places: dict[str, int] = field(default_factory=dict)
-    spellings: dict[str, str] = field(default_factory=dict)
 
     def put(self, rows: slice, column: Coded) -> None:
-        places = []
-        for level in column.levels:
-            key = fold(level)
-            self.spellings[key] = min(level, self.spellings.get(key, level))
-            places.append(self.places.setdefault(key, len(self.places) + 1))  # 0, as allocated, is missing
-        if len(self.places) > MAX_LEVELS:
+        places = [self.places.setdefault(level, len(self.places)) for level in column.levels]
+        if len(self.places) > MAX_SPELLINGS:
             raise too_many(self.where, len(self.places))
-        self.codes[rows] = np.array([*places, 0], np.int32)[column.codes]
+        self.codes[rows] = np.array([*places, -1], np.int32)[column.codes]
 
     def coded(self, objects: int) -> Coded:
-        keys = sorted(self.places)
-        final = np.full(len(self.places) + 1, -1, np.int32)
-        final[[self.places[key] for key in keys]] = np.arange(len(keys))
-        for block in blocks(objects):
-            self.codes[block] = final[self.codes[block]]
-        return Coded(tuple(self.spellings[key] for key in keys), np.asarray(self.codes[:objects], np.int32))
+        return Coded(tuple(self.places), np.asarray(self.codes[:objects], np.int32))
 
 
 def _stored_table(path: Path, pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -> Table:
-    most = pieces.most_rows()
+    max_rows = pieces.max_rows()
     objects = 0
     text = StoredText()
     roles: Roles | None = None
-    categories: dict[str, _Categories] = {}
-    notes: dict[str, None] = {}
+    categories: dict[str, _Spellings] = {}
+    has_empty_id = False
     for cells, last in _with_last(pieces.each()):
-        roles = roles or assign_roles(cells, schema, kinds)
-        part = interpret(cells, roles, schema)
+        # The first piece in which a column has values decides its kind, or that it is left out.
+        roles = infer_roles(cells, schema, kinds) if roles is None else infer_kinds(cells, roles, schema)
+        part = parse(cells, roles, schema)
         rows = slice(objects, objects + part.rows)
         objects = rows.stop
-        if objects > most:
+        if objects > max_rows:
             raise InputError(f"{path} grew while it was read. Try again when it is complete.")
         if rows.start == 0:
             # One file for all columns, since each file takes a descriptor.
-            room = dict(zip(part.columns, zeros((len(part.columns), most), np.float64, True), strict=True))
-            hashes = zeros((most * (part.ids is not None),), np.uint64, True)
-            labels = _Categories(f"{path}, the labels", zeros((most * (part.labels is not None),), np.int32, True))
+            room = dict(zip(part.columns, zeros((len(part.columns), max_rows), np.float64, True), strict=True))
+            hashes = zeros((0 if part.ids is None else max_rows,), np.uint64, True)
+            labels = _Spellings(f"{path}, the labels", zeros((0 if part.labels is None else max_rows,), np.int32, True))
         room = {name: room[name] for name in part.columns}
         for name, column in part.columns.items():
             if not isinstance(column, Coded):
                 room[name][rows] = column
                 continue
-            if name not in categories:  # any earlier cells were empty
-                codes = room[name].view(np.int32)[:most]
-                codes[: 2 * rows.start] = 0
-                categories[name] = _Categories(f"{path}, column {name!r}", codes)
+            if name not in categories:
+                codes = room[name].view(np.int32)[:max_rows]
+                codes[: rows.start] = -1  # any earlier cells were empty
+                categories[name] = _Spellings(f"{path}, column {name!r}", codes)
             categories[name].put(rows, column)
         if part.labels is not None:
             labels.put(rows, part.labels)
         if part.ids is not None:
             hashes[rows] = part.ids.hash().to_numpy()
+            has_empty_id = has_empty_id or (part.ids == "").any()
         text.append(pl.DataFrame([own for own in (part.ids, part.given_labels) if own is not None]))
-        notes |= dict.fromkeys(part.notes)
         if last:
-            refuse_totals(cells, (pl.Series(room[name][:objects]) for name in room if name not in categories))
-        roles = _settled(roles, cells, part)
+            refuse_totals(cells, [room[name][:objects] for name in room if name not in categories])
     if roles is None:
         raise InputError(f"{path} is empty. Give a table with one row for each object.")
     columns: dict[str, Floats | Coded] = {
         name: categories[name].coded(objects) if name in categories else room[name][:objects] for name in room
     }
     classes = None if roles.label is None else labels.coded(objects)
-    table = Table(str(path), objects, columns, labels=classes, notes=tuple(notes), stored=text)
+    table = Table(str(path), objects, columns, labels=classes, notes=cells.notes, stored=text)
     if roles.id is not None:
-        _refuse_repeats(table, hashes[:objects], pieces, cells.names[roles.id])
-    return table
+        name = cells.names[roles.id]
+        repeat = _repeated_id(table, hashes[:objects])
+        if roles.id_inferred and (repeat or has_empty_id):
+            text.discard("id")
+            roles = replace(roles, id=None)
+        elif repeat:
+            repeated, both = repeat
+            places = " and ".join(_place(pieces, row) for row in both)
+            raise InputError(
+                f"{path}, column {name!r} has repeated ids, such as {quoted(repeated)} ({places}). " + ID_REMEDY
+            )
+    return review(table, cells, roles, schema, partial(_place, pieces))
 
 
 def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
@@ -130,29 +133,16 @@ def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
         yield cells, following is None
 
 
-def _settled(roles: Roles, cells: Cells, part: Table) -> Roles:
-    """The first piece in which a column has values decides its kind, or that it is left out."""
-    features: dict[int, bool | None] = {}
-    for index, categorical in roles.features.items():
-        if isinstance(column := part.columns.get(cells.names[index]), Coded):
-            features[index] = True
-        elif column is not None:
-            features[index] = None if categorical is None and np.isnan(column).all() else False
-    return replace(roles, features=features)
-
-
-def _refuse_repeats(table: Table, hashes: Integers, pieces: Pieces, name: str) -> None:
+def _repeated_id(table: Table, hashes: Integers) -> tuple[str, tuple[int, int]] | None:
+    """An id that two rows share, and those rows."""
     hashes.sort()
     for block in blocks(table.rows - 1):
         for repeated in np.unique(hashes[block][hashes[block] == hashes[1:][block]]):
             seen: dict[str, int] = {}
             for row, text in _hashing_to(table, repeated):
                 if seen.setdefault(text, row) != row:
-                    places = " and ".join(_places(pieces, [seen[text], row]))
-                    raise InputError(
-                        f"{table.source}, column {name!r} has repeated ids, such as {quoted(text)} ({places}). "
-                        + ID_REMEDY
-                    )
+                    return text, (seen[text], row)
+    return None
 
 
 def _hashing_to(table: Table, value: np.integer) -> Iterator[tuple[int, str]]:
@@ -163,10 +153,9 @@ def _hashing_to(table: Table, value: np.integer) -> Iterator[tuple[int, str]]:
             yield block.start + int(row), ids[int(row)]
 
 
-def _places(pieces: Pieces, rows: list[int]) -> Iterator[str]:
-    start = 0
+def _place(pieces: Pieces, row: int) -> str:
     for cells in pieces.each():
-        yield from (cells.place(row - start) for row in rows if 0 <= row - start < cells.frame.height)
-        start += cells.frame.height
-        if start > rows[-1]:
-            return
+        if row < cells.frame.height:
+            break
+        row -= cells.frame.height
+    return cells.place(row)

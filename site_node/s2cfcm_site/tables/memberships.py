@@ -36,7 +36,9 @@ def _frame(table: Table, rows: slice, memberships: Floats, names: list[str], pre
 
     ids = table.ids_of(rows)
     columns = {
-        "id": pl.Series(np.arange(rows.start, rows.stop) + 1) if ids is None else inert(ids),
+        "row" if table.has_unused_ids else "id": pl.Series(np.arange(rows.start, rows.stop) + 1)
+        if ids is None
+        else inert(ids),
         "cluster": pl.Series(winners(memberships)),
     }
     if predicted is not None:

@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from string import ascii_letters
 
 import polars as pl
 
+_SPREADSHEET_ERRORS = {"#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!"}
+_STATA_AND_SAS = {".", "._", *(f".{letter}" for letter in ascii_letters)}
 MISSING = frozenset(
-    {"", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "n.a.", "N.A."}
+    {"", "?", "NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "n.a.", "N.A."}
+    | _SPREADSHEET_ERRORS
+    | _STATA_AND_SAS
 )
 # In lower case. Among text, words such as "None" and "-" can be real categories.
-MISSING_NUMBER = frozenset({marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—", "."})
+MISSING_NUMBER = frozenset({marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—"})
 
 _GROUP_SPACES = " '’\u00a0\u2009\u202f"
 
@@ -28,6 +33,7 @@ _WITH_COMMA = re.compile(_GRAMMARS[","])
 _ACCOUNTING_NEGATIVE = r"^(?:\(([0-9]+[.,][0-9.,]+)\)|([0-9]+[.,][0-9.,]+)-)$"
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _FRACTION = re.compile(r"[-+]?[0-9]+[.,][0-9]+(?:[eE][-+]?[0-9]{1,2})?")
+_DOTTED_CODE = re.compile(r"[0-9]+\.([0-9]*[1-9][0-9]*)")
 
 
 def is_number(cell: str) -> bool:
@@ -66,9 +72,14 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     return values.scatter(rows.filter(fits), plain.cast(pl.Float64))
 
 
-def plain_spelling(cell: str) -> str:
+def zeros_matter(cells: Iterable[str]) -> bool:
+    """Whether 1.10 is a code of its own. A program that pads numbers pads all alike, so uneven lengths say so."""
+    return len({len(code[1]) for code in map(_DOTTED_CODE.fullmatch, cells) if code}) > 1
+
+
+def plain_spelling(cell: str, keep_zeros: bool = False) -> str:
     """A category with a number's needless zeros removed, so that 1.0 is 1. Codes such as 007 stay."""
-    if not _FRACTION.fullmatch(cell):
+    if not _FRACTION.fullmatch(cell) or (keep_zeros and _DOTTED_CODE.fullmatch(cell)):
         return cell
     digits = format(Decimal(cell.replace(",", ".")), "f")
     if "." in digits:

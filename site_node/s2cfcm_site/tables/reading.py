@@ -1,27 +1,24 @@
-"""From a file to a table."""
+"""From a file to a table: split it into cells, infer the columns' roles, parse, and review."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.errors import InputError
+from s2cfcm_common.errors import InputError, S2CFCMError
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.binary import read_npy, read_parquet
-from s2cfcm_site.tables.categories import as_text, encode
-from s2cfcm_site.tables.cells import Cells, Pieces, counted, quoted
+from s2cfcm_site.tables.categories import spelled
+from s2cfcm_site.tables.cells import Cells, Pieces
+from s2cfcm_site.tables.columns import Column
 from s2cfcm_site.tables.delimited import read_delimited
-from s2cfcm_site.tables.features import Column, LeftOut, missing_markers
-from s2cfcm_site.tables.roles import Roles, assign_roles
-from s2cfcm_site.tables.screening import may_be_codes
+from s2cfcm_site.tables.inference import infer_roles
+from s2cfcm_site.tables.labelled import PROGRAMS, read_labelled
+from s2cfcm_site.tables.review import review
+from s2cfcm_site.tables.roles import Roles
 from s2cfcm_site.tables.table import Coded, Table
 from s2cfcm_site.tables.totals import refuse_totals
 from s2cfcm_site.tables.workbook import read_workbook
-
-ID_REMEDY = "Give each row its own id, or list the column under schema.ignore and leave schema.id unset."
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".arff", ".npz", ".pkl", ".mat", ".zst", ".tar", ".tgz"}
@@ -43,23 +40,33 @@ def whole_table(pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -
     if cells.frame.is_empty():
         raise InputError(f"{cells.source} is empty. Give a table with one row for each object.")
     refuse_totals(cells)
-    return interpret(cells, assign_roles(cells, schema, kinds), schema)
+    return interpret(cells, infer_roles(cells, schema, kinds), schema)
 
 
 def interpret(cells: Cells, roles: Roles, schema: Schema) -> Table:
-    ids = None if roles.id is None else _read_ids(cells, roles.id)
-    columns, notes = _read_features(cells, roles.features, schema)
-    labels = given = None
+    return review(parse(cells, roles, schema), cells, roles, schema, cells.place)
+
+
+def parse(cells: Cells, roles: Roles, schema: Schema) -> Table:
+    """Each column as its role says, guessing nothing. Levels are the spellings, until `review` names them."""
+    ids = labels = given = None
+    if roles.id is not None:
+        column = Column(cells, roles.id, schema)
+        ids = column.ids()
+        if not roles.id_inferred and (fault := column.id_fault(ids)):
+            raise InputError(fault)
+    features: dict[str, Floats | Coded] = {}
+    for index, categorical in roles.features.items():
+        column = Column(cells, index, schema)
+        if categorical:
+            features[column.name] = spelled(column.where, column.text())
+        else:
+            features[column.name] = column.numbers(may_be_categorical=not roles.from_model)
     if roles.label is not None:
-        name = cells.names[roles.label]
-        where = f"{cells.source}, column {name!r}"
-        given = as_text(where, cells.frame.to_series(roles.label)).alias("label")
-        labels = encode(where, given, missing_markers(schema, name), schema.classes)
-        if "-1" in labels.levels:
-            notes.append(
-                f"Column {name!r} has a negative class. If that means unlabelled, list it under schema.missing."
-            )
-    return Table(cells.source, cells.frame.height, columns, ids, labels, given, (*cells.notes, *notes))
+        column = Column(cells, roles.label, schema)
+        given = column.text().alias("label")
+        labels = spelled(column.where, given)
+    return Table(cells.source, cells.frame.height, features, ids, labels, given, cells.notes)
 
 
 def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
@@ -73,62 +80,29 @@ def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
         return read_parquet(path)
     if suffix == ".npy":
         return read_npy(path, schema)
-    if suffix in _WORKBOOKS:  # never large: a sheet has a million rows at most
-        sheet = read_workbook(path, schema, kinds)
-        return Pieces(0, lambda: sheet, lambda: iter([sheet]), lambda: sheet.frame.height)
+    if suffix in _WORKBOOKS:
+        return Pieces.of(read_workbook(path, schema, kinds))
+    if suffix in PROGRAMS:
+        return Pieces.of(read_labelled(path, schema, kinds))
     return read_delimited(path, schema, kinds)
 
 
 @contextmanager
 def readable(path: Path) -> Iterator[None]:
+    """Turns whatever a library raises on a file into a refusal, so that no table ends a site."""
     try:
         yield
+    except (S2CFCMError, MemoryError):
+        raise
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"{path} cannot be read ({reason}). Check the file and its permissions.") from None
-
-
-def _read_ids(cells: Cells, index: int) -> pl.Series:
-    name = cells.names[index]
-    where = f"{cells.source}, column {name!r}"
-    ids = as_text(where, cells.frame.to_series(index)).str.strip_chars().alias("id")
-    if len(empty := (ids.fill_null("") == "").arg_true()):
-        raise InputError(f"{cells.at(empty[0], name)}: the id is empty. {ID_REMEDY}")
-    # Sorting hashes is much cheaper than counting distinct strings.
-    hashes = np.sort(ids.hash().to_numpy())
-    if (hashes[1:] == hashes[:-1]).any() and ids.n_unique() < len(ids):
-        repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
-        places = " and ".join(cells.place(row) for row in (ids == repeated[0]).arg_true().head(2))
-        shown = ", ".join([f"{quoted(repeated[0])} ({places})", *map(quoted, repeated.slice(1, 9))])
-        more = " and more" if len(repeated) > 10 else ""
-        raise InputError(f"{where} has {counted(len(repeated), 'repeated id')}: {shown}{more}. {ID_REMEDY}")
-    return ids
-
-
-def _read_features(
-    cells: Cells, features: dict[int, bool | None], schema: Schema
-) -> tuple[dict[str, Floats | Coded], list[str]]:
-    columns: dict[str, Floats | Coded] = {}
-    notes = []
-    for index, categorical in features.items():
-        name = cells.names[index]
-        if not name:
-            # Separators at the ends of lines make a column that nobody meant.
-            if (cells.frame.to_series(index).cast(pl.String).str.strip_chars() != "").any():
-                notes.append(f"Column {index + 1} was left out: it has no name.")
-            continue
-        column = Column(cells, index, schema).read(categorical)
-        if isinstance(column, LeftOut):
-            remedy = f" To use it, list it under schema.{column.kept_by}." if column.kept_by else ""
-            notes.append(f"Column {name!r} was left out: it holds {column.holds}.{remedy}")
-            continue
-        columns[name] = column
-        if categorical is None and not isinstance(column, Coded) and may_be_codes(column):
-            notes.append(
-                f"Column {name!r} is used as numbers, but may hold dates or identifiers. "
-                "If so, list it under schema.ignore."
-            )
-    if not columns:
-        advice = " ".join(notes[:5]) or "Give it columns besides ids, labels and those in schema.ignore."
-        raise InputError(f"{cells.source} has no features. {advice}")
-    return columns, notes
+    except BaseException as error:
+        # Each library written in Rust has a class of its own for a panic, and none of them is an Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"{path} cannot be read as a table ({reason}). "
+            "Copy or export it again, with columns of plain numbers and text."
+        ) from error

@@ -1,13 +1,23 @@
 """Matches the names in a schema, or in a saved model, to a file's columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import EVERY_COLUMN, Schema
 from s2cfcm_site.tables.cells import Cells
+
+
+class LeftOut(NamedTuple):
+    """Why a column is no feature."""
+
+    holds: str | None
+    """None if it has neither a name nor values."""
+    kept_by: str | None = None
+    """The setting that would make it a feature."""
 
 
 @dataclass(frozen=True)
@@ -18,20 +28,26 @@ class Roles:
     label: int | None
     features: dict[int, bool | None]
     """Whether each is categorical, or None where its cells must decide."""
+    from_model: bool = False
+    """Whether a saved model gave the features, so that they are not judged again."""
+    left_out: dict[int, LeftOut] = field(default_factory=dict)
+    id_inferred: bool = False
+    has_identifiers: bool = False
+    """Whether inference met a column of identifiers, fit to be the id or not."""
 
 
 def text_columns(schema: Schema, kinds: dict[str, bool]) -> set[str]:
-    """The folded names of the columns that must not be parsed as numbers."""
+    """The caseless names of the columns that must not be parsed as numbers."""
     roles = ["id" if schema.id is None else schema.id, "label" if schema.label is None else schema.label]
-    names = {fold(name) for name in [*roles, *schema.ignore, *schema.categorical] if name}
-    return names | {name for name, categorical in kinds.items() if categorical}
+    names = {caseless(name) for name in [*roles, *schema.ignore, *schema.categorical, *schema.categories] if name}
+    return names | {caseless(name) for name, categorical in kinds.items() if categorical}
 
 
 def positions(source: str, names: Sequence[str]) -> dict[str, int]:
-    """The position of each named column, by folded name."""
+    """The position of each named column, by caseless name."""
     found: dict[str, int] = {}
     for index, name in enumerate(names):
-        if name and (first := found.setdefault(fold(name), index)) != index:
+        if name and (first := found.setdefault(caseless(name), index)) != index:
             raise InputError(
                 f"{source}: columns {first + 1} and {index + 1} are both named {name!r} "
                 "(case and spacing do not count). Rename or remove one."
@@ -43,30 +59,30 @@ def assign_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) ->
     found = positions(cells.source, cells.names)
     if kinds is None:
         _check_names(cells, schema, found)
-        forced = {fold(name): True for name in schema.categorical}
-        forced |= {fold(name): False for name in schema.numeric}
+        forced = {caseless(name): True for name in [*schema.categorical, *schema.categories]}
+        forced |= {caseless(name): False for name in schema.numeric}
     else:
-        forced = kinds
-        for name in kinds:
+        forced = {caseless(name): categorical for name, categorical in kinds.items()}
+        for name in forced:
             if name not in found:
                 raise _absent(cells, name, "the model needs", "Add it, empty if it was not measured.")
-    ignored = {fold(name) for name in schema.ignore}
+    ignored = {caseless(name) for name in schema.ignore}
 
     def position(setting: str | None, default: str) -> int | None:
         if setting is None:
             return None if default in ignored or default in forced else found.get(default)
-        return found.get(fold(setting))
+        return found.get(caseless(setting))
 
     id_column, label_column = position(schema.id, "id"), position(schema.label, "label")
     if id_column == label_column:
         # One of the two is only a default, and gives way.
         id_column, label_column = (id_column, None) if schema.id else (None, label_column)
     if kinds is not None:
-        return Roles(id_column, label_column, {found[name]: kind for name, kind in kinds.items()})
+        return Roles(id_column, label_column, {found[name]: kind for name, kind in forced.items()}, from_model=True)
     features = {
-        index: forced.get(fold(name))
+        index: forced.get(caseless(name))
         for index, name in enumerate(cells.names)
-        if index not in {id_column, label_column} and fold(name) not in ignored
+        if index not in {id_column, label_column} and caseless(name) not in ignored
     }
     return Roles(id_column, label_column, features)
 
@@ -77,12 +93,13 @@ def _check_names(cells: Cells, schema: Schema, found: dict[str, int]) -> None:
         "label": [schema.label] if schema.label else [],
         "ignore": schema.ignore,
         "categorical": schema.categorical,
+        "categories": list(schema.categories),
         "numeric": schema.numeric,
         "missing": [name for name in schema.missing if name != EVERY_COLUMN],
     }
     for setting, names in named.items():
         for name in names:
-            if fold(name) not in found:
+            if caseless(name) not in found:
                 remedy = "Correct the setting; in a federation, each site can have its own schema."
                 if setting == "label":
                     remedy = 'Correct the setting, or set it to "" for a table with no labels.'
@@ -92,8 +109,8 @@ def _check_names(cells: Cells, schema: Schema, found: dict[str, int]) -> None:
 
 
 def _absent(cells: Cells, name: str, wanted_by: str, remedy: str) -> InputError:
-    spellings = {fold(column): column for column in cells.names if column}
-    if nearest := get_close_matches(fold(name), spellings, n=1):
+    spellings = {caseless(column): column for column in cells.names if column}
+    if nearest := get_close_matches(caseless(name), spellings, n=1):
         hint = f"Did you mean {spellings[nearest[0]]!r}?"
     else:
         shown = ", ".join(list(spellings.values())[:20])

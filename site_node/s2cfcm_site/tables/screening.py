@@ -6,18 +6,21 @@ import numpy as np
 import polars as pl
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_site.tables.categories import is_opaque
 
 IDENTIFIERS = "identifiers"
 DATES = "dates or times"
 FREE_TEXT = "free text"
 
 MAX_GUESSED_LEVELS = 200
+_MIN_DAY = 10_000  # 1927 in a spreadsheet
+_MAX_DAY = 50_000  # 2036
 
 _THINGS = "sample|patient|subject|participant|record|row|case|serial|customer|account|order|invoice|phone|code|id"
 _ID_NAME = re.compile(
-    rf"(.* )?(id|uuid|guid|mrn|identifier)|id .*|(.* )?({_THINGS}) ?(number|num|no|nr|id)"
-    r"|index|idx|row|rownames?|unnamed \d+|index level \d+"
+    rf"(.* )?(id|uuid|guid|mrn|identifier)|id .*|(.* )?({_THINGS}) ?(number|num|no|nr|id)|u?subjid|seqn"
 )
+_INDEX_NAME = re.compile(r"index|idx|row|row ?names?|row (number|num|no|nr|id)|unnamed \d+|index level \d+")
 _DATE_NAME = re.compile(r"\b(date|datetime|timestamp|dob)\b")
 _TEXT_NAME = re.compile(r"(.* )?(comments?|notes|remarks?)")
 
@@ -35,15 +38,31 @@ _DAY = "|".join(
 _DATE = rf"(?i)^(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})$"
 
 
+def is_index_name(name: str) -> bool:
+    """Whether a name is one that programs give to a data frame's index."""
+    return bool(_INDEX_NAME.fullmatch(_words(name)))
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(_words(name))) or is_index_name(name)
+
+
+def screen_type(dtype: pl.DataType) -> str | None:
+    """What a column of this type holds, if that is neither numbers nor text."""
+    if dtype.is_temporal() or (isinstance(dtype, pl.BaseExtension) and dtype.ext_name() == "pandas.period"):
+        return DATES
+    return "lists, records or bytes" if is_opaque(dtype) else None
+
+
 def may_be_codes(values: Floats) -> bool:
     """Whether numbers fit spreadsheet days, Unix times or long ids. Measurements can too."""
-    if not _are_whole(values[:1000]) or (values[:1000] < 40_000).any():
+    if not _are_whole(values[:1000]) or (values[:1000] < _MIN_DAY).any():
         return False
     present = values[~np.isnan(values)]
     if len(present) < 10 or not _are_whole(present):
         return False
     low, high = int(present.min()), int(present.max())
-    return 40_000 <= low < high < 50_000 or (10**8 <= low < high and len(str(low)) == len(str(high)))
+    return _MIN_DAY <= low < high < _MAX_DAY or (10**8 <= low < high and len(str(low)) == len(str(high)))
 
 
 def screen_numbers(name: str, values: Floats) -> str | None:
@@ -52,7 +71,7 @@ def screen_numbers(name: str, values: Floats) -> str | None:
     if not _are_whole(head):
         return None
     words = _words(name)
-    named_id = _ID_NAME.fullmatch(words)
+    named_id = is_id_name(name)
     named_date = _DATE_NAME.search(words)
     if not (named_id or named_date or _are_calendar_days(head) or len(np.unique(head)) == len(head)):
         return None
@@ -62,7 +81,7 @@ def screen_numbers(name: str, values: Floats) -> str | None:
     if named_id:
         return IDENTIFIERS
     # Smaller numbers under such a name are durations or days of the month.
-    if (named_date and present.min() >= 10_000) or (len(present) >= 10 and _are_calendar_days(present)):
+    if (named_date and present.min() >= _MIN_DAY) or (len(present) >= 10 and _are_calendar_days(present)):
         return DATES
     # Measurements packed this densely would repeat about this often by chance; a counter never does.
     span = float(present.max()) - float(present.min()) + 1
@@ -79,7 +98,7 @@ def screen_text(name: str, distinct: pl.Series, filled: int) -> str | None:
     sample = distinct if count <= 5000 else distinct.head(5000)
     if sample.str.contains(_DATE).sum() >= 0.8 * len(sample):
         return DATES
-    if _ID_NAME.fullmatch(words):
+    if is_id_name(name):
         return IDENTIFIERS
     wordy = sample.str.count_matches(r"\S+").sum() >= 5 * len(sample)
     if _TEXT_NAME.fullmatch(words) or (wordy and (count > 10 or count == filled > 2)):

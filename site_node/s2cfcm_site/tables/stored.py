@@ -19,6 +19,7 @@ class StoredText:
         with writing_scratch():
             self._file = scratch_file()
         self._rows, self._bytes = [0], [0]  # where each batch starts, and the last ends
+        self._discarded: set[str] = set()
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
@@ -34,9 +35,12 @@ class StoredText:
             self._rows.append(self._rows[-1] + batch.height)
             self._bytes.append(self._file.tell())
 
+    def discard(self, name: str) -> None:
+        self._discarded.add(name)
+
     def column(self, name: str, rows: slice) -> pl.Series | None:
         """Some rows of a column, or None if there is no such column."""
-        if len(self._rows) == 1:
+        if len(self._rows) == 1 or name in self._discarded:
             return None
         start, stop, _ = rows.indices(self._rows[-1])
         first = bisect_right(self._rows, start) - 1

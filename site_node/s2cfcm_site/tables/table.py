@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.stored import StoredText
 
 MAX_COLUMNS = 20_000
@@ -41,6 +42,10 @@ class Table:
     """Sentences for the summary. They leave the site, so they never quote a cell."""
     stored: StoredText | None = None
     """Set if the table is in scratch files. It then holds the ids and given labels, in place of their own fields."""
+    schema: Schema | None = None
+    """What a file was read with: the given schema, and all that was inferred."""
+    has_unused_ids: bool = False
+    """Whether there are no ids although a column holds identifiers, for which row numbers could be mistaken."""
 
     def ids_of(self, rows: slice) -> pl.Series | None:
         return self._text("id", self.ids, rows)

@@ -71,7 +71,7 @@ class TextFile:
                 head = 0
                 above += _line_ends(content)
 
-    def most_lines(self) -> int:
+    def max_lines(self) -> int:
         with self._open() as stream:
             return 1 + sum(map(_line_ends, iter(lambda: stream.read(_BLOCK_BYTES), b"")))
 

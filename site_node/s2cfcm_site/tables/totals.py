@@ -1,39 +1,109 @@
-"""Notices a row of totals under a table, which would otherwise be one wild object."""
+"""Notices rows of totals or other statistics under a table, which would otherwise be wild objects."""
 
-import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables.cells import Cells, quoted
 from s2cfcm_site.tables.numerals import parse_numbers
 
-_CAPTIONS = {"total", "totals", "grand total", "sum", "average", "mean"}
+Statistic: TypeAlias = Callable[[Floats], float | np.floating]
+
+_MAX_SUMMARY_ROWS = 10
+_MAX_ROWS_WITHOUT_CAPTION = 100_000  # a spreadsheet's worth; the test costs many passes
+_MIN_ROWS_WITHOUT_CAPTION = 6
+
+_TOTAL = re.compile(r"(grand |overall )?(totals?|sum|average|avg|mean)\b")
+_OTHER_CAPTION = re.compile(r"(s\.?d|std|stdev|standard|sem?|var|variance|median|min|max|m..imum|n|count)\b")
+_MOMENTS: tuple[Statistic, ...] = (np.sum, np.mean, np.std, lambda values: np.std(values, ddof=1))
+_OTHER_STATISTICS: tuple[Statistic, ...] = (
+    np.median,
+    np.min,
+    np.max,
+    len,
+    lambda values: np.var(values, ddof=1),
+    lambda values: np.std(values, ddof=1) / np.sqrt(len(values)),
+)
 
 
-def refuse_totals(cells: Cells, whole_columns: Iterable[pl.Series] | None = None) -> None:
-    """Raises if the last row opens with a caption, and a number in it sums up its column.
+def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -> None:
+    """Raises if one of the last rows sums up those above it.
 
     `whole_columns` are needed if `cells` is only the last piece of a file.
     """
-    frame = cells.frame
-    opening = next((str(cell).strip() for cell in frame.row(-1) if cell not in (None, "")), "")
-    if (whole_columns or frame.height > 2) and opening.lower().rstrip(":") in _CAPTIONS:
-        for column in whole_columns or frame:
-            if column.dtype == pl.String:
-                column = parse_numbers(column.str.strip_chars(), cells.decimal or ".")
-            if column.dtype.is_numeric() and _ends_in_summary(column.cast(pl.Float64).fill_nan(None)):
-                raise InputError(
-                    f"{cells.source}, {cells.place(frame.height - 1)}: this row, {quoted(opening)}, "
-                    "sums up the others and is not an object. Delete it."
-                )
+    height = cells.frame.height
+    rows = len(whole_columns[0]) if whole_columns else height
+    texts = [column for column in cells.frame if column.dtype == pl.String]
+    parsed: dict[int, Floats] = {}
+
+    def columns() -> Iterator[Floats]:
+        """Parsed on demand, since the first column usually shows that a row is an object."""
+        if whole_columns:
+            yield from whole_columns
+            return
+        for index, column in enumerate(cells.frame):
+            if index not in parsed and column.dtype == pl.String:
+                parsed[index] = parse_numbers(column.str.strip_chars(), cells.decimal or ".").to_numpy()
+            elif index not in parsed and column.dtype.is_numeric():
+                parsed[index] = column.cast(pl.Float64).to_numpy()
+            if index in parsed:
+                yield parsed[index]
+
+    for back in range(min(_MAX_SUMMARY_ROWS, height, rows - 2), 0, -1):
+        caption = _caption(texts, height - back, rows)
+        if _is_summary(caption.lower(), columns, rows - back):
+            named = f", {quoted(caption)}," if caption else ""
+            remedy = "Delete it" if back == 1 else "Delete it, and any such rows below it"
+            raise InputError(
+                f"{cells.source}, {cells.place(height - back)}: this row{named} sums up the others "
+                f"and is not an object. {remedy}."
+            )
 
 
-def _ends_in_summary(numbers: pl.Series) -> bool:
-    last = numbers[-1]
-    above = numbers.head(-1).drop_nulls()
-    if last is None or above.n_unique() < 2:
+def _caption(texts: Sequence[pl.Series], row: int, rows: int) -> str:
+    """A row's first words, unless they are a category, an id with digits, or of no use in so large a table."""
+    for column in texts:
+        words: str = (column[row] or "").strip()
+        if words[:1].isalpha():
+            is_known = _TOTAL.match(words.lower()) or _OTHER_CAPTION.match(words.lower())
+            may_be_caption = is_known or (rows <= _MAX_ROWS_WITHOUT_CAPTION and not re.search("[0-9]", words))
+            return words if may_be_caption and (column == column[row]).sum() == 1 else ""
+    return ""
+
+
+def _is_summary(caption: str, columns: Callable[[], Iterator[Floats]], row: int) -> bool:
+    if _TOTAL.match(caption) and any(_matches(columns(), row, _MOMENTS)):
+        return True
+    if _OTHER_CAPTION.match(caption):
+        candidates = _MOMENTS + _OTHER_STATISTICS
+    elif _MIN_ROWS_WITHOUT_CAPTION <= row <= _MAX_ROWS_WITHOUT_CAPTION:
+        # With no caption at all, a row of means may be an object whose gaps were filled.
+        candidates = _MOMENTS if caption else (np.sum,)
+    else:
         return False
-    total = float(above.sum())
-    return any(math.isclose(last, summary, rel_tol=1e-3) for summary in (total, total / len(above)))
+    # Max and SD also name people and places, so every column must agree on the statistic.
+    for statistic in candidates:
+        matches = _matches(columns(), row, [statistic])
+        if next(matches, False) and next(matches, False) and all(matches):
+            return True
+    return False
+
+
+def _matches(columns: Iterator[Floats], row: int, statistics: Sequence[Statistic]) -> Iterator[bool]:
+    """For each column that varies above a row and has a number in it, whether that is one of these statistics."""
+    for column in columns:
+        shown = float(column[row])
+        above = column[:row][np.isfinite(column[:row])]
+        if not np.isfinite(shown) or len(above) < 2 or above.min() == above.max():
+            continue
+        rounding = 0.5 * 10.0 ** -len(np.format_float_positional(shown, trim="-").partition(".")[2])
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Coarse numbers, such as a scale from 1 to 5, would often equal a rounded mean by chance.
+            tolerance = max(min(rounding, float(above.std()) / 8), 1e-9 * abs(shown))
+            found = any(abs(shown - float(statistic(above))) <= 1.001 * tolerance for statistic in statistics)
+        yield found

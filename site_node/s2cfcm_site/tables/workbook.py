@@ -1,74 +1,126 @@
 """Reads the cells of one sheet of an Excel or OpenDocument workbook."""
 
+import io
+import re
+import zipfile
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import Cells, empty_rows
-from s2cfcm_site.tables.header import HEAD_ROWS, Record, find_heading
-from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.header import HEAD_ROWS, Record, find_decimal, find_heading
+
+_READINGS: tuple[fastexcel.DType, ...] = ("string", "float", "boolean")
+_NOT_COMPUTED = "#NOT COMPUTED"
+_ERROR = re.compile(rb"<v>#[A-Z_]+!</v>")
+_FORMULA = re.compile(rb"<c ([^>]*)><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v>([^<]*)</v>)?</c>")
 
 
 def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+    """Every cell as text, so that a sheet and a CSV file are interpreted alike."""
     try:
-        book = fastexcel.read_excel(path)
-        frame = _sheet_as_text(book, _choose_sheet(path, book, schema.sheet))
-    except fastexcel.FastExcelError as error:
+        book = fastexcel.read_excel(_mended(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else path)
+        sheet = _choose_sheet(path, book, schema.sheet)
+        typed, numbers = _text_and_numbers(book, sheet)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         reason = str(error).splitlines()[0]
         raise InputError(
             f"{path} cannot be read as a workbook ({reason}). Save it again as .xlsx, with no password."
         ) from None
-    frame = frame.slice(schema.skip or 0)
-    filled = ~empty_rows(frame) if frame.width else pl.Series(dtype=pl.Boolean)
-    lines = filled.arg_true() + 1 + (schema.skip or 0)
-    frame = frame.filter(filled)
-    head = [
-        Record(line, line, [(cell or "").strip() for cell in row])
-        for line, row in zip(lines.head(HEAD_ROWS), frame.head(HEAD_ROWS).iter_rows(), strict=True)
-    ]
+    frame = pl.DataFrame(text.fill_null(number) for text, number in zip(typed, numbers, strict=True))
+    rows = (~empty_rows(frame)).arg_true() if frame.width else pl.Series(dtype=pl.UInt32)
+    rows = rows.filter(rows >= (schema.skip or 0))
+    head = _records(frame, rows.head(HEAD_ROWS))
     heading = find_heading(str(path), head, schema, kinds)
-    start = len(head) - len(heading.body)
-    if schema.decimal == ",":
-        # The setting is about typed text. Cells that hold true numbers came out with points.
-        as_text = text_columns(schema, kinds)
-        measured = [index for index, name in enumerate(heading.names) if fold(name) not in as_text]
-        frame = frame.with_columns(pl.nth(measured).str.replace(r"^(-?[0-9]+)\.([0-9e+-]+)$", "${1},${2}"))
+    rows = rows.slice(len(head) - len(heading.body))
+    measured = heading.measured(schema, kinds)
+    # A decimal mark is a matter of typed text. Cells that hold true numbers are written to suit it.
+    decimal = schema.decimal or find_decimal(str(path), _records(typed, rows.head(HEAD_ROWS)), measured, False)
+    columns = []
+    notes = list(heading.notes)
+    for index, (text, number) in enumerate(zip(typed[rows], numbers[rows], strict=True)):
+        if decimal == "," and index in measured:
+            number = number.str.replace(".", ",", literal=True)
+        if (text == _NOT_COMPUTED).any():
+            text = text.replace(_NOT_COMPUTED, None)
+            notes.append(
+                f"Column {heading.names[index]!r} has formulas with no stored value, which count as missing. "
+                "To store them, open the workbook in a spreadsheet program, recalculate it and save it."
+            )
+        columns.append(text.fill_null(number))
     return Cells(
         str(path),
         heading.names,
-        frame.slice(start),
-        place=lambda row: f"row {lines[start + row]}",
+        pl.DataFrame(columns),
+        place=lambda row: f"row {rows[row] + 1}",
+        decimal=decimal,
+        layout=heading.layout | {"decimal": decimal, "sheet": sheet},
         has_header=heading.has_header,
-        notes=heading.notes,
+        notes=tuple(notes),
     )
+
+
+def _records(frame: pl.DataFrame, rows: pl.Series) -> list[Record]:
+    return [Record(row + 1, row + 1, [(cell or "").strip() for cell in frame.row(row)]) for row in rows]
+
+
+def _mended(path: Path) -> bytes:
+    """The library refuses errors newer than #N/A, such as #SPILL!, and takes a formula with no value for a gap."""
+    mended = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(mended, "w") as copy:
+        for name in archive.namelist():
+            content = archive.read(name)
+            if name.startswith("xl/worksheets/"):
+                content = _with_marked_formulas(_ERROR.sub(b"<v>#N/A</v>", content), archive.read("xl/workbook.xml"))
+            copy.writestr(name, content)
+    return mended.getvalue()
+
+
+def _with_marked_formulas(sheet: bytes, workbook: bytes) -> bytes:
+    if b"<f" not in sheet:
+        return sheet
+    # Programs that cannot compute a formula store no value, or else 0 and a request to compute it on opening.
+    has_dummy_zeros = b'fullCalcOnLoad="1"' in workbook and all(cell[2] == b"0" for cell in _FORMULA.finditer(sheet))
+
+    def marked(cell: re.Match[bytes]) -> bytes:
+        attributes, value = cell.groups()
+        if (value or b't="str"' in attributes) and not has_dummy_zeros:
+            return cell[0]
+        return b'<c %s t="str"><v>%s</v></c>' % (re.sub(rb'\bt="\w+"', b"", attributes), _NOT_COMPUTED.encode())
+
+    return _FORMULA.sub(marked, sheet)
 
 
 def _choose_sheet(path: Path, book: fastexcel.ExcelReader, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:
         for name in names:
-            if fold(name) == fold(wanted):
+            if caseless(name) == caseless(wanted):
                 return name
         raise InputError(f"{path} has no sheet {wanted!r}. Set schema.sheet to one of {names}.")
     if len(names) == 1:
         return names[0]
     sheets = (book.load_sheet(name, dtypes="string") for name in names)
-    tables = [sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.height]
+    tables = [sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width and sheet.height]
     if len(tables) > 1:
         raise InputError(f"{path} has several sheets with data. Set schema.sheet to one of {tables}.")
     return (tables or names)[0]
 
 
-def _sheet_as_text(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """Every cell as text, so that a sheet and a CSV file are interpreted alike."""
-    text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    # The library rounds a number when it writes it as text.
-    return pl.DataFrame(
-        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
-        for shown, exact in zip(text, numbers, strict=True)
+def _text_and_numbers(book: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cells that hold text, and as text those that hold true numbers. Each frame is null at the other's cells."""
+    shown, exact, truth = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in _READINGS
     )
+    typed = []
+    numbers = []
+    for text, number, flag in zip(shown, exact, truth, strict=True):
+        # Text has no truth value. As text, the library rounds a number.
+        is_number = flag.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
+        typed.append(text.set(is_number, None))
+        numbers.append(number.cast(pl.String).str.strip_suffix(".0").set(~is_number, None))
+    return pl.DataFrame(typed), pl.DataFrame(numbers)

@@ -1,0 +1,81 @@
+"""Recognises values that stand for "not known": -999 among measurements, and unknown among labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import caseless
+from s2cfcm_site.tables.numerals import MISSING_NUMBER, is_number
+
+_MIN_OTHERS = 10
+# As %g writes them: 9, 99, 999.9, 9998, 77, 888 and their negatives, -1, -7, -8, and the ends of a 16-bit range.
+_CODE = re.compile(r"-?(9+(\.9+)?|9+[78]|7{2,}|8{2,}|3276[78]|65535)|-[178]")
+_NO_LABEL = re.compile(
+    r"unknown|unk|unlabell?ed|unclassified|unassigned|undetermined|missing|pending|tbd|n\.d\.|\?+|don.?t know"
+    r"|(not|no)[ _]?(known|available|applicable|assessed|determined|recorded|reported|labell?ed|label|data)"
+)
+_DASHES = {"-", "--", "–", "—"}
+
+
+def sentinel(values: Floats) -> float | None:
+    """A usual code for a missing value that lies apart from a column's other numbers, if there is one."""
+    for extreme in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
+        if not _is_code(extreme):
+            continue
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        # Surveys use codes in sets, such as 77 for "refused" and 99 for "not known".
+        is_other = np.ones(len(distinct), np.bool_)
+        for ends in (range(len(distinct))[:4], range(len(distinct))[::-1][:4]):
+            for place in ends:
+                if not _is_code(distinct[place]) or distinct[place] == 9 != extreme:
+                    break
+                is_other[place] = False
+        # The shorter the code, the likelier that it is a value, so the more often it must occur.
+        needed = {1: 5, 2: 2}.get(len(f"{abs(extreme):.0f}"), 1)
+        is_common = counts[distinct == extreme][0] >= needed
+        if is_common and counts[is_other].sum() >= _MIN_OTHERS and _lies_apart(extreme, distinct[is_other]):
+            return extreme
+    return None
+
+
+def _is_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:.12g}"))
+
+
+def _lies_apart(code: float, others: Floats) -> bool:
+    """`others` are distinct and sorted."""
+    low, high = float(others[0]), float(others[-1])
+    if code == -1:  # also one end of many scales
+        return low > 0 and len(others) > 2
+    if code < 0 <= low:
+        return True
+    return len(others) > 1 and max(low - code, code - high) > high - low
+
+
+def without_placeholders(where: str, names: Sequence[str | None], classes: Sequence[str]) -> list[str | None]:
+    """Labels' names, with None for those that mean "no label". `classes` are classes whatever they say."""
+    present = {name for name in names if name is not None}
+    unlabelled = {name for name in present if _NO_LABEL.fullmatch(caseless(name))}
+    if "+" not in present:
+        unlabelled |= present & _DASHES
+    unlabelled |= {name for name in present if name.lower() in MISSING_NUMBER - _DASHES - {"none"}}
+    unlabelled -= set(classes)
+    for name in sorted(present - unlabelled - set(classes)):
+        if _may_be_no_label(name, present - unlabelled - {name}):
+            raise InputError(
+                f"{where}: {name!r} could be a class, or mean that an object has no label. "
+                f"List it under schema.missing, or keep it by setting schema.classes to {{{name}: [{name}]}}."
+            )
+    return [None if name in unlabelled else name for name in names]
+
+
+def _may_be_no_label(name: str, others: set[str]) -> bool:
+    if name.lower() == "none":
+        return bool(others) and all(map(is_number, others))
+    if not _CODE.fullmatch(name) or name in {"9", "-1"}:
+        return False
+    codes = [int(other) for other in others if other.isdecimal() and not _CODE.fullmatch(other)]
+    return bool(others) and (name.startswith("-") or float(name) > 4 * max(codes, default=0))
