@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.codings import compare_codings
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed, shared_scale, union
@@ -34,6 +35,12 @@ class Opening:
         for counts, reply in zip(labelled, replies, strict=True):
             counts[[places[fold(name)] for name in reply.classes]] = reply.labelled
         features, notes = shared_scale({site: r.features for site, r in zip(plan.sites, replies, strict=True)})
+        notes += compare_codings(
+            {
+                site: (reply.classes, {feature.name: feature.categories for feature in reply.features})
+                for site, reply in zip(plan.sites, replies, strict=True)
+            }
+        )
         objects = np.array([reply.objects for reply in replies])
         _require_possible(plan, classes, int(objects.sum() if plan.method.layout == "rows" else objects.max()))
         census = Census(

@@ -113,6 +113,7 @@ class Overview:
     points: Points
     flat: bool  # the objects lie on a line, and y only spreads them out
     doubts: list[Doubt]  # the least certain first; none is clear-cut
+    by_row: bool = False  # the table has no ids, so a doubt's `id` is its row's number from 1
     format: int = FORMAT
 
     def __post_init__(self) -> None:

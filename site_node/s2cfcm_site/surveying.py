@@ -50,7 +50,8 @@ def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) ->
     )
     points = Points(x[:count], y[:count], shares[:count].argmax(1).tolist(), labelled[sample].tolist())
     unlabelled = table.rows - int(np.count_nonzero(labelled))
-    return Overview(table.rows, unlabelled, clear, groups, profiles.bounded(), points, flat, doubts)
+    by_row = not table.has_ids
+    return Overview(table.rows, unlabelled, clear, groups, profiles.bounded(), points, flat, doubts, by_row)
 
 
 def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tuple[Integers, int, Integers]:

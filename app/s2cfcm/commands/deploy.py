@@ -1,6 +1,7 @@
 """The commands that run a deployment."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -76,6 +77,7 @@ def check(
         findings = list(checks.check(file, overrides or ()))
     for finding in findings:
         typer.echo(f"{'FAILED' if finding.exit_status else 'ok':<7}{finding.subject}: {finding.text}")
+        typer.echo(textwrap.indent(finding.schema, " " * 7), nl=False)
     raise typer.Exit(max(finding.exit_status for finding in findings))
 
 

@@ -3,24 +3,29 @@
 import socket
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+import yaml
+
 from s2cfcm.deployment.files import party_of, settings_file
 from s2cfcm.deployment.site import dial, own_table
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.trials import list_trials
+from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.identity import Credentials, read_id_secret
 from s2cfcm_common.objective.scale import listed, shared_scale
+from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.graph import Graph
@@ -40,6 +45,8 @@ class Finding:
     subject: str
     text: str
     exit_status: int = 0
+    schema: str = ""
+    """How a table was read, as YAML for its site's settings."""
 
 
 def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
@@ -54,17 +61,19 @@ def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
         checks = _experiment(load_design(path, overrides))
     for subject, test in checks:
         try:
-            yield Finding(subject, test())
+            found = test()
         except S2CFCMError as error:
             yield Finding(subject, str(error), error.exit_status)
+        else:
+            yield found if isinstance(found, Finding) else Finding(subject, found)
 
 
-Checks = Iterator[tuple[str, Callable[[], str]]]
+Checks = Iterator[tuple[str, Callable[[], str | Finding]]]
 
 
 def _site(settings: SiteSettings) -> Checks:
     needs_ids = settings.policy.layouts == ["columns"]
-    yield "data", lambda: _table(own_table(settings), needs_ids)
+    yield "data", lambda: _table("data", own_table(settings), needs_ids)
     yield "policy", partial(_policy, settings.policy)
     yield "credentials", partial(_credentials, settings)
     yield "id secret", lambda: f"{len(read_id_secret(_private(settings.id_secret)))} bytes"
@@ -85,18 +94,32 @@ def _experiment(design: Design) -> Checks:
         return
     experiment = design.study.federation()
     features = {}
+    vocabularies: dict[str, Vocabulary] = {}
 
-    def read(site: SiteEntry) -> str:
+    def read(site: SiteEntry) -> Finding:
         data, schema = experiment.source_of(site)
         table = on_scales(open_table(data, schema), schema.scales)
         features[site.name] = describe_features(table, experiment.model.min_support)
-        return _table(table, experiment.layout == "columns")
+        shared = features[site.name] if experiment.layout == "rows" else ()
+        classes = table.labels.levels if table.labels else ()
+        vocabularies[site.name] = classes, {feature.name: feature.categories for feature in shared}
+        return _table(site.name, table, experiment.layout == "columns")
 
     yield "sites", partial(_roster, Plan(experiment, tuple(site.name for site in experiment.sites)))
     for site in experiment.sites:
         yield site.name, partial(read, site)
-    if experiment.layout == "rows" and len(features) > 1:
-        yield "features", lambda: " ".join(["The same at every site.", *shared_scale(features)[1]])
+    if len(features) < 2:
+        return
+    if experiment.layout == "rows":
+        yield "features", lambda: _features(features, vocabularies)
+    else:
+        yield "classes", lambda: " ".join(compare_codings(vocabularies)) or "No two sites code them differently."
+
+
+def _features(features: Mapping[str, Sequence[Feature]], vocabularies: Mapping[str, Vocabulary]) -> str:
+    on_units = shared_scale(features)[1]
+    on_codings = compare_codings(vocabularies)
+    return " ".join([*(on_codings or ["The same at every site."]), *on_units])
 
 
 def _roster(plan: Plan) -> str:
@@ -104,13 +127,20 @@ def _roster(plan: Plan) -> str:
     return ", ".join(plan.sites)
 
 
-def _table(table: Table, needs_ids: bool) -> str:
+def _table(subject: str, table: Table, needs_ids: bool) -> Finding:
     if needs_ids and not table.has_ids:
         raise InputError(f"{table.source}: the columns layout needs an id column. Name it under schema.id.")
     labels = "no labels"
     if table.labels and table.labels.levels:
         labels = f"{sum(level_counts(table.labels)):,} labels of the classes {listed(table.labels.levels)}"
-    return " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labels}.", *table.notes])
+    text = " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labels}.", *table.notes])
+    return Finding(subject, text, schema=_as_yaml(table.schema) if table.schema else "")
+
+
+def _as_yaml(schema: Schema) -> str:
+    # The scales are a file of their own, and nothing about them is inferred.
+    settings = schema.model_dump(exclude_defaults=True, exclude={"scales"})
+    return yaml.safe_dump({"schema": settings}, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 
 def _policy(policy: Policy) -> str:

@@ -205,6 +205,7 @@ def certainty(overview: Overview) -> Answer | None:
     objects = counted(overview.unlabelled, "unlabelled object")
     detail = f"These have at least {CLEAR:.0%} of their membership in one {overview.kind}."
     if overview.doubts:
-        detail += f" The least certain, by id: {in_words([shortened(doubt.id, 30) for doubt in overview.doubts[:3]])}."
+        names = in_words([shortened(doubt.id, 30) for doubt in overview.doubts[:3]])
+        detail += f" The least certain, by {'row' if overview.by_row else 'id'}: {names}."
     verdict = f"{100 * overview.clear // overview.unlabelled}% of {objects} are clear-cut"
     return Answer("How sure is it?", verdict, detail)

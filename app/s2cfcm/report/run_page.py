@@ -252,9 +252,12 @@ def _objects(overview: Overview) -> Section:
         for rank, doubt in enumerate(overview.doubts, 1)
     ]
     lead = "These unlabelled objects are the most evenly torn, so their labels would teach the most."
+    if overview.by_row:
+        lead += " Rows count from 1, below the header."
+    headings = ["Rank", "Row" if overview.by_row else "Id", "Most likely", "Or else"]
     doubts = [
         tag("h3", "To label next"),
         tag("p", lead, class_="lead"),
-        long_table(["Rank", "Id", "Most likely", "Or else"], rows, text_columns=4, first=len(site_plots.LETTERS)),
+        long_table(headings, rows, text_columns=4, first=len(site_plots.LETTERS)),
     ]
     return section("Objects", None, site_plots.projection(overview).figure(), doubts if rows else None)
