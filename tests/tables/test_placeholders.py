@@ -24,6 +24,9 @@ def test_markers_of_other_programs_are_missing(read, contents, marker):
         (AGES, 9999, 1),
         (AGES, -99.9, 2),
         (AGES, -1, 5),
+        (AGES, -200, 3),
+        (AGES[:3], -99, 1),
+        ([], -999, 4),
         (SCALE, 99, 2),
         (SCALE, 9, 5),
         ([age * 40 for age in AGES], -999, 1),
@@ -46,7 +49,15 @@ def test_one_code_does_not_hide_another(refusal):
 
 @pytest.mark.parametrize(
     "values",
-    [[*AGES, 99, 99], [*SCALE, 9], [-1, 0, 1] * 6, [-1, 1] * 9, list(range(10)) * 6, [-999, -800, *AGES, 950]],
+    [
+        [*AGES, 99, 99],
+        [*SCALE, 9],
+        [*AGES, -200],
+        [-1, 0, 1] * 6,
+        [-1, 1] * 9,
+        list(range(10)) * 6,
+        [-999, -800, *AGES, 950],
+    ],
 )
 def test_numbers_that_only_look_like_codes_stay(read, contents, values):
     assert contents(read(table_of("dose", values)))["dose"] == values

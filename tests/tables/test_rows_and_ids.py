@@ -1,5 +1,7 @@
 """Which rows are objects, and which column names them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,7 @@ ANSWERS = "".join(f"{['never', 'often'][n % 2]},{['yes', 'no'][n % 3 > 0]}\n" fo
     [
         ('Q1,Q2\nDo you walk?,Do you cook?\n"{""Id"":1}","{""Id"":2}"\n' + ANSWERS, 3, "line 2 to line 3:", 15),
         ("Q1,Q2\nDo you walk?,Do you cook?\n" + ANSWERS, 2, "line 2:", 15),
+        ("Q1,Q2\nHow old?,How tall?\n" + "".join(f"{a},{b}\n" for a, b in pairwise("abcaabdbcea")), 2, "line 2:", 10),
         ("id,a,b,c,d\n,cm,cm,kg,\n" + lines(NAMES), 2, "line 2:", 12),
     ],
 )
@@ -55,6 +58,7 @@ def test_a_models_header_rows_drop_no_new_object(refusal):
         {"Std. Dev.": lambda values, axis: values.std(axis, ddof=1)},
         {"Min": np.min, "Max": np.max},
         {"Median": np.median},
+        {"Mean": lambda values, axis: values[:5].mean(axis)},
         {"Mittelwert": np.mean},
         {"": np.sum},
     ],

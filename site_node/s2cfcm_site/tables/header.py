@@ -185,7 +185,7 @@ def _refuse_objects_in_header(source: str, further: Sequence[Record], body: Sequ
             )
 
 
-def _fits(record: Record, below: Sequence[Record], min_rows: int = _MIN_ROWS_TO_COMPARE) -> list[bool]:
+def _fits(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bool]:
     """For each of a row's cells over numbers or over recurring categories, whether it is one of them."""
     fits = []
     for cell, column in zip(record.cells, _columns(below, len(record.cells)), strict=True):
@@ -193,8 +193,13 @@ def _fits(record: Record, below: Sequence[Record], min_rows: int = _MIN_ROWS_TO_
             continue
         if not any(map(is_text, column)):
             fits.append(is_number(cell))
-        elif cell in column or 20 * list(Counter(column).values()).count(1) <= len(column):
-            fits.append(caseless(cell) in map(caseless, column))
+        elif caseless(cell) in map(caseless, column):
+            fits.append(True)
+        else:
+            # The share of values seen once is the chance that a true object brings a new one.
+            novelty = list(Counter(column).values()).count(1) / len(column)
+            if novelty <= (0.05 if _shape(cell) in map(_shape, column) else 0.5):
+                fits.append(False)
     return fits
 
 

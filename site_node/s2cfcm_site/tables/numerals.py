@@ -33,7 +33,7 @@ _WITH_COMMA = re.compile(_GRAMMARS[","])
 _ACCOUNTING_NEGATIVE = r"^(?:\(([0-9]+[.,][0-9.,]+)\)|([0-9]+[.,][0-9.,]+)-)$"
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _FRACTION = re.compile(r"[-+]?[0-9]+[.,][0-9]+(?:[eE][-+]?[0-9]{1,2})?")
-_DOTTED_CODE = re.compile(r"[0-9]+\.([0-9]*[1-9][0-9]*)")
+_DOTTED_CODE = re.compile(r"[0-9]+[.,]([0-9]*[1-9][0-9]*)")
 
 
 def is_number(cell: str) -> bool:
@@ -79,8 +79,10 @@ def zeros_matter(cells: Iterable[str]) -> bool:
 
 def plain_spelling(cell: str, keep_zeros: bool = False) -> str:
     """A category with a number's needless zeros removed, so that 1.0 is 1. Codes such as 007 stay."""
-    if not _FRACTION.fullmatch(cell) or (keep_zeros and _DOTTED_CODE.fullmatch(cell)):
+    if not _FRACTION.fullmatch(cell):
         return cell
+    if keep_zeros and _DOTTED_CODE.fullmatch(cell):
+        return cell.replace(",", ".")
     digits = format(Decimal(cell.replace(",", ".")), "f")
     if "." in digits:
         digits = digits.rstrip("0").rstrip(".")

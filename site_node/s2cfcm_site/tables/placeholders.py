@@ -13,6 +13,8 @@ from s2cfcm_site.tables.numerals import MISSING_NUMBER, is_number
 _MIN_OTHERS = 10
 # As %g writes them: 9, 99, 999.9, 9998, 77, 888 and their negatives, -1, -7, -8, and the ends of a 16-bit range.
 _CODE = re.compile(r"-?(9+(\.9+)?|9+[78]|7{2,}|8{2,}|3276[78]|65535)|-[178]")
+# -200, -555 and 1e+30 serve too, but less often.
+_RARER_CODE = re.compile(r"-[1-9]00+|-([1-9])\1\1+|-?[0-9.]+e\+[23][0-9]")
 _NO_LABEL = re.compile(
     r"unknown|unk|unlabell?ed|unclassified|unassigned|undetermined|missing|pending|tbd|n\.d\.|\?+|don.?t know"
     r"|(not|no)[ _]?(known|available|applicable|assessed|determined|recorded|reported|labell?ed|label|data)"
@@ -23,26 +25,34 @@ _DASHES = {"-", "--", "–", "—"}
 def sentinel(values: Floats) -> float | None:
     """A usual code for a missing value that lies apart from a column's other numbers, if there is one."""
     for extreme in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
-        if not _is_code(extreme):
+        if not (_CODE.fullmatch(f"{extreme:.12g}") or _RARER_CODE.fullmatch(f"{extreme:.12g}")):
             continue
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        # Surveys use codes in sets, such as 77 for "refused" and 99 for "not known".
-        is_other = np.ones(len(distinct), np.bool_)
-        for ends in (range(len(distinct))[:4], range(len(distinct))[::-1][:4]):
-            for place in ends:
-                if not _is_code(distinct[place]) or distinct[place] == 9 != extreme:
-                    break
-                is_other[place] = False
-        # The shorter the code, the likelier that it is a value, so the more often it must occur.
-        needed = {1: 5, 2: 2}.get(len(f"{abs(extreme):.0f}"), 1)
-        is_common = counts[distinct == extreme][0] >= needed
-        if is_common and counts[is_other].sum() >= _MIN_OTHERS and _lies_apart(extreme, distinct[is_other]):
+        start = 0
+        stop = len(distinct)
+        while start < stop and distinct[start] < 0 and _goes_with(extreme, distinct[start]):
+            start += 1
+        while start < stop and distinct[stop - 1] > 0 and _goes_with(extreme, distinct[stop - 1]):
+            stop -= 1
+        is_plain = bool(re.fullmatch(r"-9{2,}(\.9+)?", f"{extreme:.12g}"))  # it needs no more evidence
+        has_evidence = counts[start:stop].sum() >= _MIN_OTHERS and counts[distinct == extreme][0] >= _min_count(extreme)
+        if (is_plain or has_evidence) and (start == stop or _lies_apart(extreme, distinct[start:stop])):
             return extreme
     return None
 
 
-def _is_code(value: float) -> bool:
-    return bool(_CODE.fullmatch(f"{value:.12g}"))
+def _goes_with(code: float, value: float) -> bool:
+    """Surveys use codes in sets, such as 77 for "refused" and 99 for "not known". A mere 9 ends many scales."""
+    return value == code or (value != 9 and bool(_CODE.fullmatch(f"{value:.12g}")))
+
+
+def _min_count(code: float) -> int:
+    """The likelier a number is as a true value, the more often it must occur."""
+    if abs(code) < 10:
+        return 5
+    if _RARER_CODE.fullmatch(f"{code:.12g}"):
+        return 3
+    return 2 if abs(code) < 100 else 1
 
 
 def _lies_apart(code: float, others: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ _MIN_ROWS_WITHOUT_CAPTION = 6
 
 _TOTAL = re.compile(r"(grand |overall )?(totals?|sum|average|avg|mean)\b")
 _OTHER_CAPTION = re.compile(r"(s\.?d|std|stdev|standard|sem?|var|variance|median|min|max|m..imum|n|count)\b")
+_PLAIN_CAPTION = re.compile(r"(mean|median|(grand )?totals?):?")
 _MOMENTS: tuple[Statistic, ...] = (np.sum, np.mean, np.std, lambda values: np.std(values, ddof=1))
 _OTHER_STATISTICS: tuple[Statistic, ...] = (
     np.median,
@@ -39,20 +41,15 @@ def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -
     height = cells.frame.height
     rows = len(whole_columns[0]) if whole_columns else height
     texts = [column for column in cells.frame if column.dtype == pl.String]
-    parsed: dict[int, Floats] = {}
+
+    @cache
+    def numbers(index: int) -> Floats | None:
+        return _numbers(cells.frame.to_series(index), cells.decimal or ".")
 
     def columns() -> Iterator[Floats]:
         """Parsed on demand, since the first column usually shows that a row is an object."""
-        if whole_columns:
-            yield from whole_columns
-            return
-        for index, column in enumerate(cells.frame):
-            if index not in parsed and column.dtype == pl.String:
-                parsed[index] = parse_numbers(column.str.strip_chars(), cells.decimal or ".").to_numpy()
-            elif index not in parsed and column.dtype.is_numeric():
-                parsed[index] = column.cast(pl.Float64).to_numpy()
-            if index in parsed:
-                yield parsed[index]
+        found = whole_columns or map(numbers, range(cells.frame.width))
+        return (column for column in found if column is not None)
 
     for back in range(min(_MAX_SUMMARY_ROWS, height, rows - 2), 0, -1):
         caption = _caption(texts, height - back, rows)
@@ -63,6 +60,13 @@ def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -
                 f"{cells.source}, {cells.place(height - back)}: this row{named} sums up the others "
                 f"and is not an object. {remedy}."
             )
+
+
+def _numbers(column: pl.Series, decimal: str) -> Floats | None:
+    """A column as numbers, if it ends in any."""
+    if column.dtype == pl.String and parse_numbers(column.tail(_MAX_SUMMARY_ROWS).str.strip_chars(), decimal).count():
+        column = parse_numbers(column.str.strip_chars(), decimal)
+    return column.cast(pl.Float64).to_numpy() if column.dtype.is_numeric() else None
 
 
 def _caption(texts: Sequence[pl.Series], row: int, rows: int) -> str:
@@ -77,6 +81,8 @@ def _caption(texts: Sequence[pl.Series], row: int, rows: int) -> str:
 
 
 def _is_summary(caption: str, columns: Callable[[], Iterator[Floats]], row: int) -> bool:
+    if _PLAIN_CAPTION.fullmatch(caption):  # even if its numbers are out of date
+        return True
     if _TOTAL.match(caption) and any(_matches(columns(), row, _MOMENTS)):
         return True
     if _OTHER_CAPTION.match(caption):
