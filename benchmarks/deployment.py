@@ -27,7 +27,8 @@ from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load, validate
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.driver import State
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.server import Server
 from s2cfcm_site.connection import serve

@@ -15,7 +15,7 @@ from s2cfcm_common.arrays import evenly
 from s2cfcm_common.protocol.messages import Memberships
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.rounds.columns import keyed_hashes
 from s2cfcm_site.site import Site

@@ -15,7 +15,8 @@ from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
 from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.driver import State
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.server import Server
 from s2cfcm_site.connection import serve

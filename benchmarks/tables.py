@@ -15,7 +15,7 @@ from s2cfcm_common.kernels import passes
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory, OnDisk

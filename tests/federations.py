@@ -11,7 +11,7 @@ import yaml
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site

@@ -1,4 +1,4 @@
-"""The work of `s2cfcm predict`: new objects under one site's model."""
+"""The work of `s2cfcm predict`: new objects under a saved model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,8 @@ from s2cfcm_common.settings.loading import settle
 from s2cfcm_common.storage import whole_file
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import level_counts
-from s2cfcm_site.preparing.encoding import encode, recode
+from s2cfcm_site.preparing.encoding import recode
+from s2cfcm_site.preparing.novelty import unlike_training
 from s2cfcm_site.results import MODEL_FILE, SiteResult
 from s2cfcm_site.tables import Coded, open_table
 
@@ -27,12 +28,12 @@ def find_model(path: Path) -> Path:
     """The model's file, given that, its folder, or a site's folder of runs."""
     if not path.is_dir():
         return path
+    if (path / MODEL_FILE).exists():
+        return path / MODEL_FILE
     if sites := sorted(found.parent.name for found in path.glob(f"sites/*/{MODEL_FILE}")):
         raise InputError(
             f"{path} holds a model for each of the sites {listed(sites)}. Name one, such as {path / 'sites' / sites[0]}"
         )
-    if (path / MODEL_FILE).exists():
-        return path / MODEL_FILE
     runs = sorted(path.glob(f"[!.]*/{MODEL_FILE}"))  # their names sort by time
     if len(runs) > 1:
         raise InputError(f"{path} holds {len(runs):,} runs. Name one, such as {runs[-1].parent}")
@@ -44,11 +45,11 @@ def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[s
     settings = settle({"schema": schema.model_dump()}, TableSettings, str(model_file), overrides)
     with display.working("Reading the table, and placing its objects."):
         table = model.read(table_file, settings.table_schema, open_table)
-        encoded = encode(table, model.features, "float64")
+        encoded = model.encode(table)
         result = SiteResult(table, model, model.memberships(encoded), encoded.tiles)
         with whole_file(out) as draft:
             result.write_memberships(draft)
-    for note in encoded.notes:
+    for note in (*unlike_training(table, model), *encoded.notes()):
         display.say(f"Note: {printable(note)}")
     if result.predicted:
         _show_classes(model, result.predicted)

@@ -10,6 +10,7 @@ from s2cfcm_common.settings.method import Method
 from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State
 from s2cfcm_coordinator.plan import Outcome, Plan, Standing
+from s2cfcm_site.model import SiteModel
 
 FORMAT = 1
 
@@ -37,7 +38,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "bytes": sum(kind.up + kind.down for kind in state.traffic.values()),
         "sites": list(plan.sites),
         "objects": census.objects.tolist(),
-        "labelled": census.labelled.sum(1).tolist(),
+        "labelled": census.labelled.tolist(),
         "classes": list(names),
         "clusters": len(outcome.clusters.classes),
         "cluster_classes": [names[c] if c < len(names) else None for c in outcome.clusters.classes],
@@ -48,12 +49,22 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "profiles": (outcome.centres * units + means).tolist(),
         "model": outcome.chosen,
         "validity": outcome.validity,
+        "evidence": [{"clusters": count, "bic": bic} for count, bic in sorted(outcome.evidence.items())],
+        "privacy": outcome.privacy or None,
+        "exchanges": state.exchanges,
         "standings": _standings(outcome),
         "traffic": {kind: asdict(traffic) for kind, traffic in state.traffic.items()},
         "beta": outcome.beta.tolist(),
         "notes": notes,
         "history": [history_entry(entry) for entry in state.history],
     }
+
+
+def federation_model(outcome: Outcome) -> SiteModel | None:
+    """For a site that took no part. The columns layout has none."""
+    if not outcome.predictor:
+        return None
+    return SiteModel.of_mixture(outcome.census.features, outcome.variables, outcome.census.classes, outcome.predictor)
 
 
 def _standings(outcome: Outcome) -> list[dict[str, Any]]:

@@ -1,25 +1,32 @@
-"""The loop that every method and transport shares: ask the sites, advance, record."""
+"""The loop that every algorithm and transport shares: ask the sites, decode, record.
+
+An algorithm is a generator. It yields an `Exchange` and is sent its result, or yields a `Step` of descent. It does no
+I/O and draws only seeded numbers, so a run resumes by being sent the results in its journal again.
+"""
 
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import repeat
-from typing import Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.protocol.messages import Reply, Request, parts, payload_bytes
 from s2cfcm_coordinator.link import Briefing, Link
-from s2cfcm_coordinator.opening import Opening
-from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Step
+from s2cfcm_coordinator.plan import Step
+
+Returned = TypeVar("Returned")
 
 
 @dataclass(frozen=True)
-class Round:
-    step: Step
-    seconds: float
-    bytes: int
+class Exchange:
+    requests: Sequence[Request | None]  # for each site
+    decode: Callable[[Sequence[Any]], Any] = tuple  # from the replies to the result
+    digest: bytes = b""  # of the requests, if a journal's entry should be checked against them
+
+
+Algorithm: TypeAlias = Generator[Exchange | Step, Any, Returned]
 
 
 @dataclass(frozen=True)
@@ -30,58 +37,115 @@ class Traffic:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One exchange, as a journal holds it."""
+
+    digest: bytes
+    result: Any
+    traffic: dict[str, Traffic]  # by kind of message
+    seconds: float
+
+
+class Journal(Protocol):
+    def entries(self) -> Iterator[Entry]: ...
+
+    def append(self, number: int, entry: Entry, last: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class Round:
+    step: Step
+    seconds: float  # since the round before, as are the bytes
+    bytes: int
+
+
+@dataclass(frozen=True)
 class State:
-    """All that the coordinator knows between two exchanges."""
+    """Where a run stands."""
 
     run: str
     sites: tuple[str, ...]  # fewer than the plan's once a quorum has gone on without some
-    phase: Phase | Outcome
-    briefings: tuple[Briefing, ...]
+    notes: tuple[str, ...] = ()
+    briefings: tuple[Briefing, ...] = ()
     exchanges: int = 0
     history: tuple[Round, ...] = ()
-    traffic: dict[str, Traffic] = field(default_factory=dict)  # by kind of message
+    traffic: dict[str, Traffic] = field(default_factory=dict)
 
     @classmethod
     def begin(cls, sites: Sequence[str], notes: Sequence[str] = ()) -> Self:
-        run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        return cls(run, tuple(sites), Opening(run, tuple(notes)), (Briefing(),) * len(sites))
+        return cls(f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", tuple(sites), tuple(notes))
+
+    def after(self, exchange: Exchange, entry: Entry) -> Self:
+        number, traffic = self.exchanges + 1, dict(self.traffic)
+        for kind, more in entry.traffic.items():
+            old = traffic.get(kind, Traffic())
+            traffic[kind] = Traffic(old.up + more.up, old.down + more.down, old.messages + more.messages)
+        briefings = tuple(
+            briefing.after(number, request, entry.result, site)
+            for site, (briefing, request) in enumerate(zip(self.briefings, exchange.requests, strict=True))
+        )
+        return replace(self, briefings=briefings, exchanges=number, traffic=traffic)
 
 
 Watch: TypeAlias = Callable[[State], None]
+Record: TypeAlias = Callable[[int, Sequence[Request | None], Any], None]
 
 
-def drive(plan: Plan, link: Link, watch: Watch | None = None, state: State | None = None) -> tuple[Outcome, State]:
-    """Run from `state`, or the beginning, to the end. `watch` sees the state after every exchange."""
-    state = state or State.begin(plan.sites)
+def run_algorithm(
+    algorithm: Algorithm[Returned],
+    link: Link,
+    state: State,
+    watch: Watch | None = None,
+    journal: Journal | None = None,
+    record: Record | None = None,
+) -> tuple[Returned, State]:
+    """Run from the beginning, taking what the journal has in place of asking again.
+
+    `watch` sees the state after every new exchange and round. `record` sees every exchange's requests and result.
+    """
+    state = State(state.run, state.sites, state.notes, (Briefing(),) * len(state.sites))
+    replayed = journal.entries() if journal else iter(())
+    result: Any = None
+    unsaved: Entry | None = None
+    live, seconds, size, began = False, 0.0, 0, time.perf_counter()
     with one_blas_thread():
-        while not isinstance(state.phase, Outcome):
-            state = _exchange(plan, link, state, state.phase)
-            if watch:
+        while True:
+            try:
+                action = algorithm.send(result)
+            except StopIteration as end:
+                if journal and unsaved:
+                    journal.append(state.exchanges, unsaved, last=True)
+                return end.value, state
+            if isinstance(action, Step):
+                state = replace(state, history=(*state.history, Round(action, seconds, size)))
+                result, seconds, size = None, 0.0, 0
+            else:
+                if journal and unsaved:
+                    journal.append(state.exchanges, unsaved, last=False)
+                unsaved = result = None  # in columns they are large, and the next are being made
+                entry = None if live else next(replayed, None)
+                live = entry is None or entry.digest != action.digest
+                if entry is None or live:
+                    entry = unsaved = _ask(link, state, action, began)
+                began, state, result = time.perf_counter(), state.after(action, entry), entry.result
+                seconds += entry.seconds
+                size += sum(traffic.up + traffic.down for traffic in entry.traffic.values())
+                if record:
+                    record(state.exchanges, action.requests, result)
+                del action, entry
+            if watch and live:
                 watch(state)
-    return state.phase, state
 
 
-def _exchange(plan: Plan, link: Link, state: State, phase: Phase) -> State:
-    began, number = time.perf_counter(), state.exchanges + 1
-    requests = phase.requests(plan)
-    replies = link.exchange(number, requests, state.briefings)
-    following, step = phase.advance(plan, replies)
-    traffic, size = _count(state.traffic, requests, replies)
-    history = (*state.history, Round(step, time.perf_counter() - began, size)) if step else state.history
-    briefings = tuple(map(Briefing.after, state.briefings, repeat(number), requests, replies))
-    return State(state.run, state.sites, following, briefings, number, history, traffic)
+def _ask(link: Link, state: State, exchange: Exchange, began: float) -> Entry:
+    replies = link.exchange(state.exchanges + 1, exchange.requests, state.briefings)
+    traffic = _count(exchange.requests, upwards=False) | _count(replies, upwards=True)
+    return Entry(exchange.digest, exchange.decode(replies), traffic, time.perf_counter() - began)
 
 
-def _count(
-    before: dict[str, Traffic], requests: Sequence[Request | None], replies: Sequence[Reply | None]
-) -> tuple[dict[str, Traffic], int]:
-    """The traffic with one more exchange, and that exchange's bytes."""
-    traffic, total = dict(before), 0
-    for messages, up in ((requests, False), (replies, True)):
-        sent = tuple(filter(None, messages))  # all of one kind
-        if sent:
-            kind, size = type(sent[0]).__name__, payload_bytes(parts(sent))
-            old = traffic.get(kind, Traffic())
-            traffic[kind] = Traffic(old.up + size * up, old.down + size * (not up), old.messages + len(sent))
-            total += size
-    return traffic, total
+def _count(messages: Sequence[Request | Reply | None], upwards: bool) -> dict[str, Traffic]:
+    sent = tuple(filter(None, messages))  # all of one kind
+    if not sent:
+        return {}
+    size = payload_bytes(parts(sent))
+    return {type(sent[0]).__name__: Traffic(size, 0, len(sent)) if upwards else Traffic(0, size, len(sent))}

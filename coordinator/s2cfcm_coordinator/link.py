@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from s2cfcm_common.errors import ChangedError, S2CFCMError
-from s2cfcm_common.protocol.messages import Description, Reply, Request, SetUp
+from s2cfcm_common.protocol.messages import Describe, Description, Reply, Request, is_set_up
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,11 @@ class Briefing:
     requests: tuple[tuple[int, Request], ...] = ()
     fingerprint: str = ""
 
-    def after(self, number: int, request: Request | None, reply: Reply | None) -> Self:
-        if not isinstance(request, SetUp):
+    def after(self, number: int, request: Request | None, result: Any, site: int) -> Self:
+        """`result` is the exchange's, of which only a `Describe`'s is read."""
+        if not (request and is_set_up(request)):
             return self
-        fingerprint = reply.fingerprint if isinstance(reply, Description) else self.fingerprint
+        fingerprint = result[site].fingerprint if isinstance(request, Describe) else self.fingerprint
         return type(self)((*self.requests, (number, request)), fingerprint)
 
     def require_unchanged(self, site: str, reply: Reply) -> None:

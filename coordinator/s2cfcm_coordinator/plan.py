@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature, Variable
+from s2cfcm_common.mixture.predictor import Predictor
+from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.objective.validity import ValiditySums, indices
-from s2cfcm_common.features import Feature
-from s2cfcm_common.protocol.messages import Clusters, Receipt, Request
-from s2cfcm_common.settings.method import Method
+from s2cfcm_common.protocol.messages import Clusters
+from s2cfcm_common.settings.method import MOST_CLUSTERS, Method
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,9 @@ class Plan:
 @dataclass(frozen=True)
 class Census:
     objects: Integers  # (sites,)
-    labelled: Integers  # (sites, classes)
+    labelled: Integers  # (sites,)
     classes: tuple[str, ...]
     features: tuple[Feature, ...]  # the shared scale; empty in columns
-    moments: Floats  # (3, sites, features): the counts, means and variances behind it
     notes: tuple[str, ...]
 
 
@@ -88,16 +90,10 @@ class Outcome:
     chosen: dict[str, float | str]  # the model's constants as used
     standings: tuple[Standing, ...] = ()
     validity: dict[str, float | None] = field(default_factory=dict)
-
-
-class Phase(Protocol):
-    """Where a run stands: an immutable value that does no I/O."""
-
-    def requests(self, plan: Plan) -> Sequence[Request | None]:
-        """What to send to each site, if anything."""
-
-    def advance(self, plan: Plan, replies: Sequence[Any]) -> tuple[Phase | Outcome, Step | None]:
-        """What follows from the replies, and the round of descent that they complete, if any."""
+    variables: tuple[Variable, ...] = ()  # this and the rest are the rows layout's
+    predictor: Predictor | None = None  # the federation's own, for a site that took no part
+    evidence: dict[int, float] = field(default_factory=dict)  # the BIC of each number of clusters
+    privacy: dict[str, Any] = field(default_factory=dict)
 
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
@@ -105,8 +101,31 @@ def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
     return tuple(prefix + note for prefix, own in zip(prefixes, notes, strict=True) for note in own)
 
 
-def validity(receipts: Sequence[Receipt], centres: Floats | None) -> dict[str, float | None]:
+def validity(sums: ValiditySums, centres: Floats | None) -> dict[str, float | None]:
     """The indices that add up across sites. Those that need `centres` are None without them."""
-    sums = [ValiditySums(float(r.sizes.sum()), r.entropy, r.squares, r.scatter) for r in receipts]
-    found = indices(sum(sums[1:], sums[0]), np.zeros((len(sums[0].squares), 1)) if centres is None else centres)
+    found = indices(sums, np.zeros((len(sums.squares), 1)) if centres is None else centres)
     return {name: value if math.isfinite(value) else None for name, value in vars(found).items()}
+
+
+def require_clusters(plan: Plan, classes: Sequence[str], objects: int) -> None:
+    """Refuse a number of clusters that these classes and objects rule out."""
+    clusters = plan.method.clusters
+    if len(classes) > MOST_CLUSTERS:
+        raise InputError(
+            f"The labels name {len(classes):,} classes; at most {MOST_CLUSTERS:,} are supported. "
+            "Check that schema.label names the right column."
+        )
+    if clusters != "auto" and clusters > objects:
+        raise InputError(f"{clusters} clusters were asked for, but there are only {objects} objects. Ask for fewer.")
+    if clusters != "auto" and clusters < len(classes):
+        raise InputError(
+            f"{clusters} clusters were asked for, but the labels name {len(classes)} classes: {listed(classes)}. "
+            f"Ask for at least {len(classes)}, or for auto."
+        )
+
+
+def unsupported(clusters: int) -> InputError:
+    return InputError(
+        f"The data cannot support {clusters} clusters: it has too few distinct objects, or too few for each cluster "
+        "to stand out from the noise and rest on model.min_support. Ask for fewer clusters."
+    )

@@ -1,9 +1,15 @@
 """How much labels count."""
 
 import math
+from dataclasses import dataclass
 
-from s2cfcm_common.protocol.messages import Pull
 from s2cfcm_common.settings.method import Method
+
+
+@dataclass(frozen=True)
+class Pull:
+    own: float
+    other: float
 
 
 def label_noise(method: Method) -> float:

@@ -27,7 +27,9 @@ def for_rows(table: Table, min_support: float, noise: float, stream: Stream) -> 
     return Description(
         objects=_supported(table.rows, min_support),
         labelled=_supported(sum(counts), min_support),
-        features=tuple(_blurred(own, table.rows, min_support, *draw) for own, draw in zip(features, draws, strict=True)),
+        features=tuple(
+            _blurred(own, table.rows, min_support, *draw) for own, draw in zip(features, draws, strict=True)
+        ),
         shapes=describe_shapes(table, min_support),
         classes=tuple(level for level, count in zip(levels, counts, strict=True) if count >= min_support),
         notes=table.notes,

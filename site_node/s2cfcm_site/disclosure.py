@@ -70,6 +70,7 @@ class Disclosure:
             version=subkey(self.table_key, b"version"),
             member=member,
             noise=self.noise,
+            min_support=self.min_support,
             budget=self.budget,
             whole_noise=bool(self._policy.epsilon),
         )
@@ -87,7 +88,8 @@ class Disclosure:
         losses = [statistics.loss(rule, question.noise) for rule, question in zip(rules, ask.questions, strict=True)]
         self._charge({subkey(key, b"charge"): loss for key, loss in zip(keys, losses, strict=True)})
 
-        summed, own_words = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        summed: list[Integers] = [np.empty(0, np.int64)]
+        own_words = summed.copy()
         for question, rule, key in zip(ask.questions, rules, keys, strict=True):
             values = compute(question)
             draws, start = Stream(key).normal(sum(part.size for part in rule.values()) if question.noise else 0), 0
@@ -145,9 +147,13 @@ class Disclosure:
     def _naming_chance(self) -> float:
         """This run's part of the half of δ that covers the naming of rare levels."""
         budgets = [(self._policy.epsilon, self._policy.delta), (self._request.epsilon, self._request.delta)]
-        return min(delta / 2 * self.budget / accounting.loss_of(epsilon, delta) for epsilon, delta in budgets if epsilon)
+        return min(
+            delta / 2 * self.budget / accounting.loss_of(epsilon, delta) for epsilon, delta in budgets if epsilon
+        )
 
-    def _supported(self, values: Mapping[str, ArrayLike], name: str, part: Statistic, included: bool, objects: int) -> Floats:
+    def _supported(
+        self, values: Mapping[str, ArrayLike], name: str, part: Statistic, included: bool, objects: int
+    ) -> Floats:
         """The value, with zeros where it would rest on too few objects. Under a budget the noise alone must do."""
         value = np.asarray(values[name], np.float64).reshape(part.shape)
         if part.summed:
@@ -163,7 +169,7 @@ class Disclosure:
             # Any sites but one add enough between them. A site with a budget of its own relies on no other.
             sharing = self._ring.sites - 1 if part.summed and self._ring and not self._policy.epsilon else 1
             value = value + draws * (noise * part.unit / math.sqrt(max(sharing, 1)))
-        steps = np.rint(value / part.step(noise))
+        steps: Floats = np.rint(value / part.step(noise))
         if not (np.abs(steps) < _MAX_WORD).all():
             raise RunError("A statistic at this site is not a finite number.")
         return steps.astype(np.int64)

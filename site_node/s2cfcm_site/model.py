@@ -9,18 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.features import Variable
-from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
-from s2cfcm_site.scorers import LinearScorer, MixtureScorer
+from s2cfcm_common.features import Feature, Variable, means_and_units, width
 from s2cfcm_common.kernels.partitions import winners
+from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
 from s2cfcm_common.names import fold
-from s2cfcm_common.features import means_and_units, width
-from s2cfcm_common.features import Feature
 from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.preparing.encoding import Encoded, columns_of, encode
+from s2cfcm_site.scorers import LinearScorer, MixtureScorer
 from s2cfcm_site.tables import Coded, Table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 

@@ -67,7 +67,9 @@ class CertificateSigner:
             leaf, *intermediates = x509.load_pem_x509_certificates(member.certificates)[:_MAX_CHAIN]
             public: Any = leaf.public_key()
             public.verify(member.signature, _statement(run, member.name, member.key), *_scheme(public))
-            return name_of(leaf.subject) == member.name and _is_a_sites(leaf) and _traces(leaf, intermediates, authorities)
+            return (
+                name_of(leaf.subject) == member.name and _is_a_sites(leaf) and _traces(leaf, intermediates, authorities)
+            )
         except (ValueError, TypeError, AttributeError, InvalidSignature, UnsupportedAlgorithm):
             return False
 

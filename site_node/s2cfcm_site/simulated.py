@@ -34,10 +34,12 @@ class SimulatedSite(Settings):
     table_schema: Schema
     policy: Policy
     secret: str
+    seed: int
     out: Path
 
-    def build(self) -> Site:
-        return Site(OnDisk(self.data, self.table_schema, lambda _: self.out), self.policy, self.secret.encode())
+    def build(self, name: str) -> Site:
+        premises = OnDisk(self.data, self.table_schema, lambda _: self.out)
+        return Site.simulated(name, premises, self.policy, self.secret.encode(), self.seed)
 
 
 class Orders(Settings):
@@ -58,7 +60,7 @@ def _attend(name: str, orders: Orders, last_words: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with grpc.insecure_channel(orders.address, site_options(loopback=True)) as channel:
         try:
-            serve(orders.sites[name].build(), channel, [(TOKEN_KEY, orders.tokens[name])], limit=sys.maxsize)
+            serve(orders.sites[name].build(name), channel, [(TOKEN_KEY, orders.tokens[name])], limit=sys.maxsize)
         except (S2CFCMError, OSError, MemoryError) as error:
             last_words.send_bytes((str(error) or "out of memory").encode())
             sys.exit(getattr(error, "exit_status", 1))

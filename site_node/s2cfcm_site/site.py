@@ -133,12 +133,17 @@ class Site:
 
     def _answer(self, ask: Ask, workspace: Workspace, disclosure: Disclosure) -> messages.Answer:
         for question in ask.questions:
-            if isinstance(question.query, ToolGroups) and (tool := _TOOLS[question.query.init]) not in self._policy.services:
+            if (
+                isinstance(question.query, ToolGroups)
+                and (tool := _TOOLS[question.query.init]) not in self._policy.services
+            ):
                 raise InputError(f"This site does not offer {tool} to the coordinator (its policy.services).")
         answer = disclosure.answer(ask, lambda question: answers.compute(workspace, question), workspace.table.rows)
         notes, result = workspace.take_notes(), workspace.take_result()
         if result:
-            self._premises.deliver(self.run, replace(result, privacy=disclosure.report() if self._ledger.path else None))
+            self._premises.deliver(
+                self.run, replace(result, privacy=disclosure.report() if self._ledger.path else None)
+            )
         return answer if disclosure.budget else replace(answer, notes=notes)
 
     def _load(self) -> tuple[Table, bytes]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
@@ -25,10 +25,10 @@ def read_allowed(
     table = read(data, schema)
     if features is None:
         return table
-    present = {fold(name): name for name in table.columns}
-    if unknown := [name for name in features if fold(name) not in present]:
+    present = {caseless(name): name for name in table.columns}
+    if unknown := [name for name in features if caseless(name) not in present]:
         raise InputError(f"{data}: has no feature {listed(unknown)}. Correct the site's `features`.")
-    allowed = {present[fold(name)] for name in features}
+    allowed = {present[caseless(name)] for name in features}
     # The notes name columns, and those that are not allowed stay unnamed.
     return replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
 

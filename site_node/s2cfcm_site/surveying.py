@@ -3,10 +3,10 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.overview import CLEAR, Doubt, Overview, Points, Profiles
 from s2cfcm_site.tables import Table

@@ -12,7 +12,8 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.driver import State
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory

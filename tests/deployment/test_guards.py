@@ -26,7 +26,7 @@ from s2cfcm_common.protocol.codec import decode, encode
 from s2cfcm_common.protocol.messages import PROTOCOL, Hello, Refusal
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.calls import MOST_CALLS
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.server import Server
 from s2cfcm_proto.v1.federation_pb2 import Downlink, Uplink

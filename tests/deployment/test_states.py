@@ -12,7 +12,7 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import InputError
 from s2cfcm_coordinator import checkpoints
 from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_site.source import InMemory
 
 RUNS = [(kind, {}) for kind in METHODS] + [

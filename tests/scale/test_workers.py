@@ -17,7 +17,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.protocol.messages import Conclude, RowsRound
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import drive
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.rounds import workers
 from s2cfcm_site.site import Site

@@ -14,6 +14,9 @@ def run(
     overrides: Overrides = None,
     in_process: Annotated[bool, typer.Option("--in-process", help="Call the sites directly, without gRPC.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run in DIR.")] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Write every number that each party could decode to DIR/transcripts.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a federation, with one process a site, or run a study of many trials.
@@ -29,7 +32,7 @@ def run(
         from s2cfcm import display
         from s2cfcm.experiments import running, terminal
 
-        summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume)
+        summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume, record=record)
     if not design.single:
         raise typer.Exit(terminal.conclude_study(summary, out))
     if summary.get("scores", {}).get("ari") is not None:

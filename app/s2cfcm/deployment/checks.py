@@ -17,9 +17,9 @@ from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.trials import list_trials
 from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
+from s2cfcm_common.features import Feature
 from s2cfcm_common.identity import Credentials, read_id_secret
 from s2cfcm_common.objective.scale import listed, shared_scale
-from s2cfcm_common.protocol.messages import Feature
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry

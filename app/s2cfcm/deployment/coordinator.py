@@ -10,21 +10,24 @@ from pathlib import Path
 from s2cfcm.deployment.copies import copy_for
 from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
-from s2cfcm.summary import Summary, finished_summary, summarise, write_summary
+from s2cfcm.summary import Summary, federation_model, finished_summary, summarise, write_summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.settings.deployment import CoordinatorSettings
+from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import CHECKPOINTS, resumable_folder
 from s2cfcm_coordinator.admission import Admission, server_credentials
-from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.checkpoints import BEGUN_AGAIN, Checkpoints
+from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import SitesLostError
-from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.server import Server
+from s2cfcm_site.results import MODEL_FILE
 
 _FAREWELL_SECONDS = 20.0
 
@@ -39,6 +42,8 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
     checkpoints = Checkpoints(out / CHECKPOINTS, plan)
     # Changed settings are refused before listening, or a site that they leave out would be turned away.
     saved = checkpoints.load() if resume else None
+    if saved and BEGUN_AGAIN in saved.notes:
+        log(BEGUN_AGAIN, logging.WARNING)
     credentials = server_credentials(Credentials.of(settings))
     admission = Admission(settings)
     with ExitStack() as stack:
@@ -49,7 +54,9 @@ def coordinate(settings: CoordinatorSettings, out: Path, overwrite: bool = False
         folder, _ = stack.enter_context(resumable_folder(out, overwrite, resume))
         run = _Run(settings, server, checkpoints, saved or State.begin(settings.sites))
         stack.enter_context(serving_metrics(settings.metrics, run.gauges()))
-        summary = run.finish()
+        outcome, summary = run.finish()
+        if model := federation_model(outcome):
+            model.save(folder / MODEL_FILE, Schema())
         write_summary(summary, folder)
         write_report(folder)
     return summary
@@ -70,23 +77,23 @@ class _Run:
         self._checkpoints = checkpoints
         self._state = state
 
-    def finish(self) -> Summary:
+    def finish(self) -> tuple[Outcome, Summary]:
         settings, state = self._settings, self._state
-        log("listening", address=settings.listen, run=state.run, sites=state.sites, rounds_done=len(state.history))
+        log("listening", address=settings.listen, run=state.run, sites=state.sites)
         while True:
             plan = Plan(settings, tuple(settings.sites)).among(self._state.sites)
             if len(plan.sites) < len(settings.sites):
                 self._server.keep(plan.sites)
-            self._checkpoints.save(self._state)
+            self._checkpoints.begin(self._state)
             try:
                 with self._checkpoints.saving_on_failure():
-                    summary = summarise(plan, *drive(plan, self._server, self._record, self._state))
+                    outcome, self._state = drive(plan, self._server, self._record, self._state, self._checkpoints)
                 break
             except SitesLostError as loss:
                 self._go_on_without(loss)
-        self._checkpoints.save(self._state)
+        summary = summarise(plan, outcome, self._state)
         self._conclude(summary)
-        return summary
+        return outcome, summary
 
     def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
         def objective() -> float:
@@ -104,7 +111,6 @@ class _Run:
     def _record(self, state: State) -> None:
         before = self._state
         self._state = state
-        self._checkpoints.offer(state)
         if len(state.history) > len(before.history):
             step = state.history[-1].step
             log("round", round=len(state.history), stage=step.stage, objective=round(step.objective, 6))

@@ -12,9 +12,9 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.protocol.messages import Reply, Request, parts, payload_bytes
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
-from s2cfcm_coordinator.driver import drive
 from s2cfcm_coordinator.link import Briefing
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 
@@ -35,7 +35,10 @@ def preview(settings: SiteSettings, method: Method) -> list[Reply]:
 
     table = own_table(settings)
     secret = secrets.token_bytes(32)
-    drive(Plan(method, _SITES), Tap({name: Site(InMemory(table), settings.policy, secret) for name in _SITES}))
+    drive(
+        Plan(method, _SITES),
+        Tap({name: Site.simulated(name, InMemory(table), settings.policy, secret) for name in _SITES}),
+    )
     return sent
 
 

@@ -5,13 +5,11 @@ import json
 import logging
 import tempfile
 import time
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import grpc
 
-from s2cfcm.deployment import ledger
 from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
 from s2cfcm.summary import write_summary
@@ -21,10 +19,11 @@ from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
-from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.storage import claim_work_folder, locked
 from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
+from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.services.serving import serving
+from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 from s2cfcm_site.tables import Table
@@ -49,43 +48,30 @@ def _features(settings: SiteSettings) -> tuple[str, ...] | None:
     return tuple(settings.features) if settings.features else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Premises(OnDisk):
-    """Files on disk, whose table must pass the ledger before each run."""
-
-    ledger_file: Path
-    policy: Policy
-
-    def load(self) -> tuple[Table, bytes]:
-        table, digest = super().load()
-        if "rows" in self.policy.layouts:  # `columns` sends no sums to compare
-            ledger.admit(table, self.ledger_file, self.policy.least_change)
-        return table, digest
-
-
 def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
     name = Credentials.of(settings).name
     if not settings.data.is_file():
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
-    premises = _Premises(
-        settings.data,
-        settings.table_schema,
-        partial(_run_folder, name, out),
-        _features(settings),
-        partial(_write_summary, name),
-        ledger_file=out / ledger.FILE,
-        policy=settings.policy,
+    folder_of_run = partial(_run_folder, name, out)
+    premises = OnDisk(
+        settings.data, settings.table_schema, folder_of_run, _features(settings), partial(_write_summary, name)
     )
-    site = Site(premises, settings.policy, read_id_secret(settings.id_secret), settings.dask)
+    secret = read_id_secret(settings.id_secret)
     _require_writable(out)
+    with locked(out):
+        site = Site(premises, settings.policy, secret, CertificateSigner(settings), Ledger.open(out), settings.dask)
+        _serve(site, settings, out, once)
+
+
+def _serve(site: Site, settings: SiteSettings, out: Path, once: bool) -> None:
     runs = 0
     gauges = {
         "runs": ("Runs finished since this site started.", lambda: runs),
         "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
         "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
     }
-    with serving_metrics(settings.metrics, gauges), locked(out), serving(settings, out):
-        log("starting", site=name, coordinator=settings.coordinator)
+    with serving_metrics(settings.metrics, gauges), serving(settings, out):
+        log("starting", site=Credentials.of(settings).name, coordinator=settings.coordinator)
         warm("float64")
         while not (once and runs):
             try:

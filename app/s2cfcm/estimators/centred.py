@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.fcm import Model
+from s2cfcm_common.clustering.objects import checked
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_site.tables import Coded, table_from_data
-from s2cfcm_common.clustering.fcm import Model
-from s2cfcm_common.clustering.objects import checked
 
 _PRECISIONS = (np.float64, np.float32)
 

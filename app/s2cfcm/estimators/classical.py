@@ -12,8 +12,8 @@ from s2cfcm.estimators.centred import Centred, weights_of
 from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.errors import InputError
 from s2cfcm_common.clustering import fcm
+from s2cfcm_common.errors import InputError
 
 
 class FuzzyCMeans(Centred):

@@ -23,6 +23,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.method import MOST_SITES, Init, Layout, Metric
+from s2cfcm_coordinator.transcripts import Transcripts
 from s2cfcm_site.tables import Table
 
 
@@ -35,8 +36,12 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         Whether sites hold the same features of different objects, or different features of the same objects.
     method : "joint" or "induced"
         One objective for the federation, or the baseline from the literature (rows only).
-    self_trust, selectivity, max_influence, peers, min_support
+    self_trust, selectivity, max_influence, peers
         How sites weigh each other, as under `model` in an experiment file.
+    min_support, noise, epsilon, delta
+        What protects the sites' objects, likewise. The noise is keyed by `random_state` and the tables.
+    record : bool
+        Keep `transcripts_`.
 
     The other parameters are `SemiSupervisedFCM`'s.
 
@@ -49,6 +54,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     classes_, cluster_classes_ : as in `SemiSupervisedFCM`
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
     history_ : one entry a round
+    transcripts_ : with `record`, {party: {name: array}}: all that "coordinator" and each site could decode
     objective_, n_iter_, converged_
 
     Examples
@@ -78,6 +84,10 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         metric: Metric | None = None,
         shrinkage: float | None = None,
         min_support: float = 3.0,
+        noise: float = 1.0,
+        epsilon: float | None = None,
+        delta: float = 1e-6,
+        record: bool = False,
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
@@ -98,6 +108,10 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.metric = metric
         self.shrinkage = shrinkage
         self.min_support = min_support
+        self.noise = noise
+        self.epsilon = epsilon
+        self.delta = delta
+        self.record = record
         self.tol = tol
         self.max_rounds = max_rounds
         self.random_state = random_state
@@ -119,8 +133,11 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             tables = list(map(_with_ids, tables, _for_each_site(names, ids, "ids")))
         method = method_of(self, precision_of(tables))
         require_tables_fit(tables, method)
+        transcripts = Transcripts([table.source for table in tables]) if self.record else None
         with display.progress() if self.verbose else nullcontext() as watch:
-            fitted = fit_tables(method, {table.source: table for table in tables}, watch)
+            fitted = fit_tables(
+                method, {table.source: table for table in tables}, watch, transcripts.record if transcripts else None
+            )
 
         clusters = fitted.sites[0].model.clusters
         self.sites_ = names
@@ -131,6 +148,15 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         for own, given, table, result in zip(self._at_sites, data.values(), tables, fitted.sites, strict=True):
             record_features(own, given, table)
             own._keep_result(result, classes)
+        self._federation = self._at_sites[0]
+        if fitted.model:
+            self._federation = SemiSupervisedFCM(**shared)
+            record_features(self._federation, data[names[0]], tables[0])
+            self._federation._keep_model(fitted.model, classes)
+        if transcripts:
+            self.transcripts_ = transcripts.arrays
+        elif hasattr(self, "transcripts_"):
+            del self.transcripts_
         self.classes_ = self._at_sites[0].classes_
         self.cluster_classes_ = self._at_sites[0].cluster_classes_
         self.memberships_ = [own.memberships_ for own in self._at_sites]
@@ -147,13 +173,21 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             return self._at_sites[int(site)]
         raise InputError(f"There is no site {site!r}. The sites are {listed(self.sites_)}.")
 
-    def predict_proba(self, X: Any, site: Any = 0) -> Floats:
-        """Memberships of each class under one site's model, then of each group that nobody labelled."""
-        return self.at_site(site).predict_proba(X)
+    def predict_proba(self, X: Any, site: Any = None) -> Floats:
+        """Memberships of each class, then of each group that nobody labelled.
 
-    def predict(self, X: Any, site: Any = 0) -> NDArray[Any]:
-        """Classes under one site's model, or clusters if there were no labels."""
-        return self.at_site(site).predict(X)
+        They are under one site's model if it is named. Otherwise they are under the federation's, or in the columns
+        layout the first site's.
+        """
+        return self._predictor(site).predict_proba(X)
+
+    def predict(self, X: Any, site: Any = None) -> NDArray[Any]:
+        """Classes, or clusters if there were no labels, under the same model as `predict_proba`."""
+        return self._predictor(site).predict(X)
+
+    def _predictor(self, site: Any) -> SemiSupervisedFCM:
+        check_is_fitted(self)
+        return self._federation if site is None else self.at_site(site)
 
 
 def _by_site(X: Any) -> dict[Any, Any]:

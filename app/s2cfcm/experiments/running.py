@@ -33,6 +33,7 @@ def run(
     overwrite: bool = False,
     resume: bool = False,
     progress: bool = True,
+    record: bool = False,
 ) -> Summary:
     """Run an experiment as `s2cfcm run` does, write its results to the folder `out`, and return its summary.
 
@@ -42,10 +43,13 @@ def run(
     overwrite: replace earlier results in `out`.
     resume: go on with an interrupted run, or return a finished one as it stands.
     progress: show rounds or trials on standard error.
+    record: also write every number that each party could decode, as `out`/transcripts/PARTY.npz.
 
     Example: run({"layout": "rows", "split": {"data": "wine"}, "repeats": 5, "compare": ["alone"]}, "results")
     """
     design = experiment if isinstance(experiment, Design) else _design(experiment, overrides)
+    if record and not design.single:
+        raise InputError("Transcripts are of one run, and this is a study of many. Record one of its settings alone.")
     out = Path(out)
     sources = Sources()
     provenance = Provenance.of(design, sources)
@@ -57,7 +61,7 @@ def run(
         changes = provenance.changes_since(design.folder)
         if design.single:
             with display.progress() if progress else nullcontext() as watch:
-                summary = run_single(design, sources, folder, checkpoints, in_process, watch)
+                summary = run_single(design, sources, folder, checkpoints, in_process, watch, record)
         else:
             with trial_progress(out) if progress else nullcontext() as tally:
                 summary = run_study(design, sources, provenance.fingerprint, folder, checkpoints, tally)
@@ -75,6 +79,8 @@ def _inputs(design: Design, provenance: Provenance) -> list[Path]:
 def _expected_names(design: Design) -> list[str]:
     """Results whose names a user's own files may well have. To refuse those now spares the work."""
     names = ["experiment.yaml", "provenance.json", "report.html"]
+    if design.single and design.study.layout == "rows":
+        names.append("model.npz")
     if design.study.split or not design.single:
         names.append("results.csv")
     if not design.single:

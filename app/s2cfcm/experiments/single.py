@@ -22,11 +22,17 @@ from s2cfcm_site.tables import Coded, Table
 
 
 def run_single(
-    design: Design, sources: Sources, folder: Path, checkpoints: Path, in_process: bool, watch: Watch | None
+    design: Design,
+    sources: Sources,
+    folder: Path,
+    checkpoints: Path,
+    in_process: bool,
+    watch: Watch | None,
+    record: bool = False,
 ) -> Summary:
     """Run the experiment's `sites`, or else deal out its `split` as files, run those and score them."""
     if not design.study.split:
-        return simulate(design.study.federation(), folder, in_process, watch, checkpoints)
+        return simulate(design.study.federation(), folder, in_process, watch, checkpoints, record)
     (trial,) = list_trials(design, sources)
     federation = trial.federation()
     sites = []
@@ -35,7 +41,7 @@ def run_single(
         path = folder / "data" / f"{name}.parquet"
         sites.append({"name": name, "data": path, "schema": _write_table(table, path).model_dump()})
     began = time.perf_counter()
-    summary = simulate(trial.study.federation(sites=sites, schema={}), folder, in_process, watch, checkpoints)
+    summary = simulate(trial.study.federation(sites=sites, schema={}), folder, in_process, watch, checkpoints, record)
     seconds = time.perf_counter() - began
     guesses = [_read_guess(folder / "sites" / name) for name in federation.tables]
     result = Result.of(trial.key, federation, federated(guesses, summary), seconds)
@@ -58,6 +64,7 @@ def _write_table(table: Table, path: Path) -> Schema:
     return Schema(
         id=id_name,
         label=label_name if table.labels else "",
+        classes={name: [name] for name in table.labels.levels} if table.labels else {},
         categorical=[name for name, column in table.columns.items() if isinstance(column, Coded)],
         numeric=[name for name, column in table.columns.items() if not isinstance(column, Coded)],
     )

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
-from s2cfcm_common.errors import InputError
-from s2cfcm_common.kernels.colours import MOST_BITS, number_colours
 from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.objects import drawn, require
 from s2cfcm_common.clustering.subtractive import subtractive_peaks
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.kernels.colours import MOST_BITS, number_colours
 
 HIDDEN = 255  # the label of a pixel that is left out
 MOST_SMOOTHING = 25

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from s2cfcm.simulation.direct import DirectLink
-from s2cfcm.summary import Summary, summarise
+from s2cfcm.summary import Summary, federation_model, summarise
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.driver import State, drive
+from s2cfcm_coordinator.driver import Record, State
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
@@ -20,18 +22,25 @@ from s2cfcm_site.tables import Table
 class Fitted:
     summary: Summary
     sites: list[SiteResult]
+    model: SiteModel | None  # the federation's, in rows
 
 
-def fit_tables(method: Method, tables: Mapping[str, Table], watch: Callable[[State], None] | None = None) -> Fitted:
+def fit_tables(
+    method: Method,
+    tables: Mapping[str, Table],
+    watch: Callable[[State], None] | None = None,
+    record: Record | None = None,
+) -> Fitted:
     """Run the same rounds as a deployment, by direct calls."""
     policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(tables))
     premises = {name: InMemory(table) for name, table in tables.items()}
-    link = DirectLink({name: Site(own, policy, secret) for name, own in premises.items()})
-    summary = summarise(plan, *drive(plan, link, watch))
-    return Fitted(summary, [own.result for own in premises.values() if own.result])
+    link = DirectLink({name: Site.simulated(name, own, policy, secret, method.seed) for name, own in premises.items()})
+    outcome, state = drive(plan, link, watch, record=record)
+    results = [own.result for own in premises.values() if own.result]
+    return Fitted(summarise(plan, outcome, state), results, federation_model(outcome))
 
 
 def fit_alone(method: Method, table: Table, watch: Callable[[State], None] | None = None) -> Fitted:
-    """One table with no federation. Nothing leaves it, so no centre is too thin to use."""
-    model = method.model.model_copy(update={"min_support": 0.0, "peers": None})
+    """One table with no federation. Nothing leaves it, so it needs no noise, and no centre is too thin to use."""
+    model = method.model.model_copy(update={"min_support": 0.0, "noise": 0.0, "epsilon": None, "peers": None})
     return fit_tables(method.model_copy(update={"layout": "rows", "model": model}), {"table": table}, watch)

@@ -9,50 +9,57 @@ from pathlib import Path
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
-from s2cfcm.summary import Summary, summarise
+from s2cfcm.summary import Summary, federation_model, summarise
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.storage import foreign_files, whole_file, write_private
 from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.driver import State, Watch, drive
+from s2cfcm_coordinator.driver import State, Watch
 from s2cfcm_coordinator.link import Link
-from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
+from s2cfcm_coordinator.transcripts import Transcripts
+from s2cfcm_site.results import MODEL_FILE
 from s2cfcm_site.simulated import SimulatedSite
 
 
 def simulate(
-    experiment: Experiment, folder: Path, in_process: bool, watch: Watch | None, checkpoints: Path | None = None
+    experiment: Experiment,
+    folder: Path,
+    in_process: bool,
+    watch: Watch | None,
+    checkpoints: Path | None = None,
+    record: bool = False,
 ) -> Summary:
-    """Run the experiment's `sites` into `folder`/sites, going on from `checkpoints` if it has any.
+    """Run the experiment's `sites` into `folder`, going on from `checkpoints` if it has any.
 
     The caller writes the summary and the report, since it may have more to say.
     """
     plan = Plan(experiment, tuple(site.name for site in experiment.sites))
+    transcripts = Transcripts(plan.sites) if record else None
     with ExitStack() as stack:
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-        saved = Checkpoints(work, plan)
-        state = saved.load()
+        journal = Checkpoints(work, plan, keeps_last=False)
+        state = journal.load() or State.begin(plan.sites)
         sites = _sites(experiment, work)
-
-        def record(state: State) -> None:
-            if not isinstance(state.phase, Outcome):  # so that a resumed run has its sites write again
-                saved.offer(state)
-            if watch:
-                watch(state)
-
+        journal.begin(state)
         with ExitStack() as running:
-            running.enter_context(saved.saving_on_failure())
+            running.enter_context(journal.saving_on_failure())
             if in_process:
-                link: Link = DirectLink({name: site.build() for name, site in sites.items()})
+                link: Link = DirectLink({name: site.build(name) for name, site in sites.items()})
             else:
                 link = running.enter_context(site_processes(sites, experiment.precision))
                 warm(experiment.precision)
-            summary = summarise(plan, *drive(plan, link, record, state))
+            outcome, state = drive(plan, link, watch, state, journal, transcripts.record if transcripts else None)
         # The audit logs stay in the checkpoint too, until the results are whole.
         collect = partial(_move_or_copy, foreign_files(work))
         shutil.copytree(work / "sites", folder / "sites", copy_function=collect)
-    return summary
+    if model := federation_model(outcome):
+        model.save(folder / MODEL_FILE, experiment.table_schema)
+    if transcripts:
+        transcripts.save(folder / "transcripts")
+    return summarise(plan, outcome, state)
 
 
 def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
@@ -65,7 +72,9 @@ def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
     for site in experiment.sites:
         data, schema = experiment.source_of(site)
         out = work / "sites" / site.name
-        sites[site.name] = SimulatedSite(data=data, table_schema=schema, policy=policy, secret=secret, out=out)
+        sites[site.name] = SimulatedSite(
+            data=data, table_schema=schema, policy=policy, secret=secret, seed=experiment.seed, out=out
+        )
     return sites
 
 

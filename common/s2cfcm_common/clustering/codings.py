@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.objects import Objects
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation
 from s2cfcm_common.kernels.stepping import Stepper
 from s2cfcm_common.objective.validity import log_hypervolume
-from s2cfcm_common.clustering.objects import Objects
 
 Fitness: TypeAlias = Literal["xie_beni", "hypervolume", "objective"]
 CodingName: TypeAlias = Literal["refresh", "centres", "memberships"]

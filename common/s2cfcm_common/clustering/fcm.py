@@ -8,13 +8,13 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.lattice import lattice_peaks
+from s2cfcm_common.clustering.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
+from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation, winners
 from s2cfcm_common.objective import classical
-from s2cfcm_common.clustering.lattice import lattice_peaks
-from s2cfcm_common.clustering.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
-from s2cfcm_common.clustering.subtractive import subtractive_peaks
 
 Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
 

@@ -8,11 +8,11 @@ from typing import get_args
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective import classical
 from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.codings import CODINGS, Chromosome, Coding, CodingName, Fitness, Judge
 from s2cfcm_common.clustering.objects import OVERFLOW, Progress, checked, require, unwatched
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective import classical
 
 MOST_GENES = 1 << 26  # in one generation
 MOST_VOLUME_FEATURES = 512

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.errors import InputError
-from s2cfcm_common.kernels.potentials import potentials
-from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.clustering.mountains import MOST_PEAKS, Peaks, box, require_count, sampled
 from s2cfcm_common.clustering.objects import Progress, checked, require, unwatched
 from s2cfcm_common.clustering.subtractive import SQUASH
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.kernels.potentials import potentials
+from s2cfcm_common.kernels.tiles import Tiles
 
 MOST_NODES = 10**7
 EXACT_PAIRS = 1 << 31  # of a node and an object; beyond this, objects are sampled

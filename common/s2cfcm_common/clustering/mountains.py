@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.errors import InputError
 from s2cfcm_common.clustering.objects import OVERFLOW, drawn, require, require_variety
+from s2cfcm_common.errors import InputError
 
 MOST_PEAKS = 1000
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.clustering.mountains import MOST_PEAKS, Peaks, box, require_count, sampled
+from s2cfcm_common.clustering.objects import Progress, checked, require, unwatched
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.potentials import own_potentials, potentials
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.clustering.mountains import MOST_PEAKS, Peaks, box, require_count, sampled
-from s2cfcm_common.clustering.objects import Progress, checked, require, unwatched
 
 SQUASH = 1.25  # the subtraction radius, as a multiple of the radius
 EXACT_OBJECTS = 30_000

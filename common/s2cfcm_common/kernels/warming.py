@@ -8,6 +8,7 @@ from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.scaling import plain_cells, standardise
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.objective import classical
 from s2cfcm_common.objective.validity import validity_sums
 
@@ -25,11 +26,13 @@ def warm(precision: str) -> None:
     cells = plain_cells(point[0])
     ranking.tails(cells, 0.0, 0.0)
     ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
+    ranking.power_sums(cells, cells, 0.0, 1.0, 1.0)
     for dtype in {"float64", precision}:
         tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
         missing = np.isnan(tiles.values)
         standardise(point[0], 0, 1, tiles, missing, 0)
         passes.sums(tiles, model)
+        em.e_step(tiles, priors.spherical(point, point[0] + 1, 1.0))
         marginalise(tiles, missing, model, point + 1)
         classical.descend(tiles, point, 2, 2, 0)
         memberships = passes.memberships(tiles, model)

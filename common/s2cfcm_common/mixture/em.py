@@ -11,7 +11,7 @@ from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.conditionals import Gaussians
@@ -62,6 +62,11 @@ class Mixture:
         costs: Floats = constants + (1 + self.numbers) / 2 + entropy - self.fuzziness * self.log_weights
         return costs
 
+    def reordered(self, order: Integers) -> Self:
+        whitening = self.whitening[order] if len(self.whitening) > 1 else self.whitening
+        arrays = {name: getattr(self, name)[order] for name in ("log_weights", "centres", "log_rates")}
+        return replace(self, whitening=whitening, **arrays)
+
     def at_site(self, log_weights: Floats, offsets: Floats) -> Self:
         return replace(self, log_weights=log_weights, centres=self.centres + offsets)
 
@@ -82,15 +87,32 @@ class Prior:
     categories: categorical.Prior
     weights: Floats  # (clusters,): a Dirichlet prior on the mixing weights, in objects
 
+    def scaled(self, factor: float) -> Self:
+        """As strong beside this many times the objects."""
+        strengths = factor * self.numbers.strengths, factor * self.numbers.covariance_strength
+        numbers = replace(self.numbers, strengths=strengths[0], covariance_strength=strengths[1])
+        return type(self)(
+            numbers, replace(self.categories, counts=factor * self.categories.counts), factor * self.weights
+        )
+
     def label_cost(self, mixture: Mixture) -> float:
         """The part of the prior's cost that labels give."""
         return self.numbers.centre_cost(mixture.centres, mixture.whitening) + self.categories.cost(mixture.log_rates)
 
-    def shrinkage_cost(self, mixture: Mixture) -> float:
-        return self.numbers.covariance_cost(mixture.whitening) + weights_cost(self.weights, mixture.log_weights)
+    @property
+    def site_weights(self) -> Floats:
+        """The prior on a site's own mixing weights: the federation's, worth one object a cluster."""
+        return self.weights / float(self.weights.mean())
+
+    def shrinkage_cost(self, mixture: Mixture, site_log_weights: Floats | None = None) -> float:
+        if site_log_weights is None:
+            weights = _weights_cost(self.weights, mixture.log_weights)
+        else:
+            weights = _weights_cost(self.site_weights, site_log_weights)
+        return self.numbers.covariance_cost(mixture.whitening) + weights
 
 
-def weights_cost(prior: Floats, log_weights: Floats) -> float:
+def _weights_cost(prior: Floats, log_weights: Floats) -> float:
     return float((prior * (np.log(prior / prior.sum()) - log_weights)).sum())
 
 
@@ -207,10 +229,18 @@ def _prepare(tiles: Tiles, mixture: Mixture, pull: float, goal: int, cost_range:
     else:
         form, maps, shifts, vectors = estep.FULL, whitening, -whitened, whitened[:0]
     constants = mixture.log_weights * _BITS - gaussian.constant_costs(whitening, mixture.floor) * scale
-    arrays = maps, shifts, vectors, np.vecdot(whitened, whitened), mixture.log_rates * scale, constants
+
+    def cast(array: Floats) -> Floats:
+        return np.array(array, tiles.values.dtype, order="C")
+
     components = estep.Components(
         form,
-        *(np.array(array, tiles.values.dtype, order="C") for array in arrays),  # type: ignore[arg-type]
+        maps=cast(maps),
+        shifts=cast(shifts),
+        vectors=cast(vectors),
+        offsets=cast(np.vecdot(whitened, whitened)),
+        log_rates=cast(mixture.log_rates * scale),
+        constants=cast(constants),
         classes=np.arange(mixture.clusters, dtype=tiles.values.dtype),
         pull=float(pull * _BITS),
         gain=scale / 2,

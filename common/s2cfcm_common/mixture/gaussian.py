@@ -34,6 +34,11 @@ def from_diagonals(entries: Floats, like: Floats) -> Floats:
     return entries[..., None] if is_diagonal(like) else entries[..., None] * np.eye(like.shape[-1])
 
 
+def as_like(matrices: Floats, like: Floats) -> Floats:
+    """The matrices, or their diagonals if `like` is diagonal or they are."""
+    return from_diagonals(diagonals(matrices), like) if is_diagonal(matrices) or is_diagonal(like) else matrices
+
+
 def apply(matrices: Floats, vectors: Floats) -> Floats:
     """Each cluster's vector under its own matrix, or the shared one: (clusters, numbers)."""
     if is_diagonal(matrices):
@@ -145,7 +150,7 @@ def m_step(
     scatter = sandwich(roots, positive(scatter, noise * math.sqrt(whitening.shape[-1])))
     mass = (moments.mass if len(whitening) > 1 else moments.mass.sum(keepdims=True))[:, None, None]
     scatter = scatter + mass * from_diagonals(floor, whitening) + prior.covariance_strength * prior.covariance
-    covariances = scatter / (mass + prior.covariance_strength)
+    covariances: Floats = scatter / (mass + prior.covariance_strength)
     if prior.spherical and covariances.size:
         covariances = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
     return centres + apply(roots, shift), whitening_of(covariances)

@@ -92,7 +92,7 @@ class Predictor:
 
 
 def softmax(scores: Floats) -> Floats:
-    shares = np.exp(scores - scores.max(-1, keepdims=True))
+    shares: Floats = np.exp(scores - scores.max(-1, keepdims=True))
     shares /= shares.sum(-1, keepdims=True)
     return shares
 

@@ -63,7 +63,8 @@ class LabelSums:
     @property
     def worth(self) -> Floats:
         """How many noiseless labels would give each mean as closely."""
-        return self.counts**2 / np.maximum(self.counts + self.noise**2, 1e-9)
+        worth: Floats = self.counts**2 / np.maximum(self.counts + self.noise**2, 1e-9)
+        return worth
 
 
 def usual_supervision(objects: float, labels: float) -> float:
@@ -112,8 +113,7 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     target = gaussian.from_diagonals(sphere[None], like)
     if form.metric == "euclidean":
         within = target
-    elif not full or gaussian.is_diagonal(within):
-        within = gaussian.from_diagonals(variances, like)
+    within = gaussian.as_like(within, like)
     strength = form.shrinkage * objects + (numbers if full else 1)
     covariance = (objects * within + strength * target) / (objects + strength)
     if not form.shared:  # each cluster's own shrinks towards the shared one
@@ -153,7 +153,9 @@ def from_labels(
     between = shares @ (labels.centres - overall.centres) ** 2
     variance = max((spread - between).sum(), _MIN_WITHIN * spread.sum()) / max(overall.numbers, 1)
     within = (variance + overall.floor)[None, :, None]
-    log_rates = categorical.m_step(labels.levels, replace(overall_prior(overall, variables).categories, counts=2 * np.exp(overall.log_rates)))
+    log_rates = categorical.m_step(
+        labels.levels, replace(overall_prior(overall, variables).categories, counts=2 * np.exp(overall.log_rates))
+    )
     start = replace(overall, log_weights=np.log(shares), centres=labels.centres, log_rates=log_rates)
     start, numbers = with_form(start, within, form, objects)
     return start, with_labels(without_labels(numbers, overall, variables), labels, supervision)

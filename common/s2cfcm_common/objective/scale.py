@@ -9,7 +9,7 @@ import numpy as np
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, unit
-from s2cfcm_common.names import fold
+from s2cfcm_common.names import caseless, fold
 
 _OTHER_UNITS = 8.0  # a ratio of standard deviations
 _FAR_OUT, _ENOUGH = 2.5, 10  # standard deviations; objects
@@ -32,7 +32,7 @@ def listed(names: Sequence[str]) -> str:
 
 def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:
     """The federation's features from each site's own, and notes on what stood out."""
-    by_site = {site: {fold(feature.name): feature for feature in offer} for site, offer in offers.items()}
+    by_site = {site: {caseless(feature.name): feature for feature in offer} for site, offer in offers.items()}
     _require_same_features(by_site)
     features, notes, constant = [], [], []
     placeholders = defaultdict[tuple[str, float], list[str]](list)
@@ -44,7 +44,7 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
         if texts and numeric:
             raise InputError(
                 f"Column {name!r} holds text at {listed(texts)} but numbers at {listed(list(numeric))}. "
-                "Code it alike at every site, or name it under schema.categorical or schema.ignore."
+                "Say which code is which word under schema.categories, or name it under schema.ignore."
             )
         if texts:
             features.append(Feature(name, True, union(c for feature in own.values() for c in feature.categories)))

@@ -43,7 +43,9 @@ class Guard:
         if isinstance(request, messages.Ask):
             sizes["summed"], sizes["own"] = answer_sizes(request)
             if len(request.questions) > MAX_QUESTIONS or sizes["summed"] + sizes["own"] > MAX_CELLS:
-                raise MalformedError(f"Ask holds over {MAX_QUESTIONS} questions, or asks for over {MAX_CELLS:,} numbers")
+                raise MalformedError(
+                    f"Ask holds over {MAX_QUESTIONS} questions, or asks for over {MAX_CELLS:,} numbers"
+                )
         self._request, self._sizes = request, sizes
 
     def reply(self, reply: messages.Reply, own: bool = False) -> None:

@@ -77,6 +77,7 @@ class Description:
     noise: Noise = 0.0
     budget: Amount = 0.0
     whole_noise: bool = False
+    min_support: Amount = 0.0
 
 
 @dataclass(frozen=True)
@@ -208,7 +209,7 @@ def digest(message: Any) -> bytes:
     for part in parts(message):
         if type(part) is np.ndarray:
             content.update(repr(part.shape).encode())
-            content.update(np.ascontiguousarray(part))
+            content.update(np.ascontiguousarray(part).data)
         elif isinstance(part, int | float):  # a number is the same on either side of the wire, whatever its type
             content.update(float(part).hex().encode())
         elif isinstance(part, str | bytes):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.gaussian import squared_radius
+from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
 

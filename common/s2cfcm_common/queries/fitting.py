@@ -8,8 +8,8 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Feature, width
 from s2cfcm_common.kernels.estep import MAX_SURPRISE
 from s2cfcm_common.mixture import gaussian
-from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.forms import Is, MalformedError
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics

@@ -7,12 +7,14 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels import consensus
+from s2cfcm_common.objective.validity import ValiditySums
 from s2cfcm_common.protocol.messages import ColumnsFinish, ColumnsRound, Memberships, Receipt
 from s2cfcm_common.settings.method import MOST_CLUSTERS
 from s2cfcm_coordinator.columns import blending
 from s2cfcm_coordinator.columns.partitions import Agreement
 from s2cfcm_coordinator.columns.population import content_keys
-from s2cfcm_coordinator.plan import Outcome, Phase, Plan, Standing, validity
+from s2cfcm_coordinator.driver import Algorithm, Exchange
+from s2cfcm_coordinator.plan import Outcome, Plan, Standing, validity
 
 _PARTS = 4
 _DETAIL_WEIGHT = 0.5
@@ -21,20 +23,50 @@ _LEAST_HIDDEN = 3
 _BETTER_THAN_CHANCE = 0.1
 
 
-def ending(plan: Plan, agreement: Agreement, converged: bool) -> Phase:
-    problem = agreement.problem
+def finish(plan: Plan, agreement: Agreement, converged: bool) -> Algorithm[Outcome]:
+    problem, collaboration = agreement.problem, agreement.collaboration
     classes = len(problem.census.classes)
-    if plan.method.model.prototypes == 1 or not problem.supervision or not 1 < classes == len(problem.clusters.classes):
-        return Finishing(agreement, converged)
-    return Detailing(agreement, converged)
+    standings: tuple[Standing, ...] = ()
+    if plan.method.model.prototypes != 1 and problem.supervision and 1 < classes == len(problem.clusters.classes):
+        detail = _Detail(agreement)
+        results, standings = detail.blend((yield Exchange(detail.requests(plan))))
+    else:
+        results = tuple(agreement.partitions(np.eye(len(plan.sites))))
+    requests = [
+        ColumnsFinish(problem.clusters, problem.request(site, result, 1.0, float(agreement.heard.anchor[site])), shares)
+        for site, (result, shares) in enumerate(zip(results, agreement.shares, strict=True))
+    ]
+    replies: Sequence[Receipt] = yield Exchange(requests)
+    sums = [
+        ValiditySums(float(objects), own.entropy, own.squares, own.scatter)
+        for objects, own in zip(problem.census.objects, replies, strict=True)
+    ]
+    return Outcome(
+        census=problem.census,
+        clusters=problem.clusters,
+        converged=converged,
+        beta=collaboration.graph.dense(collaboration.beta),
+        influence=collaboration.graph.influence(collaboration.beta),
+        expected_influence=collaboration.graph.influence(collaboration.prior),
+        sizes=np.array([reply.sizes for reply in replies]),
+        centres=np.empty((len(problem.clusters.classes), 0)),
+        chosen={
+            "supervision": problem.supervision,
+            "fuzziness": problem.fuzziness,
+            "selectivity": collaboration.selectivity,
+            "shrinkage": problem.shrinkage,
+            "metric": problem.metric,
+        },
+        standings=standings,
+        validity=validity(sum(sums[1:], sums[0]), None),
+    )
 
 
 @dataclass(frozen=True)
-class Detailing:
+class _Detail:
     """Each site describes the objects by several prototypes a class, fitted to the labels alone."""
 
     agreement: Agreement
-    converged: bool
 
     def hidden(self) -> Flags:
         """Labels kept from this round, to measure what each site gains and gives."""
@@ -61,7 +93,8 @@ class Detailing:
             )
         return requests
 
-    def advance(self, plan: Plan, replies: Sequence[Memberships]) -> tuple[Phase, None]:
+    def blend(self, replies: Sequence[Memberships]) -> tuple[tuple[Floats, ...], tuple[Standing, ...]]:
+        """Each site's final memberships, and its standing."""
         agreement, population = self.agreement, self.agreement.problem.population
         heard, circles = agreement.heard, agreement.collaboration.circles()
         likely = agreement.partitions(agreement.collaboration.size[None])[0].argmax(1)
@@ -75,8 +108,7 @@ class Detailing:
             views = [view for site in circle for view in (broad[site], fine[site])]
             blends[circle] = blending.blend(views, population.labels, likely, heard.codes.shape[2])
         self._keep_labels(blends)
-        results = tuple(blends[circle] for circle in circles)
-        return Finishing(agreement, self.converged, results, self._standings(fine, likely)), None
+        return tuple(blends[circle] for circle in circles), self._standings(fine, likely)
 
     def _keep_labels(self, blends: Mapping[tuple[int, ...], Floats]) -> None:
         """Labelled objects take the mean of the circle's partitions instead."""
@@ -103,44 +135,3 @@ class Detailing:
             Standing(bool(doubted), tested, own, together, together - rest)
             for doubted, own, rest in zip(suspect, alone, without, strict=True)
         )
-
-
-@dataclass(frozen=True)
-class Finishing:
-    agreement: Agreement
-    converged: bool
-    blends: tuple[Floats, ...] = ()  # for each site, if there was a blend
-    standings: tuple[Standing, ...] = ()
-
-    def requests(self, plan: Plan) -> list[ColumnsFinish]:
-        agreement, problem = self.agreement, self.agreement.problem
-        results = self.blends or agreement.partitions(np.eye(len(plan.sites)))
-        return [
-            ColumnsFinish(
-                problem.clusters, problem.request(site, result, 1.0, float(agreement.heard.anchor[site])), shares
-            )
-            for site, (result, shares) in enumerate(zip(results, agreement.shares, strict=True))
-        ]
-
-    def advance(self, plan: Plan, replies: Sequence[Receipt]) -> tuple[Outcome, None]:
-        problem, collaboration = self.agreement.problem, self.agreement.collaboration
-        outcome = Outcome(
-            census=problem.census,
-            clusters=problem.clusters,
-            converged=self.converged,
-            beta=collaboration.graph.dense(collaboration.beta),
-            influence=collaboration.graph.influence(collaboration.beta),
-            expected_influence=collaboration.graph.influence(collaboration.prior),
-            sizes=np.array([reply.sizes for reply in replies]),
-            centres=np.empty((len(problem.clusters.classes), 0)),
-            chosen={
-                "supervision": problem.supervision,
-                "fuzziness": problem.fuzziness,
-                "selectivity": collaboration.selectivity,
-                "shrinkage": problem.shrinkage,
-                "metric": problem.metric,
-            },
-            standings=self.standings,
-            validity=validity(replies, None),
-        )
-        return outcome, None

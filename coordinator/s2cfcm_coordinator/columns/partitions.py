@@ -15,13 +15,13 @@ from s2cfcm_common.protocol.messages import (
     Clusters,
     ColumnsRound,
     Memberships,
-    Pull,
 )
 from s2cfcm_common.scratch import blocks
 from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.collaboration import MOST_TURNS, Collaboration
 from s2cfcm_coordinator.columns.population import Population
 from s2cfcm_coordinator.plan import Census
+from s2cfcm_coordinator.supervision import Pull
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The coordinator's half of the rows layout."""
+"""The rows layout. `algorithm.py` is the whole run, and the other modules are its steps."""

@@ -1,110 +1,113 @@
 """The `induced` method's stages: each site alone, then together. Peers move, so J need not fall."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 import scipy  # which loads its slower parts when they are first used
 from scipy.special import xlogy
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.mixture import priors
+from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.objective.classical import squared_distances
-from s2cfcm_common.protocol.messages import Clusters, InducedFinish, InducedReply, InducedRound, Receipt
+from s2cfcm_common.objective.grouping import means
+from s2cfcm_common.queries.fitting import InducedStep
+from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
-from s2cfcm_coordinator.graph import Graph
-from s2cfcm_coordinator.plan import Census, Outcome, Phase, Plan, Step, validity
+from s2cfcm_coordinator.plan import Plan, Step, unsupported
+from s2cfcm_coordinator.rows import labelled, unlabelled
+from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
+from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.supervision import label_noise
 
+_ROUNDS_UNDER_BUDGET = 3  # in each stage
+
 
 @dataclass(frozen=True)
-class Inducing:
-    census: Census
-    clusters: Clusters
-    centres: Floats  # (sites, clusters, features)
-    graph: Graph
-    prior: Floats  # (links,)
+class Induced:
+    pooled: Collaboration  # for its graph and prior
     beta: Floats
-    matches: Integers | None = None  # (links, clusters): the peer's cluster for each of the hearer's
-    rounds: int = 0
-    converged: bool = True
-
-    @classmethod
-    def begin(cls, plan: Plan, census: Census, clusters: Clusters, start: Floats) -> Self:
-        sites = len(plan.sites)
-        pooled = Collaboration.pooled(plan, np.full(sites, 1 / sites), 1.0)
-        return cls(census, clusters, np.tile(start, (sites, 1, 1)), pooled.graph, pooled.prior, pooled.prior)
-
-    def requests(self, plan: Plan) -> list[InducedRound]:
-        constants, requests = _constants(plan), []
-        arguments = constants["supervision"], label_noise(plan.method), constants["fuzziness"]
-        for site, own in enumerate(self.centres):
-            links, theirs = self._links_of(site), self.centres[:0]
-            if self.matches is not None:
-                theirs = self.centres[self.graph.heard[links, None], self.matches[links]]
-            requests.append(InducedRound(self.clusters, own, theirs, self.beta[links], *arguments))
-        return requests
-
-    def advance(self, plan: Plan, replies: Sequence[InducedReply]) -> tuple[Phase, Step]:
-        graph, centres, disagreement = self.graph, self.centres.copy(), np.zeros_like(self.beta)
-        for site, reply in enumerate(replies):  # a centre too thin to send stays where it was
-            centres[site, reply.prototypes.clusters] = reply.prototypes.centres
-            disagreement[self._links_of(site)] = reply.disagreement
-        together, selectivity = self.matches is not None, _constants(plan)["selectivity"]
-        beta = capped_softmax(graph, -selectivity * disagreement, self.prior, 1e300) if together else self.beta
-        entropy = xlogy(beta, beta).sum() / graph.sites
-        terms = {
-            "unsupervised": float(np.mean([reply.unsupervised for reply in replies])),
-            "semi_supervised": float(np.mean([reply.label_cost for reply in replies])),
-            "collaborative": float(beta @ disagreement / graph.sites),
-            "beta_entropy": float(entropy / selectivity) if together and selectivity else 0.0,
-        }
-        step = Step("collaborate" if together else "local", terms, together or not self.rounds, graph.influence(beta))
-
-        state = replace(self, centres=centres, beta=beta, rounds=self.rounds + 1)
-        settled = bool(((centres - self.centres) ** 2).sum(2).max() < plan.method.tolerance)
-        if not settled and state.rounds < plan.method.max_rounds:
-            return state, step
-        state = replace(state, converged=self.converged and settled, rounds=0)
-        if together or len(replies) == 1:
-            return InducedFinishing(state), step
-        pairs = zip(graph.hearer, graph.heard, strict=True)
-        matches = [scipy.optimize.linear_sum_assignment(squared_distances(centres[i], centres[j]))[1] for i, j in pairs]
-        return replace(state, matches=np.array(matches)), step
-
-    def _links_of(self, site: int) -> Integers:
-        """To the peers whose centres the site is sent: none while it works alone."""
-        links = self.graph.links_of(site)
-        heard: Integers = links.start + np.flatnonzero((self.prior[links] > 0) & (self.matches is not None))
-        return heard
+    last: list[InducedStep]
+    converged: bool
 
 
-@dataclass(frozen=True)
-class InducedFinishing:
-    last: Inducing
-
-    def requests(self, plan: Plan) -> list[InducedFinish]:
-        return [InducedFinish(request) for request in self.last.requests(plan)]
-
-    def advance(self, plan: Plan, replies: Sequence[Receipt]) -> tuple[Outcome, None]:
-        last, sizes = self.last, np.array([reply.sizes for reply in replies])
-        weights = (sizes + 1e-9)[..., None]
-        centres = (last.centres * weights).sum(0) / weights.sum(0)
-        outcome = Outcome(
-            census=last.census,
-            clusters=last.clusters,
-            converged=last.converged,
-            beta=last.graph.dense(last.beta),
-            influence=last.graph.influence(last.beta),
-            expected_influence=last.graph.influence(last.prior),
-            sizes=sizes,
-            centres=centres,
-            chosen=dict(_constants(plan)),
-            validity=validity(replies, centres),
-        )
-        return outcome, None
-
-
-def _constants(plan: Plan) -> dict[str, float]:
+def constants(plan: Plan) -> dict[str, float]:
     given = {name: getattr(plan.method.model, name) for name in ("supervision", "fuzziness", "selectivity")}
     return {name: 1.0 if value is None else value for name, value in given.items()}
+
+
+def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
+    plan, sites, fixed = cohort.plan, cohort.sites, constants(cohort.plan)
+    pooled = Collaboration.pooled(plan, np.full(sites, 1 / sites), 1.0)
+    graph, beta, sizes = pooled.graph, pooled.prior, np.maximum(cohort.sizes, 1)
+    centres = np.tile((yield from _start(cohort, overall)), (sites, 1, 1))
+    links = [np.empty(0, np.int64)] * sites  # to the peers whose centres each site is sent
+    matches = np.empty((0, centres.shape[1]), np.int64)  # for each link, the peer's cluster for each of the site's
+
+    def queries() -> list[InducedStep]:
+        arguments = fixed["supervision"], label_noise(plan.method), fixed["fuzziness"]
+        return [
+            InducedStep(own, centres[graph.heard[peers, None], matches[peers]], beta[peers], *arguments)
+            for own, peers in zip(centres, links, strict=True)
+        ]
+
+    converged, rounds = True, min(plan.method.max_rounds, _ROUNDS_UNDER_BUDGET if cohort.budgeted else 10**9)
+    for stage in ("local", "collaborate") if sites > 1 else ("local",):
+        if stage == "collaborate":
+            links = [np.flatnonzero((graph.hearer == site) & (pooled.prior > 0)) for site in range(sites)]
+            matches = np.array(
+                [_matched(centres[i], centres[j]) for i, j in zip(graph.hearer, graph.heard, strict=True)]
+            )
+        for done in range(rounds):
+            result = yield from ask(queries(), 0.25 / rounds, cohort.classes)
+            noise, weights = result.noise["site_first"], result["site_weight"]
+            # A centre that is too thin to send, or lost in the noise, stays where it was.
+            moving = weights > max(cohort.min_support / 2, 2 * noise, 1e-9)
+            divisors = np.where(moving, weights + noise, np.inf)[..., None]
+            moves = result["site_first"] / divisors
+            centres = centres + moves
+            disagreement = np.zeros_like(beta)
+            for peers, own, size in zip(links, result.values["site_disagreement"], sizes, strict=True):
+                disagreement[peers] = own / size
+            entropy = 0.0
+            if stage == "collaborate":
+                beta = capped_softmax(graph, -fixed["selectivity"] * disagreement, pooled.prior, 1e300)
+                entropy = float(xlogy(beta, beta).sum()) / sites / fixed["selectivity"] if fixed["selectivity"] else 0.0
+            terms = {
+                "unsupervised": float(result["cost"] / sizes.sum()),
+                "semi_supervised": fixed["supervision"] * float(result["label_cost"] / sizes.sum()),
+                "collaborative": float(beta @ disagreement / sites),
+                "beta_entropy": entropy,
+            }
+            yield Step(stage, terms, stage == "collaborate" or not done, graph.influence(beta))
+            by_noise = 3 * ((noise / divisors) ** 2).sum() * centres.shape[2]  # a step also undoes the last one's noise
+            if (moves**2).sum(2).max() < plan.method.tolerance or (moves**2).sum() < by_noise:
+                break
+        else:
+            converged = converged and cohort.budgeted
+    return Induced(pooled, beta, queries(), converged)
+
+
+def _matched(own: Floats, theirs: Floats) -> Integers:
+    matches: Integers = scipy.optimize.linear_sum_assignment(squared_distances(own, theirs))[1]
+    return matches
+
+
+def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
+    """The classes' means, and groups of cells for any further clusters."""
+    count, classes = cohort.plan.method.clusters, len(cohort.classes)
+    spare = count != classes and (count != "auto" or classes < 2)
+    least = 6 if count == "auto" else 3 * count
+    labels, cells = yield from together(
+        labelled.sum_labels(cohort, priors.repeated(overall, classes)) if classes else finished(None),
+        fine_mixture(cohort, overall, None, least, MAX_CELLS, 4, 0.2) if spare else finished(None),
+    )
+    if not spare:
+        return labelled.class_prototypes(cohort, labels)
+    count = unlabelled.likely_count(cohort, overall, cells) if count == "auto" else count
+    if classes:
+        extra = labelled.beside_classes(cohort, cells, labels, count - classes)
+        return np.vstack([labelled.class_prototypes(cohort, labels), extra])
+    if not (ways := unlabelled.partitions(cohort, cells, count, thorough=True)):
+        raise unsupported(count)
+    return means(cells.centres, cells.mass, ways[-1])

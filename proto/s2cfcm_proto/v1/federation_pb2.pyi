@@ -178,7 +178,7 @@ class Member(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., certificates: _Optional[bytes] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise")
+    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -191,6 +191,7 @@ class Description(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     BUDGET_FIELD_NUMBER: _ClassVar[int]
     WHOLE_NOISE_FIELD_NUMBER: _ClassVar[int]
+    MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
     objects: int
     labelled: int
     features: _containers.RepeatedCompositeFieldContainer[Feature]
@@ -203,7 +204,8 @@ class Description(_message.Message):
     noise: float
     budget: float
     whole_noise: bool
-    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ...) -> None: ...
+    min_support: float
+    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ...) -> None: ...
 
 class Ring(_message.Message):
     __slots__ = ("sites", "place", "versions", "neighbours")
@@ -218,14 +220,16 @@ class Ring(_message.Message):
     def __init__(self, sites: _Optional[int] = ..., place: _Optional[int] = ..., versions: _Optional[bytes] = ..., neighbours: _Optional[_Iterable[_Union[Member, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("query", "noise", "included")
+    __slots__ = ("query", "noise", "classes", "included")
     QUERY_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
     INCLUDED_FIELD_NUMBER: _ClassVar[int]
     query: Query
     noise: float
+    classes: _containers.RepeatedScalarFieldContainer[str]
     included: bool
-    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., noise: _Optional[float] = ..., included: bool = ...) -> None: ...
+    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., noise: _Optional[float] = ..., classes: _Optional[_Iterable[str]] = ..., included: bool = ...) -> None: ...
 
 class Ask(_message.Message):
     __slots__ = ("questions", "rings", "digests")
@@ -248,11 +252,10 @@ class Answer(_message.Message):
     def __init__(self, masked: _Optional[_Union[Array, _Mapping]] = ..., own: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Query(_message.Message):
-    __slots__ = ("magnitudes", "marginals", "encode", "label", "class_counts", "class_names", "e_step", "basis_moments", "residuals", "validate", "finish", "induced_step", "induced_finish", "tool_groups")
+    __slots__ = ("magnitudes", "marginals", "encode", "class_counts", "class_names", "e_step", "basis_moments", "residuals", "validate", "finish", "induced_step", "induced_finish", "tool_groups")
     MAGNITUDES_FIELD_NUMBER: _ClassVar[int]
     MARGINALS_FIELD_NUMBER: _ClassVar[int]
     ENCODE_FIELD_NUMBER: _ClassVar[int]
-    LABEL_FIELD_NUMBER: _ClassVar[int]
     CLASS_COUNTS_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
     E_STEP_FIELD_NUMBER: _ClassVar[int]
@@ -266,7 +269,6 @@ class Query(_message.Message):
     magnitudes: Magnitudes
     marginals: Marginals
     encode: Encode
-    label: Label
     class_counts: ClassCounts
     class_names: ClassNames
     e_step: EStep
@@ -277,7 +279,7 @@ class Query(_message.Message):
     induced_step: InducedStep
     induced_finish: InducedFinish
     tool_groups: ToolGroups
-    def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., label: _Optional[_Union[Label, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ...) -> None: ...
+    def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ("name", "categorical", "categories", "support", "mean", "variance", "binary", "logarithmic", "shift", "floor")
@@ -328,12 +330,6 @@ class Encode(_message.Message):
     features: _containers.RepeatedCompositeFieldContainer[Feature]
     sample: float
     def __init__(self, variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., sample: _Optional[float] = ...) -> None: ...
-
-class Label(_message.Message):
-    __slots__ = ("classes",)
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    classes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, classes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ClassCounts(_message.Message):
     __slots__ = ("named",)

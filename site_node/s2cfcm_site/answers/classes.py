@@ -96,7 +96,9 @@ def validate(workspace: Workspace, query: queries.Validate, classes: tuple[str, 
     return {"brier": brier}
 
 
-def held_out_right(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> dict[str, ArrayLike]:
+def held_out_right(
+    points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut
+) -> dict[str, ArrayLike]:
     """How many of the site's labels a predictor gets right when each is held out."""
     likelihoods, scores = _held_out(points, mixture, blends, hold_out)
     memberships = softmax(likelihoods / mixture.fuzziness + mixture.log_weights)
@@ -105,7 +107,9 @@ def held_out_right(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...]
     return {"site_right": np.sum(memberships.argmax(1) == points.labels), "labelled": len(memberships)}
 
 
-def _held_out(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> tuple[Floats, list[Floats]]:
+def _held_out(
+    points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut
+) -> tuple[Floats, list[Floats]]:
     if len(hold_out.leverages) != mixture.clusters or len(blends) > 1:
         raise MalformedError("a hold-out does not fit its mixture")
     for blend in blends:

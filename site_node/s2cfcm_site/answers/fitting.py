@@ -21,7 +21,7 @@ _MAX_CONDITION = 1e6
 _MIN_GROUP = 2  # even with no min_support: a group of one is its peak
 
 
-def require_sound(workspace: Workspace, mixture: em.Mixture, classes: tuple[str, ...]) -> None:
+def require_sound(workspace: Workspace, mixture: em.Mixture, classes: tuple[str, ...] = ()) -> None:
     """Refuse, whatever the table holds, a mixture under which some objects would fail or break their bounds."""
     variables = workspace.encoding.variables
     coordinates = mixture.numbers + mixture.log_rates.shape[1]
@@ -35,7 +35,7 @@ def require_sound(workspace: Workspace, mixture: em.Mixture, classes: tuple[str,
 
 def e_step(workspace: Workspace, query: EStep, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
     mixture, wanted = query.mixture, set(query.wanted)
-    require_sound(workspace, mixture, classes)
+    require_sound(workspace, mixture)
     if mixture.log_rates.size and query.categorical < sum(not own.is_number for own in workspace.encoding.variables):
         raise MalformedError("an E-step understates how many categories one object has")
     tiles, elsewhere = workspace.tiles(classes, query.objects)

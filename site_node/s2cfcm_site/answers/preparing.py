@@ -42,7 +42,9 @@ def marginals(workspace: Workspace, query: Marginals, _: tuple[str, ...]) -> dic
             power_sums(plain_cells(transformed(column[block], own)), weighing, float(own.mean), unit(own), query.clip)
             for own, column in numbers
         ]
-        counts = [np.bincount(level_codes(column, own, block) + 1, weighing, width(own) + 1)[1:] for own, column in others]
+        counts = [
+            np.bincount(level_codes(column, own, block) + 1, weighing, width(own) + 1)[1:] for own, column in others
+        ]
         return np.reshape(powers, (-1, 5)), np.concatenate([np.empty(0), *counts])
 
     powers, counts = (np.sum(parts, 0) for parts in zip(*in_parallel(add_up, blocks(table.rows)), strict=True))

@@ -7,26 +7,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.starts import nearest_variance, peak_groups
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.kernels import passes
+from s2cfcm_common.features import Feature
+from s2cfcm_common.kernels import partitions, passes
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.objective import gaussian
 from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.objective.scale import shared_scale
+from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.scratch import blocks
-from s2cfcm_common.features import Feature
+from s2cfcm_site.columns.coding import coded
 from s2cfcm_site.model import SiteModel
-from s2cfcm_site.scorers import LinearScorer
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import Encoded, encode, recode
 from s2cfcm_site.preparing.filling import fill
 from s2cfcm_site.preparing.sampling import positions, sample
 from s2cfcm_site.results import SiteResult
-from s2cfcm_common.clustering.starts import nearest_variance, peak_groups
-from s2cfcm_site.columns.coding import coded
-from s2cfcm_common.kernels import partitions
-from s2cfcm_common.objective.validity import validity_sums
+from s2cfcm_site.scorers import LinearScorer
 from s2cfcm_site.tables import Table
 
 _MOST_COARSE = 4  # the start, each stage, and the round of detail
@@ -168,7 +167,9 @@ class ColumnsSite:
 
 def _with_receipt(result: SiteResult) -> Finished:
     sums = validity_sums(result.tiles, result.memberships, result.model.centres)
-    return Finished(result, messages.Receipt(partitions.sizes(result.memberships), sums.entropy, sums.squares, sums.scatter))
+    return Finished(
+        result, messages.Receipt(partitions.sizes(result.memberships), sums.entropy, sums.squares, sums.scatter)
+    )
 
 
 def _dealt_sums(tiles: Tiles, objects: Integers, targets: Floats, parts: int) -> passes.Sums:

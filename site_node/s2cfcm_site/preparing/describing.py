@@ -7,11 +7,11 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.ranking import clipped_moments, tails
 from s2cfcm_common.kernels.scaling import plain_cells
 from s2cfcm_common.protocol.messages import Shape
-from s2cfcm_common.features import Feature
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Coded, Table
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.scaling import CLIP, standardise
 from s2cfcm_common.kernels.tiles import TILE, Tiles
-from s2cfcm_common.names import fold
-from s2cfcm_common.features import unit, width
+from s2cfcm_common.names import caseless, fold
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
@@ -29,6 +28,7 @@ class Encoded:
     features: Sequence[Feature]
     absent: Integers  # (features,): how many cells are missing, or of an unknown category
     clipped: Integers  # (features,)
+    blank: Flags  # (features,): false if the column holds any category, known or not
 
     def notes(self, min_support: float = 0.0) -> tuple[str, ...]:
         """With a `min_support`, as they may leave the site: with no counts, and silent about fewer cells than that."""
@@ -37,18 +37,18 @@ class Encoded:
             worst = [self.features[k].name for k in np.argsort(-cells, kind="stable")[:_MOST_NAMED] if cells[k]]
             count = np.count_nonzero(cells)
             names = f"{count} features, most in {listed(worst)}" if count > len(worst) else listed(worst)
-            return f"in {names}" if min_support else f"{cells.sum():,}, in {names}"
+            return f" in {names}" if min_support else f": {cells.sum():,}, in {names}"
 
         empty = self.absent == self.tiles.objects
         gaps = np.where(empty | (self.absent < min_support), 0, self.absent)
         clipped = np.where(self.clipped < min_support, 0, self.clipped)
         notes = []
-        if empty.any():
-            notes.append(f"No values in {listed([feature.name for feature in compress(self.features, empty)])}.")
+        if (blank := empty & self.blank).any():
+            notes.append(f"No values in {listed([feature.name for feature in compress(self.features, blank)])}.")
         if gaps.any():
-            notes.append(f"Missing cells: {where(gaps)}.")
+            notes.append(f"Missing cells{where(gaps)}.")
         if clipped.any():
-            notes.append(f"Wild cells clipped at {CLIP:g} standard deviations: {where(clipped)}.")
+            notes.append(f"Wild cells clipped at {CLIP:g} standard deviations{where(clipped)}.")
         return tuple(notes)
 
 
@@ -70,10 +70,10 @@ def _places(column: Coded, levels: Sequence[str]) -> Integers:
 
 
 def columns_of(table: Table, features: Sequence[Feature]) -> list[Floats | Coded]:
-    columns = {fold(name): column for name, column in table.columns.items()}
-    if lacking := [feature.name for feature in features if fold(feature.name) not in columns]:
+    columns = {caseless(name): column for name, column in table.columns.items()}
+    if lacking := [feature.name for feature in features if caseless(feature.name) not in columns]:
         raise InputError(f"{table.source}: lacks the features {listed(lacking)}. Add them, empty if unknown.")
-    return [_of_its_kind(columns[fold(feature.name)], feature, table.source) for feature in features]
+    return [_of_its_kind(columns[caseless(feature.name)], feature, table.source) for feature in features]
 
 
 def transformed(cells: Floats, feature: Feature) -> Floats:
@@ -113,7 +113,8 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
         ]
 
     absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
-    return Encoded(tiles, missing if absent.any() else None, features, absent, clipped)
+    blank = np.array([not (isinstance(column, Coded) and column.levels) for column in used])
+    return Encoded(tiles, missing if absent.any() else None, features, absent, clipped, blank)
 
 
 def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Floats | Coded:

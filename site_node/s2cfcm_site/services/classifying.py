@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
 from s2cfcm_common.features import width
+from s2cfcm_common.names import fold
 from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.workshop import Workshop
 from s2cfcm_site.tables import Coded, Table

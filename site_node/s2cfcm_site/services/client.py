@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import grpc
 
+from s2cfcm_common.clustering.objects import Progress, unwatched
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.services import Services
@@ -16,7 +17,6 @@ from s2cfcm_site.services import classifying, tools
 from s2cfcm_site.services.operators import SERVER_NAME, operator_credentials
 from s2cfcm_site.services.statuses import explained
 from s2cfcm_site.services.workshop import Workshop
-from s2cfcm_common.clustering.objects import Progress, unwatched
 
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 

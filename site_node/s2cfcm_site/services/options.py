@@ -6,10 +6,10 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from s2cfcm_common.clustering.codings import CodingName, Fitness
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import validate
-from s2cfcm_common.clustering.codings import CodingName, Fitness
 from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
 from s2cfcm_site.toolbox.scales.settings import ScaleSettings
 

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.kernels.scaling import CLIP
+from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.features import coordinate_names, means_and_units
+from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import MOST_FEATURES
 from s2cfcm_site.tables import Coded, Table
-from s2cfcm_common.clustering.objects import UnsuitableError
 
 MOST_CELLS = 10**9
 

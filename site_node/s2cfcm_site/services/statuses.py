@@ -2,10 +2,10 @@
 
 import grpc
 
+from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.logs import printable
 from s2cfcm_site.services.workshop import NameTakenError, UnknownNameError
-from s2cfcm_common.clustering.objects import UnsuitableError
 
 _MOST_DETAIL_BYTES = 2000  # a status travels in a header, where a byte may take three
 _CODES: dict[type[S2CFCMError], grpc.StatusCode] = {

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.base import Settings
@@ -19,7 +20,6 @@ from s2cfcm_site.tables import Table
 from s2cfcm_site.tables.memberships import inert
 from s2cfcm_site.toolbox.discriminants import Discriminant
 from s2cfcm_site.toolbox.discriminants.targets import Targets
-from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_site.toolbox.scales import on_scales
 
 Kind: TypeAlias = Literal["models", "scales"]

@@ -51,8 +51,9 @@ def spelled(where: str, text: pl.Series) -> Coded:
     spellings = text.drop_nulls().unique()
     if len(spellings) > MAX_SPELLINGS:
         raise too_many(where, len(spellings))
-    codes = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(-1)
-    return Coded(tuple(spellings), codes.to_numpy(writable=True))
+    # Polars' own `fill_null` needs its threads, which a forked process lacks.
+    codes = text.cast(pl.Enum(spellings)).to_physical().to_numpy()
+    return Coded(tuple(spellings), np.nan_to_num(codes, nan=-1).astype(np.int32))
 
 
 def level_names(

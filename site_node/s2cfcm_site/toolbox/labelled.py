@@ -3,8 +3,8 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Integers
-from s2cfcm_site.tables import Coded, Table
 from s2cfcm_common.clustering.objects import Progress, UnsuitableError
+from s2cfcm_site.tables import Coded, Table
 
 
 def stage(progress: Progress, start: float, end: float) -> Progress:

@@ -10,16 +10,15 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature, unit, width
 from s2cfcm_common.kernels.tiles import TILE
-from s2cfcm_common.features import unit, width
-from s2cfcm_common.features import Feature
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.model import kinds, stored_features
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table, read_table
-from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_site.toolbox.scales import on_scales
 
 Scheme: TypeAlias = Literal["threshold", "one-against-rest", "pairwise", "maximum", "piecewise"]
@@ -88,7 +87,7 @@ class Discriminant:
             progress(1.0)
         decided &= margins >= margin
         rows = table.rows
-        return Decisions(self.classes, scores[:, :rows].T, margins[:rows], decided[:rows], encoded.notes)
+        return Decisions(self.classes, scores[:, :rows].T, margins[:rows], decided[:rows], encoded.notes())
 
     def in_own_units(self) -> tuple[Floats, Floats]:
         """Coefficients (functions, features) and intercepts for the features as given, with one for each category."""

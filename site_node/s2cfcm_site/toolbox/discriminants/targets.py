@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import Table
 from s2cfcm_site.toolbox.labelled import required_labels
-from s2cfcm_common.clustering.objects import UnsuitableError
 
 MOST_CELLS = 250_000_000
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.features import width
-from s2cfcm_common.features import Feature
+from s2cfcm_common.features import Feature, width
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Coded, Table
@@ -17,7 +17,6 @@ from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
 from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separating_plane, two_sided
 from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
 from s2cfcm_site.toolbox.labelled import all_alike, stage
-from s2cfcm_common.clustering.objects import Progress
 
 MOST_PAIRED_CLASSES = 100
 MOST_WEIGHTS = 2_000_000
@@ -68,7 +67,7 @@ def train(
         case "piecewise":
             weights, owners = _fit_pieces(rows, shares, settings, report)
     report(1.0)
-    notes = (*encoded.notes, NOT_SEPARABLE) if separable is False else encoded.notes
+    notes = (*encoded.notes(), NOT_SEPARABLE) if separable is False else encoded.notes()
     return Discriminant(
         settings.scheme, features, targets.classes, weights, owners, settings.margin, separable, notes=notes
     )

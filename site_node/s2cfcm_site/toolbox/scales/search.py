@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from s2cfcm_common.clustering.objects import Progress, unwatched
 from s2cfcm_common.errors import InputError
 from s2cfcm_site.tables import Table
-from s2cfcm_common.clustering.objects import Progress, unwatched
 from s2cfcm_site.toolbox.scales.choice import Scales
 from s2cfcm_site.toolbox.scales.criteria import Criterion, accuracy_kept, bayes_accuracy, decisions_kept
 from s2cfcm_site.toolbox.scales.genetic import evolve

@@ -1,0 +1,215 @@
+"""The coordinator's end of secure sums: questions go out together, and only totals and noisy statistics come back.
+
+An algorithm in the rows layout says `result = yield from ask(query)`. `together` lets several share their exchanges.
+"""
+
+import hashlib
+import math
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.errors import RunError
+from s2cfcm_common.privacy import accounting, masks
+from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, Ring, ask_digest, digest
+from s2cfcm_common.queries import Query, statistics
+from s2cfcm_common.queries.preparing import Encode
+from s2cfcm_common.queries.statistics import Statistic, Statistics
+from s2cfcm_coordinator.driver import Algorithm, Exchange
+from s2cfcm_coordinator.plan import Step
+
+Returned = TypeVar("Returned")
+
+_MAX_DEVIATIONS = 12  # of noise: more is no chance
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    queries: Query | Sequence[Query]  # one for all sites, or each site's own
+    share: float  # of the run's privacy budget, if it has one
+    classes: tuple[str, ...] = ()
+    included: Flags | None = None  # the sites whose objects count in the sums; by default all
+
+
+@dataclass(frozen=True)
+class Result:
+    """A query's statistics by name: a total, or each site's own along a first axis."""
+
+    kind: str
+    values: dict[str, Any]
+    noise: dict[str, float]  # the standard deviation in a cell
+    notes: tuple[tuple[str, ...], ...] = ()  # each site's, in answer to `Encode`
+
+    def __getitem__(self, name: str) -> Floats:
+        value: Floats = self.values[name]
+        return value
+
+
+Steps: TypeAlias = Generator[list[Inquiry] | Step, Any, Returned]
+
+
+def ask(
+    queries: Query | Sequence[Query], share: float, classes: tuple[str, ...] = (), included: Flags | None = None
+) -> Steps[Result]:
+    results: list[Result] = yield [Inquiry(queries, share, classes, included)]
+    return results[0]
+
+
+def together(*algorithms: Steps[Any]) -> Steps[list[Any]]:
+    """Run algorithms side by side, and return what each returns."""
+    returned: list[Any] = [None] * len(algorithms)
+    sending: dict[int, Any] = dict.fromkeys(range(len(algorithms)))
+    while True:
+        waiting: dict[int, list[Inquiry]] = {}
+        for place, value in sending.items():
+            try:
+                action = algorithms[place].send(value)
+                while isinstance(action, Step):
+                    yield action
+                    action = algorithms[place].send(None)
+                waiting[place] = action
+            except StopIteration as end:
+                returned[place] = end.value
+        if not waiting:
+            return returned
+        results = iter((yield [inquiry for inquiries in waiting.values() for inquiry in inquiries]))
+        sending = {place: [next(results) for _ in inquiries] for place, inquiries in waiting.items()}
+
+
+def finished(value: Returned) -> Steps[Returned]:
+    """An algorithm that has nothing to ask."""
+    yield from ()
+    return value
+
+
+class Aggregator:
+    """One run's sums. The noise is the most that any site demands, and the budget the least that any allows."""
+
+    def __init__(self, descriptions: Sequence[Description]) -> None:
+        self._descriptions, sites = descriptions, len(descriptions)
+        self.noise = max(own.noise for own in descriptions)
+        self.budget = min((own.budget for own in descriptions if own.budget), default=0.0)
+        self.loss = accounting.DESCRIPTION_SHARE * self.budget
+        self._objects = sum(own.objects for own in descriptions)
+        self._sum_noise = math.sqrt(sum(1 if own.whole_noise else 1 / max(sites - 1, 1) for own in descriptions))
+        self._neighbours = [masks.neighbours(place, sites) for place in range(sites)]
+        versions = hashlib.sha256(b"".join(own.version for own in descriptions)).digest()
+        self._rings = [
+            Ring(sites, place, versions, tuple(descriptions[other].member for other in others))
+            for place, others in enumerate(self._neighbours)
+        ]
+        self._joined = False
+        self._encodings = [b""] * sites
+
+    def run(self, steps: Steps[Returned]) -> Algorithm[Returned]:
+        """The algorithm as exchanges."""
+        results = None
+        while True:
+            try:
+                action = steps.send(results)
+            except StopIteration as end:
+                returned: Returned = end.value
+                return returned
+            results = yield action if isinstance(action, Step) else self._exchange(action)
+
+    def _exchange(self, inquiries: list[Inquiry]) -> Exchange:
+        by_inquiry = [self._questions(inquiry) for inquiry in inquiries]
+        by_site = list(zip(*by_inquiry, strict=True))
+        distinct = {id(question): question for questions in by_inquiry for question in questions}
+        digests = {key: digest(question) for key, question in distinct.items()}
+        rules = {key: question.query.statistics() for key, question in distinct.items()}
+        asked = []
+        for site, questions in enumerate(by_site):
+            for question in questions:
+                if isinstance(question.query, Encode):
+                    self._encodings[site] = digests[id(question)]
+            asked.append(ask_digest(self._rings[site], self._encodings[site], [digests[id(own)] for own in questions]))
+        requests = [
+            Ask(questions, () if self._joined else (ring,), b"".join(asked[other] for other in others))
+            for questions, ring, others in zip(by_site, self._rings, self._neighbours, strict=True)
+        ]
+        self._joined = True
+        declared = [[rules[id(question)] for question in questions] for questions in by_inquiry]
+        decode = partial(self._results, [questions[0] for questions in by_inquiry], declared)
+        return Exchange(requests, decode, hashlib.sha256(b"".join(asked)).digest())
+
+    def _questions(self, inquiry: Inquiry) -> list[Question]:
+        sites = len(self._rings)
+        queries = inquiry.queries if isinstance(inquiry.queries, Sequence) else [inquiry.queries] * sites
+        distinct = {id(query): query for query in queries}
+        unit_loss = max(statistics.loss(query.statistics(), 1.0) for query in distinct.values())
+        noise = self.noise
+        if self.budget and unit_loss:
+            allotted = min(inquiry.share * self.budget, 0.9 * (self.budget - self.loss))
+            noise = max(noise, math.sqrt(unit_loss / allotted))
+        if unit_loss:
+            self.loss += unit_loss / noise**2 if noise else math.inf
+        included = [True] * sites if inquiry.included is None else inquiry.included.tolist()
+        made: dict[tuple[int, bool], Question] = {}
+        return [
+            made.setdefault((id(query), counted), Question(query, noise, inquiry.classes, counted))
+            for query, counted in zip(queries, included, strict=True)
+        ]
+
+    def _results(
+        self, questions: list[Question], declared: list[list[Statistics]], answers: Sequence[Answer]
+    ) -> list[Result]:
+        totals = np.add.reduce([answer.masked for answer in answers])
+        if len(totals) and masks.checksum(totals[:-1]) != totals[-1]:
+            raise _nonsense("The sites' masked sums do not add up")
+        summed, own = _Reader(totals.view(np.int64)), [_Reader(answer.own) for answer in answers]
+        results = []
+        for question, rules in zip(questions, declared, strict=True):
+            values: dict[str, Any] = {}
+            noise = {}
+            for name, part in rules[0].items():
+                noise[name] = (
+                    0.0 if part.exact else question.noise * part.unit * (self._sum_noise if part.summed else 1)
+                )
+                if part.summed:
+                    values[name] = self._plausible(summed.take(part, question.noise), part, noise[name], None)
+                    continue
+                each = [
+                    self._plausible(reader.take(rule[name], question.noise), rule[name], noise[name], site)
+                    for site, (reader, rule) in enumerate(zip(own, rules, strict=True))
+                ]
+                values[name] = np.stack(each) if len({value.shape for value in each}) == 1 else tuple(each)
+            notes = tuple(answer.notes for answer in answers) if isinstance(question.query, Encode) else ()
+            results.append(Result(type(question.query).__name__, values, noise, notes))
+        return results
+
+    def _plausible(self, value: Floats, part: Statistic, noise: float, site: int | None) -> Floats:
+        """No honest statistic is larger than its objects' bounds and its noise allow."""
+        objects = self._objects if site is None else self._descriptions[site].objects
+        # Counts are rounded down to 0 below min_support, and noisy under a budget.
+        unsure = 100 * len(self._rings) + (_MAX_DEVIATIONS * 100 / math.sqrt(self.budget) if self.budget else 0)
+        if np.abs(value).max(initial=0) > (2 * objects + unsure) * part.bound + _MAX_DEVIATIONS * noise + part.unit:
+            who = "A sum over the sites" if site is None else f"A statistic of {self._descriptions[site].member.name!r}"
+            raise _nonsense(f"{who} is larger than its objects can give")
+        return value
+
+
+class _Reader:
+    def __init__(self, words: Integers) -> None:
+        self._words, self._start = words, 0
+
+    def take(self, part: Statistic, noise: float) -> Floats:
+        start, self._start = self._start, self._start + part.size
+        return (self._words[start : self._start] * part.step(noise)).reshape(part.shape)
+
+
+def require_total(total: float, expected: float, noise: float) -> None:
+    """Refuse a count of objects that the sites' sizes rule out."""
+    if abs(total - expected) > 0.1 * expected + _MAX_DEVIATIONS * (noise + math.sqrt(expected) / 2):
+        raise _nonsense(f"The sites' sums hold {total:,.0f} objects, not {expected:,.0f}")
+
+
+def _nonsense(fault: str) -> RunError:
+    return RunError(
+        f"{fault}, so a site has sent nonsense and there is no result. Check that every site runs this version of "
+        "s2cfcm on sound hardware. To find which, run again without each in turn."
+    )

@@ -1,0 +1,116 @@
+"""A fine mixture: the objects in many small cells, by a few rounds of k-means that split cells from the top down.
+
+The coordinator tries counts, covariances and restarts on the cells, at no further cost in privacy. Splitting keeps
+the cells even, so that none holds one object alone.
+"""
+
+import heapq
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.mixture import gaussian, priors
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_coordinator.aggregation import Steps
+from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+
+MAX_CELLS = 128
+_CELL_SIZE = 12  # objects, for each unit of noise
+_CRISP = 0.05  # a fuzziness
+_STEP = 0.5  # from a cell's centre to its children's, in its standard deviations
+
+
+@dataclass(frozen=True)
+class Cells:
+    centres: Floats  # (cells, coordinates)
+    mass: Floats  # (cells,)
+    within: Floats  # (1, coordinates, width): the objects' covariance about their cells' centres
+    scales: Floats  # (coordinates,): distances are measured on x × scales
+    offsets: Floats | None  # (sites, numbers): what was taken off each site's numbers
+
+    def numbers_within(self, numbers: int) -> Floats:
+        return self.within[:, :numbers, : numbers if numbers > 1 and not gaussian.is_diagonal(self.within) else 1]
+
+
+def fine_mixture(
+    cohort: Cohort, overall: Mixture, offsets: Floats | None, least: int, most: int, rounds: int, share: float
+) -> Steps[Cells]:
+    """From `least` cells, if the objects allow so many, to `most`."""
+    rng, numbers = np.random.default_rng(cohort.plan.method.seed), overall.numbers
+    centres, mass, spreads = overall.prototypes, np.array([cohort.total]), np.ones(1)
+    coordinates = centres.shape[1]
+    within = _first_covariance(overall)
+    padded = None if offsets is None else np.pad(offsets, [(0, 0), (0, coordinates - numbers)])
+    noise = cohort.noise
+    for done in range(1, rounds + 1):
+        wanted = np.clip(cohort.total / (_CELL_SIZE * max(noise, 0.5)), least, max(least, most))
+        smallest = max(cohort.total / wanted / 2, cohort.min_support, 1)
+        count = round(wanted ** min(1, (done + 0.5) / (rounds + 0.1)))
+        centres = _split(centres, mass, spreads, within, count, smallest, rng)
+        scales = _scales(within, overall)
+        mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=_CRISP)
+        mixture = replace(mixture, whitening=gaussian.from_diagonals(scales[None], within))
+        wanted_statistics = "mass", "weight", "first", "second", "surprise"
+        result = yield from cohort.e_step(mixture, SiteEffects(offsets=padded), wanted_statistics, share / rounds)
+
+        moments = cohort.statistics(replace(result, values=result.values | {"counts": None}), mixture).moments
+        prior = gaussian.Prior(centres, np.zeros(len(centres)), within, 1.0)
+        centres, whitening = gaussian.m_step(
+            centres, mixture.whitening, np.full(coordinates, 1e-6), moments, prior, result.noise["second"]
+        )
+        kept = moments.mass >= min(cohort.least_mass(result), moments.mass.max())
+        centres, mass, within = centres[kept], np.maximum(moments.mass[kept], 0.5), gaussian.covariances_of(whitening)
+        spreads = 2 ** np.clip(result["surprise"][kept] / (mass + result.noise["surprise"]), -3, 3)
+        noise = result.noise["mass"] if cohort.budgeted else noise
+    centres[:, numbers:] = centres[:, numbers:].clip(0, 1)
+    return Cells(centres, mass, within, _scales(within, overall), offsets)
+
+
+def _first_covariance(overall: Mixture) -> Floats:
+    rates, numbers = np.exp(overall.log_rates[0]), overall.numbers
+    covariance = gaussian.covariances_of(overall.whitening)
+    variances = np.concatenate([gaussian.diagonals(covariance)[0], rates * (1 - rates) + 1e-3])
+    if not 1 < len(variances) <= priors.MAX_MATRIX:
+        return variances[None, :, None]
+    whole = np.diag(variances)[None]
+    if not gaussian.is_diagonal(covariance):
+        whole[:, :numbers, :numbers] = covariance
+    return whole
+
+
+def _scales(within: Floats, overall: Mixture) -> Floats:
+    """The numbers share one variance above their floors. Categories count for less, as a coin toss should."""
+    variance = float(gaussian.diagonals(within)[0, : overall.numbers].mean()) if overall.numbers else 0.0
+    floors = np.concatenate([overall.floor, np.ones(overall.log_rates.shape[1])])
+    scales: Floats = (variance + floors) ** -0.5
+    return scales
+
+
+def _split(
+    centres: Floats,
+    mass: Floats,
+    spreads: Floats,
+    within: Floats,
+    count: int,
+    smallest: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """Up to `count` centres. The cell that would gain most gets each further one, while its parts stay large enough."""
+    parts = np.ones(len(centres), np.int64)
+    gains = [(-gain, cell) for cell, gain in enumerate((mass * spreads).tolist())]
+    heapq.heapify(gains)
+    while gains and parts.sum() < count:
+        cell = heapq.heappop(gains)[1]
+        if mass[cell] / (parts[cell] + 1) >= smallest:
+            parts[cell] += 1
+            heapq.heappush(gains, (-mass[cell] * spreads[cell] / parts[cell] ** 2, cell))
+    parents = np.repeat(np.arange(len(centres)), parts)
+    roots = np.sqrt(within) if gaussian.is_diagonal(within) else np.linalg.cholesky(within)
+    steps = gaussian.apply(roots, rng.normal(size=(len(parents), centres.shape[1])))
+    steps -= (np.add.reduceat(steps, np.cumsum(parts) - parts) / parts[:, None])[parents]
+    # Children at one distance from their parent take about equal shares of it.
+    lengths = np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
+    reach = _STEP * np.sqrt(gaussian.diagonals(within).mean() * spreads)[parents, None]
+    split: Floats = centres[parents] + reach * steps / lengths
+    return split

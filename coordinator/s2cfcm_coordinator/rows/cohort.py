@@ -1,0 +1,102 @@
+"""What the rows layout's steps know of the sites' objects, and the one way in which they ask for an E-step."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.features import Variable
+from s2cfcm_common.mixture import em, gaussian
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.predictor import softmax
+from s2cfcm_common.queries.fitting import EStep, Objects
+from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.plan import Plan
+
+FIRST_MOMENTS = "mass", "weight", "first", "counts"
+MOMENTS = *FIRST_MOMENTS, "second"
+_NOISE_IN_SAMPLING_ERROR = 1 / 6  # noise may grow to this; it adds 3% to a mean's variance
+_WIDE_COST_BOUND = 1e4
+
+
+@dataclass(frozen=True)
+class SiteEffects:
+    """How each site differs from the federation's mixture. None where they are alike."""
+
+    log_weights: Floats | None = None  # (sites, clusters)
+    offsets: Floats | None = None  # (sites, numbers)
+
+    def mixtures(self, mixture: Mixture, sites: int) -> list[Mixture]:
+        if self.log_weights is None and self.offsets is None:
+            return [mixture] * sites
+        weights = [mixture.log_weights] * sites if self.log_weights is None else list(self.log_weights)
+        offsets = np.zeros((sites, mixture.numbers)) if self.offsets is None else self.offsets
+        return list(map(mixture.at_site, weights, offsets))
+
+
+@dataclass(frozen=True)
+class Cohort:
+    plan: Plan
+    variables: tuple[Variable, ...]
+    classes: tuple[str, ...]
+    sizes: Floats  # (sites,): the objects that E-steps run on
+    objects: Objects
+    included: Flags  # (sites,): not those that are set aside
+    site_means: Floats | None  # (sites, numbers), shrunk by their sampling error; None if the sites seem alike
+    alike: bool
+    noise: float
+    min_support: float
+    budgeted: bool
+
+    @property
+    def sites(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def total(self) -> float:
+        """The objects in a sum."""
+        return max(float(self.sizes[self.included].sum()), 1.0)
+
+    def e_step(
+        self,
+        mixture: Mixture,
+        effects: SiteEffects,
+        wanted: tuple[str, ...],
+        share: float,
+        pull: float = 0.0,
+        objects: Objects | None = None,
+    ) -> Steps[Result]:
+        """With a `pull`, labels count. The result's `cost` is in nats, over all the objects in the sums."""
+        categorical = sum(not variable.is_number for variable in self.variables) if mixture.log_rates.size else 0
+        weights = softmax(mixture.log_weights)
+        typical = bound = 0.0
+        if "cost" in wanted:
+            costs = mixture.cluster_costs()
+            typical = float(weights @ costs)
+            bound = gaussian.squared_radius(mixture.numbers + categorical) + float(np.abs(costs - typical).max())
+            bound = bound if self.noise or self.budgeted else _WIDE_COST_BOUND
+        extra = 1.0
+        if self.noise and not (self.budgeted or objects):
+            extra = max(extra, _NOISE_IN_SAMPLING_ERROR * math.sqrt(self.total * weights.min()) / self.noise)
+        query = EStep(mixture, objects or self.objects, wanted, categorical, pull, typical, bound, min(extra, 1e6))
+        queries = [
+            query if own is mixture else replace(query, mixture=own) for own in effects.mixtures(mixture, self.sites)
+        ]
+        result = yield from ask(queries, share, self.classes if pull or objects == "labelled" else (), self.included)
+        if "cost" not in wanted:
+            return result
+        return replace(result, values=result.values | {"cost": result["cost"] + typical * self.total})
+
+    def statistics(self, result: Result, mixture: Mixture) -> em.Statistics:
+        """An E-step's result, made fit for an M-step. A cluster that is lost in the noise does not move."""
+        mass = np.maximum(result["mass"], 0)
+        seen = mass >= self.least_mass(result)
+        weight = np.clip(result["weight"], mass / 2, mass) if result.noise["weight"] else result["weight"]
+        second = result.values.get("second", np.zeros(mixture.whitening.shape))
+        moments = gaussian.Moments(mass, weight, np.where(seen[:, None], result["first"], 0), second)
+        return em.Statistics(moments, result["counts"])
+
+    def least_mass(self, result: Result) -> float:
+        """That a cluster needs, so that its prototype rests on enough objects and is more than noise."""
+        return max(self.min_support, 2 * result.noise["mass"], 0.5)

@@ -1,0 +1,104 @@
+"""A ridge discriminant from sums, for classes that are not clusters: Gaussian bumps at the cells, and linear terms.
+
+The labelled objects' second moment would disclose them, so it is never summed. The moment of all objects stands in
+as a preconditioner, and a few noisy gradient steps make up the difference.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.mixture import gaussian, priors
+from s2cfcm_common.mixture.predictor import Basis, Discriminant
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.queries.classes import BasisMoments, Residuals
+from s2cfcm_coordinator.aggregation import Steps, ask
+from s2cfcm_coordinator.rows.cells import Cells
+from s2cfcm_coordinator.rows.cohort import Cohort
+
+_BANDWIDTH = 3.0  # times the mean squared distance within a cell
+_RIDGE = 1.0  # times the total variance of either kind of term
+_STEPS = 5
+_NEGLIGIBLE = 0.02  # of the ridge: a direction with less variance in all the labels is not worth its noise
+_CONSTANT_PENALTY = 0.1
+_SAMPLING_INFLATION = 0.5
+
+
+@dataclass(frozen=True)
+class Curvature:
+    basis: Basis
+    whitening: Floats  # (directions, terms)
+    ridges: Floats  # (directions,): each whitened coefficient's penalty
+
+
+@dataclass(frozen=True)
+class Regression:
+    discriminant: Discriminant
+    inverse_root: Floats  # (directions, terms): of the Hessian, for leaving a label out
+
+
+def at_sites(discriminant: Discriminant, offsets: Floats | None, sites: int) -> list[Discriminant]:
+    basis = discriminant.basis
+    if offsets is None:
+        return [discriminant] * sites
+    padded = np.pad(offsets, [(0, 0), (0, len(basis.offsets) - offsets.shape[1])])
+    return [replace(discriminant, basis=replace(basis, offsets=own)) for own in padded]
+
+
+def curvature(cohort: Cohort, cells: Cells, offsets: Floats | None, labels: float) -> Steps[Curvature]:
+    basis, variance = _basis(cells)
+    untrained = Discriminant(basis, np.empty((0, 0)))
+    queries = {id(own): BasisMoments(own.basis) for own in at_sites(untrained, offsets, cohort.sites)}
+    listed = list(queries.values())
+    result = yield from ask(listed if len(listed) > 1 else listed[0], 0, cohort.classes, cohort.included)
+    second = result["second"] / max(float(result["second"][-1, -1]), cohort.total / 2)
+
+    # The bumps weigh as much in all as the linear terms do, and the constant is almost free.
+    bumps = len(basis.landmarks)
+    scales = np.ones(basis.size)
+    scales[:bumps] = math.sqrt(variance / max(float(second.diagonal()[:bumps].sum()), variance / 100))
+    scales[-1] = math.sqrt(variance / _CONSTANT_PENALTY)
+    variances, axes = np.linalg.eigh((second + second.T) / 2 * np.outer(scales, scales))
+    kept = variances * labels > min(_NEGLIGIBLE * _RIDGE * variance, variances[-1] * labels / 2)
+    whitening = (axes[:, kept] / np.sqrt(variances[kept])).T * scales
+    return Curvature(basis, whitening, _RIDGE * variance / variances[kept])
+
+
+def regress(
+    cohort: Cohort, shape: Curvature, offsets: Floats | None, shares: Floats, labels: float
+) -> Steps[Regression]:
+    """`shares` are the classes' among the labels."""
+    hessian = labels + shape.ridges
+    freedom = float((labels / hessian).sum())
+    # The labels' own moment is a sample of the objects', so its eigenvalues reach about this far above them.
+    step = 1.5 / (1 + math.sqrt(freedom / labels)) ** 2
+    weights, constant = np.zeros((len(hessian), len(shares))), np.zeros((shape.basis.size, len(shares)))
+    constant[-1] = shares
+    for done in range(_STEPS):
+        current = Discriminant(shape.basis, constant + shape.whitening.T @ weights)
+        queries = [Residuals(own, shape.whitening) for own in at_sites(current, offsets, cohort.sites)]
+        result = yield from ask(queries[0] if offsets is None else queries, 0, cohort.classes, cohort.included)
+        gradient = result["gradient"] - result["gradient"].mean(1, keepdims=True)  # the true one's rows add up to 0
+        averaging = max(1, done - _STEPS / 2 + 1.5)  # later steps are shorter, which averages their noise
+        weights = weights + step / averaging * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
+    inflation = 1 / (1 - min(freedom / labels, 0.9) * _SAMPLING_INFLATION)
+    inverse_root = shape.whitening * np.sqrt(inflation / hessian)[:, None]
+    return Regression(Discriminant(shape.basis, constant + shape.whitening.T @ weights), inverse_root)
+
+
+def _basis(cells: Cells) -> tuple[Basis, float]:
+    """With terms that the cells put near mean 0; and the objects' total variance, which either kind of term has."""
+    shares, within = cells.mass / cells.mass.sum(), gaussian.diagonals(cells.within)[0]
+    mean = shares @ cells.centres
+    variance = float((shares @ (cells.centres - mean) ** 2 + within).sum())
+    scales = np.full(len(mean), (_BANDWIDTH * within.sum()) ** -0.5)
+    landmarks = cells.centres * scales
+    bumps = np.exp(-squared_distances(landmarks, landmarks) - 1 / _BANDWIDTH)
+    origins = shares @ bumps
+    gain = math.sqrt(variance / max(float((shares @ (bumps - origins) ** 2).sum()), 0.01))
+    linear = len(mean) if len(mean) <= priors.MAX_MATRIX else 0
+    origins = np.concatenate([origins, mean[:linear]])
+    gains = np.concatenate([np.full(len(landmarks), gain), np.ones(linear)])
+    return Basis(np.zeros(len(mean)), scales, landmarks, origins, gains), variance

@@ -1,0 +1,139 @@
+"""The last exchange of the rows layout: each site gets its model, and says how it fared."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
+from s2cfcm_common.mixture.priors import spherical
+from s2cfcm_common.objective.validity import ValiditySums
+from s2cfcm_common.protocol.messages import Clusters
+from s2cfcm_common.queries.classes import HoldOut
+from s2cfcm_common.queries.fitting import Finish, InducedFinish
+from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.collaboration import Collaboration
+from s2cfcm_coordinator.plan import Census, Outcome, Standing, validity
+from s2cfcm_coordinator.rows import findings, induced
+from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.collaborating import Views
+from s2cfcm_coordinator.rows.pooling import Candidate
+from s2cfcm_coordinator.rows.screening import Suspicion
+
+
+@dataclass(frozen=True)
+class Ending:
+    cohort: Cohort
+    chosen: Candidate
+    views: Views
+    suspicions: list[Suspicion]
+    predictor: Predictor  # the federation's
+    site_predictors: list[Predictor]
+    hold_out: HoldOut | None = None
+    evidence: dict[int, float] = field(default_factory=dict)
+
+
+def finish(census: Census, ending: Ending) -> Steps[Outcome]:
+    cohort, chosen, collaboration = ending.cohort, ending.chosen, ending.views.collaboration
+    hold_outs = (ending.hold_out,) if ending.hold_out and cohort.sites > 1 else ()
+    queries = [
+        Finish(predictor, chosen.pull, hold_outs, not included, detailed=not cohort.budgeted)
+        for predictor, included in zip(ending.site_predictors, cohort.included.tolist(), strict=True)
+    ]
+    result = yield from ask(queries, 0.03, cohort.classes)
+
+    outcome = _outcome(cohort, census, result, ending.predictor)
+    leading, trailing = findings.notes(cohort, chosen, ending.suspicions, ending.evidence, outcome.sizes)
+    by_size = Collaboration.pooled(cohort.plan, cohort.sizes / cohort.sizes.sum(), 0)
+    blend = ending.predictor.blends
+    return replace(
+        outcome,
+        census=replace(census, notes=(*leading, *census.notes, *trailing)),
+        converged=(chosen.settled or cohort.budgeted) and ending.views.converged,
+        beta=collaboration.graph.dense(collaboration.beta),
+        influence=collaboration.graph.influence(collaboration.beta),
+        expected_influence=collaboration.graph.influence(by_size.prior),
+        chosen={
+            "supervision": chosen.supervision,
+            "fuzziness": ending.predictor.mixture.fuzziness,
+            "selectivity": collaboration.selectivity,
+            "shrinkage": chosen.form.shrinkage,
+            "metric": chosen.form.metric,
+            "prototypes": -(-len(blend[0].discriminant.basis.landmarks) // len(cohort.classes)) if blend else 1,
+        },
+        standings=_standings(result, census.labelled, ~cohort.included),
+        evidence=ending.evidence,
+    )
+
+
+def finish_induced(cohort: Cohort, census: Census, found: induced.Induced) -> Steps[Outcome]:
+    result = yield from ask([InducedFinish(last, not cohort.budgeted) for last in found.last], 0.03, cohort.classes)
+    weights = (np.maximum(result["site_sizes"], 0) + 1e-9)[..., None]
+    centres = (np.array([last.centres for last in found.last]) * weights).sum(0) / weights.sum(0)
+    constants, graph = induced.constants(cohort.plan), found.pooled.graph
+    predictor = Predictor(spherical(centres, np.ones(centres.shape[1]), constants["fuzziness"] / 2))
+    return replace(
+        _outcome(cohort, census, result, predictor),
+        converged=found.converged,
+        beta=graph.dense(found.beta),
+        influence=graph.influence(found.beta),
+        expected_influence=graph.influence(found.pooled.prior),
+        chosen=dict(constants),
+    )
+
+
+def _outcome(cohort: Cohort, census: Census, result: Result, predictor: Predictor) -> Outcome:
+    """All but what tells the two methods apart."""
+    mixture, indices = predictor.mixture, dict[str, float | None]()
+    if "entropy" in result.values:
+        objects = float(census.objects.sum())
+        squares = np.maximum(result["squares"], 0)
+        squares *= min(1, objects / max(float(squares.sum()), 1e-9))
+        sums = ValiditySums(objects, max(float(result["entropy"]), 0), squares, np.maximum(result["scatter"], 0))
+        indices = validity(sums, mixture.prototypes)
+    least = max(cohort.min_support, 2 * result.noise["site_sizes"] if cohort.budgeted else 0)
+    sizes = [_counts(own, total, least) for own, total in zip(result["site_sizes"], census.objects, strict=True)]
+    return Outcome(
+        census=census,
+        clusters=Clusters(census.classes, np.arange(mixture.clusters)),
+        converged=True,
+        beta=np.empty(0),
+        influence=np.empty(0),
+        expected_influence=np.empty(0),
+        sizes=np.array(sizes),
+        centres=mixture_profiles(census.features, cohort.variables, mixture),
+        chosen={},
+        validity=indices,
+        variables=cohort.variables,
+        predictor=predictor,
+    )
+
+
+def _counts(noisy: Floats, total: int, least: float) -> Integers:
+    """Whole numbers that add up to the total, none from 1 to `least` − 1, so that none can be found by subtraction."""
+    kept = np.maximum(noisy, 0)
+    while kept.any() and (scaled := kept * total / kept.sum())[kept > 0].min() < np.ceil(least) - 1e-6:
+        kept[np.where(kept > 0, kept, np.inf).argmin()] = 0
+    if not kept.any():
+        return np.zeros(len(noisy), np.int64)
+    counts: Integers = np.floor(scaled + 1e-6).astype(np.int64)
+    counts[np.argsort(np.where(kept > 0, counts - scaled, 1), kind="stable")[: total - counts.sum()]] += 1
+    return counts
+
+
+def _standings(result: Result, labelled: Integers, suspect: Flags) -> tuple[Standing, ...]:
+    def accuracy(name: str, site: int) -> float | None:
+        if name not in result.values or labelled[site] < max(2 * result.noise[name], 1):
+            return None
+        return float(np.clip(result[name][site] / labelled[site], 0, 1))
+
+    return tuple(
+        Standing(
+            suspect=bool(suspect[site]),
+            tested=0 if accuracy("site_right", site) is None else int(labelled[site]),
+            accuracy_alone=accuracy("site_right_alone", site),
+            accuracy_together=accuracy("site_right", site),
+            kept_own_model="site_kept_own" in result.values and bool(result["site_kept_own"][site]),
+        )
+        for site in range(len(labelled))
+    )

@@ -1,0 +1,146 @@
+"""The pool stage: EM on the sums of all sites, for a few candidate models side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.mixture import em, gaussian
+from s2cfcm_common.mixture.em import Mixture, Prior
+from s2cfcm_common.mixture.priors import Form
+from s2cfcm_coordinator.aggregation import Result, Steps, require_total, together
+from s2cfcm_coordinator.plan import Step
+from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
+
+_OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    mixture: Mixture
+    prior: Prior
+    form: Form
+    effects: SiteEffects = field(default_factory=SiteEffects)
+    pull: float = 0.0  # what a labelled object pays outside its class
+    supervision: float = 0.0
+    # The rest come from its last E-step.
+    terms: dict[str, float] = field(default_factory=dict)  # of J
+    bic: float = math.inf
+    mass: Floats = field(default_factory=lambda: np.empty(0))
+    thin: bool = False  # whether a cluster holds too few objects
+    settled: bool = False
+    before: "Candidate | None" = None  # as it was when J was measured
+
+    @property
+    def objective(self) -> float:
+        return sum(self.terms.values()) if self.terms else math.inf
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return self.thin, self.bic
+
+    def penalty(self, cohort: Cohort) -> float:
+        """The BIC's charge for the parameters."""
+        clusters, numbers = self.mixture.centres.shape
+        sites = int(cohort.included.sum())
+        rates = self.mixture.log_rates.shape[1] - sum(not variable.is_number for variable in cohort.variables)
+        parameters = clusters * (numbers + rates) + self.form.parameters(clusters, numbers)
+        parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
+        parameters += 0 if self.effects.offsets is None else (sites - 1) * numbers
+        return float(parameters) * math.log(cohort.total)
+
+
+def with_own_weights(cohort: Cohort, mixture: Mixture, offsets: Floats | None) -> SiteEffects:
+    """Unless the sites seem alike, each has its own mixing weights."""
+    return SiteEffects(None if cohort.alike else np.tile(mixture.log_weights, (cohort.sites, 1)), offsets)
+
+
+def descend(
+    cohort: Cohort, candidates: Sequence[Candidate], stage: str, rounds: int, share: float, kept: Sequence[int] = ()
+) -> Steps[list[Candidate]]:
+    """Up to `rounds` of EM, best by BIC first. After round r only the best `kept[r]` go on, or the last so many."""
+    running, dropped = list(enumerate(candidates)), list[Candidate]()
+    leader, rounds = -1, min(rounds, cohort.plan.method.max_rounds)
+    for done in range(rounds):
+        moving = [candidate for _, candidate in running if not candidate.settled]
+        if not moving:
+            break
+        moved = iter((yield from together(*(_step(cohort, own, share / rounds / len(moving)) for own in moving))))
+        running = [(number, own if own.settled else next(moved)) for number, own in running]
+        running.sort(key=lambda pair: pair[1].rank)
+        yield Step(stage, running[0][1].terms, running[0][0] != leader, _pooled_influence(cohort))
+        leader = running[0][0]
+        if kept:
+            count = kept[min(done, len(kept) - 1)]
+            dropped += [candidate for _, candidate in running[count:]]
+            running = running[:count]
+    return [candidate for _, candidate in running] + dropped
+
+
+def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
+    mixture, effects, prior = candidate.mixture, candidate.effects, candidate.prior
+    wanted: tuple[str, ...] = ("cost", *MOMENTS)
+    if effects.log_weights is not None or effects.offsets is not None:
+        wanted += ("site_mass",) if effects.offsets is None else ("site_mass", "site_gradient")
+    result = yield from cohort.e_step(mixture, effects, wanted, share, candidate.pull)
+    if not cohort.budgeted:  # under which the sites' sizes are themselves noisy
+        require_total(float(result["mass"].sum()), cohort.total, result.noise["mass"] * math.sqrt(mixture.clusters))
+
+    statistics, cost = cohort.statistics(result, mixture), float(result["cost"])
+    terms = {
+        "unsupervised": cost / cohort.total,
+        "semi_supervised": prior.label_cost(mixture) / cohort.total,
+        "collaborative": 0.0,
+        "beta_entropy": 0.0,
+        "shrinkage": (prior.shrinkage_cost(mixture, effects.log_weights) + _offsets_cost(effects)) / cohort.total,
+    }
+    fall, noise = candidate.objective - sum(terms.values()), result.noise["cost"] / cohort.total
+    if fall < 0 and not noise and candidate.before:  # the sites' own steps are not exact, so one can overshoot
+        return replace(candidate.before, settled=True)
+    mass = statistics.moments.mass
+    measured = replace(
+        candidate,
+        terms=terms,
+        bic=2 * cost + candidate.penalty(cohort),
+        mass=mass,
+        thin=bool((mass + prior.numbers.strengths < cohort.least_mass(result)).any()),
+        before=None,
+    )
+    moved = em.m_step(mixture, statistics, prior, result.noise["second"])
+    settled = abs(fall) < max(cohort.plan.method.tolerance, noise) or fall < 0
+    return replace(
+        measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured
+    )
+
+
+def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffects:
+    """Each site's mixing weights, and a Newton step for its offsets from the centres' new places."""
+    effects, old = candidate.effects, candidate.mixture
+    if "site_mass" not in result.values:
+        return effects
+    mass = np.maximum(result["site_mass"], 0)
+    log_weights = None if effects.log_weights is None else em.log_shares(mass + candidate.prior.site_weights)
+    if effects.offsets is None:
+        return SiteEffects(log_weights)
+    precisions = gaussian.precisions_of(old.whitening)
+    unwhitening = gaussian.inverse(gaussian.whitening_of(gaussian.mean_precision(old.whitening)))
+    gradients = gaussian.apply(unwhitening, result["site_gradient"]) - _OFFSET_PRECISION * effects.offsets
+    gradients -= mass @ gaussian.apply(precisions, moved.centres - old.centres)
+    mass = mass + 1  # so that a site whose counts were all too thin to send still takes a short step
+    hessians = np.tensordot(mass if len(precisions) > 1 else mass.sum(1, keepdims=True), precisions, 1)
+    hessians += gaussian.from_diagonals(np.full(old.numbers, _OFFSET_PRECISION), precisions)
+    return SiteEffects(log_weights, effects.offsets + gaussian.apply(gaussian.inverse(hessians), gradients))
+
+
+def _offsets_cost(effects: SiteEffects) -> float:
+    return 0.0 if effects.offsets is None else _OFFSET_PRECISION * float((effects.offsets**2).sum()) / 2
+
+
+def _pooled_influence(cohort: Cohort) -> Floats:
+    """The mean β that each site would get from the others, if all heeded their peers by size."""
+    sizes = cohort.sizes * cohort.included
+    inverses = 1 / np.maximum(sizes.sum() - sizes, 1e-9)
+    influence: Floats = np.minimum(sizes * (inverses.sum() - inverses) / max(cohort.sites - 1, 1), 1)
+    return influence

@@ -1,0 +1,187 @@
+"""Clusters without labels: candidates are made on the cells, ranked by the sites' scores, and refined by EM."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.starts import peak_groups
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture import categorical, em, gaussian, priors
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.priors import Form
+from s2cfcm_common.objective.grouping import k_means, means
+from s2cfcm_common.settings.method import Metric
+from s2cfcm_coordinator.aggregation import Steps, together
+from s2cfcm_coordinator.plan import unsupported
+from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
+from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
+
+MAX_FOUND = 40  # clusters, when their number is not given
+_METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
+_SHRINKAGE = 0.002
+_COUNTS_PAST_BEST = 4
+_ROUNDS_ON_CELLS = 3
+_FINALISTS = (6, 6, 3, 3, 2, 1)
+_ROUNDS_UNDER_BUDGET = 5
+_MAX_FINALISTS = 6
+_ROUNDS_OF_CELLS = 4
+
+
+@dataclass(frozen=True)
+class Found:
+    best: Candidate
+    evidence: dict[int, float]  # the lowest BIC of each number of clusters that was tried
+
+
+def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
+    method = cohort.plan.method
+    given = 0 if method.clusters == "auto" else method.clusters
+    variants = [None] if cohort.site_means is None else [None, cohort.site_means]
+    meshes: list[Cells] = yield from together(
+        *(
+            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.2)
+            for offsets in variants
+        )
+    )
+    groups = [list(_candidates(cohort, overall, cells)) for cells in meshes]
+    every = [candidate for group in groups for candidate in group]
+    if not any(candidate.mixture.clusters == given for candidate in every) and given:
+        raise unsupported(given)
+    scored = iter((yield from together(*(_score(cohort, candidate, 0.1 / len(every)) for candidate in every))))
+    groups = [[next(scored) for _ in group] for group in groups]
+
+    finalists = [
+        replace(candidate, effects=with_own_weights(cohort, candidate.mixture, candidate.effects.offsets))
+        for group in groups
+        for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
+    ]
+    rounds = _ROUNDS_UNDER_BUDGET if cohort.budgeted else method.max_rounds
+    kept = (2, 1) if cohort.budgeted else _FINALISTS
+    refined = yield from descend(cohort, finalists, stage, rounds, 0.45, kept)
+    evidence: dict[int, float] = {}
+    for candidate in [own for group in groups for own in group] + [own for own in refined if not own.thin]:
+        count = candidate.mixture.clusters
+        evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
+    best = refined[0]
+    return Found(best, evidence | {best.mixture.clusters: min(best.bic, evidence[best.mixture.clusters])})
+
+
+def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:
+    """Distinct ways to group the cells. If `thorough`, also from the settings' start, and by a vote."""
+    method = cohort.plan.method
+    rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
+    whitened = points @ _whitening(cells)
+    found = [k_means(own, cells.mass, count, rng, restarts=10 if thorough else 3) for own in (points, whitened)]
+    if thorough and 1 < count < len(points):
+        found.append(peak_groups(points, count, 1, method.init, method.seed))
+        found.append(_consensus((points, whitened), cells.mass, count, rng))
+    distinct = {_canonical(groups).tobytes(): _canonical(groups) for groups in found}
+    return [groups for groups in distinct.values() if groups.max() + 1 == count]
+
+
+def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Candidate]:
+    method = cohort.plan.method
+    metrics = [method.model.metric] if method.model.metric else _METRICS if overall.numbers else _METRICS[:1]
+    forms = [
+        Form(metric, _SHRINKAGE if method.model.shrinkage is None else method.model.shrinkage) for metric in metrics
+    ]
+    forms = [form for form in forms if not form.full or overall.numbers <= priors.MAX_MATRIX] or forms
+    if method.clusters == "auto":
+        best = likely_count(cohort, overall, cells)
+        counts = list(range(1, min(best + _COUNTS_PAST_BEST, MAX_FOUND, len(cells.mass)) + 1))
+    else:
+        best = method.clusters
+        counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best} if not cohort.budgeted else {best})
+    for count in counts:
+        ways = partitions(cohort, cells, count, thorough=count == best)
+        fits = [[_on_cells(cohort, overall, cells, groups, form) for groups in ways] for form in forms if ways]
+        if count == method.clusters and not cohort.budgeted:
+            yield from (candidate for same_form in fits for candidate in same_form)
+        else:
+            by_form = sorted((min(same_form, key=lambda own: own.bic) for same_form in fits), key=lambda own: own.bic)
+            yield from by_form[: 2 if cohort.budgeted else None]
+
+
+def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
+    """By the cells alone, along Ward's merging of them. They hide overlap, so the true count may be a little higher."""
+    from scipy.cluster.hierarchy import cut_tree, ward
+
+    if len(cells.mass) < 3:
+        return 1
+    counts = np.arange(1, min(MAX_FOUND, len(cells.mass)) + 1)
+    cuts = cut_tree(ward(cells.centres * cells.scales), counts[::-1]).T[::-1]
+    form = Form("mahalanobis", _SHRINKAGE)
+    return int(counts[np.argmin([_on_cells(cohort, overall, cells, groups, form, 1).bic for groups in cuts])])
+
+
+def _on_cells(
+    cohort: Cohort, overall: Mixture, cells: Cells, groups: Integers, form: Form, rounds: int = _ROUNDS_ON_CELLS
+) -> Candidate:
+    """EM in which each cell's objects move together. Its BIC is an upper bound on what the objects would give."""
+    numbers, within = overall.numbers, cells.numbers_within(overall.numbers)
+    centres, mass = means(cells.centres, cells.mass, groups), np.bincount(groups, cells.mass).astype(np.float64)
+    residuals = (cells.centres - centres[groups])[:, :numbers]
+    between = gaussian.outer(residuals * cells.mass[:, None], residuals, within) / mass.sum()
+    start = replace(overall, log_weights=em.log_shares(mass), centres=centres[:, :numbers])
+    start = replace(start, fuzziness=cohort.plan.method.model.fuzziness or 1.0)
+    start, numbers_prior = priors.with_form(
+        start, within + between + gaussian.from_diagonals(overall.floor, within), form, cohort.total
+    )
+    prior = priors.without_labels(numbers_prior, overall, cohort.variables)
+    mixture = replace(start, log_rates=categorical.m_step(centres[:, numbers:] * mass[:, None], prior.categories))
+
+    tiles = Tiles.of(cells.centres).weighted(cells.mass)
+    hidden = gaussian.as_like(within, mixture.whitening)
+    for _ in range(rounds):
+        statistics = em.e_step(tiles, mixture)
+        moments = statistics.moments
+        objects = moments.mass if len(mixture.whitening) > 1 else moments.mass.sum(keepdims=True)
+        unseen = objects[:, None, None] * gaussian.sandwich(mixture.whitening, hidden)
+        cost = statistics.cost + gaussian.diagonals(unseen).sum() / 2
+        mixture = em.m_step(
+            mixture, replace(statistics, moments=replace(moments, second=moments.second + unseen)), prior
+        )
+    candidate = Candidate(mixture, prior, form, SiteEffects(offsets=cells.offsets))
+    return replace(candidate, bic=2 * cost + candidate.penalty(cohort))
+
+
+def _score(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
+    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), share)
+    return replace(candidate, bic=2 * float(result["cost"]) + candidate.penalty(cohort))
+
+
+def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
+    """The best of each form, since the cells show some forms less well than others, and then the best of the rest."""
+    ranked = sorted(candidates, key=lambda own: own.bic)
+    firsts = list({candidate.form: candidate for candidate in reversed(ranked)}.values())
+    others = [candidate for candidate in ranked if not any(candidate is first for first in firsts)]
+    return ranked[:2] if cohort.budgeted else (firsts + others)[:_MAX_FINALISTS]
+
+
+def _whitening(cells: Cells) -> Floats:
+    """Of the scaled cells, by their objects' covariance, shrunk so that thin directions do not decide alone."""
+    within = gaussian.sandwich(gaussian.from_diagonals(cells.scales[None], cells.within), cells.within)[0]
+    if gaussian.is_diagonal(within):
+        return np.diag((within[:, 0] + 0.2 * within.mean()) ** -0.5)
+    variances, axes = np.linalg.eigh(within)
+    whitening: Floats = axes / np.sqrt(variances.clip(0) + 0.2 * variances.mean())
+    return whitening
+
+
+def _consensus(spaces: Sequence[Floats], mass: Floats, count: int, rng: np.random.Generator) -> Integers:
+    """The cells that many k-means runs keep together, so that no one run's luck decides."""
+    runs = [k_means(points, mass, size, rng) for points in spaces for size in (count, 2 * count) * 8]
+    agreement = np.mean([groups[:, None] == groups for groups in runs], 0)
+    strengths, axes = np.linalg.eigh(agreement)
+    return k_means(axes * np.sqrt(strengths.clip(0)), mass, count, rng, restarts=10)
+
+
+def _canonical(groups: Integers) -> Integers:
+    """Numbered in the order in which they first occur."""
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    numbered: Integers = np.argsort(np.argsort(firsts))[places]
+    return numbered

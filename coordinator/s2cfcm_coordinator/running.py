@@ -1,0 +1,90 @@
+"""A run from its first exchange to its last: what do the sites hold, can it be clustered as asked, and by which method?"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from s2cfcm_common.codings import Vocabulary, compare_codings
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective.scale import shared_scale, union
+from s2cfcm_common.protocol.messages import Describe, Description
+from s2cfcm_coordinator.columns.algorithm import columns
+from s2cfcm_coordinator.driver import Algorithm, Exchange, Journal, Record, State, Watch, run_algorithm
+from s2cfcm_coordinator.graph import Graph
+from s2cfcm_coordinator.link import Link
+from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
+from s2cfcm_coordinator.rows.algorithm import rows
+
+_MANY_LABELS = 4  # times min_support, for each class that a site names
+
+
+def drive(
+    plan: Plan,
+    link: Link,
+    watch: Watch | None = None,
+    state: State | None = None,
+    journal: Journal | None = None,
+    record: Record | None = None,
+) -> tuple[Outcome, State]:
+    """Run the plan's method to its end. `state` names the run, and the rest are as in `run_algorithm`."""
+    state = state or State.begin(plan.sites)
+    return run_algorithm(_run(plan, state), link, state, watch, journal, record)
+
+
+def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
+    method, model = plan.method, plan.method.model
+    request = Describe(
+        run, method.layout, method.precision, model.min_support, model.noise, model.epsilon or 0, model.delta
+    )
+    descriptions: Sequence[Description] = yield Exchange([request] * len(plan.sites))
+    return descriptions
+
+
+def _run(plan: Plan, state: State) -> Algorithm[Outcome]:
+    Graph.of(plan)  # a mistake in `peers` should cost no site any work
+    descriptions = yield from describe(plan, state.run)
+    census = _census(plan, descriptions, state.notes)
+    if plan.method.layout == "rows":
+        return (yield from rows(plan, census, descriptions))
+    require_clusters(plan, census.classes, int(census.objects.max()))
+    return (yield from columns(plan, census))
+
+
+def _census(plan: Plan, descriptions: Sequence[Description], notes: Sequence[str]) -> Census:
+    by_site = dict(zip(plan.sites, descriptions, strict=True))
+    features, scale_notes = shared_scale({site: own.features for site, own in by_site.items()})
+    objects = np.array([own.objects for own in descriptions])
+    if not objects.any():
+        raise InputError(
+            f"No site has as many objects as model.min_support, {plan.method.model.min_support:g}. Add data, or lower it."
+        )
+    return Census(
+        objects=objects,
+        labelled=np.array([own.labelled for own in descriptions]),
+        classes=union(name for own in descriptions for name in own.classes),
+        features=features,
+        notes=(
+            *notes,
+            *site_notes(plan, [own.notes for own in descriptions]),
+            *scale_notes,
+            *_compare_codings(by_site),
+        ),
+    )
+
+
+def _compare_codings(descriptions: Mapping[str, Description]) -> list[str]:
+    """Stops where sites plainly code a column differently, and returns notes where they may.
+
+    A site with few labels names only its commonest classes, so it may share none with another by chance.
+    """
+
+    def vocabulary(own: Description, classes: Sequence[str]) -> Vocabulary:
+        return classes, {feature.name: feature.categories for feature in own.features}
+
+    def has_many_labels(own: Description) -> bool:
+        return own.labelled >= _MANY_LABELS * own.min_support * len(own.classes)
+
+    compare_codings({site: vocabulary(own, own.classes) for site, own in descriptions.items()})
+    return compare_codings(
+        {site: vocabulary(own, own.classes if has_many_labels(own) else ()) for site, own in descriptions.items()}
+    )

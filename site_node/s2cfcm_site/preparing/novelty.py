@@ -1,0 +1,60 @@
+"""How a table of new objects differs from those that a model was fitted to."""
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, evenly
+from s2cfcm_common.features import Feature, unit
+from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_site.model import SiteModel
+from s2cfcm_site.preparing.describing import level_counts
+from s2cfcm_site.preparing.encoding import columns_of
+from s2cfcm_site.tables import Coded, Table
+
+_SAMPLE = 20_000
+_FAR = 3.0  # standard deviations from every cluster's mean
+_STRETCH = 2.0  # a ratio of deviations; inches to centimetres and pounds to kilograms both pass it
+_ENOUGH = 20  # cells, to judge their deviation
+
+
+def unlike_training(table: Table, model: SiteModel) -> list[str]:
+    """Notes for the table's own user, which may quote its cells."""
+    notes, start, centres = [], 0, model.centres_in_own_units()
+    for feature, column in zip(model.features, columns_of(table, model.features), strict=True):
+        if isinstance(column, Coded):
+            notes += _unknown_categories(feature, column)
+        elif feature.variance:
+            notes += _other_units(feature, column, centres[:, start])
+        start += len(feature.categories) if feature.categorical else 1
+    return notes
+
+
+def _unknown_categories(feature: Feature, column: Coded) -> list[str]:
+    known = set(map(fold, feature.categories))
+    counts = {level: count for level, count in zip(column.levels, level_counts(column), strict=True) if count}
+    if not (unknown := [level for level in counts if fold(level) not in known]):
+        return []
+    return [
+        f"{feature.name!r} holds {listed(unknown)}, which the model does not know, so {sum(map(counts.__getitem__, unknown)):,} "
+        f"of its cells count as missing. It knows {listed(feature.categories) or 'none'}; join any that mean the same "
+        "under schema.categories."
+    ]
+
+
+def _other_units(feature: Feature, column: Floats, centres: Floats) -> list[str]:
+    cells = evenly(column, _SAMPLE)
+    cells = cells[~np.isnan(cells)]
+    if not len(cells):
+        return []
+    low, median, high = np.quantile(cells, [0.05, 0.5, 0.95]).tolist()
+    far = np.abs(median - centres).min() > _FAR * unit(feature)
+    # New objects may all be of one cluster, so a narrow spread counts only beside a median shrunk by as much.
+    stretch = float(np.clip(cells, low, high).std()) / unit(feature)
+    shift = abs(median / feature.mean) if feature.mean else 1.0
+    scaled = len(cells) >= _ENOUGH and (min(stretch, shift) > _STRETCH or max(stretch, shift) < 1 / _STRETCH**2)
+    if not (far or scaled):
+        return []
+    return [
+        f"{feature.name!r} seems to be in other units: its median here is {median:.3g}, but the model was fitted to "
+        f"{feature.mean:.3g} ± {unit(feature):.2g}. Convert it, or these memberships may be wrong."
+    ]
