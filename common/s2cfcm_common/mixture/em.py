@@ -99,21 +99,13 @@ class Prior:
         """The part of the prior's cost that labels give."""
         return self.numbers.centre_cost(mixture.centres, mixture.whitening) + self.categories.cost(mixture.log_rates)
 
-    @property
-    def site_weights(self) -> Floats:
-        """The prior on a site's own mixing weights: the federation's, worth one object a cluster."""
-        return self.weights / float(self.weights.mean())
-
-    def shrinkage_cost(self, mixture: Mixture, site_log_weights: Floats | None = None) -> float:
-        if site_log_weights is None:
-            weights = _weights_cost(self.weights, mixture.log_weights)
-        else:
-            weights = _weights_cost(self.site_weights, site_log_weights)
-        return self.numbers.covariance_cost(mixture.whitening) + weights
+    def shrinkage_cost(self, mixture: Mixture) -> float:
+        return self.numbers.covariance_cost(mixture.whitening)
 
 
-def _weights_cost(prior: Floats, log_weights: Floats) -> float:
-    return float((prior * (np.log(prior / prior.sum()) - log_weights)).sum())
+def weights_cost(prior: Floats, log_weights: Floats) -> float:
+    """Of mixing weights under a Dirichlet prior, in objects. Both may be stacked."""
+    return float((prior * (log_shares(prior) - log_weights)).sum())
 
 
 def log_shares(mass: Floats) -> Floats:

@@ -15,6 +15,7 @@ from s2cfcm_common.settings.method import Metric
 CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
 MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
 _DAMPING = 30  # labels; a handful must not outweigh a whole table
+_INDEPENDENT = 0.3
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 
 
@@ -49,6 +50,7 @@ class LabelSums:
     centres: Floats  # (clusters, numbers)
     levels: Floats  # (clusters, indicators): each category's count
     noise: float = 0.0
+    by_site: Floats | None = None  # (sites, clusters): the counts, with 0 for any too few to leave
 
     @classmethod
     def of(cls, mixture: Mixture, statistics: em.Statistics, noise: float = 0.0) -> Self:
@@ -162,5 +164,9 @@ def from_labels(
 
 
 def leverages(mass: Floats, prior: Prior, supervision: float) -> Floats:
-    """The share of each cluster's prototype that one labelled object gives."""
-    return np.minimum((1 + supervision) / np.maximum(mass + prior.numbers.strengths, 1e-9), 1)
+    """The share of each cluster's prototype that one labelled object gives.
+
+    A label also draws unlabelled objects to its cluster, so those count for less than their number.
+    """
+    resistance = _INDEPENDENT * mass + prior.numbers.strengths
+    return np.minimum((_INDEPENDENT + supervision) / np.maximum(resistance, 1e-9), 1)

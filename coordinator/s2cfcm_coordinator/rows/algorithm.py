@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
@@ -18,16 +17,15 @@ from s2cfcm_coordinator.driver import Algorithm
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
 from s2cfcm_coordinator.rows import finishing, labelled, unlabelled, vocabulary
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
-from s2cfcm_coordinator.rows.collaborating import collaborate, site_prototypes
+from s2cfcm_coordinator.rows.collaborating import Views, collaborate, site_prototypes
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.induced import induce
 from s2cfcm_coordinator.rows.pooling import Candidate, descend
-from s2cfcm_coordinator.rows.scale import Scale, agree_on_scale
-from s2cfcm_coordinator.rows.screening import hold_out, screen
+from s2cfcm_coordinator.rows.scale import agree_on_scale
+from s2cfcm_coordinator.rows.screening import far_sites, hold_out
 
 MAX_SAMPLE = 20_000  # objects on which models are tried
 _MIN_SITE_SAMPLE = 200
-_MAX_SCATTER = 1.5  # of the means of sites that are alike, as a multiple of what sampling explains
 _RARE_CLASSES = "Some labels were not used: too few objects hold their class for it to be named (model.min_support)."
 
 
@@ -37,7 +35,7 @@ def rows(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Alg
     delta = plan.method.model.delta
     privacy = {
         "noise": aggregator.noise,
-        "guaranteed": bool(aggregator.budget),
+        "guaranteed": all(own.budget for own in descriptions),
         "epsilon": epsilon_of(aggregator.loss, delta) if aggregator.loss < math.inf else None,
         "delta": delta,
     }
@@ -51,13 +49,14 @@ def _run(
     hidden_classes = min_support > 1 and not budgeted
     scale, (full, rare) = yield from together(
         agree_on_scale(census.features, descriptions, min_support, budgeted),
-        vocabulary.count_classes(census.classes, min_support) if hidden_classes else finished(((), False)),
+        vocabulary.count_classes(census.classes, min_support, int(census.labelled.sum()))
+        if hidden_classes
+        else finished(((), False)),
     )
 
     whole = budgeted or plan.method.method == "induced"  # under a budget every object is needed to outweigh the noise
     shares = np.maximum(MAX_SAMPLE / census.objects.sum(), _MIN_SITE_SAMPLE / np.maximum(census.objects, 1))
     shares = np.ones(len(shares)) if whole else np.minimum(shares, 1)
-    alike, site_means = _site_means(scale)
     included = np.ones(len(plan.sites), bool)
     cohort = Cohort(
         plan,
@@ -65,13 +64,15 @@ def _run(
         (),
         census.objects * shares,
         "sample",
+        census.labelled,
         included,
-        site_means,
-        alike,
+        scale.site_means,
         noise,
         min_support,
         budgeted,
     )
+    strays = far_sites(cohort) if plan.method.method == "joint" else []
+    cohort = cohort.without(own.site for own in strays)
     encodings = {share: Encode(scale.variables, scale.features, share) for share in shares.tolist()}
     encoded, overall, classes = yield from together(
         ask([encodings[share] for share in shares.tolist()], 0),
@@ -86,14 +87,14 @@ def _run(
     if plan.method.method == "induced":
         return (yield from finishing.finish_induced(cohort, census, (yield from induce(cohort, overall))))
     fit = _with_labels if len(classes) > 1 else _without_labels
-    return (yield from finishing.finish(census, (yield from fit(cohort, census, overall))))
+    ending = yield from fit(cohort, census, overall)
+    return (yield from finishing.finish(census, replace(ending, suspicions=strays + ending.suspicions)))
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
-    found = yield from labelled.classify(cohort, overall, census.labelled)
+    found = yield from labelled.classify(cohort, overall)
     chosen, calibration = yield from labelled.calibrate(found)
-    cohort, chosen = yield from _on_all_objects(found.cohort, census, chosen, bool(found.suspicions))
-    views = yield from collaborate(cohort, chosen, (yield from site_prototypes(cohort, chosen)))
+    cohort, chosen, views = yield from _converge(found.cohort, census, chosen, "refit" if found.suspicions else "pool")
     pooled = chosen.mixture
     return Ending(
         cohort,
@@ -109,18 +110,13 @@ def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Endi
 def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
     """Also with labels of one class, which only name a cluster."""
     found = yield from unlabelled.search(cohort, overall, "pool")
-    suspicions, prototypes = yield from together(
-        screen(cohort, found.best, 0 * census.labelled, 0.02), site_prototypes(cohort, found.best)
-    )
-    if suspicions:
-        cohort = replace(cohort, included=~np.isin(np.arange(cohort.sites), [own.site for own in suspicions]))
+    best, suspicions = found.best, found.suspicions
+    cohort = cohort.without(own.site for own in suspicions)
+    stage = "refit" if suspicions else "pool"
     if suspicions and not cohort.budgeted:  # starting again forgets what those sites did to the clusters
-        found = yield from unlabelled.search(cohort, (yield from _overall(cohort)), "refit")
-    chosen = yield from _labelled_first(cohort, found.best)
-    cohort, chosen = yield from _on_all_objects(cohort, census, chosen, bool(suspicions))
-    if suspicions or chosen is not found.best:
-        prototypes = yield from site_prototypes(cohort, chosen)
-    views = yield from collaborate(cohort, chosen, prototypes)
+        found = yield from unlabelled.search(cohort, (yield from _overall(cohort)), stage)
+        best = found.best
+    cohort, chosen, views = yield from _converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
     predictors = list(map(Predictor, views.mixtures))
     return Ending(cohort, chosen, views, suspicions, Predictor(chosen.mixture), predictors, evidence=found.evidence)
 
@@ -133,24 +129,18 @@ def _overall(cohort: Cohort) -> Steps[Mixture]:
     return em.m_step(start, cohort.statistics(result, start), prior, result.noise["second"])
 
 
-def _on_all_objects(
-    cohort: Cohort, census: Census, candidate: Candidate, refit: bool
-) -> Steps[tuple[Cohort, Candidate]]:
-    """Go on from the sample to the whole tables, if they are larger."""
+def _converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> Steps[tuple[Cohort, Candidate, Views]]:
+    """Finish the chosen candidate's EM, on the whole tables if they are larger than the sample, and then learn β."""
     everyone = replace(cohort, sizes=census.objects.astype(np.float64), objects="all")
-    if everyone.total <= cohort.total:
-        return cohort, candidate
-    growth = everyone.total / cohort.total
-    start = Candidate(
-        candidate.mixture,
-        candidate.prior.scaled(growth) if cohort.classes else candidate.prior,
-        candidate.form,
-        candidate.effects,
-        candidate.pull,
-        candidate.supervision * growth,
+    if (growth := everyone.total / cohort.total) > 1:
+        prior = chosen.prior.scaled(growth) if chosen.supervision else chosen.prior
+        chosen = Candidate(chosen.mixture, prior, chosen.form, chosen.effects, chosen.pull, chosen.supervision * growth)
+        cohort = everyone
+    rounds = 1 if cohort.budgeted else cohort.plan.method.max_rounds
+    refined, prototypes = yield from together(
+        descend(cohort, [chosen], stage, rounds, 0.1), site_prototypes(cohort, chosen)
     )
-    refined = yield from descend(everyone, [start], "refit" if refit else "pool", cohort.plan.method.max_rounds, 0)
-    return everyone, refined[0]
+    return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
 
 
 def _labelled_first(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
@@ -162,17 +152,3 @@ def _labelled_first(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
     log_weights = candidate.effects.log_weights
     effects = replace(candidate.effects, log_weights=None if log_weights is None else log_weights[:, order])
     return replace(candidate, mixture=candidate.mixture.reordered(order), effects=effects, pull=priors.CERTAIN)
-
-
-def _site_means(scale: Scale) -> tuple[bool, Floats | None]:
-    """Whether the sites' means differ by no more than chance; and if they do, each one's offsets from the rest."""
-    means, counts = scale.site_means, scale.site_counts
-    if means is None or counts is None or not means.size:
-        return counts is not None and len(counts) == 1, None
-    deviations = np.where(counts > 0, means - (counts * means).sum(0) / np.maximum(counts.sum(0), 1), 0)
-    freedom = np.maximum(np.count_nonzero(counts, axis=0) - 1, 0)
-    scatter = (counts * deviations**2).sum(0)
-    if scatter.sum() <= _MAX_SCATTER * freedom.sum() + 1e-9:
-        return True, None
-    between = np.maximum(scatter - freedom, 0) / np.maximum(counts.sum(0), 1)
-    return False, deviations * between * counts / (between * counts + 1)

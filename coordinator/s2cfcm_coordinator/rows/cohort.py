@@ -1,11 +1,14 @@
 """What the rows layout's steps know of the sites' objects, and the one way in which they ask for an E-step."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.em import Mixture
@@ -13,6 +16,7 @@ from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.queries.fitting import EStep, Objects
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.rows.differences import SiteMeans
 
 FIRST_MOMENTS = "mass", "weight", "first", "counts"
 MOMENTS = *FIRST_MOMENTS, "second"
@@ -26,6 +30,7 @@ class SiteEffects:
 
     log_weights: Floats | None = None  # (sites, clusters)
     offsets: Floats | None = None  # (sites, numbers)
+    prior_weights: Floats | float = 1.0  # a Dirichlet prior on each site's mixing weights, in objects
 
     def mixtures(self, mixture: Mixture, sites: int) -> list[Mixture]:
         if self.log_weights is None and self.offsets is None:
@@ -42,9 +47,9 @@ class Cohort:
     classes: tuple[str, ...]
     sizes: Floats  # (sites,): the objects that E-steps run on
     objects: Objects
+    labelled: Integers  # (sites,)
     included: Flags  # (sites,): not those that are set aside
-    site_means: Floats | None  # (sites, numbers), shrunk by their sampling error; None if the sites seem alike
-    alike: bool
+    site_means: SiteMeans | None
     noise: float
     min_support: float
     budgeted: bool
@@ -57,6 +62,19 @@ class Cohort:
     def total(self) -> float:
         """The objects in a sum."""
         return max(float(self.sizes[self.included].sum()), 1.0)
+
+    @cached_property
+    def offsets(self) -> Floats | None:
+        """(sites, numbers): a start for the sites' offsets, if their means differ."""
+        return self.site_means.offsets(self.included) if self.site_means else None
+
+    @property
+    def alike(self) -> bool:
+        """Whether the sites seem to be samples of one population. With no means to go by, they may not be."""
+        return self.sites == 1 or (self.site_means is not None and self.offsets is None)
+
+    def without(self, sites: Iterable[int]) -> Self:
+        return replace(self, included=self.included & ~np.isin(np.arange(self.sites), list(sites)))
 
     def e_step(
         self,

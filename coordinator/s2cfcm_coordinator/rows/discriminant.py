@@ -20,10 +20,9 @@ from s2cfcm_coordinator.rows.cohort import Cohort
 
 _BANDWIDTH = 3.0  # times the mean squared distance within a cell
 _RIDGE = 1.0  # times the total variance of either kind of term
-_STEPS = 5
+STEPS = 4
 _NEGLIGIBLE = 0.02  # of the ridge: a direction with less variance in all the labels is not worth its noise
 _CONSTANT_PENALTY = 0.1
-_SAMPLING_INFLATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -76,15 +75,14 @@ def regress(
     step = 1.5 / (1 + math.sqrt(freedom / labels)) ** 2
     weights, constant = np.zeros((len(hessian), len(shares))), np.zeros((shape.basis.size, len(shares)))
     constant[-1] = shares
-    for done in range(_STEPS):
+    for done in range(STEPS):
         current = Discriminant(shape.basis, constant + shape.whitening.T @ weights)
         queries = [Residuals(own, shape.whitening) for own in at_sites(current, offsets, cohort.sites)]
         result = yield from ask(queries[0] if offsets is None else queries, 0, cohort.classes, cohort.included)
         gradient = result["gradient"] - result["gradient"].mean(1, keepdims=True)  # the true one's rows add up to 0
-        averaging = max(1, done - _STEPS / 2 + 1.5)  # later steps are shorter, which averages their noise
+        averaging = max(1, done - STEPS / 2 + 1.5)  # later steps are shorter, which averages their noise
         weights = weights + step / averaging * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
-    inflation = 1 / (1 - min(freedom / labels, 0.9) * _SAMPLING_INFLATION)
-    inverse_root = shape.whitening * np.sqrt(inflation / hessian)[:, None]
+    inverse_root = shape.whitening * hessian[:, None] ** -0.5
     return Regression(Discriminant(shape.basis, constant + shape.whitening.T @ weights), inverse_root)
 
 

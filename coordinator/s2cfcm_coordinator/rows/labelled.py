@@ -11,7 +11,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.features import indicator_columns
 from s2cfcm_common.mixture import categorical, em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.mixture.predictor import Blend, Predictor, mean_covariance, softmax
+from s2cfcm_common.mixture.predictor import Blend, Predictor, softmax
 from s2cfcm_common.mixture.priors import Form, LabelSums
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.objective.grouping import means
@@ -34,11 +34,11 @@ _DESIGNS = (
     (Form("mahalanobis", 0.01), 5.0, 0.5),  # classes are not clusters, so unlabelled objects mislead
     (Form("cluster_mahalanobis", 0.1), 1.0, 1.0),  # classes differ in their spread
 )
-_TRIAL_ROUNDS = 2
-_ROUNDS_UNDER_BUDGET = 4
+_TRIAL_ROUNDS = 1
 _SHARPNESSES = np.array([1, 0.5, 0.25, 0.1], float)
 _GAINS = np.array([2, 4, 6, 9], float)
 _WEIGHTS = np.array([0, 0.25, 0.5, 0.75, 1])
+_SHARE_WEIGHT = 1.0
 _GAP = 6.0  # standard deviations within a cell
 _BLEND_PENALTY = 1.0
 _SOFTENING_PENALTY = 0.3
@@ -78,38 +78,30 @@ class Classified:
         return [Predictor(mixture, (blend,)) for mixture, blend in zip(mixtures, blends, strict=True)]
 
 
-def classify(cohort: Cohort, overall: Mixture, labelled: Integers) -> Steps[Classified]:
-    """`labelled` counts each site's labels."""
+def classify(cohort: Cohort, overall: Mixture) -> Steps[Classified]:
     method, classes = cohort.plan.method, len(cohort.classes)
     spare = 0 if method.clusters == "auto" else method.clusters - classes
     blending = method.model.prototypes != 1 and not cohort.budgeted and method.model.supervision != 0
     most = min(MAX_CELLS, classes * (method.model.prototypes or MAX_CELLS))
     fine = fine_mixture(cohort, overall, None, 3 * (classes + spare) if spare else 2, most, 3, 0.15)
     cells, (trial, labels, suspicions) = yield from together(
-        fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall, labelled)
+        fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall)
     )
-    cohort = replace(cohort, included=~np.isin(np.arange(cohort.sites), [own.site for own in suspicions]))
+    cohort = cohort.without(own.site for own in suspicions)
     extra = yield from _spare_prototypes(cohort, cells, labels, spare)
 
     # The labels are summed again: on the clusters' own scale, which is finer, and without offsets or suspect sites.
-    offsets = trial.effects.offsets
+    offsets = None if cohort.offsets is None else trial.effects.offsets
     count = max(float(labels.counts.sum()), 1.0)
     labels, shape = yield from together(
-        sum_labels(cohort, trial.mixture, offsets),
+        sum_labels(cohort, trial.mixture, offsets, by_site=not cohort.alike and not cohort.budgeted),
         discriminant.curvature(cohort, cells, offsets, count) if blending else finished(None),
     )
     shares = (labels.counts + 1) / (labels.counts + 1).sum()
     designs = _designs(cohort, labels)
-    afresh = bool(suspicions) or len(extra) > 0
-    candidates = [
-        _start(cohort, overall, labels, extra, form, supervision, offsets)
-        if afresh
-        else _continued(cohort, overall, trial, labels, form, supervision)
-        for form, supervision in designs
-    ]
-    rounds = _ROUNDS_UNDER_BUDGET if cohort.budgeted else method.max_rounds
+    candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for form, supervision in designs]
     candidates, regression = yield from together(
-        descend(cohort, candidates, "refit" if suspicions else "pool", rounds, 0.3),
+        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, 0.3),
         discriminant.regress(cohort, shape, offsets, shares, count) if shape else finished(None),
     )
     margins = [designs[candidate.form, candidate.supervision] for candidate in candidates]
@@ -136,26 +128,28 @@ def calibrate(found: Classified) -> Steps[tuple[Candidate, Calibration]]:
     return found.candidates[best], Calibration(sharpness, gain, weight if weight > 0.05 else 0.0)
 
 
-def sum_labels(cohort: Cohort, mixture: Mixture, offsets: Floats | None = None) -> Steps[LabelSums]:
-    result = yield from cohort.e_step(
-        mixture, SiteEffects(offsets=offsets), FIRST_MOMENTS, 0.15, priors.CERTAIN, "labelled"
-    )
+def sum_labels(
+    cohort: Cohort, mixture: Mixture, offsets: Floats | None = None, by_site: bool = False
+) -> Steps[LabelSums]:
+    wanted = (*FIRST_MOMENTS, "site_mass") if by_site else FIRST_MOMENTS
+    result = yield from cohort.e_step(mixture, SiteEffects(offsets=offsets), wanted, 0.15, priors.CERTAIN, "labelled")
     # A class is named only if enough objects hold it, so a lower count is noise.
     mass = np.maximum(result["mass"], cohort.min_support)
     moments = gaussian.Moments(mass, result["weight"], result["first"], mixture.whitening)
-    return LabelSums.of(mixture, em.Statistics(moments, result["counts"]), result.noise["first"])
+    sums = LabelSums.of(mixture, em.Statistics(moments, result["counts"]), result.noise["first"])
+    return replace(sums, by_site=result.values.get("site_mass"))
 
 
-def _trial(cohort: Cohort, overall: Mixture, labelled: Integers) -> Steps[tuple[Candidate, LabelSums, list[Suspicion]]]:
+def _trial(cohort: Cohort, overall: Mixture) -> Steps[tuple[Candidate, LabelSums, list[Suspicion]]]:
     """A few rounds of the usual design, with and without offsets, which show the sites to set aside."""
     labels = yield from sum_labels(cohort, priors.repeated(overall, len(cohort.classes)))
     form, supervision = next(iter(_designs(cohort, labels)))
-    variants = [None] if cohort.site_means is None else [None, cohort.site_means]
+    variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     extra = overall.prototypes[:0]
     candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for offsets in variants]
-    candidates = yield from descend(cohort, candidates, "pool", _TRIAL_ROUNDS, 0.1)
+    candidates = yield from descend(cohort, candidates, "pool", _TRIAL_ROUNDS, 0.08)
     candidates, suspicions = yield from together(
-        descend(cohort, candidates, "pool", 1, 0.05), screen(cohort, candidates[0], labelled, 0.04)
+        descend(cohort, candidates, "pool", 1, 0.05), screen(cohort, candidates[0], 0.04)
     )
     return candidates[0], labels, suspicions
 
@@ -193,15 +187,31 @@ def _start(
     mixture = replace(mixture, fuzziness=method.model.fuzziness or 1.0)
     noise = label_noise(method)
     pull = math.log((1 - noise) * (len(cohort.classes) - 1) / noise) if supervision else 0.0
-    return Candidate(mixture, prior, form, with_own_weights(cohort, mixture, offsets), pull, supervision)
+    effects = with_own_weights(cohort, mixture, offsets)
+    if labels.by_site is not None:
+        expected = np.pad(_site_shares(cohort, labels) * cohort.labelled[:, None], [(0, 0), (0, len(extra))])
+        pooled = softmax(mixture.log_weights) * mixture.clusters
+        effects = replace(effects, prior_weights=pooled + _SHARE_WEIGHT * supervision * expected)
+        effects = replace(effects, log_weights=em.log_shares(effects.prior_weights))
+    return Candidate(mixture, prior, form, effects, pull, supervision)
 
 
-def _continued(
-    cohort: Cohort, overall: Mixture, trial: Candidate, labels: LabelSums, form: Form, supervision: float
-) -> Candidate:
-    mixture, numbers = priors.with_form(trial.mixture, mean_covariance(trial.mixture), form, cohort.total)
-    prior = priors.with_labels(priors.without_labels(numbers, overall, cohort.variables), labels, supervision)
-    return Candidate(mixture, prior, form, trial.effects, trial.pull, supervision)
+def _site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
+    """Each site's shares of the classes by its labels, pooled as far as the sites agree (a beta-binomial model)."""
+    assert labels.by_site is not None
+    pooled, totals = labels.counts / labels.counts.sum(), np.maximum(cohort.labelled, 1)[:, None]
+    hidden = labels.by_site < max(cohort.min_support - labels.noise, 1e-9)
+    counts = np.where(hidden, 0, labels.by_site)
+    rest = np.maximum(totals - counts.sum(1, keepdims=True), 0)
+    counts += rest * hidden * pooled / np.maximum(hidden @ pooled, 1e-9)[:, None]
+    counts *= totals / counts.sum(1, keepdims=True)
+    judged = cohort.included & (cohort.labelled > 0)
+    pearson = ((counts - totals * pooled) ** 2 - labels.noise**2 * ~hidden) / (totals * pooled)
+    freedom = max(judged.sum() - 1, 1) * (len(pooled) - 1)
+    correlation = (pearson[judged].sum() / freedom - 1) / max(float(totals[judged].sum()) / max(judged.sum(), 1) - 1, 1)
+    strength = 1 / np.clip(correlation, 1e-3, 0.9) - 1
+    shares: Floats = (counts + strength * pooled) / (totals + strength)
+    return shares
 
 
 def _validate(found: Classified, candidate: Candidate, grid: tuple[Floats, Floats, Floats]) -> Steps[Result]:

@@ -30,6 +30,7 @@ class Candidate:
     bic: float = math.inf
     mass: Floats = field(default_factory=lambda: np.empty(0))
     thin: bool = False  # whether a cluster holds too few objects
+    rounds: int = 0
     settled: bool = False
     before: "Candidate | None" = None  # as it was when J was measured
 
@@ -62,13 +63,18 @@ def descend(
 ) -> Steps[list[Candidate]]:
     """Up to `rounds` of EM, best by BIC first. After round r only the best `kept[r]` go on, or the last so many."""
     running, dropped = list(enumerate(candidates)), list[Candidate]()
-    leader, rounds = -1, min(rounds, cohort.plan.method.max_rounds)
+    leader = 0 if candidates[0].terms else -1  # J goes on from the first one's, if it has been measured
+    limit = cohort.plan.method.max_rounds
+
+    def moves(candidate: Candidate) -> bool:
+        return not candidate.settled and candidate.rounds < limit
+
     for done in range(rounds):
-        moving = [candidate for _, candidate in running if not candidate.settled]
+        moving = [candidate for _, candidate in running if moves(candidate)]
         if not moving:
             break
         moved = iter((yield from together(*(_step(cohort, own, share / rounds / len(moving)) for own in moving))))
-        running = [(number, own if own.settled else next(moved)) for number, own in running]
+        running = [(number, next(moved) if moves(own) else own) for number, own in running]
         running.sort(key=lambda pair: pair[1].rank)
         yield Step(stage, running[0][1].terms, running[0][0] != leader, _pooled_influence(cohort))
         leader = running[0][0]
@@ -94,7 +100,7 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
         "semi_supervised": prior.label_cost(mixture) / cohort.total,
         "collaborative": 0.0,
         "beta_entropy": 0.0,
-        "shrinkage": (prior.shrinkage_cost(mixture, effects.log_weights) + _offsets_cost(effects)) / cohort.total,
+        "shrinkage": (prior.shrinkage_cost(mixture) + _effects_cost(candidate)) / cohort.total,
     }
     fall, noise = candidate.objective - sum(terms.values()), result.noise["cost"] / cohort.total
     if fall < 0 and not noise and candidate.before:  # the sites' own steps are not exact, so one can overshoot
@@ -106,13 +112,24 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
         bic=2 * cost + candidate.penalty(cohort),
         mass=mass,
         thin=bool((mass + prior.numbers.strengths < cohort.least_mass(result)).any()),
+        rounds=candidate.rounds + 1,
         before=None,
     )
     moved = em.m_step(mixture, statistics, prior, result.noise["second"])
-    settled = abs(fall) < max(cohort.plan.method.tolerance, noise) or fall < 0
+    settled = fall < max(cohort.plan.method.tolerance, _objective_noise(result, mixture) / cohort.total)
     return replace(
         measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured
     )
+
+
+def _objective_noise(result: Result, mixture: Mixture) -> float:
+    """How far noise moves the summed cost between rounds: its own, and what the noise in the parameters costs."""
+    mass = np.maximum(result["mass"], 1)
+    coordinates = mixture.numbers + mixture.log_rates.shape[1]
+    prototypes = coordinates * result.noise["first"] ** 2 * (1 / mass).sum() / 2
+    behind = mass if len(mixture.whitening) > 1 else mass.sum()
+    covariances = mixture.whitening[0].size * result.noise["second"] ** 2 * np.sum(1 / behind) / 8
+    return float(2 * result.noise["cost"] + prototypes + covariances)
 
 
 def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffects:
@@ -121,9 +138,9 @@ def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffe
     if "site_mass" not in result.values:
         return effects
     mass = np.maximum(result["site_mass"], 0)
-    log_weights = None if effects.log_weights is None else em.log_shares(mass + candidate.prior.site_weights)
+    log_weights = None if effects.log_weights is None else em.log_shares(mass + effects.prior_weights)
     if effects.offsets is None:
-        return SiteEffects(log_weights)
+        return replace(effects, log_weights=log_weights)
     precisions = gaussian.precisions_of(old.whitening)
     unwhitening = gaussian.inverse(gaussian.whitening_of(gaussian.mean_precision(old.whitening)))
     gradients = gaussian.apply(unwhitening, result["site_gradient"]) - _OFFSET_PRECISION * effects.offsets
@@ -131,11 +148,18 @@ def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffe
     mass = mass + 1  # so that a site whose counts were all too thin to send still takes a short step
     hessians = np.tensordot(mass if len(precisions) > 1 else mass.sum(1, keepdims=True), precisions, 1)
     hessians += gaussian.from_diagonals(np.full(old.numbers, _OFFSET_PRECISION), precisions)
-    return SiteEffects(log_weights, effects.offsets + gaussian.apply(gaussian.inverse(hessians), gradients))
+    steps = gaussian.apply(gaussian.inverse(hessians), gradients)
+    return replace(effects, log_weights=log_weights, offsets=effects.offsets + steps)
 
 
-def _offsets_cost(effects: SiteEffects) -> float:
-    return 0.0 if effects.offsets is None else _OFFSET_PRECISION * float((effects.offsets**2).sum()) / 2
+def _effects_cost(candidate: Candidate) -> float:
+    """Under the priors on the mixing weights and the offsets."""
+    effects = candidate.effects
+    if effects.log_weights is None:
+        cost = em.weights_cost(candidate.prior.weights, candidate.mixture.log_weights)
+    else:
+        cost = em.weights_cost(np.broadcast_to(effects.prior_weights, effects.log_weights.shape), effects.log_weights)
+    return cost if effects.offsets is None else cost + _OFFSET_PRECISION * float((effects.offsets**2).sum()) / 2
 
 
 def _pooled_influence(cohort: Cohort) -> Floats:

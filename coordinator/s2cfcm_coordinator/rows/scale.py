@@ -14,6 +14,7 @@ from s2cfcm_common.names import caseless
 from s2cfcm_common.protocol.messages import Description, Shape
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.rows.differences import SiteMeans
 
 _MIN_FLOOR = 1e-4
 _FLOOR_PER_TIE = 2.0  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be about (h / 2)²
@@ -27,8 +28,7 @@ _MAX_ZOOMS = 4
 class Scale:
     features: tuple[Feature, ...]  # in the table's order and units
     variables: tuple[Variable, ...]  # numbers first, and none that is constant
-    site_means: Floats | None = None  # (sites, numbers), on the variables' scale
-    site_counts: Floats | None = None  # of the cells behind them
+    site_means: SiteMeans | None = None
 
 
 def agree_on_scale(
@@ -71,7 +71,7 @@ def agree_on_scale(
     counts = np.maximum(sums["site_present"][:, chosen], 0)
     counts[counts < max(min_support, 2 * sums.noise["site_present"], 0.5)] = 0
     site_means = (sums["site_first"][:, chosen] / np.maximum(counts, 1) - shifts) / stretches
-    return Scale(tuple(features), variables, site_means, counts)
+    return Scale(tuple(features), variables, SiteMeans(site_means, counts) if numeric else None)
 
 
 def _typed(feature: Feature, described: list[tuple[Shape, Feature]]) -> Variable:

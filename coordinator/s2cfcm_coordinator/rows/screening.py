@@ -7,15 +7,19 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture import priors
+from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.queries.classes import HoldOut, Validate
 from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate
 
 _PRIOR_LOG_ODDS = 3.0  # that a site is sound
 _ACCURACY_SPREAD = 0.12  # between sound sites
-_SURPRISE_SPREAD = 0.15  # likewise, in bits
+_SURPRISE_SPREAD = 0.12  # likewise, in bits, until the sites themselves show more
 _FAULTY_SURPRISE = 1.0  # bits: objects twice as far, in squared distance
+_FAR = 4.0  # times the usual site's mean squared distance from the centre; a site of one class alone stays below it
+_MAX_SUSPECT_SHARE = 0.8  # of the objects
+_SET_ASIDE = "so its peers set it aside"
 
 
 @dataclass(frozen=True)
@@ -24,34 +28,66 @@ class Suspicion:
     reason: str
 
 
-def screen(cohort: Cohort, candidate: Candidate, labelled: Integers, share: float) -> Steps[list[Suspicion]]:
-    """The suspect sites, who must be a minority. `labelled` counts each site's labels, if they are to be tested."""
-    if cohort.sites < 3 or cohort.plan.method.model.selectivity == 0:
+def far_sites(cohort: Cohort) -> list[Suspicion]:
+    """Those whose means lie so far from the rest that no model need be fitted to tell."""
+    if not (cohort.site_means and _room(cohort)):
         return []
+    distances = cohort.site_means.distances()
+    squares = 1 + (distances**2).mean(1)
+    suspicions = []
+    for site in _worst(cohort, np.log(squares / np.median(squares) / _FAR)):
+        furthest = [cohort.variables[place].name for place in np.argsort(-distances[site], kind="stable")[:3]]
+        reason = (
+            f"Its means lie {math.sqrt(squares[site] - 1):.1f} standard deviations from the other sites', most in "
+            f"{listed(furthest)}, {_SET_ASIDE}. Check its columns' order, names and units."
+        )
+        suspicions.append(Suspicion(site, reason))
+    return suspicions
+
+
+def screen(cohort: Cohort, candidate: Candidate, share: float) -> Steps[list[Suspicion]]:
+    """Those that a model fits badly."""
+    if not _room(cohort):
+        return []
+    labelled = np.where(cohort.included & (len(cohort.classes) > 1), cohort.labelled, 0)
     wanted = "mass", "surprise", "site_mass", "site_surprise"
     fit, tests = yield from together(
         cohort.e_step(candidate.mixture, candidate.effects, wanted, share / 2),
-        _test_labels(cohort, candidate, share / 2) if np.count_nonzero(labelled) > 2 else finished(None),
+        _test_labels(cohort, candidate, share / 2) if np.count_nonzero(labelled) > 1 else finished(None),
     )
-    excess, by_objects = _objects_evidence(cohort, fit, candidate.mixture.numbers)
-    by_labels = np.zeros(cohort.sites) if tests is None else _labels_evidence(tests, labelled, len(cohort.classes))
-    # Either fault is enough, so the larger ratio decides.
-    log_odds = np.logaddexp(by_objects, by_labels) - _PRIOR_LOG_ODDS
-    worst = np.argsort(-log_odds, kind="stable")[: min((cohort.sites - 1) // 2, int((log_odds > 0).sum()))]
+    excess, by_objects = _objects_evidence(cohort, fit)
+    by_labels = np.full(cohort.sites, -math.inf)
+    if tests:
+        by_labels = _labels_evidence(tests, labelled, len(cohort.classes))
+    # The objects may be faulty, or the labels, or both.
+    log_odds = np.logaddexp.reduce([by_objects, by_labels, by_objects + by_labels]) - _PRIOR_LOG_ODDS
     suspicions = []
-    for site in worst.tolist():
-        if by_objects[site] > min(by_labels[site], _PRIOR_LOG_ODDS):
+    for site in _worst(cohort, log_odds):
+        if by_objects[site] > 0:
             reason = (
-                f"Its objects lie {2 ** (excess[site] / 2):.1f} times as far from their clusters as the other sites' do, "
-                "so its peers set it aside. Check its columns' order, names and units."
+                f"Its objects lie {2 ** (excess[site] / 2):.1f} times as far from their clusters as the other "
+                f"sites' do, {_SET_ASIDE}. Check its columns' order, names and units."
             )
         else:
             reason = (
-                "Its labels contradict the other sites', though its objects are like theirs, so its peers set it aside. "
+                f"Its labels contradict the other sites', though its objects are like theirs, {_SET_ASIDE}. "
                 "Check how it codes its classes."
             )
         suspicions.append(Suspicion(site, reason))
     return suspicions
+
+
+def _room(cohort: Cohort) -> int:
+    """How many more sites can be set aside, while those that remain are a majority."""
+    if cohort.plan.method.model.selectivity == 0:
+        return 0
+    return (cohort.sites - 1) // 2 - int((~cohort.included).sum())
+
+
+def _worst(cohort: Cohort, log_odds: Floats) -> list[int]:
+    """The sites that are likelier faulty than not, worst first. One that holds most of the objects is the norm."""
+    doubted = cohort.included & (log_odds > 0) & (cohort.sizes < _MAX_SUSPECT_SHARE * cohort.total)
+    return [site for site in np.argsort(-log_odds, kind="stable").tolist() if doubted[site]][: _room(cohort)]
 
 
 def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOut:
@@ -61,20 +97,23 @@ def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOu
 
 def _test_labels(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Result]:
     # A site's own mixing weights lean towards its own labels, right or wrong, so the federation's are used.
-    effects = type(candidate.effects)(offsets=candidate.effects.offsets)
+    effects = SiteEffects(offsets=candidate.effects.offsets)
     held, none = hold_out(candidate), np.empty(0)
     queries = [Validate(own, (), held, none, none, none) for own in effects.mixtures(candidate.mixture, cohort.sites)]
     return (yield from ask(queries, share, cohort.classes))
 
 
-def _objects_evidence(cohort: Cohort, fit: Result, numbers: int) -> tuple[Floats, Floats]:
-    """How much further each site's objects lie than is usual in their clusters, in bits; and the log ratio for a fault."""
+def _objects_evidence(cohort: Cohort, fit: Result) -> tuple[Floats, Floats]:
+    """How much further each site's objects lie than is usual in their clusters, in bits; and a fault's log ratio."""
     usual = fit["surprise"] / np.maximum(fit["mass"], 1 + fit.noise["mass"])
     mass = np.maximum(fit["site_mass"], 0) + 1e-9 * np.maximum(fit["mass"], 1)
-    sizes = np.maximum(cohort.sizes, 1)
+    sizes, judged = np.maximum(cohort.sizes, 1), cohort.included & (cohort.sizes > 0)
     excess = fit["site_surprise"] / sizes - mass @ usual / mass.sum(1)
-    excess = np.where(cohort.sizes > 0, excess - np.median(excess[cohort.sizes > 0]), 0)
-    variances = _SURPRISE_SPREAD**2 + 1 / sizes + (fit.noise["site_surprise"] / sizes) ** 2
+    excess = np.where(judged, excess - np.median(excess[judged]), 0)
+    sampling = 1 / sizes + (fit.noise["site_surprise"] / sizes) ** 2
+    # Sound sites differ too, and each is judged by how much the others do.
+    squares = np.where(judged, np.clip(excess**2 - sampling, 0, _FAULTY_SURPRISE**2 / 4), 0)
+    variances = sampling + (2 * _SURPRISE_SPREAD**2 + squares.sum() - squares) / (1 + judged.sum())
     return excess, _log_ratio(excess, 0, variances, _FAULTY_SURPRISE, variances + (_FAULTY_SURPRISE / 2) ** 2)
 
 

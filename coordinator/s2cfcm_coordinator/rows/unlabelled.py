@@ -14,11 +14,12 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.settings.method import Metric
-from s2cfcm_coordinator.aggregation import Steps, together
+from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
+from s2cfcm_coordinator.rows.screening import Suspicion, screen
 
 MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
@@ -26,7 +27,6 @@ _SHRINKAGE = 0.002
 _COUNTS_PAST_BEST = 4
 _ROUNDS_ON_CELLS = 3
 _FINALISTS = (6, 6, 3, 3, 2, 1)
-_ROUNDS_UNDER_BUDGET = 5
 _MAX_FINALISTS = 6
 _ROUNDS_OF_CELLS = 4
 
@@ -34,13 +34,14 @@ _ROUNDS_OF_CELLS = 4
 @dataclass(frozen=True)
 class Found:
     best: Candidate
+    suspicions: list[Suspicion]
     evidence: dict[int, float]  # the lowest BIC of each number of clusters that was tried
 
 
 def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     method = cohort.plan.method
     given = 0 if method.clusters == "auto" else method.clusters
-    variants = [None] if cohort.site_means is None else [None, cohort.site_means]
+    variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
         *(
             fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.2)
@@ -59,15 +60,19 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         for group in groups
         for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
     ]
-    rounds = _ROUNDS_UNDER_BUDGET if cohort.budgeted else method.max_rounds
-    kept = (2, 1) if cohort.budgeted else _FINALISTS
-    refined = yield from descend(cohort, finalists, stage, rounds, 0.45, kept)
+    kept = (2, 1, 1, 1) if cohort.budgeted else _FINALISTS
+    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.3, kept)
+    last, suspicions = yield from together(
+        descend(cohort, refined[: kept[-2]], stage, 1, 0.1),
+        screen(cohort, refined[0], 0.02) if stage == "pool" else finished([]),
+    )
+    refined = last + refined[kept[-2] :]
     evidence: dict[int, float] = {}
     for candidate in [own for group in groups for own in group] + [own for own in refined if not own.thin]:
         count = candidate.mixture.clusters
         evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
     best = refined[0]
-    return Found(best, evidence | {best.mixture.clusters: min(best.bic, evidence[best.mixture.clusters])})
+    return Found(best, suspicions, evidence | {best.mixture.clusters: min(best.bic, evidence[best.mixture.clusters])})
 
 
 def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:

@@ -7,11 +7,19 @@ from s2cfcm_common.objective.scale import union
 from s2cfcm_common.queries.classes import ClassCounts, ClassNames, unsealed
 from s2cfcm_coordinator.aggregation import Steps, ask
 
+_COMMON = 1 / 10  # of the labels
 
-def count_classes(named: tuple[str, ...], min_support: float) -> Steps[tuple[Integers, bool]]:
-    """The sketch's buckets that hold `min_support` labels, and whether any holds fewer."""
-    counts = (yield from ask(ClassCounts(named), share=0))["counts"].ravel()
-    return np.flatnonzero(counts >= min_support), bool(((counts > 0) & (counts < min_support)).any())
+
+def count_classes(named: tuple[str, ...], min_support: float, labelled: int) -> Steps[tuple[Integers, bool]]:
+    """The sketch's buckets that hold enough labels to be named, and whether any holds too few.
+
+    Among very few labels, a class that many objects hold may well have only two. So one label less than `min_support`
+    is enough, though never one alone, if that is a tenth of them all. `labelled` counts those that sites declared.
+    """
+    counts = (yield from ask(ClassCounts(named), share=0))["counts"]
+    labels = max(labelled, counts[0].sum() + min_support * len(named))
+    enough = min(min_support, max(min_support - 1, 2, _COMMON * labels))
+    return np.flatnonzero(counts >= enough), bool(((counts > 0) & (counts < enough)).any())
 
 
 def name_classes(named: tuple[str, ...], full: Integers) -> Steps[tuple[str, ...]]:

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.partitions import winners
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
-from s2cfcm_common.mixture.predictor import Predictor, held_out_likelihoods
+from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.scratch import blocks
@@ -19,7 +21,8 @@ from s2cfcm_site.answers.workspace import Labelled, Workspace
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import SiteResult
 
-_ROUNDS_ALONE = 5
+_FOLDS = 4
+_ROUNDS_ALONE = 2
 _MIN_LABELS_ALONE = 10
 
 
@@ -30,10 +33,12 @@ def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dic
     for hold_out in query.hold_outs[:1]:
         values = held_out_right(points, predictor.mixture, predictor.blends, hold_out)
         if query.detailed:
-            own, right = _alone(workspace, points, predictor.mixture, query.pull)
+            right = _right_alone(workspace.encoding.variables, points)
             # A site that was set aside holds data of another kind, so then the federation must prove itself.
             kept = query.suspect and len(points.labels) >= _MIN_LABELS_ALONE and right >= np.sum(values["site_right"])
-            predictor = Predictor(own) if kept else predictor
+            if kept:
+                clusters = predictor.mixture.clusters
+                predictor = Predictor(_alone(workspace.encoding.variables, points, points.labelled, clusters))
             values |= {"site_right_alone": right, "site_kept_own": kept}
     memberships = predictor.memberships(points.all, query.pull if classes else 0.0)
     return values | keep_result(workspace, classes, predictor, memberships, query.detailed)
@@ -52,24 +57,31 @@ def keep_result(
     return values | vars(validity_sums(tiles, memberships, predictor.mixture.prototypes)) if detailed else values
 
 
-def _alone(workspace: Workspace, points: Labelled, shared: em.Mixture, pull: float) -> tuple[em.Mixture, int]:
-    """The mixture that the site would fit by itself, and how many held-out labels it gets right. It never leaves."""
-    if not len(points.labels):
-        return shared, 0
-    variables, tiles = workspace.encoding.variables, points.sample
+def _right_alone(variables: tuple[Variable, ...], points: Labelled) -> int:
+    """How many of its labels the site would get right by itself, by cross-validation."""
+    labels, labelled = points.labels, points.labelled
+    rows = labelled.rows(np.arange(len(labels)))
+    # Each class is dealt to the folds in turn, in an order that owes nothing to the table's.
+    folds = np.empty(len(labels), np.int64)
+    folds[np.lexsort((rows @ np.cos(np.arange(rows.shape[1])), labels))] = np.arange(len(labels)) % _FOLDS
+    right = 0
+    for fold in range(min(_FOLDS, len(labels)) if len(labels) > 1 else 0):
+        shown, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        mixture = _alone(variables, points, labelled.some(shown), len(points.classes))
+        right += int(np.sum(em.responsibilities(labelled.some(hidden), mixture).argmax(1) == labels[hidden]))
+    return right
+
+
+def _alone(variables: tuple[Variable, ...], points: Labelled, labelled: Tiles, clusters: int) -> em.Mixture:
+    """The mixture that the site would fit by itself, from these labels. It never leaves."""
     overall = priors.overall(variables)
-    overall = em.m_step(overall, em.e_step(tiles, overall), priors.overall_prior(overall, variables))
-    repeated = priors.repeated(overall, shared.clusters)
-    labels = priors.LabelSums.of(repeated, em.e_step(points.labelled, repeated, priors.CERTAIN, estep.FIRST))
-    supervision = priors.usual_supervision(tiles.objects, len(points.labels))
-    mixture, prior = priors.from_labels(overall, variables, labels, supervision, priors.USUAL_FORM, tiles.objects)
+    repeated = priors.repeated(overall, clusters)
+    labels = priors.LabelSums.of(repeated, em.e_step(labelled, repeated, priors.CERTAIN, estep.FIRST))
+    objects = points.sample.objects
+    supervision = priors.usual_supervision(objects, labelled.objects)
+    mixture, prior = priors.from_labels(overall, variables, labels, supervision, priors.USUAL_FORM, objects)
     unknown = np.where(labels.counts > 0, 0, -priors.CERTAIN / 2)  # classes with no label here take no object
     for _ in range(_ROUNDS_ALONE):
         mixture = replace(mixture, log_weights=mixture.log_weights + unknown)
-        statistics = em.e_step(tiles, mixture, pull)
-        mixture = em.m_step(mixture, statistics, prior)
-    mixture = replace(mixture, log_weights=mixture.log_weights + unknown)
-    leverages = priors.leverages(statistics.moments.mass, prior, supervision)
-    scores = held_out_likelihoods(points.labelled, points.labels, mixture, leverages) + mixture.log_weights
-    others = np.bincount(points.labels)[points.labels] > 1  # a class's only label leaves nothing when it is held out
-    return mixture, int(np.sum((scores.argmax(1) == points.labels) & others))
+        mixture = em.m_step(mixture, em.e_step(points.sample, mixture), prior)
+    return replace(mixture, log_weights=mixture.log_weights + unknown)

@@ -1,0 +1,35 @@
+"""How the sites' means differ, before any model is fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2cfcm_common.arrays import Flags, Floats
+
+_MAX_SCATTER = 1.5  # of the means of sites that are alike, as a multiple of what sampling explains
+
+
+@dataclass(frozen=True)
+class SiteMeans:
+    means: Floats  # (sites, numbers), on the variables' scale
+    counts: Floats  # of the cells behind them; 0 where there are too few
+
+    def offsets(self, among: Flags) -> Floats | None:
+        """Each site's means less those of the sites `among`, shrunk by their sampling error. None if those are alike."""
+        counts = self.counts[among]
+        centre = (counts * self.means[among]).sum(0) / np.maximum(counts.sum(0), 1)
+        deviations = np.where(self.counts > 0, self.means - centre, 0)
+        freedom = np.maximum(np.count_nonzero(counts, axis=0) - 1, 0)
+        scatter = (counts * deviations[among] ** 2).sum(0)
+        if scatter.sum() <= _MAX_SCATTER * freedom.sum() + 1e-9:
+            return None
+        between = np.maximum(scatter - freedom, 0) / np.maximum(counts.sum(0), 1)
+        offsets: Floats = deviations * between * self.counts / (between * self.counts + 1)
+        return offsets
+
+    def distances(self) -> Floats:
+        """(sites, numbers): each mean less the median site's, with what sampling explains taken out."""
+        known = np.ma.masked_where(self.counts == 0, self.means)
+        deviations = (known - np.ma.median(known, axis=0)).filled(0)
+        distances: Floats = np.sqrt(np.maximum(deviations**2 - 4 / np.maximum(self.counts, 1), 0))
+        return distances
