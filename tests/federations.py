@@ -11,9 +11,9 @@ import yaml
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.graph import Graph
-from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data
@@ -81,16 +81,19 @@ class Tapped:
     states: list
     results: list
     premises: list
+    outcome: Outcome
 
 
 def tapped(federation, policy=None, secret=b"secret", **settings):
     method = Method.model_validate({"layout": federation.layout} | settings)
     tables = map(table_from_data, federation.tables, federation.labels)
     premises = [InMemory(replace(table, ids=pl.Series([f"id{n}" for n in range(table.rows)]))) for table in tables]
-    link = Tap({f"s{k}": Site(own, policy or Policy.simulating(method), secret) for k, own in enumerate(premises)})
+    policy = policy or Policy.simulating(method)
+    sites = {f"s{k}": Site.simulated(f"s{k}", own, policy, secret, method.seed) for k, own in enumerate(premises)}
+    link = Tap(sites)
     states = []
-    drive(Plan(method, tuple(f"s{k}" for k in range(len(premises)))), link, states.append)
-    return Tapped(link, states, [own.result for own in premises], premises)
+    outcome, _ = drive(Plan(method, tuple(sites)), link, states.append)
+    return Tapped(link, states, [own.result for own in premises], premises, outcome)
 
 
 def command(*arguments):
