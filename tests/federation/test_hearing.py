@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp, softmax
-from scipy.stats import entropy
 
-from federations import blobs, tapped
+from federations import blobs
 from s2cfcm import S2CFCM
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.collaboration import Collaboration
@@ -94,15 +92,3 @@ def test_turns_between_exchanges_save_rounds_in_columns(monkeypatch):
     turning = S2CFCM("columns").fit(federation.tables, federation.labels)
     monkeypatch.setattr(partitions, "MOST_TURNS", 1)
     assert turning.n_iter_ < S2CFCM("columns").fit(federation.tables, federation.labels).n_iter_
-
-
-def test_the_baseline_counts_a_lacking_object_as_the_sites_average_one():
-    run = tapped(blobs("columns", [40] * 2, features=6))
-    agreement = run.states[-2].phase.agreement
-    held = np.arange(40) < [[40], [30]]
-    problem = replace(agreement.problem, population=replace(agreement.problem.population, held=held))
-    heard, weights = agreement.heard, problem.weights[:30]
-    scores = -heard.step[1] * heard.codes[1, :30]
-    free_energy = heard.nearest_cost[1] - weights @ logsumexp(scores, axis=1)
-    average_entropy = np.average(entropy(softmax(scores, axis=1), axis=1), weights=weights)
-    assert heard.baseline(problem)[1] == pytest.approx(free_energy - (1 - weights.sum()) * average_entropy)

@@ -1,59 +1,85 @@
-"""Whose labels are trusted, and what a site's labels are worth to the others."""
+"""Whose labels and objects are trusted, and what held-out labels say of each site."""
 
 import numpy as np
 import pytest
 
-from federations import blobs, graph_of, tapped
+from federations import blobs
 from s2cfcm import S2CFCM
-from s2cfcm_common.protocol.messages import Judge
-from s2cfcm_coordinator.rows.offers import LabelGroups
-
-EVERYONE = np.ones(3, bool)
 
 
-def groups(places, classes, owners):
-    return LabelGroups(np.array(places, float)[:, None], np.array(classes), np.array(owners))
+def fit(federation, **parameters):
+    return S2CFCM(federation.layout, **parameters).fit(federation.tables, federation.labels)
 
 
-def with_wrong_labels(sites, shifts):
-    federation = blobs(sizes=[100] * sites, classes=4, labelled=0.24, apart=6)
+def standings(fitted, name):
+    return [standing[name] for standing in fitted.summary_["standings"]]
+
+
+def with_wrong_labels(sites, shifts, seed=0):
+    federation = blobs(sizes=[100] * sites, classes=4, labelled=0.24, apart=6, seed=seed)
     for labels, shift in zip(federation.labels, shifts, strict=False):
         labels[labels >= 0] = (labels[labels >= 0] + shift) % 4
     return federation
 
 
-def test_a_site_set_aside_keeps_a_thousandth_of_its_weight_and_pays_that_again():
+@pytest.mark.parametrize("seed", range(4))
+def test_a_site_with_wrong_labels_is_named_and_harms_no_other(seed):
+    federation = with_wrong_labels(4, [1], seed)
+    fitted = fit(federation)
+    assert standings(fitted, "suspect") == [True, False, False, False]
+    assert any(note.startswith("site0: Its labels contradict") for note in fitted.summary_["notes"])
+    assert fitted.beta_[1:, 0].max() < 0.01
+    assert federation.accuracy(fitted.labels_, [1, 2, 3]) > 0.98
+
+
+def test_a_site_that_was_set_aside_keeps_its_own_model_if_that_is_better():
     federation = with_wrong_labels(4, [1])
-    fitted = S2CFCM(selectivity=1e-9, min_support=0).fit(federation.tables, federation.labels)
-    assert fitted.beta_[1, 0] / fitted.beta_[1, 2] == pytest.approx(1e-6, rel=1e-3)
+    fitted = fit(federation)
+    assert standings(fitted, "kept_own_model") == [True, False, False, False]
+    assert "site0: Kept its own model" in " ".join(fitted.summary_["notes"])
+    assert (fitted.at_site(0).predict(federation.tables[0]) == (federation.truths[0] + 1) % 4).mean() > 0.95
 
 
 @pytest.mark.parametrize(("sites", "aside"), [(2, 0), (4, 1), (5, 2)])
 def test_only_a_minority_is_set_aside(sites, aside):
-    federation = with_wrong_labels(sites, [1, 2])
-    notes = S2CFCM().fit(federation.tables, federation.labels).summary_["notes"]
+    notes = fit(with_wrong_labels(sites, [1, 2])).summary_["notes"]
     assert sum("set it aside" in note for note in notes) == aside
 
 
-def test_a_site_is_judged_by_its_peers_alone():
-    run = tapped(blobs(), model={"peers": {"s0": ["s1"]}})
-    offered = next(reply.groups for site, _, reply in run.link.heard if site == 1 and hasattr(reply, "groups"))
-    shown = next(request for site, request, _ in run.link.heard if site == 0 and isinstance(request, Judge))
-    np.testing.assert_array_equal(shown.centres, offered.centres)
+@pytest.mark.parametrize("labelled", [0, 0.1])
+def test_no_sound_site_is_set_aside(labelled):
+    for seed in range(6):
+        fitted = fit(blobs(sizes=(40, 80, 160, 320), labelled=labelled, seed=seed), n_clusters=3)
+        assert not any(standings(fitted, "suspect")), seed
 
 
-def test_no_site_outvotes_the_rest_by_its_size():
-    offered = groups(range(12), [0] * 12, [0, 0, 1, 1, *[2] * 8])
-    shown = offered.judge_requests(EVERYONE, graph_of(3))[0]
-    assert shown.say.tolist() == [1, 1, *[2 / 8] * 8]
+def test_with_no_selectivity_no_site_is_set_aside():
+    assert not any(standings(fit(with_wrong_labels(4, [1]), selectivity=0), "suspect"))
 
 
-def test_a_distrusted_site_founds_only_the_classes_that_nobody_else_has():
-    offered = groups(range(4), classes=[0, 1, 0, 2], owners=[0, 1, 2, 2])
-    assert offered.usable(np.array([True, True, False])).tolist() == [True, True, False, True]
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_held_out_labels_that_are_noise_are_right_by_chance_alone(layout):
+    sizes = [60, 60] if layout == "rows" else [200, 200]
+    fitted = fit(blobs(layout, sizes, features=60, classes=2, labelled=1, apart=0))
+    assert np.mean(standings(fitted, "accuracy_together")) == pytest.approx(0.5, abs=0.15)
 
 
-def test_a_site_contributes_the_share_of_others_groups_that_only_it_puts_right():
-    # Site 2's group at 20 is the only one near to that of site 0, whose class is otherwise far away.
-    offered = groups([0, 10, 21, 1, 11, 20], classes=[0, 1, 0, 0, 1, 0], owners=[0, 0, 0, 1, 1, 2])
-    assert offered.contributions(np.eye(1), EVERYONE)[2] == pytest.approx(1 / 5)
+@pytest.mark.parametrize("apart", [0.8, 1.5])
+def test_held_out_accuracy_is_not_flattered_where_classes_overlap(apart):
+    estimates, truths = [], []
+    for seed in range(12):
+        federation = blobs(sizes=[100] * 3, features=20, classes=2, labelled=0.08, apart=apart, seed=seed)
+        fitted = fit(federation)
+        estimates += standings(fitted, "accuracy_together")
+        truths.append(federation.accuracy(fitted.labels_))
+    assert np.mean(estimates) == pytest.approx(np.mean(truths), abs=0.08)
+
+
+def test_a_site_in_other_units_is_named_and_still_classifies_its_own_objects():
+    federation = blobs(sizes=[200] * 4, features=6, apart=4)
+    federation.tables[0] = federation.tables[0] * 40 + 500
+    fitted = fit(federation)
+    assert any(note.startswith("site0: ") for note in fitted.summary_["notes"])
+    assert federation.accuracy(fitted.labels_, [1, 2, 3]) > 0.97
+    assert federation.accuracy(fitted.labels_, [0]) > 0.97
+    assert (fitted.at_site(0).predict(federation.tables[0]) == federation.truths[0]).mean() > 0.97

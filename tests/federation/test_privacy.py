@@ -1,16 +1,11 @@
-"""Every message of real runs is searched for records."""
-
-from itertools import combinations
+"""The messages of real runs are searched for what should stay at a site."""
 
 import numpy as np
 import pytest
 
 from federations import blobs, tapped
-from s2cfcm import RunError
-from s2cfcm_common.features import means_and_units
-from s2cfcm_common.protocol.messages import Description, Memberships, Moments, Prototypes, RowsReply, Summed, parts
+from s2cfcm_common.protocol.messages import Answer, Description, Memberships, parts
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_site.door import release
 
 FEATURES = 9
 
@@ -23,70 +18,24 @@ def awkward(labelled, seed=0):
     return federation
 
 
-def records(run, site):
-    """The site's objects on the shared scale and in their own units."""
-    scaled = run.results[site].tiles.rows(np.arange(run.results[site].table.rows))
-    means, units = means_and_units(run.results[site].model.features)
-    return scaled, scaled * units + means
-
-
-def vectors(reply):
-    for part in parts(reply):
-        if isinstance(part, np.ndarray) and part.shape[-1] == FEATURES:
-            yield from part.reshape(-1, FEATURES)
-        if isinstance(part, Description):
-            yield np.array([feature.mean for feature in part.features])
-
-
-def closest_record(run):
-    """The least distance from any vector that left a site to one of that site's records."""
-    return min(
-        np.linalg.norm(np.vstack(records(run, site)) - vector, axis=1).min()
-        for site, _, reply in run.link.heard
-        for vector in vectors(reply)
-    )
-
-
 @pytest.mark.parametrize("method", ["joint", "induced"])
 @pytest.mark.parametrize(("labelled", "clusters"), [(0.12, "auto"), (0.12, 4), (1, "auto"), (0, 3), (0, "auto")])
-@pytest.mark.parametrize("seed", range(3))
-def test_no_message_in_rows_holds_a_record(method, labelled, clusters, seed):
-    run = tapped(awkward(labelled, seed), method=method, clusters=clusters)
-    assert closest_record(run) > 0.2
+def test_a_site_with_too_few_objects_gets_memberships_but_says_nothing_of_its_own(method, labelled, clusters):
+    run = tapped(awkward(labelled), method=method, clusters=clusters, model={"noise": 0})
+    speakers = {site for site, _, reply in run.link.heard if isinstance(reply, Answer) and reply.own.any()}
+    assert speakers == {0, 3, 4, 5, 6}
     for site, _, reply in run.link.heard:
-        assert not any(len(part) == 60 for part in parts(reply) if isinstance(part, np.ndarray))
-        assert site not in (1, 2, 3) or not any(vector.any() for vector in vectors(reply))
+        if isinstance(reply, Description) and site in (1, 2):
+            assert not any([reply.objects, reply.labelled, *(feature.mean for feature in reply.features)])
     assert [len(result.memberships) for result in run.results] == [60, 1, 2, 4, 7, 25, 30]
 
 
-def test_the_search_finds_records_when_the_rule_is_off():
-    assert closest_record(tapped(awkward(0.12), model={"min_support": 0})) < 1e-9
-
-
-def test_a_coordinator_cannot_loosen_a_sites_rule():
-    run = tapped(awkward(0.12), Policy(min_support=5), model={"min_support": 0})
-    sent = [part for _, _, reply in run.link.heard for part in parts(reply) if isinstance(part, Prototypes)]
-    assert np.concatenate([prototypes.support for prototypes in sent]).min() == 5
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_second_moments_never_differ_by_one_or_two_objects(seed):
-    run, ranks = tapped(awkward(0.12, seed)), []
-    for _, _, reply in run.link.heard:
-        if isinstance(reply, Moments):
-            totals = reply.second * reply.weights[:, None, None]
-            ranks += [np.linalg.matrix_rank(one - other, tol=1e-8) for one, other in combinations(totals, 2)]
-    assert set(ranks) - {0}
-    assert not {1, 2} & set(ranks)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_start_less_the_first_round_does_not_give_a_withheld_object(seed):
-    run = tapped(awkward(0, seed), clusters=4)
-    offer, moments, first = ([reply for site, _, reply in run.link.heard if site == 6][k] for k in (1, 2, 3))
-    kept = first.sums[0].prototypes
-    difference = offer.peaks.mass @ offer.peaks.centres - moments.weights[0] * kept.mass @ kept.centres
-    assert np.linalg.norm(records(run, 6)[0] - difference, axis=1).min() > 0.3
+def test_a_coordinator_cannot_loosen_a_sites_rules():
+    run = tapped(awkward(0.12), Policy(min_support=5, noise=2), model={"min_support": 0, "noise": 0})
+    asks = [request for _, request, reply in run.link.heard if isinstance(reply, Answer)]
+    assert min(question.noise for ask in asks for question in ask.questions) == 2
+    assert run.outcome.census.objects.tolist() == [60, 0, 0, 0, 7, 25, 30]
+    assert run.outcome.sizes[run.outcome.sizes > 0].min() >= 5
 
 
 def test_rare_categories_are_not_named():
@@ -97,12 +46,6 @@ def test_rare_categories_are_not_named():
     texts = {part for _, _, reply in run.link.heard for part in parts(reply) if isinstance(part, str)}
     assert "Oslo" in texts
     assert not any("Utsira" in text for text in texts)
-
-
-def test_the_door_holds_back_a_thin_centre():
-    thin = Prototypes(np.array([0]), np.array([1.0]), np.zeros((1, 2)), np.array([2.0]))
-    with pytest.raises(RunError, match="held back"):
-        release(RowsReply((Summed(thin, 0, 0),)), Policy(), None, "run", 1)
 
 
 @pytest.mark.parametrize("labelled", [0, 0.1])

@@ -12,6 +12,8 @@ from s2cfcm_common.kernels import compiler, passes
 from s2cfcm_common.kernels.coding import code
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
+from s2cfcm_common.kernels.ranking import power_sums
+from s2cfcm_common.kernels.scaling import plain_cells
 from s2cfcm_common.kernels.tiles import Tiles
 
 SHAPES = [(1, 1, 1), (127, 3, 2), (129, 4, 3), (1000, 17, 10), (9001, 6, 7), (300, 9, 4), (300, 70, 5)]
@@ -191,3 +193,16 @@ def test_nested_parts_keep_nothing_alive(monkeypatch):
         return freed
 
     assert compiler.in_parallel(outer, range(2)) == [True, True]
+
+
+@pytest.mark.parametrize("objects", [0, 1, 127, 129, 9001])
+@each_precision
+def test_power_sums(objects, dtype, error):
+    rng = np.random.default_rng(objects)
+    cells, weights = (5 + 2 * rng.standard_cauchy(objects)).astype(dtype), rng.uniform(0.7, 1.3, objects)
+    cells[1::3] = cells[1::3].round()
+    cells[2::5] = np.nan
+    seen = ~np.isnan(cells)
+    z = ((cells[seen].astype(float) - 4.5) / 2.5).clip(-3, 3)
+    expected = weights[seen] @ np.column_stack([z**0, z, z**2, z**3, cells[seen] % 1 == 0])
+    assert_close(power_sums(plain_cells(cells), plain_cells(weights), 4.5, 2.5, 3.0), expected, error)

@@ -6,9 +6,8 @@ import pytest
 from s2cfcm_common.kernels import partitions, passes
 from s2cfcm_common.kernels.ranking import order_along
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.preparing.describing import describe_features
-from s2cfcm_site.preparing.sampling import ordered
-from s2cfcm_site.rounds.labels import Labels
 from s2cfcm_site.tables import table_from_data
 
 OBJECTS = 300_001
@@ -27,7 +26,7 @@ COLUMNS = {
 def test_a_long_column_is_described_by_its_winsorised_moments_in_any_order(kind):
     column = COLUMNS[kind](np.random.default_rng(0))
     cells = np.sort(column[~np.isnan(column)])
-    tamed = max(1, len(cells) // 200)
+    tamed = max(2, len(cells) // 200)
     cells = cells.clip(cells[tamed], cells[-1 - tamed])
     (found,), (resorted,) = (describe_features(table_from_data(own[:, None]), 3) for own in (column, np.sort(column)))
     assert found == resorted
@@ -43,17 +42,15 @@ def test_the_order_along_a_direction_is_an_argsort():
     assert np.diff((rows @ direction)[order]).min() > -1e-9
 
 
-def test_groups_and_tested_labels_do_not_depend_on_the_order_of_rows():
+def test_a_long_table_has_the_same_digest_and_order_however_its_rows_are_ordered():
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(OBJECTS, 4))
-    given = rng.choice([-1, 0, 1, 2], OBJECTS, p=[0.9, 0.06, 0.0399, 0.0001]).astype(np.int32)
-    found = []
+    rows, labels, found = rng.normal(size=(OBJECTS, 4)), rng.integers(-1, 3, OBJECTS), []
     for places in (np.arange(OBJECTS), rng.permutation(OBJECTS)):
-        tiles = Tiles.of(rows[places])
-        labels = Labels.of(tiles, given[places], ordered(tiles), 3)
-        found.append((places[labels.tested].tolist(), places[labels.grouped].tolist()))
-        assert set(labels.offers.clusters) == {0, 1, 2}
+        digest, order = digest_and_order(table_from_data(rows[places], labels[places]))
+        found.append((digest, places[order].tobytes()))
     assert found[0] == found[1]
+    rows[-1, -1] += 1
+    assert digest_and_order(table_from_data(rows, labels))[0] != found[0][0]
 
 
 def test_nearest_and_sizes_are_those_of_argmax():

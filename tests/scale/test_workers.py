@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import time
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,14 +12,16 @@ import pytest
 from federations import blobs
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import RunError
-from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.protocol.messages import Conclude, RowsRound
+from s2cfcm_common.mixture import em, priors
+from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_site.rounds import workers
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.answers import workers
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data
@@ -52,12 +54,15 @@ def kill_a_worker(client):
 def test_sums_are_identical_and_tiles_are_sent_once(client, precision):
     rng = np.random.default_rng(0)
     tiles = Tiles.of(rng.normal(size=(200_003, 17)).astype(precision)).labelled(rng.integers(-1, 3, 200_003))
-    weighings = [tiles, tiles.weighted(rng.random(tiles.objects))]
-    cluster, keys = workers.Workers(client.scheduler.address, weighings), []
-    for place, clusters in [(0, 3), (1, 40), (1, 5)]:
-        model = passes.Softmax(rng.normal(size=(clusters, 17)), rng.normal(size=clusters), np.arange(clusters) % 3, 2.0)
-        there, here = (passes.sums(weighings[place], model, own) for own in (partial(cluster.totals, place), None))
-        assert all(np.array_equal(value, vars(there)[name]) for name, value in vars(here).items())
+    missing = rng.random(tiles.values.shape) < 0.001
+    tiles.values[missing] = 0
+    tiles = replace(tiles.weighted(rng.random(tiles.objects)), missing=missing)
+    cluster, keys = workers.Workers(client.scheduler.address, tiles), []
+    for clusters in (3, 40, 5):
+        mixture = priors.spherical(rng.normal(size=(clusters, 17)), np.ones(17), 1.0)
+        there, here = (em.e_step(tiles, mixture, 2.0, elsewhere=own) for own in (cluster, None))
+        assert there.cost == here.cost
+        assert all(np.array_equal(value, vars(there.moments)[name]) for name, value in vars(here.moments).items())
         keys.append(set(held(client)))
     assert len({at for key, at in held(client).items() if key in keys[2]}) == 2
     cluster.close()
@@ -70,7 +75,7 @@ def test_an_absent_scheduler_is_reported_without_its_address(monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(RunError, match="cannot reach its Dask scheduler") as caught:
-            workers.Workers(f"tcp://127.0.0.1:{unheard.getsockname()[1]}", [Tiles.zeros(1, 1, "float32")])
+            workers.Workers(f"tcp://127.0.0.1:{unheard.getsockname()[1]}", Tiles.zeros(1, 1, "float32"))
     assert "127.0.0.1" not in str(caught.value)
 
 
@@ -80,14 +85,16 @@ def test_a_run_is_unchanged_by_dask_and_by_a_worker_that_dies(client):
 
     class Killing(DirectLink):
         def exchange(self, number, requests, briefings):
-            if isinstance(requests[0], RowsRound) and not kills and held(client):
+            if not kills and held(client):
                 kills.append(number)
                 kill_a_worker(client)
             return super().exchange(number, requests, briefings)
 
     def run(link, scheduler):
         premises = InMemory(table_from_data(federation.tables[0], federation.labels[0]))
-        site = Site(premises, Policy(), b"secret", scheduler)
+        site = Site(
+            premises, Policy(), b"secret", SimulatedSigner("site", b"secret"), Ledger(b"own"), scheduler, b"salt"
+        )
         drive(Plan(method, ("site",)), link({"site": site}), None)
         site.answer(999, Conclude("{}"))
         return premises.result, site
@@ -95,7 +102,7 @@ def test_a_run_is_unchanged_by_dask_and_by_a_worker_that_dies(client):
     (here, _), (there, site) = run(DirectLink, None), run(Killing, client.scheduler.address)
     assert not site.busy
     assert len(kills) == 1
-    assert np.array_equal(here.model.coefficients, there.model.coefficients)
+    assert np.array_equal(here.model.centres, there.model.centres)
     assert np.array_equal(here.memberships, there.memberships)
     for _ in range(100):  # the end of the run takes the table off the cluster
         if not held(client):
