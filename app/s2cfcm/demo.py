@@ -56,6 +56,7 @@ def show_demo(out: Path | None, overwrite: bool) -> int:
             [name, *_accuracies(experiment, share, folder / "sites" / name), ", ".join(standing.flags)]
             for (name, share), standing in zip(shares.items(), run.standings, strict=True)
         ]
+    display.show_warnings(run)
     status = display.show_ending(run)
     display.show_beta(run)
     display.show_table("Accuracy on unlabelled digits", ["site", "alone", "together", ""], rows)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from s2cfcm.report import answers
+from s2cfcm.report import answers, notes, privacy
 from s2cfcm.report.phrases import MISSING, byte_size, counted, percent, shortened
 from s2cfcm.report.records import Run, Standing, read_run
 from s2cfcm.report.run_plots import largest
@@ -23,6 +23,7 @@ UNCONVERGED = 3
 _MOST_SITES = 10
 _MOST_CLUSTERS = 20
 _MOST_NOTES = 12
+_MOST_WARNINGS = 5
 _ROUNDS_A_LOG_LINE = 10
 _WIDEST_NUMBER = 12
 
@@ -88,19 +89,42 @@ def progress() -> Iterator[Watch]:
 def conclude(summary: Summary, out: Path | None) -> int:
     """Print what a run found, and return its exit status."""
     run = read_run(summary)
+    if not (run.scores and run.scores.ari is not None):  # a split's scores come before this, and open with them
+        show_warnings(run)
     status = show_ending(run)
     _show_clusters(run.shared_profiles)
     if len(run.sites) > 1:
         _show_sites(run)
+    if caveat := privacy.noisy_figures(run):
+        print(f"{caveat}\n")
     if 2 < len(run.sites) <= _MOST_SITES:
         show_beta(run)
-    for note in run.notes[:_MOST_NOTES]:
-        print(f"Note: {printable(note)}")
-    if len(run.notes) > _MOST_NOTES:
-        print(f"The report has {counted(len(run.notes) - _MOST_NOTES, 'more note')}.")
+    warnings = set(notes.warnings(run))
+    others = [note for note in run.notes if note not in warnings]
+    show_notes(notes.condensed(others, run.sites), _MOST_NOTES)
+    show_privacy(run)
     if out:
         point_to(out)
     return status
+
+
+def show_warnings(run: Run) -> None:
+    """Print the notes that change how everything after them should be read."""
+    if warnings := notes.warnings(run):
+        show_notes(warnings, _MOST_WARNINGS)
+        print()
+
+
+def show_notes(lines: Sequence[str], most: int) -> None:
+    for note in lines[:most]:
+        print(f"Note: {printable(note)}")
+    if len(lines) > most:
+        print(f"The report has {counted(len(lines) - most, 'more note')}.")
+
+
+def show_privacy(run: Run) -> None:
+    if answer := privacy.of_run(run):
+        print(f"Privacy: {answer.detail}")
 
 
 def show_ending(run: Run) -> int:
@@ -118,6 +142,9 @@ def point_to(out: Path) -> None:
 
 
 def _show_clusters(profiles: Profiles) -> None:
+    if profiles.classes == [None]:
+        print(f"One cluster holds all {counted(profiles.sizes[0], 'object')}.\n")
+        return
     shown = largest(profiles.sizes, _MOST_CLUSTERS)
     columns = {"cluster": [str(cluster) for cluster in shown]}
     if any(name is not None for name in profiles.classes):
@@ -138,7 +165,8 @@ def _show_sites(run: Run) -> None:
     if any(own.tested for own in shown):
         title += ", with accuracy on held-out labels"
         columns["held out"] = [f"{own.tested:,}" for own in shown]
-        columns["alone"] = [percent(own.accuracy_alone, 0) for own in shown]
+        if any(own.accuracy_alone is not None for own in shown):
+            columns["alone"] = [percent(own.accuracy_alone, 0) for own in shown]
         columns["together"] = [percent(own.accuracy_together, 0) for own in shown]
     if not few:
         columns["mean β"] = [f"{own.influence:.4f}" for own in shown]

@@ -22,6 +22,7 @@ SUMMARIES = {
     "100 sites": lambda: run_summary(sites=100, clusters=10),
     "200 features": lambda: run_summary(features=200, clusters=12),
     "awkward": lambda: run_summary(sites=8, features=8, clusters=8, awkward=True),
+    "evidence": lambda: run_summary(evidence=[{"clusters": k, "bic": 1e5 * (k - 3) ** 2} for k in range(1, 41)]),
     "comparison": lambda: study_summary(),
     "sweep": lambda: study_summary({"split.labelled": [0.01, 0.05, 0.2]}),
     "awkward sweep": lambda: study_summary({AWKWARD[0]: AWKWARD[:7], "seed": [1, 2]}, AWKWARD[:7]),

@@ -6,10 +6,11 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from s2cfcm.report.records import read_overview
-from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.features import Feature
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.scorers import LinearScorer
 from s2cfcm_site.surveying import DOUBTS, SAMPLE, survey
 from s2cfcm_site.tables import Coded, Table
 
@@ -25,7 +26,8 @@ def site(objects, features, classes, names=(), labelled=0.1, dtype=np.float64):
     within = rows - centres[truth]
     precision = np.linalg.inv(within.T @ within / objects + 1e-9 * np.eye(features))
     scale = tuple(Feature(f"x{k}", mean=10.0, variance=4.0) for k in range(features))
-    model = SiteModel(scale, Clusters(names, np.array(classes)), centres, centres, np.zeros(clusters), precision)
+    scorer = LinearScorer(scale, centres, centres, np.zeros(clusters), precision)
+    model = SiteModel(scale, Clusters(names, np.array(classes)), centres, scorer)
     codes = np.where(rng.random(objects) < labelled, 0, -1).astype(np.int32)
     ids = pl.Series([f"id{k}" for k in range(objects)])
     table = Table("table", objects, {}, ids, Coded(names, codes) if names else None)

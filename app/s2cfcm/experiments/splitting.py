@@ -77,12 +77,20 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federa
         for place, fault in enumerate(split.faults):
             if site in site_places(fault.sites, len(names)):
                 columns, labels = damaged(columns, labels, fault, table, stream(_FAULTS, place, site))
-        ids = pl.Series("id", rows + 1).cast(pl.String) if table.ids is None else table.ids.gather(rows)
+        ids = _ids(table, rows)
         own = compact(truth.levels, labels)
         tables[name] = Table(f"{table.source} at {name}", len(rows), columns, ids, own if own.levels else None)
     hidden = [Coded(truth.levels, withheld[rows]) for rows in objects] if truth.levels else None
     faulty = frozenset(site for fault in split.faults for site in site_places(fault.sites, len(names)))
     return Federation(layout, tables, hidden, faulty)
+
+
+def _ids(table: Table, rows: Integers) -> pl.Series:
+    """The table's ids, or else its row numbers, which say so where they could be mistaken for its identifiers."""
+    if table.ids is not None:
+        return table.ids.gather(rows)
+    numbers = pl.Series("id", rows + 1).cast(pl.String)
+    return ("row " + numbers).alias("id") if table.has_unused_ids else numbers
 
 
 def _dealt(

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from s2cfcm import display
 from s2cfcm.experiments.studies import Tally
 from s2cfcm.experiments.tables import main_sheets, site_sheet
+from s2cfcm.report.records import read_run
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.storage import is_unfinished
@@ -51,8 +52,7 @@ def conclude_study(summary: Summary, out: Path) -> int:
         display.show_table(sheet.title, header, sheet.rows[:_MOST_ROWS])
         if len(sheet.rows) > _MOST_ROWS:
             print(f"results.md has {len(sheet.rows) - _MOST_ROWS:,} more rows.")
-    for note in summary["notes"][:_MOST_NOTES]:
-        print(f"Note: {note}")
+    display.show_notes(summary["notes"], _MOST_NOTES)
     if summary["unconverged"]:
         print(f"{summary['unconverged']:,} of {summary['trials']:,} trials stopped at max_rounds without converging.")
     if summary["failed"]:
@@ -64,7 +64,8 @@ def conclude_study(summary: Summary, out: Path) -> int:
 
 
 def show_scores(summary: Summary) -> None:
-    """Print how one trial did against the hidden labels."""
+    """Print how one trial did against the hidden labels, after any warnings about its result."""
+    display.show_warnings(read_run(summary))
     sheet = site_sheet(summary)
     *sites, overall = sheet.rows
     display.show_table(sheet.title, sheet.header, [*sites[:_MOST_ROWS], overall])

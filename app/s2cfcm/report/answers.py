@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from s2cfcm.report import notes
 from s2cfcm.report.page import Answer
 from s2cfcm.report.phrases import counted, in_words, number, percent, shortened
 from s2cfcm.report.records import HiddenScores, Run, Standing
@@ -15,6 +16,8 @@ TRAITS = "what sets it apart (its centre vs all objects)"
 
 _HARDLY_HEARD = 0.5  # of the expected β
 _NEARLY_ALL = 0.9
+_MOST_REASONS = 3
+_LONGEST_NOTE = 600
 _NOTABLE = 0.25  # standard deviations from the mean of all
 
 
@@ -56,7 +59,7 @@ def _one_a_column(profiles: Profiles, features: Sequence[int], most: int) -> lis
     return list(first.values())[:most]
 
 
-def clusters(profiles: Profiles) -> Answer:
+def clusters(run: Run, profiles: Profiles) -> Answer:
     sizes = profiles.sizes
     total = max(sum(sizes), 1)
     classes = list(dict.fromkeys(name for name in profiles.classes if name is not None))
@@ -75,7 +78,10 @@ def clusters(profiles: Profiles) -> Answer:
         if profiles.features:
             telling = [profiles.column(k) for k in _one_a_column(profiles, profiles.ranking().tolist(), 3)]
             sentences.append(f"They differ most in {in_words(telling)}.")
-    return Answer("What are the clusters?", verdict, " ".join(sentences) or f"It holds all {total:,} objects.")
+    else:
+        sentences.append(f"It holds all {counted(total, 'object')}.")
+    doubts = [shortened(note, _LONGEST_NOTE) for note in notes.on_the_count(run)[:1]]
+    return Answer("What are the clusters?", verdict, " ".join(doubts + sentences), "warning" if doubts else "plain")
 
 
 def gains(run: Run) -> Answer:
@@ -141,6 +147,8 @@ def _tone(sign: int) -> Literal["good", "warning", "plain"]:
 
 def _why_no_gain(run: Run) -> str:
     cause = "this run held none out" if any(run.labelled) else "no site has labels"
+    if run.privacy and run.privacy.guaranteed:
+        cause = "under a privacy budget no site tells how it does alone"
     return f"Gain is accuracy on a site's held-out labels, together against alone, and {cause}."
 
 
@@ -158,7 +166,10 @@ def suspects(run: Run) -> Answer:
             else "Check its columns, units and labels. Its objects may also just be of another kind."
         )
         verdict = f"Yes: {in_words(found, 3)}" if len(found) <= 3 else f"Yes, {len(found):,} sites"
-        others = f" The others are {in_words(found[1:])}." * (len(found) > 3)
+        others = f" They are {in_words(found, 6)}." * (len(found) > 3)
+        if reasons := list(notes.reasons(run).items())[:_MOST_REASONS]:
+            given = " ".join(f"{shortened(site)}: {shortened(reason, _LONGEST_NOTE)}" for site, reason in reasons)
+            return Answer(question, verdict, given + others, "warning")
         why = (
             f"From its peers, {name} gets {share}."
             if least.hearing < _HARDLY_HEARD

@@ -52,6 +52,12 @@ def plot_profiles(results: Results, features: int = 16) -> Plot:
     return _drawn(run_plots.profiles(profiles, features), why)
 
 
+def plot_evidence(results: Results) -> Plot:
+    """The BIC of each number of clusters that was tried, above the lowest."""
+    why = "This run compared no numbers of clusters. Only the joint method in rows does, when labels do not set them."
+    return _drawn(run_plots.evidence(read_run(results)), why)
+
+
 def plot_sizes(results: Results) -> Plot:
     """How many objects each site has in each cluster."""
     return run_plots.sizes(read_run(results))

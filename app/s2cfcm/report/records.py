@@ -1,9 +1,9 @@
-"""The parts of `summary.json` and `overview.json` that reports use, checked as they are read."""
+"""The parts of `summary.json`, `overview.json` and `privacy.json` that reports use, checked as they are read."""
 
 import json
 import math
 from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -15,7 +15,8 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_site import overview
 from s2cfcm_site.overview import Overview, Profiles
 
-FORMAT = 1  # the newest of either file that can be drawn
+FORMAT = 1  # the newest of any of these files that can be drawn
+PRIVACY_FILE = "privacy.json"
 
 Results: TypeAlias = str | Path | Mapping[str, Any]
 """A folder of results, or a summary such as `run` returns."""
@@ -24,6 +25,7 @@ _BEYOND_CHANCE = 1.645  # standard errors: a 90% interval
 
 _Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
+_Amount: TypeAlias = Annotated[float, Field(ge=0)]
 _Record = TypeVar("_Record")
 
 
@@ -48,6 +50,7 @@ class Standing:
     gain: float | None = None
     contribution: float | None = None
     kept_own_model: bool = False
+    noise: _Amount = 0.0  # the deviation in each count of right labels; the summary states it for the whole run
 
     @property
     def hearing(self) -> float:
@@ -65,13 +68,14 @@ class Standing:
 
     @property
     def sign(self) -> int:
-        """+1 or −1 if Agresti and Caffo's interval of the gain leaves out zero."""
+        """+1 or −1 if Agresti and Caffo's interval of the gain, widened for the noise, leaves out zero."""
         if self.accuracy_alone is None or self.accuracy_together is None:
             return 0
         count = self.tested + 2
         alone = (self.accuracy_alone * self.tested + 1) / count
         together = (self.accuracy_together * self.tested + 1) / count
-        reach = _BEYOND_CHANCE * math.sqrt((alone * (1 - alone) + together * (1 - together)) / count)
+        sampling = (alone * (1 - alone) + together * (1 - together)) / count
+        reach = _BEYOND_CHANCE * math.sqrt(sampling + 2 * (self.noise / count) ** 2)
         return (together - alone > reach) - (alone - together > reach)
 
 
@@ -89,6 +93,37 @@ class HiddenScores:
     ari: float | None = None
     nmi: float | None = None
     by_site: dict[str, dict[str, float | None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    clusters: _Count
+    bic: float
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """Of one run, as its coordinator counts it. A loss with no bound is None."""
+
+    noise: _Amount
+    guaranteed: bool
+    epsilon: _Amount | None
+    delta: _Share
+
+
+@dataclass(frozen=True)
+class SitePrivacy:
+    """Of a deployed site, by its own ledger."""
+
+    noise: _Amount
+    guaranteed: bool
+    delta: _Share
+    epsilon_run: _Amount | None
+    epsilon_all_runs: _Amount | None
+    epsilon_budget: _Amount | None
+    runs: _Count
+    runs_without_budget: _Count = 0
+    unaccounted_tables: _Count = 0
 
 
 @dataclass(frozen=True)
@@ -114,6 +149,9 @@ class Run:
     scores: HiddenScores | None = None
     site: str | None = None
     run: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    evidence: list[Evidence] = field(default_factory=list)
+    privacy: Privacy | None = None
 
     def __post_init__(self) -> None:
         by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
@@ -128,6 +166,12 @@ class Run:
     def totals(self) -> list[int]:
         """The clusters' sizes. In columns the sites hold the same objects, so the fullest site counts them."""
         return max(self.sizes, key=sum) if self.layout == "columns" else list(np.sum(self.sizes, axis=0).tolist())
+
+    @property
+    def has_own_budget(self) -> bool:
+        """Whether the run set `epsilon`, rather than some of its sites."""
+        model = self.settings.get("model")
+        return isinstance(model, dict) and bool(model.get("epsilon"))
 
     @cached_property
     def shared_profiles(self) -> Profiles:
@@ -144,7 +188,9 @@ class Run:
         for own in self.standings:
             alone += own.tested * (own.accuracy_alone or 0)
             together += own.tested * (own.accuracy_kept or 0)
-        return Standing(1, 1, False, tested, alone / tested, together / tested, (together - alone) / tested)
+        noise = math.hypot(*(own.noise for own in self.standings if own.tested))
+        gain = (together - alone) / tested
+        return Standing(1, 1, False, tested, alone / tested, together / tested, gain, noise=noise)
 
     def least_heard(self) -> list[int]:
         """The sites, with the suspect ones first."""
@@ -241,7 +287,12 @@ def read_summary(results: Results) -> Run | Study:
         path = Path(results) / "summary.json"
         found = _load(path, "Name a finished run's --out folder, or at a site node a run's folder in it.")
         source = str(path)
-    return _checked(Study, found, source) if found.get("kind") == "study" else _checked(Run, found, source)
+    if found.get("kind") == "study":
+        return _checked(Study, found, source)
+    run = _checked(Run, found, source)
+    if not run.privacy:
+        return run
+    return replace(run, standings=[replace(own, noise=run.privacy.noise) for own in run.standings])
 
 
 def read_run(results: Results) -> Run:
@@ -253,6 +304,14 @@ def read_run(results: Results) -> Run:
 def read_overview(folder: Path) -> Overview:
     path = folder / overview.FILE
     return _checked(Overview, _load(path, "Name a site's own folder, such as results/sites/NAME."), str(path))
+
+
+def read_site_privacy(folder: Path) -> SitePrivacy | None:
+    """Only a deployed site in the rows layout has this file."""
+    path = folder / PRIVACY_FILE
+    if not path.exists():
+        return None
+    return _checked(SitePrivacy, _load(path, "Make it readable."), str(path))
 
 
 def _load(path: Path, remedy: str) -> Mapping[str, Any]:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import quote
 
-from s2cfcm.report import answers, run_plots, site_plots
+from s2cfcm.report import answers, privacy, run_plots, site_plots
 from s2cfcm.report.canvas import Plot
 from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
 from s2cfcm.report.page import Section, figure, long_table, notes_section, page, section
 from s2cfcm.report.phrases import byte_size, counted, number, percent, points, shortened, spaced
-from s2cfcm.report.records import Run
+from s2cfcm.report.records import Run, SitePrivacy
 from s2cfcm_site.overview import Overview, Profiles
 
 _LAYOUTS = {"rows": "the same features of different objects", "columns": "different features of the same objects"}
@@ -35,22 +35,28 @@ class RunPages:
     def federation(self, linked: frozenset[str] = frozenset()) -> str:
         """From the summary alone. `linked` names the sites whose own reports lie beside it."""
         run = self._run
-        opening = [answers.convergence(run), answers.clusters(run.shared_profiles)]
+        opening = [answers.convergence(run), answers.clusters(run, run.shared_profiles)]
         if not self._alone:
             opening += [answers.gains(run), answers.suspects(run)]
         if run.scores:
             opening.append(answers.hidden_scores(run.scores))
+        opening += filter(None, [privacy.of_run(run)])
         sections = [self._sites(linked), self._beta, self._clusters(run.shared_profiles), *self._shared]
         title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
         return page(title, self._about(), opening, sections, self._footer("holds only what left the sites"))
 
-    def site(self, name: str | None, overview: Overview, brief: bool = False) -> str:
-        """A site's own report. A `brief` one leaves the federation's sections to the page two folders up."""
+    def site(self, name: str | None, overview: Overview, ledger: SitePrivacy | None = None, brief: bool = False) -> str:
+        """A site's own report. A `brief` one leaves the federation's sections to the page two folders up.
+
+        A deployed site states its privacy from its own `ledger`, so it need not trust the coordinator's word.
+        """
         run = self._run
-        opening = [answers.convergence(run), answers.clusters(overview.profiles)]
+        opening = [answers.convergence(run), answers.clusters(run, overview.profiles)]
         if name in run.sites and not self._alone:
             opening += [answers.own_gain(run, run.standings[run.sites.index(name)]), answers.suspects(run)]
-        opening += filter(None, [answers.certainty(overview)])
+        opening += filter(
+            None, [answers.certainty(overview), privacy.of_site(ledger) if ledger else privacy.of_run(run)]
+        )
         clusters = self._clusters(overview.profiles, own=True, by_site=not brief)
         sections: list[Section | None] = [clusters, _objects(overview)]
         if brief:
@@ -114,6 +120,8 @@ class RunPages:
             for name, standing, _ in shown
         ]
         lead = [meaning for title, meaning in _MEANINGS.items() if title in cells]
+        if caveat := privacy.noisy_figures(run):
+            lead.append(caveat)
         if any(standing.kept_own_model for _, standing, _ in shown):
             lead.append("A site that kept its own model avoids the loss that the table shows for it.")
         if len(run.sites) > run_plots.FEW_SITES:
@@ -140,10 +148,28 @@ class RunPages:
 
     @cached_property
     def _sizes(self) -> Markup | None:
-        return None if self._alone else join(tag("h3", "Sizes by site"), run_plots.sizes(self._run).figure())
+        if self._alone or len(self._run.cluster_classes) == 1:
+            return None
+        return join(tag("h3", "Sizes by site"), run_plots.sizes(self._run).figure())
+
+    @cached_property
+    def _evidence(self) -> Markup | None:
+        if not (plot := run_plots.evidence(self._run)):
+            return None
+        entries = self._run.evidence[:_MOST_ROWS]
+        best = min(entry.bic for entry in entries)
+        rows = [[number(entry.clusters), number(entry.bic), number(entry.bic - best, 2)] for entry in entries]
+        listing = folded("The evidence as a table", table(["Clusters", "BIC", "Above the lowest"], rows))
+        return join(tag("h3", "How many clusters?"), plot.figure(), listing)
 
     def _clusters(self, profiles: Profiles, own: bool = False, by_site: bool = True) -> Section:
+        if len(profiles.sizes) == 1:
+            centre = [tag("h3", "Its centre"), _all_centres(profiles)] if profiles.features else None
+            lead = "All the objects are in one cluster, so nothing sets any apart."
+            return section("Clusters", lead, self._evidence if by_site else None, centre)
         lead = "Each object counts in the cluster where its membership is highest."
+        if self._run.privacy and self._run.model.get("prototypes", 1) != 1:
+            lead += " Memberships blend the clusters with a discriminant, so the centres alone do not decide them."
         if own and not self._alone:
             lead += " The sizes and centres are this site's own."
         elif not profiles.features:
@@ -155,7 +181,7 @@ class RunPages:
             [tag("h3", "Profiles"), figure(run_plots.profiles(profiles)), _all_centres(profiles)]
             if profiles.features
             else None,
-            self._sizes if by_site else None,
+            [self._sizes, self._evidence] if by_site else None,
         )
 
     @cached_property
@@ -187,6 +213,11 @@ class RunPages:
             "rows": " Sites sent names, counts and statistics of groups of objects, such as the clusters' centres.",
             "columns": " Sites sent their objects' hashed ids, labels and rounded memberships, but no feature values.",
         }
+        if self._run.privacy:
+            content["rows"] = (
+                " Sites sent names, counts and rough scales, masked sums of which only the totals could be read, "
+                "and a few statistics of their own."
+            )
         lead = f"{byte_size(up)} left the sites, and {byte_size(down)} was sent to them."
         return section("What was sent", lead + content.get(self._run.layout, ""), figure(run_plots.traffic(self._run)))
 
@@ -236,7 +267,8 @@ def _all_centres(profiles: Profiles) -> Markup:
         if count < len(profiles.features) + profiles.left_out
         else "every feature"
     )
-    return folded(f"The centres as a table, with {which}", table(["Feature", *(f"#{c}" for c in shown)], rows))
+    centres = "centres" if len(profiles.sizes) > 1 else "centre"
+    return folded(f"The {centres} as a table, with {which}", table(["Feature", *(f"#{c}" for c in shown)], rows))
 
 
 def _objects(overview: Overview) -> Section:

@@ -209,6 +209,26 @@ def profiles(found: Profiles, most_features: int = 16) -> Plot | None:
     )
 
 
+def evidence(run: Run) -> Plot | None:
+    if len(run.evidence) < 2:
+        return None
+    entries = sorted(run.evidence, key=lambda entry: entry.clusters)
+    counts = [entry.clusters for entry in entries]
+    best = min(entry.bic for entry in entries)
+    excess = [entry.bic - best for entry in entries]
+    canvas = Canvas(640)
+    box = Box(0, 0, canvas.width, 240)
+    across = Scale.around(counts, 10, whole=True, pad=0.04)
+    x, y = panel(canvas, box, across, Scale.around(excess, 4), "BIC above the lowest", "clusters")
+    canvas.line(x.each(counts), y.each(excess), style(0).colour, 2)
+    canvas.marks(x.each(counts), y.each(excess), style(0), 3)
+    caption = "The evidence for each number of clusters. Lower is better, and a difference of 10 is strong."
+    if (used := len(run.cluster_classes)) in counts:
+        canvas.marks([x.at(used)], [y.at(excess[counts.index(used)])], style(1), 6)
+        caption += f" The large mark is this result, with {used:,}."
+    return canvas.plot(box.bottom, caption)
+
+
 def sizes(run: Run) -> Plot:
     names = cluster_names(run.cluster_classes)
     clusters = largest(run.totals, _MOST_RUNGS if len(run.sites) == 1 else 40)

@@ -63,13 +63,12 @@ def projection(overview: Overview) -> Plot:
         canvas.text(left, height, name, "middle", 13, INK, bold=True, room=room / 1.05)
 
     shown = f"A sample of {len(groups):,} of the {overview.objects:,}" if len(groups) < overview.objects else "The"
+    several = len(overview.profiles.sizes) > 1
+    direction = "that best separates the clusters" if several else "that shows the most spread"
     caption = (
-        f"{shown} objects, seen from the direction that best separates the clusters. "
-        + (
-            "Height only spreads them out."
-            if overview.flat
-            else "Clusters that overlap here may be apart in other directions."
-        )
+        f"{shown} objects, seen from the direction {direction}."
+        + " Height only spreads them out." * overview.flat
+        + " Clusters that overlap here may be apart in other directions." * (several and not overview.flat)
         + " Outlined objects are labelled." * bool(outlined.any())
         + " Letters on black mark the least certain." * bool(doubts)
     )
