@@ -27,7 +27,9 @@ def show(update: wire.Update, as_json: bool) -> None:
     elif isinstance(result, wire.Peaks):
         first = {"height": [f"{peak.height:.5g}" for peak in result.peaks]}
         if result.peaks[0].id:
-            first["id"] = [peak.id for peak in result.peaks]
+            ids = [peak.id for peak in result.peaks]
+            # A table with no ids is answered with row numbers, and the reply does not say which these are.
+            first["id or row" if all(map(str.isdigit, ids)) else "id"] = ids
         title = f"Peaks: {len(result.peaks)}" + ("" if result.exact else ", found on a sample")
         _show_centres(title, first, result.coordinates, [peak.centre for peak in result.peaks])
     elif isinstance(result, wire.Clustering):
@@ -89,6 +91,10 @@ def write_decisions(path: Path, replies: Sequence[wire.Classified], ids: pl.Seri
     }
     with whole_file(path) as draft, draft.open("wb") as file:
         pl.DataFrame(columns).write_csv(file)
+    if not len(ids):
+        say(
+            "Note: The table has no ids, so the column `id` holds each row's number, from 1. To use ids, set schema.id."
+        )
     for note in next((reply.notes for reply in replies if reply.notes), ()):
         say(f"Note{', on one part of the objects' if len(replies) > 1 else ''}: {printable(note)}")
     print(f"Wrote the classes of {len(margins):,} objects to {path}; {(predicted.codes < 0).sum():,} are undecided.")
