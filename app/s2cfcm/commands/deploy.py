@@ -84,13 +84,17 @@ def check(
 def preview(
     file: SiteFile,
     out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE", help="Write every message here, as JSON lines.")
+        Path | None,
+        typer.Option(
+            "--out", metavar="FILE", help="Write every message here, decoded and with its request, as JSON lines."
+        ),
     ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Show what would leave a site, without connecting to anything.
 
-    --set changes the method that the coordinator is assumed to ask for.
+    It follows the site's policy, and spends none of its privacy budget. The coordinator is assumed to ask for no
+    protection of its own; --set changes the method that it asks for.
 
     Example: s2cfcm preview kits/sites/north/site.yaml --out messages.jsonl
     """
@@ -106,15 +110,20 @@ def preview(
         raise InputError(f"{out} exists. Name a new file.")
     settings = load_party(file, SiteSettings)
     layout = next(iter(settings.policy.layouts), "rows")
-    method = settle({"layout": layout, "model": {"min_support": 0}}, Method, "Options", overrides or ())
+    method = settle({"layout": layout, "model": {"min_support": 0, "noise": 0}}, Method, "Options", overrides or ())
     with display.working("Rehearsing a run."):
-        sent = previews.preview(settings, method)
+        found = previews.preview(settings, method)
     display.show_table(
         f"What would leave this site in the {method.layout} layout",
         ["message", "times", "bytes", "holds"],
-        previews.digest(sent),
+        previews.message_rows(found.turns),
     )
+    if statistics := previews.statistic_rows(found.turns):
+        header = ["query", "statistic", "times", "largest", "leaves as", "noise"]
+        display.show_table("The statistics in its answers", header, statistics)
+    for remark in found.remarks:
+        typer.echo(remark)
     if out:
         with whole_file(out) as draft, draft.open("w", encoding="utf-8") as lines:
-            lines.writelines(json.dumps(previews.as_data(reply), ensure_ascii=False) + "\n" for reply in sent)
+            lines.writelines(json.dumps(previews.as_data(turn), ensure_ascii=False) + "\n" for turn in found.turns)
     typer.echo(f"Every number is in {out}" if out else "Pass --out FILE to see every number.")
