@@ -17,6 +17,7 @@ from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, Ring, ask_digest, digest
 from s2cfcm_common.queries import Query, statistics
+from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import Statistic, Statistics
 from s2cfcm_coordinator.driver import Algorithm, Exchange
@@ -25,6 +26,9 @@ from s2cfcm_coordinator.plan import Step
 Returned = TypeVar("Returned")
 
 _MAX_DEVIATIONS = 12  # of noise: more is no chance
+_MAX_COUNT_DEVIATIONS = 7  # once in 10¹¹ counts
+_WEIGHT_VARIANCE = 0.04  # no object's weight at its site varies more
+_ROUNDING = 1e-3  # of a count in single precision
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,11 @@ class Aggregator:
         self.noise = max(own.noise for own in descriptions)
         self.budget = min((own.budget for own in descriptions if own.budget), default=0.0)
         self.loss = accounting.DESCRIPTION_SHARE * self.budget
-        self._objects = sum(own.objects for own in descriptions)
+        self._objects = np.array([own.objects for own in descriptions], np.float64)
+        self._size_variances = np.array([_size_variance(own) for own in descriptions])
+        self._min_support = np.array([own.min_support for own in descriptions])
+        self._max_objects = 2 * (self._objects + self._min_support) + _MAX_DEVIATIONS * np.sqrt(self._size_variances)
+        self._samples = np.ones(sites)
         self._sum_noise = math.sqrt(sum(1 if own.whole_noise else 1 / max(sites - 1, 1) for own in descriptions))
         self._neighbours = [masks.neighbours(place, sites) for place in range(sites)]
         versions = hashlib.sha256(b"".join(own.version for own in descriptions)).digest()
@@ -127,6 +135,7 @@ class Aggregator:
             for question in questions:
                 if isinstance(question.query, Encode):
                     self._encodings[site] = digests[id(question)]
+                    self._samples[site] = question.query.sample
             asked.append(ask_digest(self._rings[site], self._encodings[site], [digests[id(own)] for own in questions]))
         requests = [
             Ask(questions, () if self._joined else (ring,), b"".join(asked[other] for other in others))
@@ -134,7 +143,7 @@ class Aggregator:
         ]
         self._joined = True
         declared = [[rules[id(question)] for question in questions] for questions in by_inquiry]
-        decode = partial(self._results, [questions[0] for questions in by_inquiry], declared)
+        decode = partial(self._results, by_inquiry, declared)
         return Exchange(requests, decode, hashlib.sha256(b"".join(asked)).digest())
 
     def _questions(self, inquiry: Inquiry) -> list[Question]:
@@ -156,14 +165,15 @@ class Aggregator:
         ]
 
     def _results(
-        self, questions: list[Question], declared: list[list[Statistics]], answers: Sequence[Answer]
+        self, by_inquiry: list[list[Question]], declared: list[list[Statistics]], answers: Sequence[Answer]
     ) -> list[Result]:
         totals = np.add.reduce([answer.masked for answer in answers])
         if len(totals) and masks.checksum(totals[:-1]) != totals[-1]:
             raise _nonsense("The sites' masked sums do not add up")
         summed, own = _Reader(totals.view(np.int64)), [_Reader(answer.own) for answer in answers]
         results = []
-        for question, rules in zip(questions, declared, strict=True):
+        for questions, rules in zip(by_inquiry, declared, strict=True):
+            question = questions[0]
             values: dict[str, Any] = {}
             noise = {}
             for name, part in rules[0].items():
@@ -180,17 +190,46 @@ class Aggregator:
                 values[name] = np.stack(each) if len({value.shape for value in each}) == 1 else tuple(each)
             notes = tuple(answer.notes for answer in answers) if isinstance(question.query, Encode) else ()
             results.append(Result(type(question.query).__name__, values, noise, notes))
+            self._require_counts(questions, results[-1])
         return results
+
+    def _require_counts(self, questions: list[Question], result: Result) -> None:
+        """Memberships add up to 1, so their sums count the objects, of which each site has said how many it holds."""
+        query = questions[0].query
+        if isinstance(query, EStep) and query.objects != "labelled" and "mass" in result.values:
+            shares = np.array([question.included for question in questions], np.float64)
+            shares *= self._samples if query.objects == "sample" else 1
+            self._require_count(result["mass"], result.noise["mass"], slice(None), shares, "The sites' sums hold")
+        for site, sizes in enumerate(result.values.get("site_sizes", ())):
+            whose = f"The clusters of {self._descriptions[site].member.name!r} hold"
+            self._require_count(sizes, result.noise["site_sizes"], slice(site, site + 1), np.ones(1), whose)
+
+    def _require_count(self, counts: Floats, noise: float, sites: slice, shares: Floats, whose: str) -> None:
+        """`counts` are by cluster, and `shares` are the chances that each of these sites' objects is counted."""
+        expected = shares * self._objects[sites]
+        variance = expected @ (1 - shares + _WEIGHT_VARIANCE) + shares @ self._size_variances[sites]
+        variance += len(counts) * noise**2
+        # A site's size, or its own count of a cluster, is given as 0 if it is below min_support.
+        hidden = self._min_support[sites] @ np.where(self._objects[sites] > 0, 0, 2)
+        hidden += len(counts) * self._min_support[sites].max()
+        found, total = float(counts.sum()), float(expected.sum())
+        if abs(found - total) > _MAX_COUNT_DEVIATIONS * math.sqrt(variance) + hidden + _ROUNDING * total + 1:
+            raise _nonsense(f"{whose} {round(found):,} objects, not {round(total):,}")
 
     def _plausible(self, value: Floats, part: Statistic, noise: float, site: int | None) -> Floats:
         """No honest statistic is larger than its objects' bounds and its noise allow."""
-        objects = self._objects if site is None else self._descriptions[site].objects
-        # Counts are rounded down to 0 below min_support, and noisy under a budget.
-        unsure = 100 * len(self._rings) + (_MAX_DEVIATIONS * 100 / math.sqrt(self.budget) if self.budget else 0)
-        if np.abs(value).max(initial=0) > (2 * objects + unsure) * part.bound + _MAX_DEVIATIONS * noise + part.unit:
+        objects = 1 + float(self._max_objects.sum() if site is None else self._max_objects[site])
+        if np.abs(value).max(initial=0) > objects * part.bound + _MAX_DEVIATIONS * noise + part.unit:
             who = "A sum over the sites" if site is None else f"A statistic of {self._descriptions[site].member.name!r}"
             raise _nonsense(f"{who} is larger than its objects can give")
         return value
+
+
+def _size_variance(own: Description) -> float:
+    """The most that the noise on a site's stated size can be. Under a budget, all its columns' counts share one loss."""
+    if not own.budget:
+        return own.noise**2
+    return (len(own.features) + 3) / (accounting.DESCRIPTION_SHARE * own.budget)
 
 
 class _Reader:

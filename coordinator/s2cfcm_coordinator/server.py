@@ -183,7 +183,7 @@ class Server:
                     briefing.require_unchanged(site, reply)
                 except InputError as change:
                     self.lose(site, change)
-                    self._refuse(site, context, grpc.StatusCode.FAILED_PRECONDITION, str(change))
+                    self._refuse(site, context, grpc.StatusCode.ABORTED, str(change))
                 briefed = exchange
             self._caller(context)
             self._deliver(seat, asked, reply)

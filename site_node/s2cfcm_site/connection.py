@@ -46,6 +46,10 @@ class NotInvitedError(TurnedAwayError):
     """The coordinator's present run is for other sites."""
 
 
+class TableChangedError(RunError):
+    """The run began on another table or other settings, so this site can join only a later one."""
+
+
 def knock(channel: grpc.Channel, seconds: float = _KNOCK_SECONDS) -> Welcome:
     """Ask whether this site would be admitted. Nothing is sent but its certificate."""
     try:
@@ -88,7 +92,9 @@ def serve(
                     return
         raise DisconnectedError("the coordinator ended the stream")
     except grpc.RpcError as error:
-        raise explained(error) from None
+        if isinstance(cause := explained(error), TableChangedError):
+            site.forget()  # the table may yet be restored
+        raise cause from None
     except DisconnectedError:
         raise
     except Exception as error:
@@ -116,6 +122,8 @@ def explained(error: grpc.RpcError) -> RunError:
         return TurnedAwayError(f"A message was too large or could not be read: {details}")
     if error.code() == grpc.StatusCode.NOT_FOUND:
         return NotInvitedError(f"The coordinator refused this site: {details}. Ask for it to be added to `sites`.")
+    if error.code() == grpc.StatusCode.ABORTED:
+        return TableChangedError(f"The coordinator refused this site: {details}")
     if error.code() in _REFUSALS:
         return TurnedAwayError(f"The coordinator refused this site: {details}")
     return DisconnectedError(details)

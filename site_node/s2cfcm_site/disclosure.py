@@ -58,8 +58,9 @@ class Disclosure:
         if self.budget:
             loss = accounting.DESCRIPTION_SHARE * self.budget
             self._charge({subkey(self.table_key, b"description", self._rules, b"charge"): loss})
-            described = description.under_budget(table, self.min_support, loss, self._naming_chance(), stream)
+            described = description.under_budget(table, self.min_support, loss, self._naming_chance(loss), stream)
         else:
+            self._ledger.record_unbudgeted(run)
             described = description.for_rows(table, self.min_support, self.noise, stream)
         # Derived, so that a restarted site has the same masks, and a changed table has other ones.
         self._private_key = subkey(self._noise_key, b"masks", run.encode(), source_digest)
@@ -117,6 +118,7 @@ class Disclosure:
             "epsilon_all_runs": all_runs,
             "epsilon_budget": policy.epsilon,
             "runs": len(ledger.losses),
+            "runs_without_budget": len(ledger.unbudgeted),
             "unaccounted_tables": ledger.unaccounted,
         }
 
@@ -125,11 +127,19 @@ class Disclosure:
         expected = len(masks.neighbours(ring.place, ring.sites)) + 1
         if self._ring or ring.place >= ring.sites or len(names) != expected or len(set(names)) != expected:
             raise MalformedError("the ring of sites comes twice, or does not list each of this site's neighbours once")
+        # A ring that was checked once stays good, so that a run resumes after certificates expire or are reissued.
+        checked = digest((self._request.run, ring))
+        if checked != self._ledger.ring:
+            self._require_signed(ring)
+            self._ledger.ring = checked
+            self._ledger.save()
+        self._ring = ring
+        self._masks = masks.Masks(self._private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
+
+    def _require_signed(self, ring: Ring) -> None:
         for member in ring.neighbours:
             if len(member.key) != 32 or not self._signer.accepts(self._request.run, member):
                 raise MalformedError(f"the masking key of {member.name[:64]!r} is not signed by that site for this run")
-        self._ring = ring
-        self._masks = masks.Masks(self._private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
 
     def _admit(self, question: Question) -> None:
         kind, rule = type(question.query).__name__, question.query.statistics()
@@ -144,12 +154,13 @@ class Disclosure:
             raise RunError("This site's privacy budget for the run would be overspent, so it answers no more.")
         ledger.charge(run, questions, durably=bool(self.budget))
 
-    def _naming_chance(self) -> float:
-        """This run's part of the half of δ that covers the naming of rare levels."""
+    def _naming_chance(self, loss: float) -> float:
+        """A description's part of the half of δ that covers the naming of rare levels.
+
+        It goes by the loss that is charged, since a coordinator could spend a whole budget on descriptions.
+        """
         budgets = [(self._policy.epsilon, self._policy.delta), (self._request.epsilon, self._request.delta)]
-        return min(
-            delta / 2 * self.budget / accounting.loss_of(epsilon, delta) for epsilon, delta in budgets if epsilon
-        )
+        return min(delta / 2 * loss / accounting.loss_of(epsilon, delta) for epsilon, delta in budgets if epsilon)
 
     def _supported(
         self, values: Mapping[str, ArrayLike], name: str, part: Statistic, included: bool, objects: int
@@ -195,7 +206,7 @@ def _allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:
     left = whole - sum(loss for run, loss in ledger.losses.items() if run != request.run)
     budget = f"This site's privacy budget (policy.epsilon = {policy.epsilon:g})"
     if left < _MIN_SHARE_LEFT * whole:
-        raise InputError(f"{budget} is spent. Only the site can raise it.")
+        raise InputError(f"{budget} is spent, counting all earlier runs. Only the site can raise it.")
     if asked > left * _ROUNDING:
         most = math.floor(accounting.epsilon_of(left, request.delta) * 1000) / 1000
         raise InputError(f"{budget} has room for a run of ε = {most:g} at most. Lower model.epsilon to that.")

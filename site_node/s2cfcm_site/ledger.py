@@ -29,6 +29,8 @@ class Ledger:
         self.secret, self.path = secret, path
         self.losses: dict[str, float] = {}  # μ², by run
         self.unaccounted = 0  # tables that a release without noise answered from
+        self.unbudgeted: set[str] = set()  # runs that had no budget, so that their loss is not all counted
+        self.ring = b""  # a digest of the last ring whose signatures were checked, with its run
         self.tables = np.zeros(0, fingerprints.SKETCH)
         self._answered: dict[int, None] = {}
         self._due = 0.0
@@ -60,6 +62,10 @@ class Ledger:
         if durably or time.monotonic() >= self._due:
             self.save()
 
+    def record_unbudgeted(self, run: str) -> None:
+        self.unbudgeted.add(run)
+        self.charge(run, {}, durably=True)
+
     def admit(self, table: Table, min_change: float) -> None:
         """Record a table, unless it differs from an earlier one in fewer than `min_change` objects."""
         entry = fingerprints.sketch(table)
@@ -68,7 +74,7 @@ class Ledger:
         if any(0 < changed < min_change for other in self.tables for changed in fingerprints.changes(entry, other)):
             raise RunError(
                 f"Its table has changed in fewer than {min_change:g} objects since an earlier run, which its "
-                "policy.min_change forbids. At the site, restore the table, wait for more changes, or remove that key."
+                "policy.min_change forbids. At the site, restore the table, wait for more changes, or set that to 0."
             )
         self.tables = np.append(self.tables, entry)
         self.save()
@@ -81,6 +87,8 @@ class Ledger:
                 self.path,
                 tables=self.tables,
                 unaccounted=self.unaccounted,
+                unbudgeted=np.array(sorted(self.unbudgeted), str),
+                ring=np.frombuffer(self.ring, np.uint8),
                 runs=np.array(list(self.losses), str),
                 losses=np.array(list(self.losses.values()), np.float64),
                 answered=np.array(list(self._answered), np.uint64),
@@ -94,6 +102,8 @@ class Ledger:
                 self.unaccounted = len(self.tables)
                 return
             self.unaccounted = int(saved["unaccounted"])
+            self.unbudgeted = set(saved["unbudgeted"].tolist())
+            self.ring = saved["ring"].tobytes()
             self.losses = dict(zip(saved["runs"].tolist(), saved["losses"].tolist(), strict=True))
             self._answered = dict.fromkeys(saved["answered"].tolist())
 

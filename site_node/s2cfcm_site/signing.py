@@ -86,8 +86,13 @@ def _scheme(public_key: Any) -> tuple[Any, ...]:
 
 def _is_a_sites(certificate: x509.Certificate) -> bool:
     """The coordinator's certificate is for serving only, and an authority's is for signing."""
-    uses = [part.value for part in certificate.extensions if isinstance(part.value, x509.ExtendedKeyUsage)]
-    return all(ExtendedKeyUsageOID.CLIENT_AUTH in use for use in uses) and not _may_sign(certificate)
+    extensions = [part.value for part in certificate.extensions]
+    uses = [own for own in extensions if isinstance(own, x509.ExtendedKeyUsage)]
+    may_dial = all(ExtendedKeyUsageOID.CLIENT_AUTH in use for use in uses)
+    # One that was made by other tools may allow every use. If it names a host, the coordinator could be its holder.
+    names_host = any(isinstance(own, x509.SubjectAlternativeName) for own in extensions)
+    may_serve = names_host and all(ExtendedKeyUsageOID.SERVER_AUTH in use for use in uses)
+    return may_dial and not may_serve and not _may_sign(certificate)
 
 
 def _may_sign(certificate: x509.Certificate) -> bool:

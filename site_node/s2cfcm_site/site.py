@@ -54,7 +54,7 @@ class Site:
         self._rows: tuple[Workspace, Disclosure] | None = None
         self._columns: ColumnsSite | None = None
         self._min_support = policy.min_support
-        self._set_up: dict[int, Reply] = {}
+        self._set_up: dict[int, tuple[bytes, Reply]] = {}  # with its request's digest
 
     @classmethod
     def simulated(cls, name: str, premises: Premises, policy: Policy, secret: bytes, seed: int = 0) -> Self:
@@ -72,17 +72,12 @@ class Site:
     def answer(self, exchange: int, request: Request) -> Reply:
         if isinstance(request, Describe) and request.run != self.run:
             self._begin(request)
-        if not messages.is_set_up(request):
-            reply = self._handle(request)
-        elif (known := self._set_up.get(exchange)) is None:  # else the coordinator is briefing a new stream
-            reply = self._set_up[exchange] = self._handle(request)
-        else:
-            reply = known
+        reply = self._handle_once(exchange, request) if messages.is_set_up(request) else self._handle(request)
         return self._release(reply, self.run, exchange, request)
 
     def refuse(self, exchange: int, error: Exception) -> Reply:
         """Forget the run's state, and say why in words that may leave."""
-        self._forget()
+        self.forget()
         public = isinstance(error, S2CFCMError) and not isinstance(error, PrivateInputError)
         cause = "it cannot read its table" if isinstance(error, PrivateInputError) else "it failed to answer"
         reason = str(error) if public else f"{cause}. Its own log says why."
@@ -93,7 +88,18 @@ class Site:
             log_reply(audit, run, exchange, request, reply)
         return reply
 
-    def _forget(self) -> None:
+    def _handle_once(self, exchange: int, request: Request) -> Reply:
+        """The coordinator repeats the set-up on each new stream."""
+        asked = messages.digest(request)
+        if exchange not in self._set_up:
+            self._set_up[exchange] = asked, self._handle(request)
+        first_asked, reply = self._set_up[exchange]
+        if asked != first_asked:
+            raise RunError(f"The coordinator's request {exchange} differs from the one that set this run up.")
+        return reply
+
+    def forget(self) -> None:
+        """Drop the run's state. If the run goes on, its set-up reads the table again."""
         if self._rows:
             self._rows[0].close()
         self._rows, self._columns, self._set_up = None, None, {}
@@ -101,7 +107,7 @@ class Site:
     def _begin(self, request: Describe) -> None:
         if not _RUN_NAME.fullmatch(request.run):
             raise RunError("A run's name may hold only letters, digits and hyphens.")
-        self._forget()
+        self.forget()
         self.run, self.rounds = request.run, 0
 
     def _handle(self, request: Request) -> Reply:
@@ -112,7 +118,7 @@ class Site:
                 self._ledger.save()
             if self.busy and request.summary:
                 self._premises.conclude(self.run, request.summary)
-            self._forget()
+            self.forget()
             return messages.Farewell()
         self.rounds += 1
         if self.rounds > self._policy.max_rounds:
@@ -141,6 +147,7 @@ class Site:
         answer = disclosure.answer(ask, lambda question: answers.compute(workspace, question), workspace.table.rows)
         notes, result = workspace.take_notes(), workspace.take_result()
         if result:
+            self._ledger.save()
             self._premises.deliver(
                 self.run, replace(result, privacy=disclosure.report() if self._ledger.path else None)
             )
@@ -158,17 +165,19 @@ class Site:
         if request.layout not in self._policy.layouts:
             raise InputError(f"This site does not take part in the {request.layout} layout (its policy.layouts).")
         if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
-            raise InputError("This site has a privacy budget (policy.epsilon), which the columns layout cannot keep.")
+            whose = "This site has a privacy budget (policy" if self._policy.epsilon else "The run has a budget (model"
+            raise InputError(f"{whose}.epsilon), which the columns layout cannot keep.")
         table, digest = self._load()
         min_support = self._min_support = max(self._policy.min_support, request.min_support)
         if request.layout == "rows":
             return self._describe_rows(request, table, digest)
+        self._ledger.record_unbudgeted(self.run)
         self._columns = ColumnsSite(table, request.precision, min_support, self._secret)
         fingerprint = hmac.digest(self._secret, digest + f"{self.run} {min_support}".encode(), "sha256").hex()
         return replace(description.for_columns(table, min_support), fingerprint=fingerprint)
 
     def _describe_rows(self, request: Describe, table: Table, source_digest: bytes) -> Description:
-        if self._policy.min_change:
+        if self._policy.min_change is not None:
             self._ledger.admit(table, self._policy.min_change)
         noisy = self._policy.noise or request.noise or self._policy.epsilon or request.epsilon
         version, order = digest_and_order(table) if noisy else (b"", None)
@@ -176,5 +185,7 @@ class Site:
         described = disclosure.describe(table, source_digest)
         # A simulation's shared secret is random, and its runs must repeat.
         sketch_key = subkey(b"" if self._salt else self._secret, b"classes", self._salt or self.run.encode())
-        self._rows = Workspace(table, request.precision, disclosure, order, sketch_key, self._scheduler), disclosure
+        # In single precision, an extreme model could magnify rounding errors past an object's bound.
+        precision = "float64" if disclosure.budget else request.precision
+        self._rows = Workspace(table, precision, disclosure, order, sketch_key, self._scheduler), disclosure
         return described

@@ -125,6 +125,10 @@ class _Run:
         log("starting again with a quorum", logging.WARNING, lost=loss.sites, cause=str(loss))
         absent = listed([site for site in settings.sites if site not in remaining])
         note = f"A quorum of {len(remaining)} of the {len(settings.sites)} sites went on without {absent}."
+        if settings.model.epsilon:
+            note += (
+                " The privacy loss of the abandoned attempt comes on top of this run's; each site's ledger has both."
+            )
         self._state = State.begin(remaining, [note])
 
     def _conclude(self, summary: Summary) -> None:

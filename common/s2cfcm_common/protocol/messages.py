@@ -15,6 +15,7 @@ from s2cfcm_common.queries import Query
 from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Layout, Metric, Precision
 
 PROTOCOL = 2
+_NUMBERS = int, float, np.integer, np.floating, np.bool_
 
 Amount: TypeAlias = Annotated[float, Is(least=0)]
 Noise: TypeAlias = Annotated[float, Is(least=0, most=1e12)]
@@ -210,10 +211,11 @@ def digest(message: Any) -> bytes:
         if type(part) is np.ndarray:
             content.update(repr(part.shape).encode())
             content.update(np.ascontiguousarray(part).data)
-        elif isinstance(part, int | float):  # a number is the same on either side of the wire, whatever its type
-            content.update(float(part).hex().encode())
+        elif isinstance(part, _NUMBERS):  # a number is the same on either side of the wire, whatever its type
+            is_exact = not isinstance(part, int) or float(part) == part
+            content.update((float(part).hex() if is_exact else str(part)).encode())
         elif isinstance(part, str | bytes):
-            content.update(repr(part).encode())
+            content.update(repr(str(part) if isinstance(part, str) else part).encode())
         else:
             content.update(f"({len(part)}".encode() if type(part) is tuple else type(part).__name__.encode())
         content.update(b"\0")
