@@ -16,6 +16,7 @@ from s2cfcm_common.mixture.priors import Form, LabelSums
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.queries.classes import Validate
+from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows import discriminant
@@ -249,15 +250,16 @@ def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Flo
     suspected = (expected > math.log(5 * count) + 2 * cohort.noise) & (count > 1)
     if not suspected.any():
         return cells.centres[:0]
-    result = yield from _labels_in(cohort, cells, groups)
+    result, every = yield from together(*(_nearest(cohort, cells, groups, own) for own in ("labelled", cohort.objects)))
+    # The cells moved after they were counted, and a group may have lost its objects to a neighbour.
+    expected *= np.clip(every["mass"] / mass, 0, 1)
+    suspected &= expected > math.log(5 * count) + 2 * cohort.noise
     empty = suspected & (result["mass"] < np.minimum(expected / 5, 0.5 + 2 * result.noise["mass"]))
     centres: Floats = means(cells.centres, cells.mass, groups)[empty][:MAX_FOUND]
     return centres
 
 
-def _labels_in(cohort: Cohort, cells: Cells, groups: Integers) -> Steps[Result]:
-    """How many labelled objects lie nearest to each group."""
+def _nearest(cohort: Cohort, cells: Cells, groups: Integers, objects: Objects) -> Steps[Result]:
+    """How many of these objects lie nearest to each group."""
     nearest = priors.spherical(means(cells.centres, cells.mass, groups), cells.scales, 1.0)
-    return (
-        yield from cohort.e_step(replace(nearest, fuzziness=0.05), SiteEffects(), ("mass",), 0.02, objects="labelled")
-    )
+    return (yield from cohort.e_step(replace(nearest, fuzziness=0.05), SiteEffects(), ("mass",), 0.01, objects=objects))
