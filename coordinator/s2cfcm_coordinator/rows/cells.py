@@ -45,7 +45,7 @@ def fine_mixture(
     noise = cohort.noise
     for done in range(1, rounds + 1):
         wanted = np.clip(cohort.total / (_CELL_SIZE * max(noise, 0.5)), least, max(least, most))
-        smallest = max(cohort.total / wanted / 2, cohort.min_support, 1)
+        smallest = max(cohort.total / wanted / 2, cohort.min_support, 0.75)  # a lone object weighs a little under 1
         count = round(wanted ** min(1, (done + 0.5) / (rounds + 0.1)))
         centres = _split(centres, mass, spreads, within, count, smallest, rng)
         scales = _scales(within, overall)

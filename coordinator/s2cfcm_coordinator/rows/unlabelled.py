@@ -74,6 +74,8 @@ def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list
     """Distinct ways to group the cells. If `thorough`, also from the settings' start, and by a vote."""
     method = cohort.plan.method
     rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
+    if len(np.unique(points.round(3), axis=0)) < count:  # or rounding errors would tell equal cells apart
+        return []
     whitened = points @ _whitening(cells)
     found = [k_means(own, cells.mass, count, rng, restarts=10 if thorough else 3) for own in (points, whitened)]
     if thorough and 1 < count < len(points):
