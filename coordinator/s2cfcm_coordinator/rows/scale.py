@@ -65,7 +65,7 @@ def agree_on_scale(
         if skews[raw] > _SKEWED and abs(skews[place]) < skews[raw] / 2:
             numeric[raw] = _rescaled(variable, means[place], variances[place])
             chosen[raw], shifts[raw], stretches[raw] = place, means[place], math.sqrt(variances[place])
-    variables = _usable(numeric + _varied(others, sums, min_support), plain)
+    variables = _usable(numeric + _varied(others, sums, min_support), [Variable(**vars(own)) for own in features])
     if budgeted or len(numeric) < sum(variable.is_number for variable in variables):
         return Scale(tuple(features), variables)
     counts = np.maximum(sums["site_present"][:, chosen], 0)
