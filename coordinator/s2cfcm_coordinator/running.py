@@ -1,4 +1,4 @@
-"""A run from its first exchange to its last: what do the sites hold, can it be clustered as asked, and by which method?"""
+"""A run from first exchange to last: what do the sites hold, can it be clustered as asked, and by which method?"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import shared_scale, union
+from s2cfcm_common.features import Feature
+from s2cfcm_common.objective.scale import listed, shared_scale, union
 from s2cfcm_common.protocol.messages import Describe, Description
 from s2cfcm_coordinator.columns.algorithm import columns
 from s2cfcm_coordinator.driver import Algorithm, Exchange, Journal, Record, State, Watch, run_algorithm
@@ -56,7 +57,8 @@ def _census(plan: Plan, descriptions: Sequence[Description], notes: Sequence[str
     objects = np.array([own.objects for own in descriptions])
     if not objects.any():
         raise InputError(
-            f"No site has as many objects as model.min_support, {plan.method.model.min_support:g}. Add data, or lower it."
+            f"No site has as many objects as model.min_support, {plan.method.model.min_support:g}. "
+            "Add data, or lower it."
         )
     return Census(
         objects=objects,
@@ -67,9 +69,18 @@ def _census(plan: Plan, descriptions: Sequence[Description], notes: Sequence[str
             *notes,
             *site_notes(plan, [own.notes for own in descriptions]),
             *scale_notes,
+            *_on_empty(features),
             *_compare_codings(by_site),
         ),
     )
+
+
+def _on_empty(features: Sequence[Feature]) -> list[str]:
+    """If no number has any support, their scale is yet to be found from sums, and so none is left out."""
+    empty = [feature.name for feature in features if not (feature.categorical or feature.support)]
+    if not (empty and any(feature.support for feature in features)):
+        return []
+    return [f"Too few values at every site, so of no use: {listed(empty)}."]
 
 
 def _compare_codings(descriptions: Mapping[str, Description]) -> list[str]:
