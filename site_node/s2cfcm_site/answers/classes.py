@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import predictor
 from s2cfcm_common.mixture.em import Mixture
@@ -99,12 +99,18 @@ def validate(workspace: Workspace, query: queries.Validate, classes: tuple[str, 
 def held_out_right(
     points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut
 ) -> dict[str, ArrayLike]:
-    """How many of the site's labels a predictor gets right when each is held out."""
+    hits = held_out_hits(points, mixture, blends, hold_out)
+    return {"site_right": hits.sum(), "labelled": len(hits)}
+
+
+def held_out_hits(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> Flags:
+    """Which of the site's labels a predictor gets right when each is held out."""
     likelihoods, scores = _held_out(points, mixture, blends, hold_out)
     memberships = softmax(likelihoods / mixture.fuzziness + mixture.log_weights)
     for blend, own in zip(blends, scores, strict=True):
         memberships = blended(memberships, softmax(blend.gain * own + blend.bias), blend.weight)
-    return {"site_right": np.sum(memberships.argmax(1) == points.labels), "labelled": len(memberships)}
+    hits: Flags = memberships.argmax(1) == points.labels
+    return hits
 
 
 def _held_out(

@@ -7,8 +7,10 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import RunError
+from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture.em import Elsewhere
+from s2cfcm_common.names import caseless
 from s2cfcm_common.privacy.streams import Stream, subkey
 from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_common.queries.preparing import Encode
@@ -16,11 +18,13 @@ from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.answers.workers import Workers
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
+from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode, recode
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table
 
 WEIGHT_SPREAD = 0.3  # costs 3% of the objects' worth; two objects still weigh less than three
+_MAX_CLIPPED = 0.05  # of the cells
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Workspace:
     ) -> None:
         self.table, self.rules, self.sketch_key = table, rules, sketch_key
         self._precision, self._order, self._scheduler = precision, order, scheduler
+        self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
         self._workers: Workers | None = None
         self._notes: tuple[str, ...] = ()
@@ -85,6 +90,14 @@ class Workspace:
         return self.table
 
     def encode(self, query: Encode) -> None:
+        table = self.unencoded_table()
+        clipped = self._encode(query)
+        if table.labels and not self.rules.budget and clipped > _MAX_CLIPPED * table.rows * len(query.variables):
+            self.on_own_scale = Workspace(table, self._precision, self.rules, None, self.sketch_key)
+            self.on_own_scale._encode(_on_own_scale(query, table))
+
+    def _encode(self, query: Encode) -> int:
+        """Returns how many cells were clipped."""
         encoded = encode(self.unencoded_table(), query.variables, self._precision)
         tiles = replace(encoded.tiles, missing=encoded.missing)
         tiles.weights[: tiles.objects] = self.weights
@@ -93,6 +106,7 @@ class Workspace:
         self._notes = encoded.notes(self.rules.min_support)
         self.table, self._order = replace(self.table, columns={}), None  # the tiles are now the only copy
         del self.weights
+        return int(encoded.clipped.sum())
 
     def points(self, classes: tuple[str, ...]) -> Labelled:
         query, points = self._require_encoded()
@@ -104,7 +118,7 @@ class Workspace:
         return points
 
     def tiles(self, classes: tuple[str, ...], objects: Objects) -> tuple[Tiles, Elsewhere | None]:
-        """Some of the points, and the cluster that holds a copy of them, if any. With no classes, any labels will do."""
+        """Some of the points, and any cluster that holds a copy of them. With no classes, any labels will do."""
         points = self.points(classes) if classes or objects == "labelled" else self._require_encoded()[1]
         tiles: Tiles = getattr(points, objects)
         if self._scheduler and tiles is points.all:
@@ -143,3 +157,15 @@ class Workspace:
         for block in blocks(self.table.rows):
             draws[self._order[block]] = low + (high - low) * stream.uniform(block.stop - block.start)
         return draws
+
+
+def _on_own_scale(query: Encode, table: Table) -> Encode:
+    """The same columns, with each number's mean and variance as they are in this table."""
+    own = {caseless(feature.name): feature for feature in describe_features(table, 0)}
+    numbers = {variable.name: own[caseless(variable.name)] for variable in query.variables if variable.is_number}
+    variables = tuple(
+        Variable(**vars(numbers[variable.name]), floor=variable.floor) if variable.is_number else variable
+        for variable in query.variables
+    )
+    features = tuple(numbers.get(feature.name, feature) for feature in query.features)
+    return replace(query, variables=variables, features=features)
