@@ -1,5 +1,7 @@
 """How a table of new objects differs from those that a model was fitted to."""
 
+import math
+
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, evenly
@@ -34,10 +36,11 @@ def _unknown_categories(feature: Feature, column: Coded) -> list[str]:
     counts = {level: count for level, count in zip(column.levels, level_counts(column), strict=True) if count}
     if not (unknown := [level for level in counts if fold(level) not in known]):
         return []
+    cells = sum(counts[level] for level in unknown)
     return [
-        f"{feature.name!r} holds {listed(unknown)}, which the model does not know, so {sum(map(counts.__getitem__, unknown)):,} "
-        f"of its cells count as missing. It knows {listed(feature.categories) or 'none'}; join any that mean the same "
-        "under schema.categories."
+        f"{feature.name!r} holds {listed(unknown)}, which the model does not know, so {cells:,} of its cells count as "
+        f"missing. It knows {listed(feature.categories) or 'none'}; join any that mean the same under "
+        "schema.categories."
     ]
 
 
@@ -48,10 +51,13 @@ def _other_units(feature: Feature, column: Floats, centres: Floats) -> list[str]
         return []
     low, median, high = np.quantile(cells, [0.05, 0.5, 0.95]).tolist()
     far = np.abs(median - centres).min() > _FAR * unit(feature)
-    # New objects may all be of one cluster, so a narrow spread counts only beside a median shrunk by as much.
-    stretch = float(np.clip(cells, low, high).std()) / unit(feature)
-    shift = abs(median / feature.mean) if feature.mean else 1.0
-    scaled = len(cells) >= _ENOUGH and (min(stretch, shift) > _STRETCH or max(stretch, shift) < 1 / _STRETCH**2)
+    tamed = np.clip(cells, low, high)
+    stretch = float(tamed.std()) / unit(feature)
+    # New objects may all be of one cluster, so a narrow spread counts only in cells far smaller than any cluster's.
+    size = math.sqrt(np.mean(tamed**2))
+    larger = stretch > _STRETCH and size > _STRETCH * math.hypot(feature.mean, unit(feature))
+    smaller = stretch < 1 / _STRETCH**2 and size < np.abs(centres).min() / _STRETCH**2
+    scaled = len(cells) >= _ENOUGH and (larger or smaller)
     if not (far or scaled):
         return []
     return [
