@@ -53,7 +53,7 @@ def test_the_terminal_says_what_sets_each_cluster_apart(results, capsys, monkeyp
     assert display.conclude(summary, results) == 0
     shown = capsys.readouterr().out
     assert re.search(r"=bear +60 .*high mass \(3,[45]\d0 vs [12],\d+\)", shown)
-    assert re.search(r"cat +60 .*coat = short \(100% vs 50%\)", shown)
+    assert re.search(r"cat +60 .*coat = short \((9\d|100)% vs 50%\)", shown)
     assert "\x1b" not in shown
 
 

@@ -160,7 +160,7 @@ def test_a_run_cut_short_says_why_and_leaves_no_process(tmp_path, victim, number
 
 @pytest.mark.parametrize("metadata", [[], [(TOKEN_KEY, "a guess")]])
 def test_a_simulation_turns_strangers_away(tmp_path, metadata):
-    site = SimulatedSite(data=tmp_path, table_schema=Schema(), policy=Policy(), secret="", out=tmp_path)
+    site = SimulatedSite(data=tmp_path, table_schema=Schema(), policy=Policy(), secret="", seed=0, out=tmp_path)
     with (
         site_processes({"only": site}) as server,
         grpc.insecure_channel(f"127.0.0.1:{server.port}", site_options(loopback=True)) as channel,
@@ -171,7 +171,7 @@ def test_a_simulation_turns_strangers_away(tmp_path, metadata):
 
 
 def test_too_many_site_processes_are_refused_before_any_starts(tmp_path):
-    site = SimulatedSite(data=tmp_path, table_schema=Schema(), policy=Policy(), secret="", out=tmp_path)
+    site = SimulatedSite(data=tmp_path, table_schema=Schema(), policy=Policy(), secret="", seed=0, out=tmp_path)
     with (
         pytest.raises(InputError, match=r"not 301\. Pass --in-process"),
         site_processes({f"s{k}": site for k in range(301)}),

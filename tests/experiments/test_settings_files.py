@@ -162,7 +162,8 @@ def schema():
 def test_examples_fit_the_schema_and_run(path, schema):
     schema.validate(yaml.safe_load(path.read_bytes()))
     schema.validate(load_design(path).resolved())
-    last = list_trials(load_design(path, ["split.objects=150", "repeats=1"]), Sources())[-1].run()
+    # With fewer objects, no class would have enough labels to be named.
+    last = list_trials(load_design(path, ["split.objects=700", "repeats=1"]), Sources())[-1].run()
     assert last.error == ""
     assert last.scores["accuracy"] > 0.2
 

@@ -158,7 +158,7 @@ def test_a_notebook_gives_a_dict_and_sees_progress_and_tables(tmp_path, capsys):
     assert "Trials: 4 of 4" in capsys.readouterr().err
     assert "| seed | joint | alone |" in summary._repr_markdown_()
     assert "labelled: 0.1" in (tmp_path / "out" / "experiment.yaml").read_text("utf-8")
-    single = run(study, tmp_path / "one", overrides={"seed": 1}, in_process=True, progress=False)
+    single = run(study, tmp_path / "one", overrides={"seed": 1, "split.labelled": 0.1}, in_process=True, progress=False)
     assert capsys.readouterr().err == ""
     assert f"| all sites | {single['scores']['accuracy']:.1%} |" in single._repr_markdown_()
     with pytest.raises(InputError, match="Did you mean 'repeats'"):

@@ -63,7 +63,8 @@ def test_the_objective_falls_within_the_constraints(layout, seed, sizes, labelle
 def test_running_out_of_rounds_is_reported():
     federation = blobs(apart=1.5)
     assert S2CFCM().fit(federation.tables, federation.labels).converged_
-    assert not S2CFCM(max_rounds=2).fit(federation.tables, federation.labels).converged_
+    with pytest.warns(UserWarning, match="still falling"):
+        assert not S2CFCM(max_rounds=2).fit(federation.tables, federation.labels).converged_
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns"])

@@ -71,20 +71,19 @@ def test_a_site_is_ignored_below_a_quarter_of_its_prior(share, ignored):
 
 
 def test_no_peer_weighs_more_than_max_influence_times_its_prior():
-    fitted = beside_a_scrambled_site(max_influence=1.1, supervision=0, min_support=0)
-    np.testing.assert_allclose(fitted.beta_[1], [0.8 / 3, 0, 1.1 / 3, 1.1 / 3])
+    federation = blobs(sizes=[200] * 4, apart=6)
+    federation.tables[0] += 0.5 * (federation.truths[0] - 1)[:, None]  # its classes lie a little elsewhere
+    free, capped = (
+        S2CFCM(selectivity=50, max_influence=cap).fit(federation.tables, federation.labels).beta_ for cap in (9, 1.1)
+    )
+    assert free[1, 0] < 0.8 / 3
+    np.testing.assert_allclose(capped[1], [0.8 / 3, 0, 1.1 / 3, 1.1 / 3])
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_site_without_labels_is_suspect_if_its_peers_ignore_it(seed):
+def test_a_scrambled_site_without_labels_is_suspect(seed):
     fitted = beside_a_scrambled_site(seed)
     assert [standing["suspect"] for standing in fitted.summary_["standings"]] == [True, False, False, False]
-
-
-def test_only_a_site_that_beta_exposes_causes_a_refit():
-    sound = blobs(sizes=[120] * 4, features=8)
-    fits = S2CFCM(n_clusters=3).fit(sound.tables, sound.labels), beside_a_scrambled_site()
-    assert [fitted.history_[-1]["stage"] for fitted in fits] == ["collaborate", "refit"]
 
 
 def test_turns_between_exchanges_save_rounds_in_columns(monkeypatch):

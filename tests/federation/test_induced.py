@@ -3,7 +3,6 @@
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 from scipy.optimize import minimize
 from scipy.special import rel_entr, softmax, xlogy
 
@@ -32,6 +31,8 @@ def test_memberships_minimise_the_objective_and_the_reply_adds_it_up():
     workspace = SimpleNamespace(points=lambda _: SimpleNamespace(all=Tiles.of(x).labelled(labels)))
     reply = induced.step(workspace, request, ("a", "b", "c"))
     expected = np.sum([terms(n, own) for n, own in enumerate(u)], axis=0)
-    assert [reply["cost"], reply["label_cost"], *reply["site_disagreement"]] == pytest.approx(expected, abs=1e-4)
+    np.testing.assert_allclose(
+        [reply["cost"], 2 * reply["label_cost"], *reply["site_disagreement"]], expected, atol=1e-4
+    )
     np.testing.assert_allclose(reply["site_weight"], u.sum(0), atol=1e-4)
     np.testing.assert_allclose(reply["site_first"], u.T @ x - u.sum(0)[:, None] * own, atol=1e-4)

@@ -5,6 +5,7 @@ import pytest
 
 from federations import blobs
 from s2cfcm import S2CFCM
+from s2cfcm_site.answers.finishing import keeps_own_model
 
 
 def fit(federation, **parameters):
@@ -83,3 +84,32 @@ def test_a_site_in_other_units_is_named_and_still_classifies_its_own_objects():
     assert federation.accuracy(fitted.labels_, [1, 2, 3]) > 0.97
     assert federation.accuracy(fitted.labels_, [0]) > 0.97
     assert (fitted.at_site(0).predict(federation.tables[0]) == federation.truths[0]).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "labels", "suspect", "kept"),
+    [
+        (15, 1, 20, False, True),
+        (4, 0, 20, False, False),
+        (60, 40, 200, False, False),
+        (2, 2, 20, True, True),
+        (2, 3, 20, True, False),
+        (1, 1, 4, True, False),
+        (0, 0, 0, True, False),
+    ],
+)
+def test_a_site_keeps_its_own_model_by_a_sign_test_or_if_suspect_on_a_draw(wins, losses, labels, suspect, kept):
+    counts = wins, losses, labels - wins - losses
+    alone, together = np.repeat([True, False, True], counts), np.repeat([False, True, True], counts)
+    assert keeps_own_model(alone, together, suspect) == kept
+
+
+def test_held_out_labels_do_not_favour_a_covariance_for_each_class_unless_the_classes_differ_in_spread():
+    def own_covariances(stretch, features, seed):
+        federation = blobs(sizes=[100] * 3, features=features, classes=2, labelled=0.1, apart=1, seed=seed)
+        for table, truth in zip(federation.tables, federation.truths, strict=True):
+            table[truth == 1] *= stretch
+        return fit(federation).summary_["model"]["metric"].startswith("cluster_")
+
+    assert sum(own_covariances(1, 20, seed) for seed in range(8)) <= 2
+    assert sum(own_covariances(3, 6, seed) for seed in range(8)) >= 6

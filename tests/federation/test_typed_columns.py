@@ -47,8 +47,10 @@ def test_two_values_give_one_result_however_they_are_coded(coding, labels):
 
 def test_the_profile_of_a_two_valued_number_is_its_mean():
     present, _ = symptoms()
-    fitted, _ = fit({f"s{k}": 10 + 5 * own for k, own in enumerate(present)}, LABELS)
-    np.testing.assert_allclose(np.mean(fitted.summary_["profiles"], 1), [10 + 5 * 0.1, 10 + 5 * 0.85], atol=0.2)
+    fitted, _ = fit({f"s{k}": 10 + 5 * own for k, own in enumerate(present)}, n_clusters=2)
+    np.testing.assert_allclose(
+        np.sort(np.mean(fitted.summary_["profiles"], 1)), [10 + 5 * 0.1, 10 + 5 * 0.85], atol=0.2
+    )
 
 
 def test_skewed_amounts_are_clustered_on_their_logarithms_and_shown_in_their_units():
