@@ -40,13 +40,18 @@ def classical(name: str, rows: np.ndarray, clusters: int) -> list[object]:
 
 
 def choosing(name: str, rows: np.ndarray, truth: np.ndarray) -> list[object]:
-    """What choosing the design on held-out labels costs, beside a run with all of it fixed."""
+    """What choosing the model on held-out labels costs, beside a run with all of it fixed."""
     labels = np.where(np.random.default_rng(0).random(len(truth)) < 0.05, truth, -1)
     sites = np.array_split(rows, 4), np.array_split(labels, 4)
     plain = S2CFCM(prototypes=1, supervision=20, shrinkage=0.02, metric="mahalanobis")
     default = S2CFCM()
     seconds = best_seconds({"plain": lambda: plain.fit(*sites), "default": lambda: default.fit(*sites)}, repeats=3)
-    return [name, seconds["default"] * 1e3, default.summary_["clusters"], seconds["default"] / seconds["plain"]]
+    return [
+        name,
+        seconds["default"] * 1e3,
+        default.summary_["model"]["prototypes"],
+        seconds["default"] / seconds["plain"],
+    ]
 
 
 def main() -> None:
@@ -64,7 +69,7 @@ def main() -> None:
     for objects, parts in ((3_000, 1), (3_000, 4), (400_000, 1), (400_000, 4)):
         blobs, part = make_blobs(objects, 16, centers=10 * parts, cluster_std=4, random_state=0)
         rows.append(choosing(f"{objects:,} × 16, 10 classes of {parts}", blobs, part % 10))
-    show("S2CFCM.fit on four sites", ["data (blobs a class)", "ms", "clusters chosen", "plain runs"], rows)
+    show("S2CFCM.fit on four sites", ["data (blobs a class)", "ms", "prototypes a class", "plain runs"], rows)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,17 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import skfuzzy
 from sklearn.cluster import KMeans
 
 from s2cfcm import FuzzyCMeans
-from s2cfcm_common.kernels import passes
+from s2cfcm_common.kernels import estep, passes
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.kernels.vectors import REGISTER_BYTES
+from s2cfcm_common.mixture import em, priors
 from timing import best_seconds, cores, show
 
 SHAPES = [(1 << 20, 16, 10), (1_000_003, 17, 9), (100_003, 128, 32), (1_000_003, 3, 5)]
@@ -25,9 +27,13 @@ def overlapping(objects: int, features: int, clusters: int) -> tuple[np.ndarray,
     return rows, rows[:clusters].copy()
 
 
-def site_pass(tiles: Tiles, centres: np.ndarray) -> Callable[[], object]:
-    model = passes.Softmax(centres, -(centres**2).sum(1) / 2, np.arange(len(centres)), 7.0)
-    return lambda: passes.sums(tiles, model)
+def site_pass(
+    tiles: Tiles, centres: np.ndarray, metric: str = "mahalanobis", goal: int = estep.SECOND
+) -> Callable[[], object]:
+    """A site's E-step in the rows layout."""
+    start = priors.spherical(centres.astype(np.float64), np.ones(tiles.features), 1.0)
+    mixture, _ = priors.with_form(start, np.eye(tiles.features)[None], priors.Form(metric, 0), tiles.objects)
+    return lambda: em.e_step(tiles, mixture, 7.0, goal)
 
 
 def iteration(objects: int, features: int, clusters: int) -> list[object]:
@@ -57,6 +63,7 @@ def forms(objects: int, features: int, clusters: int) -> list[list[object]]:
     tiles, double = Tiles.of(rows), Tiles.of(rows.astype(np.float64))
     gappy = Tiles.of(np.where(rng.random(rows.shape) < 0.1, np.nan, rows))
     labelled = tiles.labelled(np.where(rng.random(objects) < 0.05, rng.integers(clusters, size=objects), -1))
+    holed = replace(tiles, values=np.nan_to_num(gappy.values), missing=np.isnan(gappy.values))
     targets = passes.memberships(tiles, passes.Power(start))
     jobs = {
         "FCM, float32, m = 2": lambda: passes.sums(tiles, passes.Power(start)),
@@ -66,6 +73,10 @@ def forms(objects: int, features: int, clusters: int) -> list[list[object]]:
         "joint": site_pass(tiles, start),
         "joint, with labels": site_pass(labelled, start),
         "joint, float64": site_pass(double, start),
+        "joint, no second moments": site_pass(tiles, start, goal=estep.FIRST),
+        "joint, diagonal": site_pass(tiles, start, "diagonal"),
+        "joint, a covariance for each cluster": site_pass(tiles, start, "cluster_mahalanobis"),
+        "joint, 10% of cells missing": site_pass(holed, start),
         "columns, sums of given targets": lambda: passes.given_sums(tiles, targets),
         "columns, writing memberships": lambda: passes.memberships(tiles, passes.Softmax(start, np.zeros(clusters))),
     }

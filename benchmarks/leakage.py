@@ -15,9 +15,9 @@ from s2cfcm_common.arrays import evenly
 from s2cfcm_common.protocol.messages import Memberships
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_site.rounds.columns import keyed_hashes
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.columns.answers import keyed_hashes
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data
@@ -56,7 +56,9 @@ def main() -> None:
             labels[evenly(np.flatnonzero(truth == label), max(4, (truth == label).sum() // 20))] = label
         views = np.array_split(rng.permutation(frame.drop("label").to_numpy(), axis=1), SITES, axis=1)
         tables = [replace(table_from_data(view, labels), ids=pl.Series(ids)) for view in views]
-        sites = {str(k): Eavesdropped(InMemory(table), Policy(), SECRET) for k, table in enumerate(tables)}
+        sites = {
+            str(k): Eavesdropped.simulated(str(k), InMemory(table), Policy(), SECRET) for k, table in enumerate(tables)
+        }
         drive(Plan(Method(layout="columns"), tuple(sites)), DirectLink(sites))
         order = np.argsort(keyed_hashes(ids, SECRET))
         for site, view in zip(sites.values(), views, strict=True):

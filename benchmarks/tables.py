@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from s2cfcm.simulation.direct import DirectLink
-from s2cfcm_common.kernels import passes
+from s2cfcm_common.mixture import em
+from s2cfcm_common.protocol.messages import Ask
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory, OnDisk
 from timing import best_seconds, show
@@ -47,24 +48,30 @@ def write_csv(path: Path, parts: Iterator[pl.DataFrame]) -> Path:
     return path
 
 
+def stage_of(request: object) -> str:
+    if not isinstance(request, Ask):
+        return "describe"
+    kinds = {type(question.query).__name__ for question in request.questions}
+    return "prepare" if kinds & {"Marginals", "Encode"} else "finish" if "Finish" in kinds else "fit"
+
+
 def steps(path: Path) -> dict[str, float]:
-    """Seconds spent reading, on each kind of request, and on one pass."""
+    """Seconds spent reading, on each stage of a run, and on one E-step."""
     seconds: dict[str, float] = defaultdict(float)
 
     class Timed(Site):
         def answer(self, exchange, request):
             began = time.perf_counter()
             reply = super().answer(exchange, request)
-            seconds[type(request).__name__] += time.perf_counter() - began
+            seconds[stage_of(request)] += time.perf_counter() - began
             return reply
 
     began = time.perf_counter()
     premises = InMemory(OnDisk(path, Schema(), Path).load()[0])  # with the fingerprint of the file
     seconds["read"] = time.perf_counter() - began
-    drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed(premises, Policy(), b"secret")}), None)
-    tiles, model = premises.result.tiles, premises.result.model
-    rule = passes.Softmax(model.coefficients, model.bias, model.clusters.classes, 1.0)
-    return seconds | best_seconds({"pass": lambda: passes.sums(tiles, rule)}, 3)
+    drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed.simulated("site", premises, Policy(), b"secret")}), None)
+    tiles, mixture = premises.result.tiles, premises.result.model.scorer.predictor.mixture
+    return seconds | best_seconds({"pass": lambda: em.e_step(tiles, mixture, 1.0)}, 3)
 
 
 def measure(path: Path, repeats: int) -> list[object]:
@@ -72,8 +79,8 @@ def measure(path: Path, repeats: int) -> list[object]:
     for _ in range(repeats):
         runs.append(best_seconds({"bare": lambda: bare(path)}, 1) | steps(path))
     best = {name: min(run[name] for run in runs) for name in runs[0]}
-    ours = [best[name] for name in ("read", "Describe", "Prepare")]
-    in_passes = [best[name] / best["pass"] for name in ("Weigh", "RowsFinish")]
+    ours = [best[name] for name in ("read", "describe", "prepare")]
+    in_passes = [best[name] / best["pass"] for name in ("fit", "finish")]
     return [path.suffix, best["bare"], *ours, sum(ours) / best["bare"], *in_passes]
 
 
@@ -87,7 +94,7 @@ def main() -> None:
             pl.scan_csv(text).sink_parquet(binary := text.with_suffix(".parquet"))
             rows += [[f"{objects:,}", *measure(path, 3 if objects <= 10**6 else 1)] for path in (text, binary)]
     header = ["Objects", "File", "Bare read, s", "Read, s", "Describe, s", "Prepare, s", "All ÷ bare"]
-    show(f"Preparing {FEATURES} features, ids and labels", [*header, "Weigh, passes", "Finish, passes"], rows)
+    show(f"Preparing {FEATURES} features, ids and labels", [*header, "Fit, passes", "Finish, passes"], rows)
 
 
 if __name__ == "__main__":
