@@ -226,7 +226,7 @@ class Aggregator:
 
 
 def _size_variance(own: Description) -> float:
-    """The most that the noise on a site's stated size can be. Under a budget, all its columns' counts share one loss."""
+    """The most noise that a site's stated size can carry. Under a budget it shares one loss with the columns."""
     if not own.budget:
         return own.noise**2
     return (len(own.features) + 3) / (accounting.DESCRIPTION_SHARE * own.budget)

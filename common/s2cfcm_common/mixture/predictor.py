@@ -121,7 +121,7 @@ def held_out_likelihoods(tiles: Tiles, labels: Integers, mixture: Mixture, lever
     moved.values[objects // TILE, :numbers, objects % TILE] += step
     if moved.missing is not None:
         moved.values[moved.missing] = 0
-    rates = np.exp(mixture.log_rates[labels])
+    rates = np.maximum(np.exp(mixture.log_rates[labels]), 1e-300)  # a rate of 0 would give NaN
     without = np.maximum(rates - leverage, rates / 4) / (1 - leverage)
     categories = np.vecdot(rows[:, numbers:], np.log(without / rates))
     likelihoods[objects, labels] = em.log_likelihoods(moved, mixture)[objects, labels] + categories

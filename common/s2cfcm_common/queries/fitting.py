@@ -41,8 +41,9 @@ class EStep:
         radius = math.sqrt(limit)
         # A far object's products with its other cells are as large as the radius, and their noise must cover that.
         second_unit = 1.5 if gaussian.is_diagonal(whitening) else radius / 2
+        cost_bound = self.cost_bound + 1e-12 * abs(self.typical_cost)  # the ends of the range are rounded
         offered = {
-            "cost": Statistic((), self.cost_bound, math.sqrt((1 + numbers + self.categorical) / 2)),
+            "cost": Statistic((), cost_bound, math.sqrt((1 + numbers + self.categorical) / 2)),
             "mass": Statistic((clusters,), 1, extra),
             "weight": Statistic((clusters,), 1, extra),
             "surprise": Statistic((clusters,), MAX_SURPRISE),

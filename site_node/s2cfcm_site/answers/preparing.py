@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.features import Feature, unit, width
+from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.ranking import power_sums
 from s2cfcm_common.kernels.scaling import plain_cells
@@ -31,6 +31,7 @@ def magnitudes(workspace: Workspace, query: Magnitudes, _: tuple[str, ...]) -> d
 
 
 def marginals(workspace: Workspace, query: Marginals, _: tuple[str, ...]) -> dict[str, ArrayLike]:
+    _require_one_kind(query.variables)
     table, weights = workspace.unencoded_table(), workspace.weights
     pairs = list(zip(query.variables, columns_of(table, query.variables), strict=True))
     numbers = [(variable, column) for variable, column in pairs if variable.is_number and not isinstance(column, Coded)]
@@ -54,7 +55,14 @@ def marginals(workspace: Workspace, query: Marginals, _: tuple[str, ...]) -> dic
 
 def encode(workspace: Workspace, query: Encode, _: tuple[str, ...]) -> dict[str, ArrayLike]:
     kinds = [variable.is_number for variable in query.variables]
-    if kinds != sorted(kinds, reverse=True) or any(own.binary and own.categorical for own in query.variables):
-        raise MalformedError("Encode should list its numbers first, and give each variable one kind")
+    if kinds != sorted(kinds, reverse=True):
+        raise MalformedError("Encode should list its numbers first")
+    _require_one_kind(query.variables)
     workspace.encode(query)
     return {}
+
+
+def _require_one_kind(variables: tuple[Variable, ...]) -> None:
+    """Or an object of some categories would cause an error, and so tell of itself."""
+    if any(own.binary and own.categorical for own in variables):
+        raise MalformedError("a variable is both binary and categorical")
