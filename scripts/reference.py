@@ -33,7 +33,8 @@ SETTINGS = f"""{GENERATED}
 
 Every key of an experiment, `coordinator.yaml` and `site.yaml`, and of the node tools. Paths are relative to the file.
 `--set KEY=VALUE` changes a key for one command, with dots for nesting, as in `--set model.selectivity=2` or
-`--set sites.0.data=north.csv`. An empty value restores the default. An unknown key is an error.
+`--set sites.0.data=north.csv`. An empty value restores the default, though `site.yaml` itself
+[may not leave some keys empty](operations.md#empty-keys-in-siteyaml). An unknown key is an error.
 """
 LIMITS = f"""
 ## Limits

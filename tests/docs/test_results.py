@@ -9,16 +9,22 @@ import pytest
 
 import s2cfcm
 from docs.pages import ROOT
+from s2cfcm_common.protocol.messages import Describe
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_site.disclosure import Disclosure
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import SimulatedSigner
 
 PAGE = (ROOT / "docs/reference/results.md").read_text(encoding="utf-8")
 SPLIT = "split: {data: iris, sites: 3, labelled: 0.3, faults: [{noise: 1}]}\n"
 EXPERIMENTS = {
     "rows": f"layout: rows\n{SPLIT}",
+    "unlabelled": "layout: rows\nsplit: {data: iris, sites: 3, labelled: 0}\n",
     "induced": f"layout: rows\nmethod: induced\n{SPLIT}",
     "columns": f"layout: columns\n{SPLIT}",
     "study": f"layout: rows\nrepeats: 2\ncompare: [alone]\nworkers: 1\n{SPLIT}",
 }
-RUNS = ["rows", "induced", "columns"]
+RUNS = ["rows", "unlabelled", "induced", "columns"]
 # Mappings whose keys are the user's own names, or are listed on another page.
 OPEN = {"settings", "model", "validity", "versions", "sha256", "profiles", "points", "doubts", "schema", "features"}
 
@@ -60,6 +66,12 @@ def test_files(results):
     paths = [path for path in results.glob("*/**/*") if path.is_file()]
     names = {"data/NAME.parquet" if path.parent.name == "data" else path.name for path in paths}
     assert undocumented(names, "Files") == []
+
+
+def test_a_deployed_sites_privacy():
+    request = Describe("run", "rows", "float64", 3)
+    disclosure = Disclosure(request, Policy(), Ledger(bytes(32)), SimulatedSigner("north", b""), b"")
+    check_json(disclosure.report(), "privacy.json")
 
 
 @pytest.mark.parametrize("run", RUNS)
