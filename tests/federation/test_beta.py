@@ -98,12 +98,15 @@ def test_one_site_and_two(layout):
     assert any("judges nothing" in note for note in two.summary_["notes"])
 
 
-def test_a_site_that_takes_clusters_for_itself_is_named():
+def test_a_site_that_would_take_clusters_for_itself_is_named():
+    def named():
+        notes = fit(federation, n_clusters=3).summary_["notes"]
+        return [note.split(":")[0] for note in notes if "of their own" in note or "set it aside" in note]
+
     federation = blobs(sizes=[120] * 4, features=8, labelled=0)
-    assert not any("of their own" in note for note in fit(federation, n_clusters=3).summary_["notes"])
+    assert named() == []
     federation.tables[1] += 40
-    notes = [note for note in fit(federation, n_clusters=3).summary_["notes"] if "of their own" in note]
-    assert [note.split(":")[0] for note in notes] == ["site1"]
+    assert named() == ["site1"]
 
 
 def test_a_site_that_writes_zero_for_not_measured_is_named():
