@@ -1,11 +1,12 @@
 """The end of a rows run at a site: the result that stays, and the few sums about it that leave."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.partitions import winners
@@ -15,7 +16,7 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.scratch import blocks
-from s2cfcm_site.answers.classes import held_out_right
+from s2cfcm_site.answers.classes import held_out_hits
 from s2cfcm_site.answers.fitting import require_sound
 from s2cfcm_site.answers.workspace import Labelled, Workspace
 from s2cfcm_site.model import SiteModel
@@ -24,31 +25,51 @@ from s2cfcm_site.results import SiteResult
 _FOLDS = 4
 _ROUNDS_ALONE = 2
 _MIN_LABELS_ALONE = 10
+_OWN_MODEL_MARGIN = 3.0  # standard errors, in a sign test
 
 
 def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
     predictor, values = query.predictor, dict[str, ArrayLike]()
     require_sound(workspace, predictor.mixture, classes)
-    points = workspace.points(classes)
+    used = workspace
     for hold_out in query.hold_outs[:1]:
-        values = held_out_right(points, predictor.mixture, predictor.blends, hold_out)
+        together = held_out_hits(workspace.points(classes), predictor.mixture, predictor.blends, hold_out)
+        values = {"site_right": together.sum(), "labelled": len(together)}
         if query.detailed:
-            right = _right_alone(workspace.encoding.variables, points)
-            # A site that was set aside holds data of another kind, so then the federation must prove itself.
-            kept = query.suspect and len(points.labels) >= _MIN_LABELS_ALONE and right >= np.sum(values["site_right"])
-            if kept:
-                clusters = predictor.mixture.clusters
-                predictor = Predictor(_alone(workspace.encoding.variables, points, points.labelled, clusters))
-            values |= {"site_right_alone": right, "site_kept_own": kept}
-    memberships = predictor.memberships(points.all, query.pull if classes else 0.0)
-    return values | keep_result(workspace, classes, predictor, memberships, query.detailed)
+            by_itself = workspace.on_own_scale or workspace
+            variables, points = by_itself.encoding.variables, by_itself.points(classes)
+            alone = _hits_alone(variables, points)
+            if kept := keeps_own_model(alone, together, query.suspect):
+                used = by_itself
+                predictor = Predictor(_alone(variables, points, points.labelled, predictor.mixture.clusters))
+            values |= {"site_right_alone": alone.sum(), "site_kept_own": kept}
+    memberships = predictor.memberships(used.points(classes).all, query.pull if classes else 0.0)
+    return values | keep_result(workspace, classes, predictor, memberships, query.detailed, used)
+
+
+def keeps_own_model(alone: Flags, together: Flags, suspect: bool) -> bool:
+    """From which held-out labels each model gets right."""
+    lead = int(alone.sum()) - int(together.sum())
+    # A site that was set aside holds data of another kind, so then the federation must prove itself.
+    if suspect and len(alone) >= _MIN_LABELS_ALONE:
+        return lead >= 0
+    return lead > _OWN_MODEL_MARGIN * math.sqrt(np.count_nonzero(alone != together))
 
 
 def keep_result(
-    workspace: Workspace, classes: tuple[str, ...], predictor: Predictor, memberships: Floats, detailed: bool
+    workspace: Workspace,
+    classes: tuple[str, ...],
+    predictor: Predictor,
+    memberships: Floats,
+    detailed: bool,
+    scaled: Workspace | None = None,
 ) -> dict[str, ArrayLike]:
-    """Returns the clusters' sizes and, if `detailed`, the sums behind validity indices."""
-    tiles, encoding = workspace.points(classes).all, workspace.encoding
+    """Returns the clusters' sizes and, if `detailed`, the sums behind validity indices.
+
+    `scaled` holds the points on the predictor's scale, if that is not the federation's.
+    """
+    scaled = scaled or workspace
+    tiles, encoding = scaled.points(classes).all, scaled.encoding
     model = SiteModel.of_mixture(encoding.features, encoding.variables, classes, predictor)
     workspace.keep(SiteResult(workspace.table, model, memberships, tiles))
     clusters = memberships.shape[1]
@@ -57,19 +78,19 @@ def keep_result(
     return values | vars(validity_sums(tiles, memberships, predictor.mixture.prototypes)) if detailed else values
 
 
-def _right_alone(variables: tuple[Variable, ...], points: Labelled) -> int:
-    """How many of its labels the site would get right by itself, by cross-validation."""
+def _hits_alone(variables: tuple[Variable, ...], points: Labelled) -> Flags:
+    """Which of its labels the site would get right by itself, by cross-validation."""
     labels, labelled = points.labels, points.labelled
     rows = labelled.rows(np.arange(len(labels)))
     # Each class is dealt to the folds in turn, in an order that owes nothing to the table's.
     folds = np.empty(len(labels), np.int64)
     folds[np.lexsort((rows @ np.cos(np.arange(rows.shape[1])), labels))] = np.arange(len(labels)) % _FOLDS
-    right = 0
+    hits = np.zeros(len(labels), np.bool_)
     for fold in range(min(_FOLDS, len(labels)) if len(labels) > 1 else 0):
         shown, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         mixture = _alone(variables, points, labelled.some(shown), len(points.classes))
-        right += int(np.sum(em.responsibilities(labelled.some(hidden), mixture).argmax(1) == labels[hidden]))
-    return right
+        hits[hidden] = em.responsibilities(labelled.some(hidden), mixture).argmax(1) == labels[hidden]
+    return hits
 
 
 def _alone(variables: tuple[Variable, ...], points: Labelled, labelled: Tiles, clusters: int) -> em.Mixture:

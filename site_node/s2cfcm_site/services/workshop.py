@@ -110,7 +110,7 @@ class Workshop(Settings):
 
 
 def _one_sites_results(folder: Path) -> Path:
-    if (folder / "model.npz").exists():
+    if (folder / "model.npz").exists() and not (folder / "sites").is_dir():  # else it is the federation's
         return folder
     within = sorted(str(path.parent) for depth in ("*", "sites/*") for path in folder.glob(f"{depth}/model.npz"))
     remedy = f"Name one of {listed(within)}" if within else "With --data, --run names the folder that holds model.npz"
