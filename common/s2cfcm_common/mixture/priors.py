@@ -16,6 +16,7 @@ CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are he
 MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
 _DAMPING = 30  # labels; a handful must not outweigh a whole table
 _INDEPENDENT = 0.3
+_OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 
 
@@ -25,6 +26,7 @@ class Form:
 
     metric: Metric
     shrinkage: float
+    ridge: float = 1.0  # further objects that pull a full one, for each number
 
     @property
     def shared(self) -> bool:
@@ -116,10 +118,13 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     if form.metric == "euclidean":
         within = target
     within = gaussian.as_like(within, like)
-    strength = form.shrinkage * objects + (numbers if full else 1)
+    strength = form.shrinkage * objects + (form.ridge * numbers if full else 1)
     covariance = (objects * within + strength * target) / (objects + strength)
     if not form.shared:  # each cluster's own shrinks towards the shared one
-        target, strength = covariance, form.shrinkage * objects / clusters + (numbers + 2 if full else 2)
+        target, strength = (
+            covariance,
+            form.shrinkage * objects / clusters + (_OWN_COVARIANCE * numbers + 2 if full else 2),
+        )
     whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
     prior = gaussian.Prior(start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean")
     return replace(start, whitening=whitening), prior

@@ -14,6 +14,8 @@ from s2cfcm_coordinator.aggregation import Result, Steps, require_total, togethe
 from s2cfcm_coordinator.plan import Step
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
+_N0 = 100
+_POW = 0.0
 _OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
 
 
@@ -48,6 +50,9 @@ class Candidate:
         sites = int(cohort.included.sum())
         rates = self.mixture.log_rates.shape[1] - sum(not variable.is_number for variable in cohort.variables)
         parameters = clusters * (numbers + rates) + self.form.parameters(clusters, numbers)
+        parameters += (
+            (clusters - 1) * (numbers + rates + 1) * (max(cohort.total / _N0, 1) ** _POW - 1) * (not cohort.classes)
+        )
         parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
         parameters += 0 if self.effects.offsets is None else (sites - 1) * numbers
         return float(parameters) * math.log(cohort.total)

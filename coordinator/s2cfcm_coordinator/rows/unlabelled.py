@@ -1,6 +1,7 @@
 """Clusters without labels: candidates are made on the cells, ranked by the sites' scores, and refined by EM."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,7 @@ from s2cfcm_coordinator.rows.screening import Suspicion, screen
 
 MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
-_SHRINKAGE = 0.002
+_RIDGE = 0.1  # any more would distort the likelihood of correlated numbers, and so the evidence
 _COUNTS_PAST_BEST = 4
 _ROUNDS_ON_CELLS = 3
 _FINALISTS = (6, 6, 3, 3, 2, 1)
@@ -93,9 +94,7 @@ def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list
 def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Candidate]:
     method = cohort.plan.method
     metrics = [method.model.metric] if method.model.metric else _METRICS if overall.numbers else _METRICS[:1]
-    forms = [
-        Form(metric, _SHRINKAGE if method.model.shrinkage is None else method.model.shrinkage) for metric in metrics
-    ]
+    forms = [Form(metric, method.model.shrinkage or 0.0, _RIDGE) for metric in metrics]
     forms = [form for form in forms if not form.full or overall.numbers <= priors.MAX_MATRIX] or forms
     if method.clusters == "auto":
         best = likely_count(cohort, overall, cells)
@@ -105,7 +104,11 @@ def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Cand
         counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best} if not cohort.budgeted else {best})
     for count in counts:
         ways = partitions(cohort, cells, count, thorough=count == best)
-        fits = [[_on_cells(cohort, overall, cells, groups, form) for groups in ways] for form in forms if ways]
+        fits = [
+            [_on_cells(cohort, overall, cells, groups, form) for groups in ways]
+            for form in forms
+            if ways and (count > 1 or form.shared or len(forms) == 1)
+        ]
         if count == method.clusters and not cohort.budgeted:
             yield from (candidate for same_form in fits for candidate in same_form)
         else:
@@ -121,7 +124,7 @@ def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
         return 1
     counts = np.arange(1, min(MAX_FOUND, len(cells.mass)) + 1)
     cuts = cut_tree(ward(cells.centres * cells.scales), counts[::-1]).T[::-1]
-    form = Form("mahalanobis", _SHRINKAGE)
+    form = Form("mahalanobis", 0.0, _RIDGE)
     return int(counts[np.argmin([_on_cells(cohort, overall, cells, groups, form, 1).bic for groups in cuts])])
 
 
@@ -162,11 +165,15 @@ def _score(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidat
 
 
 def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
-    """The best of each form, since the cells show some forms less well than others, and then the best of the rest."""
+    """The best of each form and of each count, since the cells show some less well than others; then the rest."""
     ranked = sorted(candidates, key=lambda own: own.bic)
-    firsts = list({candidate.form: candidate for candidate in reversed(ranked)}.values())
-    others = [candidate for candidate in ranked if not any(candidate is first for first in firsts)]
-    return ranked[:2] if cohort.budgeted else (firsts + others)[:_MAX_FINALISTS]
+    seen: Counter[object] = Counter()
+    repeats = []
+    for candidate in ranked:
+        kinds = candidate.form, candidate.mixture.clusters
+        repeats.append(seen[kinds] * len(ranked) + min(seen[kind] for kind in kinds))
+        seen.update([*kinds, kinds])
+    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 2 if cohort.budgeted else _MAX_FINALISTS]
 
 
 def _whitening(cells: Cells) -> Floats:
