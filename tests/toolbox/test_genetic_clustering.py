@@ -8,10 +8,10 @@ from sklearn.datasets import load_iris, make_blobs
 
 from s2cfcm.estimators.genetic_clustering import GeneticFCM
 from s2cfcm.estimators.validity import validity_indices
-from s2cfcm_common.errors import InputError
 from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.codings import CODINGS, Judge
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, genetic_centres, search
+from s2cfcm_common.errors import InputError
 
 IRIS = load_iris().data
 PLACES = [(0, 0), (0, 12), (12, 0), (12, 12), (24, 6)]

@@ -19,7 +19,8 @@ from s2cfcm_common.kernels.compiler import in_parallel
 
 truth = np.arange(60) % 2
 X = np.random.default_rng(0).normal(size=(60, 3)) + 9 * truth[:, None]
-frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(word=np.array(["a", "b"])[truth], grade=pd.Categorical(truth / 2))
+frame = pd.DataFrame(X, columns=["a", "b", "c"])
+frame = frame.assign(word=np.array(["a", "b"])[truth], grade=pd.Categorical(truth / 2))
 frame.loc[3, "word"] = None
 y = np.where(np.arange(60) < 30, truth, np.nan)
 
