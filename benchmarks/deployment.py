@@ -7,7 +7,6 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,10 +27,12 @@ from s2cfcm_common.settings.loading import load, validate
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.driver import State
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.server import Server
 from s2cfcm_site.connection import serve
+from s2cfcm_site.ledger import FILE, Ledger
+from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data
@@ -66,32 +67,36 @@ def attend(orders: Connection, folder: Path, name: str, layout: str, objects: in
     table = replace(table, ids=pl.Series(np.arange(objects)).cast(pl.String))
     while True:
         port = orders.recv()
-        site = Site(Audited(table, log=None if port else folder / f"{name}.jsonl"), settings.policy, b"0" * 32)
+        premises = Audited(table, log=None if port else folder / f"{name}.jsonl")
+        ledger = Ledger(name.encode(), None if port else folder / name / FILE)  # one secret, so that runs are alike
+        site = Site(premises, settings.policy, b"0" * 32, CertificateSigner(settings), ledger)
         with grpc.insecure_channel(f"127.0.0.1:{port}", site_options(True)) if port else dial(settings) as channel:
             serve(site, channel, [(TOKEN_KEY, name)])
 
 
-def seconds_a_round(settings: CoordinatorSettings, sites: list[Connection], checkpoints: Path | None) -> float:
-    """The mean over one run's rounds, by the wall clock. With no `checkpoints` there is no TLS or audit either."""
-    plan, marks = Plan(settings, SITES), [(0, 0.0)]
+def seconds_an_exchange(settings: CoordinatorSettings, sites: list[Connection], checkpoints: Path | None) -> float:
+    """The mean from the first round to the last. With no `checkpoints` there is no TLS, audit or ledger either."""
+    plan, start = Plan(settings, SITES), State.begin(SITES)
+    marks: dict[int, tuple[int, float]] = {}  # by round: the exchanges so far, and the time
     if checkpoints:
         credentials = server_credentials(Credentials.of(settings))
         server = Server(SITES, Admission(settings).identify, settings.listen, credentials)
     else:
         server = Server(SITES, lambda context: str(dict(context.invocation_metadata())[TOKEN_KEY]))
     saved = Checkpoints(checkpoints, plan) if checkpoints else None
+    if saved:
+        saved.begin(start)
 
     def watch(state: State) -> None:
-        if saved:
-            saved.offer(state)
-        marks.append((len(state.history), time.perf_counter()))
+        marks.setdefault(len(state.history), (state.exchanges, time.perf_counter()))
 
     with closing(server):
         for site in sites:
             site.send(0 if checkpoints else server.port)
-        _, state = drive(plan, server, watch)
+        _, state = drive(plan, server, watch, start, saved)
         server.announce(state.exchanges + 1, [Conclude("{}")] * len(SITES), state.briefings)
-    return float(np.mean([end - start for (was, start), (now, end) in pairwise(marks) if now > was]))
+    exchanges, seconds = np.subtract(marks[max(marks)], marks[1])
+    return float(seconds / exchanges)
 
 
 def overhead(layout: str, objects: int) -> list[object]:
@@ -109,7 +114,9 @@ def overhead(layout: str, objects: int) -> list[object]:
             site.start()
             stack.callback(site.kill)
             orders.append(near)
-        turns = [[seconds_a_round(settings, orders, to) for to in (None, folder / "checkpoint")] for _ in range(TURNS)]
+        turns = [
+            [seconds_an_exchange(settings, orders, to) for to in (None, folder / "checkpoint")] for _ in range(TURNS)
+        ]
     plain, guarded = np.min(turns, axis=0).tolist()
     return [layout, 1000 * plain, 1000 * guarded, guarded / plain]
 
@@ -139,8 +146,8 @@ def main() -> None:
     os.environ |= {"GRPC_VERBOSITY": "NONE", "OMP_NUM_THREADS": "1"}
     show("Resident memory, MB", ["after run", "a site", "the coordinator"], memory(options.runs))
     show(
-        f"A round of {len(SITES)} sites × {options.objects:,} × {FEATURES}, {CLUSTERS} clusters",
-        ["layout", "plain gRPC, ms", "with TLS, audit and checkpoints, ms", "ratio"],
+        f"An exchange of {len(SITES)} sites × {options.objects:,} × {FEATURES}, {CLUSTERS} clusters",
+        ["layout", "plain gRPC, ms", "with TLS, audit, ledger and checkpoints, ms", "ratio"],
         [overhead(layout, options.objects) for layout in ROUNDS],
     )
 

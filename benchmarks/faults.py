@@ -1,6 +1,7 @@
 """Random kills and cuts in real deployments on loopback: python benchmarks/faults.py [--faults 200] [--seed 0]
 
-Every run must end with the bytes of an undisturbed simulation. The exit status is 1 if one does not.
+Every run must end with the bytes of an undisturbed one by sites with the same secrets.
+The exit status is 1 if one does not.
 """
 
 import argparse

@@ -47,9 +47,7 @@ class Chaos:
         """Rounds done; or -1 until a site has connected."""
         events = self._coordinator.events()
         connected = any(entry["event"] == "site connected" for entry in events)
-        return (
-            max((entry.get("round", entry.get("rounds_done", 0)) for entry in events), default=0) if connected else -1
-        )
+        return max(entry.get("round", 0) for entry in events) if connected else -1
 
     def _strike(self, fault, site):
         if fault == "kill a site":

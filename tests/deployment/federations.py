@@ -1,5 +1,6 @@
 """Small federations: their tables, their kits, their parties, and the results that they must give."""
 
+import hashlib
 import json
 import random
 import socket
@@ -13,15 +14,23 @@ import numpy as np
 import polars as pl
 import yaml
 
-from deployment.launcher import until
 from deployment.relay import Relay
 from s2cfcm.deployment.provisioning import provision
+from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.running import simulate
-from s2cfcm.summary import write_summary
+from s2cfcm.summary import summarise, write_summary
 from s2cfcm_common.settings.deployment import CoordinatorSettings, SiteSettings
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.storage.manifest import NAME as MANIFEST
+from s2cfcm_coordinator.driver import State
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.ledger import SECRET_FILE, Ledger
+from s2cfcm_site.signing import SimulatedSigner
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import OnDisk
 
 SITES = ("north", "east", "south")
 METHODS = {
@@ -57,8 +66,12 @@ def write_experiment(folder, kind="rows", objects=240, **settings):
 
 
 def timeless(summary):
-    kept = {key: value for key, value in summary.items() if key not in ("run", "site")}
-    return kept | {"history": [entry | {"seconds": 0} for entry in summary["history"]]}
+    """Also without counts of bytes, since signatures and certificates vary in length."""
+    kept = {key: value for key, value in summary.items() if key not in ("run", "site", "bytes")}
+    return kept | {
+        "history": [entry | {"seconds": 0, "bytes": 0} for entry in summary["history"]],
+        "traffic": {kind: traffic["messages"] for kind, traffic in summary["traffic"].items()},
+    }
 
 
 def results(out, sites):
@@ -75,14 +88,40 @@ def simulated_results(out):
 
 
 @cache
-def expected(kind="rows", sites=SITES):
+def simulated(kind="rows"):
     """The results of an undisturbed simulation in one process."""
     with TemporaryDirectory() as name:
         experiment = load(write_experiment(Path(name), kind), Experiment)
-        experiment = experiment.model_copy(update={"sites": [s for s in experiment.sites if s.name in sites]})
         (out := Path(name) / "out").mkdir()
         write_summary(simulate(experiment, out, True, None), out)
         return simulated_results(out)
+
+
+def noise_secret(site):
+    """A real site draws its own. These are fixed, so that a test knows what a deployment must give."""
+    return hashlib.sha256(site.encode()).digest()
+
+
+def plant_secret(site, out):
+    out.mkdir(parents=True, exist_ok=True)
+    if not (out / SECRET_FILE).exists():
+        (out / SECRET_FILE).write_text(noise_secret(site).hex())
+
+
+@cache
+def expected(kind="rows", sites=SITES, run="undisturbed", epsilon=None):
+    """The results of an undisturbed run in one process, by sites with the same secrets as the deployed ones."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        experiment = load(write_experiment(folder, kind), Experiment, [f"model.epsilon={epsilon}"] if epsilon else [])
+        members = {}
+        for entry in (entry for entry in experiment.sites if entry.name in sites):
+            premises = OnDisk(*experiment.source_of(entry), lambda _, entry=entry: folder / "sites" / entry.name)
+            signer = SimulatedSigner(entry.name, b"shared")
+            members[entry.name] = Site(premises, Policy(), b"shared", signer, Ledger(noise_secret(entry.name)))
+        plan = Plan(experiment, sites)
+        write_summary(summarise(plan, *drive(plan, DirectLink(members), state=State(run, sites))), folder)
+        return simulated_results(folder)
 
 
 class Deployment:
@@ -107,6 +146,8 @@ class Deployment:
         return self.command("coordinator", self.file(), "--out", self.out, *flags, **changes)
 
     def site(self, name, once=True, **changes):
+        with suppress(OSError):  # some tests put a file in the folder's place
+            plant_secret(name, self.folder / name)
         return self.command("site", self.file(name), "--out", self.folder / name, *["--once"] * once, **changes)
 
     def sites(self, names=SITES, **changes):
@@ -129,7 +170,11 @@ class Deployment:
     def finishes(self, coordinator):
         coordinator.ends(0)
         assert self.results() == self.expected
-        assert sorted(entry.name for entry in self.out.iterdir()) == [MANIFEST, "report.html", "summary.json"]
+        model = set() if self.kind == "columns" else {"model.npz"}
+        assert {entry.name for entry in self.out.iterdir()} == {MANIFEST, "report.html", "summary.json"} | model
+
+    def privacy(self, site):
+        return json.loads((self.run_folder(site) / "privacy.json").read_bytes())
 
     def paused(self, rounds=2, *flags, prelude="", **changes):
         """A coordinator that has halted after some rounds, and that `release` lets go on."""
@@ -144,7 +189,8 @@ class Deployment:
         (self.folder / "gate").touch()
 
     def checkpoint(self):
-        return until(lambda: next(self.out.glob("checkpoint/state.npz"), None), "a checkpoint")
+        """Its archives' bytes, by name."""
+        return {path.name: path.read_bytes() for path in self.out.glob("checkpoint/*.npz")}
 
     def close(self):
         self._launcher.clear()
@@ -159,7 +205,7 @@ def _pairs(changes):
 _PAUSE = """
 import logging, time
 from s2cfcm_coordinator import checkpoints
-checkpoints._SECONDS_BETWEEN, checkpoints._SHARE_OF_TIME = 0, 1e9
+checkpoints._SECONDS_BETWEEN = 0
 class Gate(logging.Handler):
     def handle(self, record):
         while record.fields.get("round") == {rounds} and not Path({gate!r}).exists():

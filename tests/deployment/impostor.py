@@ -16,6 +16,7 @@ from s2cfcm_proto.v1.federation_pb2_grpc import add_CoordinatorServicer_to_serve
 class Impostor:
     def __init__(self):
         self.script, self.heard, self.protocol, self.skew = [], [], PROTOCOL, 0
+        self.conversations = []  # what was heard on each stream
 
     def Check(self, knock, context):
         return Welcome(protocol=self.protocol, site="north", time=time.time() + self.skew)
@@ -23,6 +24,7 @@ class Impostor:
     def Join(self, frames, context):
         arrivals = decode(frames)
         self.heard = [next(arrivals)[1]]
+        self.conversations.append(self.heard)
         for number, request in self.script:
             yield from [request] if isinstance(request, Downlink) else encode(request, Downlink, number)
             self.heard += [arrival[1] for arrival in [next(arrivals, None)] if arrival]

@@ -9,12 +9,13 @@ import numpy as np
 
 from deployment.federations import SITES, write_experiment
 from s2cfcm.simulation.direct import DirectLink
+from s2cfcm_common.protocol.messages import Ask
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.driver import State
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import read_table
@@ -24,12 +25,18 @@ from s2cfcm_site.tables import read_table
 class Recording:
     plan: Plan
     tables: dict
-    states: list  # before each exchange, and at the end
+    start: State
     exchanges: list  # of (requests, replies)
-    memberships: dict
+    end: tuple = ()  # the outcome and the state
+    memberships: dict | None = None
 
     def site(self, name, premises=None):
-        return Site(premises or InMemory(self.tables[name]), Policy(), b"the same at every site")
+        return Site.simulated(name, premises or InMemory(self.tables[name]), Policy(), b"the same at every site")
+
+    def fresh(self):
+        """The premises and the sites, by name, as after a restart."""
+        premises = {name: InMemory(table) for name, table in self.tables.items()}
+        return premises, {name: self.site(name, own) for name, own in premises.items()}
 
     def dialogue(self, place=0):
         """One site's (number, request, reply)s."""
@@ -38,24 +45,31 @@ class Recording:
 
     def firsts(self):
         """Those in which a kind of request is first made."""
-        return list({type(turn[1]): turn for turn in reversed(self.dialogue())}.values())[::-1]
+        firsts = {}
+        for turn in self.dialogue():
+            firsts.setdefault(kind_of(turn[1]), turn)
+        return list(firsts.values())
+
+
+def kind_of(request):
+    return type(request.questions[0].query if isinstance(request, Ask) else request)
 
 
 @cache
-def recording(kind, **settings):
+def recording(kind, epsilon=None, **settings):
+    settings |= {"model": {"epsilon": epsilon}} if epsilon else {}
     with TemporaryDirectory() as folder:
         experiment = load(write_experiment(Path(folder), kind, **{"tolerance": 3e-3} | settings), Experiment)
         tables = {site.name: read_table(*experiment.source_of(site)) for site in experiment.sites}
-    taken = Recording(Plan(experiment, SITES), tables, [State.begin(SITES)], [], {})
+    taken = Recording(Plan(experiment, SITES), tables, State("recorded", SITES), [])
 
     class Tap(DirectLink):
         def exchange(self, number, requests, briefings):
             taken.exchanges.append((requests, super().exchange(number, requests, briefings)))
             return taken.exchanges[-1][1]
 
-    premises = {name: InMemory(table) for name, table in tables.items()}
-    link = Tap({name: taken.site(name, own) for name, own in premises.items()})
-    drive(taken.plan, link, taken.states.append, taken.states[0])
+    premises, sites = taken.fresh()
+    taken.end = drive(taken.plan, Tap(sites), state=taken.start)
     taken.memberships = {name: own.result.memberships for name, own in premises.items()}
     return taken
 
@@ -103,7 +117,7 @@ def _with(number, names=None):
 SPOILERS = {
     "NaN": _with(np.nan),
     "infinity": _with(np.inf),
-    "a negative mass": _with(-1.0, ("mass", "weight", "weights")),
+    "a negative amount": _with(-1.0, ("weights", "noise", "floor")),
     "another dimension": lambda _, value: value[None] if isinstance(value, np.ndarray) else None,
     "another type": lambda _, value: value > 0 if isinstance(value, np.ndarray) and value.dtype != bool else None,
 }

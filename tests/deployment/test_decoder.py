@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from deployment.federations import METHODS
-from deployment.tapping import SPOILERS, exact, recording, spoilt
+from deployment.tapping import SPOILERS, exact, kind_of, recording, spoilt
 from s2cfcm_common.protocol.codec import CHUNK_BYTES, MOST_ITEMS, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
@@ -31,9 +31,9 @@ def cases():
     for kind in METHODS:
         guard = Guard()
         for _, request, reply in recording(kind).dialogue():
-            found.setdefault((kind, type(request)), (request, Downlink, copy.deepcopy(guard)))
+            found.setdefault((kind, kind_of(request)), (request, Downlink, copy.deepcopy(guard)))
             guard.request(request)
-            found.setdefault((kind, type(request), type(reply)), (reply, Uplink, copy.deepcopy(guard)))
+            found.setdefault((kind, kind_of(request), type(reply)), (reply, Uplink, copy.deepcopy(guard)))
             guard.reply(reply)
     return list(found.values())
 

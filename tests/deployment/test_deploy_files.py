@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from deployment.federations import SITES, free_port, results
+from deployment.federations import SITES, free_port, plant_secret, results
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -59,6 +59,8 @@ def test_the_commands_run_a_federation(deployment, platform):
         arguments, places = platform(deployment, party)
         commands[party] = [placed(argument, places) for argument in arguments]
     outs = {party: Path(command[command.index("--out") + 1]) for party, command in commands.items()}
+    for site in SITES:
+        plant_secret(site, outs[site])
     coordinator, *sites = (deployment.command(*command) for command in commands.values())
     coordinator.ends(0)
     run = json.loads((outs["coordinator"] / "summary.json").read_bytes())["run"]

@@ -21,6 +21,8 @@ def site(folder, lines, *overrides):
         ("policy: {layouts: ~}", "line 3: policy.layouts"),
         ("policy:\n  # layouts: [rows]", "line 3: policy"),
         ("policy:\n  min_support:", "line 4: policy.min_support"),
+        ("policy:\n  epsilon:", "line 4: policy.epsilon"),
+        ("policy:\n  noise:", "line 4: policy.noise"),
         ("schema:\n  ignore:", "line 4: schema.ignore"),
     ],
 )

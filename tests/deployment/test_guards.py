@@ -26,8 +26,8 @@ from s2cfcm_common.protocol.codec import decode, encode
 from s2cfcm_common.protocol.messages import PROTOCOL, Hello, Refusal
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.calls import MOST_CALLS
-from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.link import SitesLostError
+from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.server import Server
 from s2cfcm_proto.v1.federation_pb2 import Downlink, Uplink
 from s2cfcm_site.connection import TurnedAwayError, knock, serve
@@ -76,7 +76,7 @@ class Hub:
         credentials = server_credentials(Credentials.of(settings))
         self.server = Server(SITES, Admission(settings).identify, settings.listen, credentials, PATIENCE, LIMIT)
         stack.callback(self.server.close)
-        self.run = self._threads.submit(drive, self.taken.plan, self.server, None, self.taken.states[0])
+        self.run = self._threads.submit(drive, self.taken.plan, self.server, None, self.taken.start)
         stack.callback(lambda: [self.server.lose(site, RunError("the test is over")) for site in SITES])
         self._sound = [self.join(site) for site in SITES[1:]]
 
@@ -94,7 +94,7 @@ class Hub:
 
     def finishes(self):
         self.join(SITES[0])
-        assert exact(self.run.result(PATIENCE)[1]) == exact(self.taken.states[-1])
+        assert exact(self.run.result(PATIENCE)) == exact(self.taken.end)
         assert not any(site.done() for site in self._sound)
 
 

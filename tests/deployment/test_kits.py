@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from deployment.federations import SITES
+from deployment.federations import SITES, plant_secret
 from deployment.impostor import impostor
 from s2cfcm.deployment.authority import PEM, write_key
 from s2cfcm.deployment.kits import Kits
@@ -82,6 +82,7 @@ def test_a_site_keeps_its_own_key_and_kits_can_move(deployment):
     shutil.rmtree(deployment.kits / "authority")
     table = (deployment.folder / "north.csv").rename(own / "moved.csv")
     deployment.command("site", own / "site.yaml", "--out", deployment.folder / "north").ends(2, "Set `data`")
+    plant_secret("north", deployment.folder / "north")
     deployment.command("site", own / "site.yaml", "--out", deployment.folder / "north", data=table)
     deployment.sites(SITES[1:])
     deployment.finishes(deployment.coordinator())

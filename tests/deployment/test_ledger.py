@@ -1,11 +1,11 @@
-"""No two runs at a site differ by only a few objects."""
+"""Runs on a changed table: routine by default, and refused under `policy.min_change`."""
 
 import numpy as np
 import polars as pl
 import pytest
 
 from s2cfcm import InputError, RunError
-from s2cfcm.deployment import ledger
+from s2cfcm_site import ledger
 from s2cfcm_site.tables import table_from_data
 
 RNG = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def edited(frame, column, rows, value):
 
 
 def admit(frame, path, min_change=3):
-    ledger.admit(table_from_data(frame.drop("label"), frame["label"]), path, min_change)
+    ledger.Ledger.open(path.parent).admit(table_from_data(frame.drop("label"), frame["label"]), min_change)
 
 
 TOO_NEAR = {
@@ -81,17 +81,45 @@ def test_a_damaged_ledger_admits_nothing(path):
         admit(FIRST, path)
 
 
-def test_a_site_sends_nothing_of_a_table_that_lost_one_object(deployment):
+def test_a_withdrawal_and_a_corrected_cell_need_no_restart(deployment):
+    sites, table = deployment.sites(once=False), deployment.folder / "north.csv"
+    deployment.finishes(deployment.coordinator())
+    losses = [deployment.privacy("east")["epsilon_all_runs"]]
+    lines = table.read_text().splitlines(keepends=True)
+    for text in ("".join(lines[:-1]), "".join(lines[:-1]).replace(",0.", ",1.", 1)):
+        table.write_text(text)
+        deployment.coordinator("--overwrite").ends(0)
+        assert pl.read_csv(deployment.run_folder("north") / "memberships.csv").height == 79
+        losses.append(deployment.privacy("east")["epsilon_all_runs"])
+    assert losses[0] < losses[1] < losses[2]  # a change at any site gives every site new noise
+    assert all(site.alive and "cannot take part" not in site.output for site in sites.values())
+
+
+def test_a_site_stays_up_when_its_table_changes_under_an_unfinished_run(deployment):
+    sites, table = deployment.sites(once=False), deployment.folder / "north.csv"
+    deployment.paused().kill()
+    sites["north"].kill()
+    whole = table.read_text()
+    table.write_text("".join(whole.splitlines(keepends=True)[:-1]))
+    north = deployment.site("north", once=False)
+    deployment.coordinator("--resume").ends(2, "'north'", "changed")
+    north.says("cannot take part")
+    table.write_text(whole)
+    deployment.finishes(deployment.coordinator("--resume"))
+    assert north.alive
+
+
+def test_a_site_with_min_change_sends_nothing_of_a_table_that_lost_one_object(deployment):
     deployment.sites(("east", "south"), once=False)
-    deployment.site("north")
+    deployment.site("north", policy__min_change=0)
     deployment.finishes(deployment.coordinator())
     first = deployment.run_folder("north")
     table = deployment.folder / "north.csv"
     table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
-    north = deployment.site("north")
-    deployment.coordinator("--overwrite").ends(1, "'north'", "policy.min_change=0", "--resume")
+    north = deployment.site("north", policy__min_change=3)
+    deployment.coordinator("--overwrite").ends(1, "'north'", "policy.min_change", "--resume")
     north.ends(1, "fewer than 3 objects")
     (audit,) = set(deployment.folder.glob("north/*/audit.jsonl")) - {first / "audit.jsonl"}
     assert pl.read_ndjson(audit)["kind"].to_list() == ["Refusal"]
-    deployment.site("north", policy__min_change=0)
+    deployment.site("north")
     deployment.coordinator("--resume").ends(0)

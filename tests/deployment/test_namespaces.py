@@ -90,12 +90,12 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(deployment, stack):
     deployment.sites(once=False)
     deployment.out = disk / "results"
     coordinator = deployment.paused(2, prelude=inside)
-    saved = (seen / "results/checkpoint/state.npz").read_bytes()
+    saved = {entry: entry.read_bytes() for entry in seen.glob("results/checkpoint/[!.]*")}
     with pytest.raises(OSError, match="No space left"):
         (seen / "ballast").write_bytes(bytes(5 << 20))
     deployment.release()
     coordinator.ends(1, "No space left on device")
-    assert [entry.read_bytes() for entry in seen.glob("results/checkpoint/[!.]*")] == [saved]
+    assert {entry: entry.read_bytes() for entry in seen.glob("results/checkpoint/[!.]*")} == saved
     (seen / "ballast").unlink()
     coordinator = deployment.coordinator("--resume", prelude=inside)
     deployment.out = seen / "results"

@@ -16,6 +16,8 @@ from deployment.impostor import impostor
 from s2cfcm.deployment import authority
 from s2cfcm.deployment.checks import check
 from s2cfcm.deployment.kits import Kits
+from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.loading import load
 
 
 def scrape(port):
@@ -58,7 +60,9 @@ def test_logs_are_json_and_metrics_follow_the_run(deployment):
     assert (at_site["s2cfcm_in_run"], at_site["s2cfcm_runs"]) == (1, 0)
     assert (at_hub["s2cfcm_sites_connected"], at_hub["s2cfcm_rounds"]) == (3, 3)
     assert at_hub["s2cfcm_objective"] == deployment.expected["summary"]["history"][2]["objective"]
-    deployment.site("east", metrics=f"127.0.0.1:{ports[0]}").ends(1, "Cannot serve metrics")
+    deployment.site("east").ends(2, "is in use by another s2cfcm command")
+    elsewhere = "site", deployment.file("east"), "--out", deployment.folder / "elsewhere"
+    deployment.command(*elsewhere, metrics=f"127.0.0.1:{ports[0]}").ends(1, "Cannot serve metrics")
     deployment.coordinator("--overwrite").ends(1, "Cannot listen")
     assert (deployment.out / "checkpoint").exists()
     deployment.release()
@@ -73,13 +77,22 @@ def test_an_ordinary_site_process_stops_cleanly_and_stays_light(deployment):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as site:
         try:
             deployment.sites(SITES[1:])
-            deployment.finishes(deployment.coordinator())
+            deployment.coordinator().ends(0)
             with open(f"/proc/{site.pid}/maps") as maps:  # noqa: PTH123
                 assert not [line for line in maps if "/sklearn/" in line or "/matplotlib/" in line]
         finally:
             site.terminate()
         events = [json.loads(line)["event"] for line in site.stderr]
     assert (site.returncode, events[-1]) == (0, "stopped")
+    assert deployment.results()["north"] != deployment.expected["north"]  # it drew a secret of its own
+    assert (deployment.folder / "north/noise.secret").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_kit_holds_the_experiments_noise_as_the_sites_own_least(deployment):
+    kits = deployment.folder / "noisy"
+    arguments = "provision", deployment.experiment, "--address", deployment.address, "--out", kits
+    deployment.command(*arguments, model__noise=3).ends(0)
+    assert load(kits / "sites/north/site.yaml", SiteSettings).policy.noise == 3
 
 
 def test_a_site_needs_somewhere_to_write(deployment):
@@ -105,6 +118,8 @@ def test_check_passes_a_sound_deployment(deployment):
     deployment.coordinator().says("listening")
     deployment.command("check", deployment.file("north")).ends(0, "admits this site as 'north'", "worth 3 objects")
     deployment.command("check", deployment.file("north"), policy__min_support=0).ends(0, "single objects may leave")
+    deployment.command("check", deployment.file("north"), policy__noise=0).ends(0, "may give records away")
+    deployment.command("check", deployment.file("north"), policy__epsilon=2).ends(0, "a budget of ε = 2 ")
     deployment.command("check", deployment.file("north"), data="absent.csv").ends(2, "FAILED data", "ok     connection")
 
 

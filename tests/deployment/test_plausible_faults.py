@@ -35,23 +35,13 @@ def changed(message, path, change):
     return replace(message, **{name: changed(getattr(message, name), rest, change)})
 
 
-def indefinite(second):
-    second = second.copy()
-    second[:, 0, 1] = second[:, 1, 0] = 50
-    return second
-
-
 FAULTS = {
     "an unknown layout": (messages.Describe, "layout", lambda _: "diagonal", "not one of"),
-    "a class in two spellings": (messages.Description, "classes.1", lambda _: "CLASS 0", "repeats"),
-    "more labels than objects": (messages.Description, "labelled.0", lambda _: 81, "do not fit"),
-    "a group of one class too many": (messages.Offer, "groups.clusters", lambda own: own * 0 + 3, "unknown class"),
-    "groups with too few features": (messages.Offer, "groups.centres", lambda own: own[:, 1:], "has shape"),
-    "more right than tested": (messages.Judgement, "by_means", lambda _: 1000.0, "more labels right"),
-    "a negative variance on a diagonal axis": (messages.Moments, "second", indefinite, "not a second moment"),
-    "too many designs": (messages.Weigh, "starts", lambda own: own[:1] * 99, "designs"),
-    "a doubled say": (messages.RowsReply, "sums.0.prototypes.mass", lambda own: 2 * own, "not shares"),
-    "other clusters": (messages.RowsReply, "sums.0.prototypes.clusters", lambda own: own + 1, "not shares"),
+    "a class in two spellings": (messages.Description, "classes", lambda _: ("class 0", "CLASS 0"), "repeats"),
+    "more labels than objects": (messages.Description, "labelled", lambda _: 810, "more labels than objects"),
+    "too many questions": (messages.Ask, "questions", lambda own: own[:1] * 1025, "questions"),
+    "a sum without its checksum": (messages.Answer, "masked", lambda own: own[:-1], "has shape"),
+    "a statistic that was not asked for": (messages.Answer, "own", lambda own: np.append(own, 1), "has shape"),
     "an id twice": (messages.Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
     "a label of one class too many": (messages.Roster, "labels", lambda own: own * 0 + 3, "outside"),
     "too few objects": (messages.Memberships, "codes", lambda own: own[1:], "has shape"),
@@ -76,14 +66,14 @@ def test_a_roster_lists_as_many_objects_as_were_described():
 
 
 def test_the_limit_is_on_all_of_a_messages_arrays_together():
-    frames = list(encode(messages.Validation(1, np.zeros(100), np.zeros(100)), Uplink, 1))
+    frames = list(encode(messages.Answer(np.zeros(100, np.uint64), np.zeros(100, np.int64)), Uplink, 1))
     assert len(list(decode(iter(frames), 1600))) == 1
     with pytest.raises(MalformedError, match="larger than the limit"):
         list(decode(iter(frames), 1599))
 
 
 def test_an_array_with_too_few_bytes_is_refused_and_not_waited_for():
-    (frame,) = encode(messages.Validation(1, np.zeros(2), np.zeros(2)), Uplink, 1)
-    frame.validation.gaps.data = bytes(15)
+    (frame,) = encode(messages.Answer(np.zeros(2, np.uint64), np.zeros(2, np.int64)), Uplink, 1)
+    frame.answer.own.data = bytes(15)
     with pytest.raises(MalformedError, match="does not match its shape"):
         list(decode(iter([frame])))

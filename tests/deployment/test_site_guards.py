@@ -14,7 +14,7 @@ from s2cfcm.deployment import authority
 from s2cfcm.deployment.kits import Kits
 from s2cfcm.deployment.site import dial
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_common.protocol.messages import Hello, Refusal, SetUp
+from s2cfcm_common.protocol.messages import Hello, Refusal, is_set_up
 from s2cfcm_proto.v1.federation_pb2 import Downlink
 from s2cfcm_site.connection import TurnedAwayError, serve
 
@@ -39,7 +39,7 @@ def test_a_site_says_nothing_to_an_impostor(deploy, deployment, whose, monkeypat
         site = deployment.site("north", coordinator=f"localhost:{deployment.port}")
         site.ends(1, "certificate is not trusted")
     assert not fake.heard
-    assert not list((deployment.folder / "north").iterdir())
+    assert not list(deployment.folder.glob("north/**/audit.jsonl"))
 
 
 def test_a_site_refuses_another_protocol(deployment):
@@ -54,7 +54,7 @@ def test_bad_requests_are_refused_in_every_kind_of_exchange(deployment, kind):
     taken = recording(kind)
     with impostor(deployment) as fake, dial(deployment.settings("north")) as channel:
         for number, request, _ in taken.firsts():
-            before = [turn[:2] for turn in taken.dialogue() if turn[0] < number and isinstance(turn[1], SetUp)]
+            before = [turn[:2] for turn in taken.dialogue() if turn[0] < number and is_set_up(turn[1])]
             faults = [(number, bad) for spoil in SPOILERS.values() for bad in list(spoilt(request, spoil))[:1]]
             huge = spoilt(request, lambda _, value: np.zeros(LIMIT // 7) if isinstance(value, np.ndarray) else None)
             faults += [(number, bad) for bad in list(huge)[:1] if number == taken.firsts()[-1][0]]

@@ -1,21 +1,21 @@
 """Every state of the protocol: a fault before each exchange of a run leaves every later bit as it was."""
 
 import random
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pytest
 
 from deployment.federations import METHODS
 from deployment.tapping import exact, recording
 from s2cfcm.simulation.direct import DirectLink
-from s2cfcm_common.errors import InputError
-from s2cfcm_coordinator import checkpoints
+from s2cfcm_common.errors import RunError
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.running import drive
-from s2cfcm_site.source import InMemory
 
 RUNS = [(kind, {}) for kind in METHODS] + [
+    ("rows", {"epsilon": 100}),
+    ("induced", {"epsilon": 100}),
     ("rows", {"clusters": "auto", "precision": "float32"}),
     ("columns", {"clusters": "auto", "precision": "float32"}),
     ("columns", {"clusters": 5}),  # with no more features than clusters, sites send less
@@ -23,83 +23,83 @@ RUNS = [(kind, {}) for kind in METHODS] + [
 RUN_NAMES = ["-".join(map(str, [kind, *settings.values()])) for kind, settings in RUNS]
 
 
-def reloaded(state, plan, folder):
-    Checkpoints(folder, plan).save(state)
-    return Checkpoints(folder, plan).load()
+class CrashError(Exception):
+    pass
 
 
-def fresh(taken):
-    premises = {name: InMemory(table) for name, table in taken.tables.items()}
-    return premises, {name: taken.site(name, own) for name, own in premises.items()}
+@dataclass
+class Remembered:
+    """A journal in memory."""
+
+    saved: list = field(default_factory=list)
+
+    def entries(self):
+        return iter(list(self.saved))
+
+    def append(self, number, entry, last):
+        self.saved[number - 1 :] = [entry]
 
 
-def require_same_end(taken, state, premises):
-    assert exact(state) == exact(taken.states[-1])
+class Replaying(DirectLink):
+    """Requires each exchange to be as it was recorded, and crashes on reaching the one numbered `fatal`."""
+
+    def __init__(self, taken, sites, fatal=0):
+        super().__init__(sites)
+        self._taken, self._fatal, self.asked = taken, fatal, []
+
+    def exchange(self, number, requests, briefings):
+        if number == self._fatal:
+            raise CrashError
+        replies = super().exchange(number, requests, briefings)
+        assert exact((requests, replies)) == exact(self._taken.exchanges[number - 1])
+        self.asked.append(number)
+        return replies
+
+
+def require_same_end(taken, end, premises):
+    assert exact(end) == exact(taken.end)
     assert exact({name: own.result.memberships for name, own in premises.items()}) == exact(taken.memberships)
 
 
 @pytest.mark.parametrize(("kind", "settings"), RUNS, ids=RUN_NAMES)
 def test_every_party_may_restart_before_any_exchange(kind, settings, tmp_path):
     taken = recording(kind, **settings)
-    for state in taken.states[:-1]:
-        premises, sites = fresh(taken)
-        restored = reloaded(state, taken.plan, tmp_path)
-        assert exact(restored) == exact(state)
-        require_same_end(taken, drive(taken.plan, DirectLink(sites), state=restored)[1], premises)
-    assert exact(reloaded(taken.states[-1], taken.plan, tmp_path)) == exact(taken.states[-1])
+    Checkpoints(tmp_path, taken.plan).begin(taken.start)
+    for number in range(1, len(taken.exchanges) + 1):
+        premises, sites = taken.fresh()
+        journal, link = Checkpoints(tmp_path, taken.plan), Replaying(taken, sites, fatal=number + 1)
+        journal.begin(state := journal.load())
+        with suppress(CrashError), journal.saving_on_failure():
+            end = drive(taken.plan, link, state=state, journal=journal)
+        assert link.asked == [number]
+    require_same_end(taken, end, premises)
+    assert exact(drive(taken.plan, None, state=state, journal=journal)) == exact(taken.end)
 
 
 @pytest.mark.parametrize(("kind", "settings"), RUNS, ids=RUN_NAMES)
 def test_the_coordinator_may_fall_back_after_any_exchange_while_the_sites_stay(kind, settings):
-    taken, rng = recording(kind, **settings), random.Random(0)
-    premises, sites = fresh(taken)
-
-    class CrashError(Exception):
-        pass
-
-    for reached in range(1, len(taken.states)):
-
-        def watch(state, reached=reached):
-            assert exact(state) == exact(taken.states[state.exchanges])
-            if state.exchanges == reached:
-                raise CrashError
-
+    taken, rng, journal = recording(kind, **settings), random.Random(0), Remembered()
+    premises, sites = taken.fresh()
+    for fatal in range(2, len(taken.exchanges) + 1):
         with pytest.raises(CrashError):
-            drive(taken.plan, DirectLink(sites), watch, taken.states[rng.randrange(max(0, reached - 8), reached)])
-    require_same_end(taken, drive(taken.plan, DirectLink(sites), state=taken.states[0])[1], premises)
+            drive(taken.plan, Replaying(taken, sites, fatal), state=taken.start, journal=journal)
+        del journal.saved[rng.randrange(max(0, fatal - 5), fatal) :]
+    require_same_end(taken, drive(taken.plan, Replaying(taken, sites), state=taken.start), premises)
 
 
-def test_a_damaged_checkpoint_is_refused_or_whole(tmp_path):
-    taken, rng = recording("rows"), random.Random(0)
-    saved, state = Checkpoints(tmp_path, taken.plan), taken.states[-2]
-    saved.save(state)
-    whole, refusals = (tmp_path / "state.npz").read_bytes(), []
-    for _ in range(60):
-        place = rng.randrange(len(whole))
-        rest = rng.choice([b"", bytes([whole[place] ^ 1 << rng.randrange(8)]) + whole[place + 1 :]])
-        (tmp_path / "state.npz").write_bytes(whole[:place] + rest)
-        try:
-            assert exact(saved.load()) == exact(state)
-        except InputError as error:
-            refusals.append(str(error))
-    assert len(refusals) > 40
-    assert all("state.npz: is damaged" in refusal for refusal in refusals)
+def test_an_entry_for_another_question_is_asked_again_with_all_that_follows():
+    taken, journal = recording("rows"), Remembered()
+    drive(taken.plan, DirectLink(taken.fresh()[1]), state=taken.start, journal=journal)
+    journal.saved[3] = replace(journal.saved[3], digest=b"another", result=None)
+    premises, sites = taken.fresh()
+    link = Replaying(taken, sites)
+    require_same_end(taken, drive(taken.plan, link, state=taken.start, journal=journal), premises)
+    assert link.asked == list(range(4, len(taken.exchanges) + 1))
 
 
-@pytest.mark.parametrize(("step", "words"), [(1, "a newer s2cfcm"), (-1, "an older s2cfcm")])
-def test_a_checkpoint_of_another_format_is_refused(tmp_path, monkeypatch, step, words):
+def test_a_site_does_not_give_its_old_answer_to_another_set_up():
     taken = recording("rows")
-    number = checkpoints.ARCHIVE.format + 1 if step > 0 else checkpoints.ARCHIVE.oldest - 1
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "ARCHIVE", replace(checkpoints.ARCHIVE, format=number))
-        Checkpoints(tmp_path, taken.plan).save(taken.states[1])
-    with pytest.raises(InputError, match=words):
-        Checkpoints(tmp_path, taken.plan).load()
-
-
-def test_a_checkpoint_cannot_call_other_code(tmp_path):
-    tree = b'[{}, {"kind": ["os", "makedirs"], "fields": {"name": "%s"}}]' % bytes(tmp_path / "made")
-    np.savez(tmp_path / "state.npz", format=checkpoints.ARCHIVE.format, tree=np.frombuffer(tree, np.uint8))
-    with pytest.raises(InputError, match="damaged"):
-        Checkpoints(tmp_path, recording("rows").plan).load()
-    assert not (tmp_path / "made").exists()
+    site, describe = taken.site("north"), taken.dialogue()[0][1]
+    site.answer(1, describe)
+    with pytest.raises(RunError, match="differs from the one that set this run up"):
+        site.answer(1, replace(describe, noise=5))

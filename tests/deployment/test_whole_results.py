@@ -10,9 +10,8 @@ import pytest
 
 from s2cfcm import InputError, RunError
 from s2cfcm_common.protocol.messages import Hello
-from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.storage import locking, whole_file, whole_folder, write_private
-from s2cfcm_site.door import release
+from s2cfcm_site.audit import log_reply
 
 NAMES = ("memberships.csv", "summary.json", "timing.csv")
 
@@ -102,7 +101,7 @@ def test_a_message_leaves_only_once_its_line_is_on_the_disk(tmp_path, monkeypatc
     flushed = []
     for name in ("fsync", "fdatasync"):
         monkeypatch.setattr(os, name, lambda file: flushed.append((os.fstat(file).st_ino, os.fstat(file).st_size)))
-    release(Hello(), Policy(), audit, "run", 1)
+    log_reply(audit, "run", 1, None, Hello())
     assert (audit.stat().st_ino, audit.stat().st_size) in flushed
     assert {tmp_path.stat().st_ino, audit.parent.stat().st_ino} <= dict(flushed).keys()
 
@@ -112,7 +111,7 @@ def test_a_message_leaves_only_once_its_line_is_on_the_disk(tmp_path, monkeypatc
     logged = audit.read_bytes()
     monkeypatch.setattr(os, "fdatasync", fail)
     with pytest.raises(RunError, match="Nothing is sent unless it is logged"):
-        release(Hello(), Policy(), audit, "run", 2)
+        log_reply(audit, "run", 2, None, Hello())
     assert audit.read_bytes() == logged
 
 

@@ -9,17 +9,16 @@ import pytest
 
 from formats.write import KINDS, SITES, STORED, write_experiment
 from s2cfcm import DiscriminantClassifier, RunError, run
-from s2cfcm.deployment import ledger
 from s2cfcm.deployment.kits import Kits
 from s2cfcm.deployment.provisioning import provision
 from s2cfcm.report import write_report
-from s2cfcm.summary import summarise
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_coordinator.checkpoints import Checkpoints
-from s2cfcm_coordinator.plan import Outcome, Plan
+from s2cfcm_coordinator.checkpoints import BEGUN_AGAIN, Checkpoints
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site.ledger import FILE, Ledger
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import read_table
 from s2cfcm_site.toolbox.scales.choice import Scales
@@ -60,24 +59,35 @@ def test_a_classifier_decides_as_it_did(path):
     assert classifier.predict(new).tolist() == answers["predicted"]
 
 
-@each("checkpoint-*/*/*.npz")
-def test_a_checkpoint_resumes_to_the_end(path, tmp_path):
+def resumed(path, out):
+    summary = run(path / "experiment.yaml", out, in_process=True, resume=True, progress=False)
+    for site in SITES:
+        predicted = pl.read_csv(out / "sites" / site / "memberships.csv")["predicted"]
+        assert (predicted == pl.read_csv(path / f"{site}.csv")["truth"]).mean() > 0.8
+    assert not (out / "checkpoint").exists()
+    return summary
+
+
+@each("checkpoint-1/*")
+def test_a_checkpoint_of_the_first_protocol_begins_again_and_says_so(path, tmp_path):
     (checkpoint := tmp_path / "checkpoint").mkdir()
-    shutil.copy(path, checkpoint / "state.npz")
-    shutil.copy(path.with_name("id.secret"), checkpoint)
-    experiment = path.with_name("experiment.yaml")
-    plan = Plan(load(experiment, Experiment), SITES)
-    state = Checkpoints(checkpoint, plan).load()
-    if isinstance(state.phase, Outcome):  # only a deployment saves this, and its sites have their results by then
-        summary = summarise(plan, state.phase, state)
-    else:
-        summary = run(experiment, tmp_path, in_process=True, resume=True, progress=False)
-        for site in SITES:
-            predicted = pl.read_csv(tmp_path / "sites" / site / "memberships.csv")["predicted"]
-            assert (predicted == pl.read_csv(path.with_name(f"{site}.csv"))["truth"]).mean() > 0.8
-    assert (summary["run"], summary["converged"]) == (state.run, True)
-    done = [entry.step.objective for entry in state.history]
-    assert [entry["objective"] for entry in summary["history"][: len(done)]] == done
+    for name in ("state.npz", "id.secret"):
+        shutil.copy(path / name, checkpoint)
+    assert BEGUN_AGAIN in resumed(path, tmp_path)["notes"]
+
+
+@each("checkpoint-*/*/checkpoint")
+def test_a_checkpoint_resumes_to_the_end(path, tmp_path):
+    journal = Checkpoints(shutil.copytree(path, tmp_path / "checkpoint"), plan_of(path.parent))
+    journal.begin(state := journal.load())
+    assert len(list(journal.entries())) == 4
+    summary = resumed(path.parent, tmp_path)
+    assert summary["run"] == state.run
+    assert BEGUN_AGAIN not in summary["notes"]
+
+
+def plan_of(folder):
+    return Plan(load(folder / "experiment.yaml", Experiment), SITES)
 
 
 @each("summary-*/*.json")
@@ -122,11 +132,30 @@ def test_scales_change_a_table_as_they_did(path):
 
 
 @each("ledger-*")
-def test_a_ledger_still_knows_its_table(path, tmp_path):
-    record = shutil.copy(path / ledger.FILE, tmp_path / ledger.FILE)
+def test_a_ledger_keeps_all_that_it_knew_when_it_is_written_again(path, tmp_path):
+    shutil.copy(path / FILE, tmp_path)
     pl.read_csv(path / "table.csv")[1:].write_csv(tmp_path / "fewer.csv")
-    with pytest.raises(RunError, match="fewer than 3"):
-        ledger.admit(read_table(tmp_path / "fewer.csv", Schema()), record, 3)
+    known = read(path / "answers.json") if path.name != "ledger-1" else {"losses": {}, "unbudgeted": []}
+    for _ in range(2):
+        ledger = Ledger.open(tmp_path)
+        assert {"losses": ledger.losses, "unbudgeted": sorted(ledger.unbudgeted)} == known
+        assert (len(ledger.tables), ledger.unaccounted) == (1, path.name == "ledger-1")
+        schema = Schema() if path.name == "ledger-1" else Schema(ignore=["truth"])
+        ledger.admit(read_table(path / "table.csv", schema), 3)
+        with pytest.raises(RunError, match="fewer than 3"):
+            ledger.admit(read_table(tmp_path / "fewer.csv", schema), 3)
+        ledger.save()
+    with np.load(tmp_path / FILE) as now, np.load(path / FILE) as before:
+        assert now["format"] == KINDS["ledger"][0]
+        assert all(np.array_equal(now[name], before[name]) for name in before if name != "format")
+
+
+@each("privacy-*")
+def test_a_sites_report_still_states_its_privacy_loss(path, tmp_path):
+    folder = shutil.copytree(path, tmp_path / "out")
+    page = write_report(folder).read_text()
+    (folder / "privacy.json").unlink()
+    assert page.count("ε") > write_report(folder).read_text().count("ε")
 
 
 @each("federation-*")

@@ -7,25 +7,32 @@ Name some kinds to write only those.
 import json
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import yaml
 
 from s2cfcm import DiscriminantClassifier, run, summary
-from s2cfcm.deployment import kits, ledger
+from s2cfcm.deployment import kits
 from s2cfcm.deployment.provisioning import provision
 from s2cfcm.experiments import provenance, summaries
-from s2cfcm.simulation.running import simulate
+from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
+from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_coordinator import checkpoints
 from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_site import model, overview
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site import disclosure, ledger, model, overview
+from s2cfcm_site.signing import SimulatedSigner
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import OnDisk
 from s2cfcm_site.tables import read_table
 from s2cfcm_site.toolbox import discriminants
 from s2cfcm_site.toolbox.scales import choice
@@ -86,13 +93,32 @@ def finished(work, kind, **settings):
 def write_models(folder, work):
     new = objects(12, seed=9).drop("truth", "label")
     new.write_csv(folder / "new.csv")
-    for kind, settings in (("rows", {"schema": {"ignore": ["truth"], "scales": SCALES}}), ("columns", {})):
-        path = shutil.copy(finished(work, kind, **settings) / "sites/north/model.npz", folder / f"{kind}.npz")
+    scaled = finished(work, "rows", schema={"ignore": ["truth"], "scales": SCALES})
+    sources = {  # the columns layout still writes format 1
+        "rows": scaled / "sites/north",
+        "federation": scaled,
+        "induced": finished(work, "induced") / "sites/north",
+        "blend": _with_a_blend(work),
+    }
+    for name, source in sources.items():
+        path = shutil.copy(source / "model.npz", folder / f"{name}.npz")
         saved, schema = model.SiteModel.load(path)
         memberships = saved.place(saved.read(folder / "new.csv", schema))
         classes = saved.predicted(memberships)
         answers = {"memberships": memberships.tolist(), "predicted": [classes.levels[c] for c in classes.codes]}
         path.with_suffix(".json").write_text(json.dumps(answers))
+
+
+def _with_a_blend(work):
+    """Each class is two opposite quadrants, which one cluster cannot hold."""
+    experiment = write_experiment(work / "blend", "rows")
+    for place, site in enumerate(SITES):
+        table = objects(300, seed=place).drop(*"def").with_columns(pl.col("a", "b").shuffle(place) - 1.5)
+        table = table.with_columns(pl.col("b").shuffle(9))
+        table.with_columns(label=pl.col("a").sign() == pl.col("b").sign()).write_csv(work / "blend" / f"{site}.csv")
+    run(experiment, work / "blend/out", in_process=True, progress=False)
+    assert model.SiteModel.load(work / "blend/out/model.npz")[0].scorer.predictor.blends
+    return work / "blend/out"
 
 
 def write_classifiers(folder, work):
@@ -108,27 +134,20 @@ def write_classifiers(folder, work):
 
 
 def write_checkpoints(folder, work):
+    """A simulation's, stopped at its fifth exchange."""
+    real = DirectLink.exchange
+
+    def exchange(link, number, requests, briefings):
+        if number == 5:
+            raise KeyboardInterrupt
+        return real(link, number, requests, briefings)
+
     for kind in RUNS:
-        _write_phases(write_experiment(folder / kind, kind), work / kind)
-
-
-def _write_phases(path, work):
-    """A checkpoint from the first time that a run is in each class of phase."""
-    experiment = load(path, Experiment)
-    saved = checkpoints.Checkpoints(work / "copy", Plan(experiment, SITES))
-
-    def keep_first(state):
-        target = path.with_name(f"{type(state.phase).__name__}.npz")
-        if not target.exists():
-            saved.save(state)
-            shutil.move(work / "copy/state.npz", target)
-
-    (work / "checkpoint").mkdir(parents=True)
-    # The secret is part of a simulation's checkpoint. This one guards nothing.
-    (work / "checkpoint/id.secret").write_text("not a secret, but a fixture")
-    shutil.copy(work / "checkpoint/id.secret", path.parent)
-    keep_first(State.begin(SITES))
-    simulate(experiment, work, True, keep_first, work / "checkpoint")
+        experiment = write_experiment(folder / kind, kind)
+        with patch.object(DirectLink, "exchange", exchange), suppress(KeyboardInterrupt):
+            run(experiment, work / kind, in_process=True, progress=False)
+        shutil.rmtree(work / kind / "checkpoint/sites")
+        shutil.copytree(work / kind / "checkpoint", folder / kind / "checkpoint")
 
 
 def write_summaries(folder, work):
@@ -167,8 +186,32 @@ def write_scales(folder, work):
 
 
 def write_ledger(folder, work):
-    objects(40).drop("truth").write_csv(folder / "table.csv")
-    ledger.admit(read_table(folder / "table.csv", Schema()), folder / ledger.FILE, 3)
+    own = _two_runs_at_a_site(work)
+    shutil.copy(own.path, folder)
+    shutil.copy(work / "rows/north.csv", folder / "table.csv")
+    (folder / "answers.json").write_text(json.dumps({"losses": own.losses, "unbudgeted": sorted(own.unbudgeted)}))
+
+
+def write_privacy(folder, work):
+    """With the files that a site's report needs beside it."""
+    _two_runs_at_a_site(work)
+    for name in ("summary.json", "privacy.json", overview.FILE):
+        shutil.copy(work / "north/second" / name, folder)
+
+
+def _two_runs_at_a_site(work):
+    """The first site's ledger after a run with no budget, and one with."""
+    path = write_experiment(work / "rows", "rows")
+    sites, ledgers = {}, {}
+    for name in SITES:
+        ledgers[name] = ledger.Ledger(name.encode(), work / name / ledger.FILE)
+        premises = OnDisk(path.with_name(f"{name}.csv"), Schema(ignore=["truth"]), (work / name).joinpath)
+        sites[name] = Site(premises, Policy(min_change=3), b"shared", SimulatedSigner(name, b""), ledgers[name])
+    for name, overrides in (("first", []), ("second", ["model.epsilon=1000"])):
+        plan = Plan(load(path, Experiment, overrides), SITES)
+        found = summary.summarise(plan, *drive(plan, DirectLink(sites), state=State(name, SITES)))
+        summary.write_summary(found | {"site": SITES[0]}, work / SITES[0] / name)
+    return ledgers[SITES[0]]
 
 
 def write_federation(folder, work):
@@ -191,6 +234,7 @@ KINDS = {
     "provenance": (provenance.FORMAT, write_provenance),
     "scales": (choice.FORMAT, write_scales),
     "ledger": (ledger.ARCHIVE.format, write_ledger),
+    "privacy": (disclosure.PRIVACY_FORMAT, write_privacy),
     "federation": (kits.FORMAT, write_federation),
 }
 
