@@ -1,5 +1,6 @@
 # kubectl create secret generic s2cfcm-site --from-file kits/sites/north
 # The claim s2cfcm-data is yours to make, with table.csv in it. A site needs no Service.
+# Keep the claim s2cfcm-site: beside the results it holds the site's noise secret and its privacy ledger.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: s2cfcm-site}

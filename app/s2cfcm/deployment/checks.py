@@ -144,10 +144,16 @@ def _as_yaml(schema: Schema) -> str:
 
 
 def _policy(policy: Policy) -> str:
-    rules = [f"a centre, mean or category leaves only if it is worth {policy.min_support:g} objects"]
+    rules = [f"a centre, mean or category of its own leaves only if it is worth {policy.min_support:g} objects"]
     if policy.min_support <= 1:
         rules = [f"min_support is {policy.min_support:g}, so the features of single objects may leave"]
-    if "columns" in policy.layouts:
+    if "rows" in policy.layouts and policy.noise:
+        rules.append(f"in rows, sums leave under masks and with noise of at least {policy.noise:g}")
+    elif "rows" in policy.layouts and not policy.epsilon:
+        rules.append("noise is 0, so in rows the sums may give records away")
+    if policy.epsilon:
+        rules.append(f"all runs share a budget of ε = {policy.epsilon:g} at δ = {policy.delta:g}, which bars columns")
+    elif "columns" in policy.layouts:
         rules.append("in columns, each object's label and memberships leave under a pseudonym")
     return "; ".join([f"takes part in {' and '.join(policy.layouts) or 'no layout'}", *rules])
 

@@ -47,6 +47,7 @@ def provision(
     Graph.of(Plan(experiment, tuple(names)))
     policy = {
         "min_support": experiment.model.min_support,
+        "noise": experiment.model.noise,
         "layouts": [experiment.layout],
         "max_rounds": max(Policy().max_rounds, _REQUESTS_A_ROUND * experiment.max_rounds),
     }

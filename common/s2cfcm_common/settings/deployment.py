@@ -66,10 +66,13 @@ class SiteSettings(Party, TableSettings):
     LIMITS: ClassVar[tuple[str, ...]] = (
         "features",
         "policy",
+        "policy.delta",
+        "policy.epsilon",
         "policy.layouts",
         "policy.max_rounds",
         "policy.min_change",
         "policy.min_support",
+        "policy.noise",
         "schema",
         "schema.id",
         "schema.ignore",
