@@ -57,16 +57,16 @@ def _buckets(workspace: Workspace, name: str, size: int) -> list[int]:
 
 def basis_moments(workspace: Workspace, query: queries.BasisMoments, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
     second = np.zeros((query.basis.size, query.basis.size))
-    for rows, weights, _ in _in_blocks(workspace.points(classes).sample):
-        terms = _clipped(query.basis.terms(rows), query.squared_radius) * np.sqrt(weights)
-        second += terms.T @ terms
+    for rows, weights, _ in _in_blocks(workspace.tiles(classes, "sample")[0]):
+        terms = _clipped(query.basis.terms(rows), query.squared_radius)
+        second += terms.T @ (weights * terms)
     return {"second": second}
 
 
 def residuals(workspace: Workspace, query: queries.Residuals, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
     _require_fit(query.discriminant, query.whitening, classes)
     gradient = np.zeros((len(query.whitening), len(classes)))
-    for rows, weights, labels in _in_blocks(workspace.points(classes).labelled):
+    for rows, weights, labels in _in_blocks(workspace.tiles(classes, "labelled")[0]):
         terms = query.discriminant.basis.terms(rows)
         errors = (labels[:, None] == np.arange(len(classes))) - query.discriminant.scores(terms)
         whitened = _clipped(terms @ query.whitening.T, query.squared_radius)

@@ -1,5 +1,6 @@
 """A site's objects during a rows run: first its table, then points on the federation's scale."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from s2cfcm_common.privacy.streams import Stream, subkey
 from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.scratch import blocks, zeros
+from s2cfcm_site.answers.decoys import DECOYS, decoys, joined
 from s2cfcm_site.answers.workers import Workers
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
@@ -24,6 +26,7 @@ from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table
 
 WEIGHT_SPREAD = 0.3  # costs 3% of the objects' worth; two objects still weigh less than three
+_MOST_BESIDE_DECOYS = 100_000  # objects, which must be copied; a larger table has them in its sample
 _MAX_CLIPPED = 0.05  # of the cells
 
 
@@ -65,6 +68,8 @@ class Workspace:
         self._precision, self._order, self._scheduler = precision, order, scheduler
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
+        self._copied: Integers | None = None  # the objects that decoys are made from
+        self._summed: dict[Objects, Tiles] = {}
         self._workers: Workers | None = None
         self._notes: tuple[str, ...] = ()
         self._result: SiteResult | None = None
@@ -103,6 +108,9 @@ class Workspace:
         tiles.weights[: tiles.objects] = self.weights
         sampled = np.flatnonzero(self._uniform(b"sample", 0, 1) < query.sample) if query.sample < 1 else None
         self._encoded = query, Labelled((), tiles, sampled)
+        if self.rules.noise and not self.rules.budget and self._order is not None and tiles.objects:
+            words = Stream(subkey(self.rules.table_key, b"copied")).words(DECOYS)
+            self._copied = self._order[words % np.uint64(tiles.objects)]
         self._notes = encoded.notes(self.rules.min_support)
         self.table, self._order = replace(self.table, columns={}), None  # the tiles are now the only copy
         del self.weights
@@ -114,14 +122,17 @@ class Workspace:
             self.close()
             labels = recode(self.table.labels, classes, self.table.rows, points.all.stored)
             points = Labelled(classes, points.all.labelled(labels), points.sampled)
-            self._encoded = query, points
+            self._encoded, self._summed = (query, points), {}
         return points
 
     def tiles(self, classes: tuple[str, ...], objects: Objects) -> tuple[Tiles, Elsewhere | None]:
-        """Some of the points, and any cluster that holds a copy of them. With no classes, any labels will do."""
+        """Some points among their decoys, and any cluster that holds a copy. With no classes, any labels will do."""
         points = self.points(classes) if classes or objects == "labelled" else self._require_encoded()[1]
-        tiles: Tiles = getattr(points, objects)
-        if self._scheduler and tiles is points.all:
+        objects = "all" if objects == "sample" and points.sampled is None else objects
+        if objects not in self._summed:
+            self._summed[objects] = self._with_decoys(getattr(points, objects), points)
+        tiles = self._summed[objects]
+        if self._scheduler and objects == "all":
             self._workers = self._workers or Workers(self._scheduler, tiles)
             return tiles, self._workers
         return tiles, None
@@ -142,6 +153,15 @@ class Workspace:
         if self._workers:
             self._workers.close()
         self._workers = None
+
+    def _with_decoys(self, tiles: Tiles, points: Labelled) -> Tiles:
+        if self._copied is None or tiles.objects > _MOST_BESIDE_DECOYS:
+            return tiles
+        ring = self.rules._ring
+        noise = self.rules.noise / math.sqrt(max(ring.sites - 1, 1) if ring else 1)  # shared, as a sum's noise is
+        key = subkey(self.rules.table_key, b"decoys")
+        made = decoys(points.all.some(self._copied), self.encoding.variables, len(points.classes), noise, key)
+        return joined(tiles, made) if made else tiles
 
     def _require_encoded(self) -> tuple[Encode, Labelled]:
         if not self._encoded:
