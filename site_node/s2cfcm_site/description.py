@@ -26,7 +26,7 @@ def for_rows(table: Table, min_support: float, noise: float, stream: Stream) -> 
     levels = table.labels.levels if table.labels else ()
     return Description(
         objects=_supported(table.rows, min_support),
-        labelled=_supported(sum(counts), min_support),
+        labelled=_part_of(table.rows, sum(counts), min_support),
         features=tuple(
             _blurred(own, table.rows, min_support, *draw) for own, draw in zip(features, draws, strict=True)
         ),
@@ -63,6 +63,11 @@ def _labelled(table: Table) -> int:
 
 def _supported(count: int, min_support: float) -> int:
     return count if count >= min_support else 0
+
+
+def _part_of(objects: int, count: int, min_support: float) -> int:
+    """A few objects show as none, and all but a few as all, since the rest can be found by subtraction."""
+    return _supported(objects if count >= min_support > objects - count else count, min_support)
 
 
 def _blurred(feature: Feature, objects: int, min_support: float, *draws: float) -> Feature:
