@@ -8,7 +8,7 @@ import pytest
 from deployment.federations import noise_secret
 from s2cfcm_common import queries
 from s2cfcm_common.errors import S2CFCMError
-from s2cfcm_common.features import Variable
+from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor
 from s2cfcm_common.protocol.forms import check
@@ -33,6 +33,7 @@ VARIABLES = (
     Variable("flag", variance=1.0, binary=True),
     Variable("ward", True, WARDS),
 )
+FEATURES = tuple(Feature(own.name, own.categorical, own.categories, variance=own.variance) for own in VARIABLES)
 E_STEP = "cost mass weight surprise first second counts site_mass site_surprise site_first site_gradient"
 
 
@@ -156,7 +157,7 @@ def exact_values(table, query, precision, folder):
     site = Site(InMemory(table), Policy(epsilon=1), b"shared", SimulatedSigner("north", b""), ledger)
     site.answer(1, Describe("run", "rows", precision, 0))
     if not isinstance(query, Magnitudes | Marginals):
-        site.answer(2, Ask((Question(Encode(VARIABLES, VARIABLES, 1.0), 1.0),)))
+        site.answer(2, Ask((Question(Encode(VARIABLES, FEATURES, 1.0), 1.0),)))
     try:
         with np.errstate(all="ignore"):
             values = answers.compute(site._rows[0], Question(query, 1.0, CLASSES))
