@@ -36,9 +36,9 @@ class Form:
     def full(self) -> bool:
         return self.metric.endswith("mahalanobis")
 
-    def parameters(self, clusters: int, numbers: int) -> float:
-        each = numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
-        return each if self.shared else clusters * each
+    def parameters(self, numbers: int) -> float:
+        """Of one covariance."""
+        return numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
 
 
 USUAL_FORM = Form("mahalanobis", 0.02)

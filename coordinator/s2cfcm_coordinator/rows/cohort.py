@@ -53,6 +53,7 @@ class Cohort:
     noise: float
     min_support: float
     budgeted: bool
+    strictness: float = 1.0  # how many times the BIC's usual charge each cluster past the second pays
 
     @property
     def sites(self) -> int:

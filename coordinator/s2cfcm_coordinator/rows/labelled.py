@@ -161,7 +161,7 @@ def _designs(cohort: Cohort, labels: LabelSums) -> dict[tuple[Form, float], floa
     usual = priors.usual_supervision(cohort.total, float(labels.counts.sum()))
     numbers = sum(variable.is_number for variable in cohort.variables)
     for form, multiple, margin in _DESIGNS[:1] if cohort.budgeted else _DESIGNS:
-        if form.shared or form.parameters(len(cohort.classes), numbers) < 2 * cohort.total:
+        if form.shared or len(cohort.classes) * form.parameters(numbers) < 2 * cohort.total:
             chosen = Form(model.metric or form.metric, form.shrinkage if model.shrinkage is None else model.shrinkage)
             designs.setdefault((chosen, multiple * usual if model.supervision is None else model.supervision), margin)
     return designs

@@ -14,8 +14,8 @@ from s2cfcm_coordinator.aggregation import Result, Steps, require_total, togethe
 from s2cfcm_coordinator.plan import Step
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
-_N0 = 100
-_POW = 0.0
+_POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
+_OCCAM = 1.5  # times Laplace's charge for a cluster's own covariance, since real clusters have heavy tails
 _OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
 
 
@@ -49,18 +49,30 @@ class Candidate:
         clusters, numbers = self.mixture.centres.shape
         sites = int(cohort.included.sum())
         rates = self.mixture.log_rates.shape[1] - sum(not variable.is_number for variable in cohort.variables)
-        parameters = clusters * (numbers + rates) + self.form.parameters(clusters, numbers)
-        parameters += (
-            (clusters - 1) * (numbers + rates + 1) * (max(cohort.total / _N0, 1) ** _POW - 1) * (not cohort.classes)
-        )
+        parameters = clusters * (numbers + rates) + self.form.parameters(numbers)
+        parameters += max(clusters - 2, 0) * (numbers + rates + 1) * (cohort.strictness - 1)
         parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
         parameters += 0 if self.effects.offsets is None else (sites - 1) * numbers
-        return float(parameters) * math.log(cohort.total)
+        penalty = float(parameters) * math.log(cohort.total)
+        if self.form.shared:
+            return penalty
+        # A cluster's own covariance is tied to the shared one, so it pays only for what its objects add to that.
+        objects, prior = cohort.total * np.exp(self.mixture.log_weights), self.prior.numbers
+        added = self.form.parameters(numbers) * np.log1p(objects / prior.covariance_strength).sum()
+        return penalty + _OCCAM * float(added) + 2 * prior.covariance_cost(self.mixture.whitening)
 
 
 def with_own_weights(cohort: Cohort, mixture: Mixture, offsets: Floats | None) -> SiteEffects:
-    """Unless the sites seem alike, each has its own mixing weights."""
-    return SiteEffects(None if cohort.alike else np.tile(mixture.log_weights, (cohort.sites, 1)), offsets)
+    """Unless the sites seem alike, each has its own mixing weights.
+
+    Beside offsets they are drawn towards the federation's, or clusters would take up what else sets a site apart.
+    """
+    if cohort.alike:
+        return SiteEffects(None, offsets)
+    prior: Floats | float = 1.0
+    if offsets is not None:
+        prior = 1 + _POOLING * cohort.sizes[:, None] * np.exp(mixture.log_weights)
+    return SiteEffects(np.tile(mixture.log_weights, (cohort.sites, 1)), offsets, prior)
 
 
 def descend(

@@ -26,8 +26,9 @@ MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
 _RIDGE = 0.1  # any more would distort the likelihood of correlated numbers, and so the evidence
 _COUNTS_PAST_BEST = 4
+_SLOPES = 5
 _ROUNDS_ON_CELLS = 3
-_FINALISTS = (6, 6, 3, 3, 2, 1)
+_FINALISTS = (18, 8, 4, 3, 2, 1)
 _MAX_FINALISTS = 6
 _ROUNDS_OF_CELLS = 4
 
@@ -55,6 +56,14 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         raise unsupported(given)
     scored = iter((yield from together(*(_score(cohort, candidate, 0.1 / len(every)) for candidate in every))))
     groups = [[next(scored) for _ in group] for group in groups]
+
+    strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups))
+    groups = [
+        [replace(own, bic=own.bic + own.penalty(strict) - own.penalty(cohort)) for own in group] for group in groups
+    ]
+    cohort = strict
+    if cohort.offsets is not None:  # where the sites' mixes differ too, offsets are better grown from nothing
+        groups.append([replace(own, effects=SiteEffects(offsets=0 * cohort.offsets)) for own in groups[0]])
 
     finalists = [
         replace(candidate, effects=with_own_weights(cohort, candidate.mixture, candidate.effects.offsets))
@@ -162,6 +171,22 @@ def _on_cells(
 def _score(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
     result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), share)
     return replace(candidate, bic=2 * float(result["cost"]) + candidate.penalty(cohort))
+
+
+def _strictness(cohort: Cohort, groups: Sequence[Sequence[Candidate]]) -> float:
+    """The slope heuristic of Birgé and Massart (2007).
+
+    Groups that are not Gaussian reward every further cluster, the more so in a large table. What the last few counts
+    gained measures that reward, and a cluster must then gain several times as much.
+    """
+    group = min(groups, key=lambda group: min(own.bic for own in group))
+    form = min(group, key=lambda own: own.bic).form
+    tail = [own for own in group if own.form == form][-_COUNTS_PAST_BEST:]
+    if len(tail) < _COUNTS_PAST_BEST:
+        return 1.0
+    penalties = np.array([own.penalty(cohort) for own in tail])
+    slope = -np.polyfit(penalties, [own.bic for own in tail] - penalties, 1)[0]
+    return float(np.clip(_SLOPES * slope, 1, max(math.sqrt(cohort.total / 100), 1)))
 
 
 def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
