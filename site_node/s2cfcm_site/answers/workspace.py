@@ -69,8 +69,9 @@ class Workspace:
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
         self._copied: Integers | None = None  # the objects that decoys are made from
-        self._summed: dict[Objects, Tiles] = {}
+        self._summed: dict[tuple[Objects, int], Tiles] = {}  # by the number of classes too
         self._workers: Workers | None = None
+        self._on_workers: Tiles | None = None
         self._notes: tuple[str, ...] = ()
         self._result: SiteResult | None = None
 
@@ -129,11 +130,14 @@ class Workspace:
         """Some points among their decoys, and any cluster that holds a copy. With no classes, any labels will do."""
         points = self.points(classes) if classes or objects == "labelled" else self._require_encoded()[1]
         objects = "all" if objects == "sample" and points.sampled is None else objects
-        if objects not in self._summed:
-            self._summed[objects] = self._with_decoys(getattr(points, objects), points)
-        tiles = self._summed[objects]
+        # Decoys go by this question's classes. If earlier questions changed an answer, one mask could hide two values.
+        if (objects, len(classes)) not in self._summed:
+            self._summed[objects, len(classes)] = self._with_decoys(getattr(points, objects), points, len(classes))
+        tiles = self._summed[objects, len(classes)]
         if self._scheduler and objects == "all":
-            self._workers = self._workers or Workers(self._scheduler, tiles)
+            if tiles is not self._on_workers:
+                self.close()
+                self._workers, self._on_workers = Workers(self._scheduler, tiles), tiles
             return tiles, self._workers
         return tiles, None
 
@@ -152,15 +156,15 @@ class Workspace:
         """Take the table off any cluster."""
         if self._workers:
             self._workers.close()
-        self._workers = None
+        self._workers = self._on_workers = None
 
-    def _with_decoys(self, tiles: Tiles, points: Labelled) -> Tiles:
+    def _with_decoys(self, tiles: Tiles, points: Labelled, classes: int) -> Tiles:
         if self._copied is None or tiles.objects > _MOST_BESIDE_DECOYS:
             return tiles
         ring = self.rules._ring
         noise = self.rules.noise / math.sqrt(max(ring.sites - 1, 1) if ring else 1)  # shared, as a sum's noise is
         key = subkey(self.rules.table_key, b"decoys")
-        made = decoys(points.all.some(self._copied), self.encoding.variables, len(points.classes), noise, key)
+        made = decoys(points.all.some(self._copied), self.encoding.variables, classes, noise, key)
         return joined(tiles, made) if made else tiles
 
     def _require_encoded(self) -> tuple[Encode, Labelled]:
