@@ -1,6 +1,7 @@
 """The work of `s2cfcm predict`: new objects under a saved model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[s
     with display.working("Reading the table, and placing its objects."):
         table = model.read(table_file, settings.table_schema, open_table)
         encoded = model.encode(table)
-        result = SiteResult(table, model, model.memberships(encoded), encoded.tiles)
+        result = SiteResult(table, model, model.memberships(encoded), replace(encoded.tiles, missing=encoded.missing))
         with whole_file(out) as draft:
             result.write_memberships(draft)
     for note in (*unlike_training(table, model), *encoded.notes()):

@@ -9,9 +9,11 @@ from typing import Any
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture.untypicality import untypicality
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.scorers import MixtureScorer
 from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
 
@@ -24,16 +26,20 @@ class SiteResult:
     table: Table  # for its ids and labels
     model: SiteModel
     memberships: Floats  # (objects, clusters), in the table's order
-    tiles: Tiles  # the objects on the scale of the model's scorer
+    tiles: Tiles  # the objects on the scale of the model's scorer; a mixture's with their missing cells
     privacy: Mapping[str, Any] | None = None  # from a deployed site's ledger
 
     @cached_property
     def predicted(self) -> Coded | None:
         return self.model.predicted(self.memberships, self.tiles.stored)
 
+    @cached_property
+    def untypicality(self) -> Floats | None:
+        return untypicality_under(self.model, self.tiles)
+
     def write_memberships(self, path: Path) -> None:
         names = [f"cluster_{number}" for number in range(self.memberships.shape[1])]
-        write_memberships(path, self.table, self.memberships, names, self.predicted)
+        write_memberships(path, self.table, self.memberships, names, self.predicted, self.untypicality)
 
     def write(self, folder: Path, schema: Schema) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -42,3 +48,10 @@ class SiteResult:
         survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
         if self.privacy:
             (folder / PRIVACY_FILE).write_text(json.dumps(self.privacy, indent=1) + "\n", encoding="utf-8")
+
+
+def untypicality_under(model: SiteModel, tiles: Tiles) -> Floats | None:
+    """(objects,), from 0 to 1. None under a linear model, which has no likelihood."""
+    if not isinstance(model.scorer, MixtureScorer):
+        return None
+    return untypicality(tiles, model.scorer.predictor.mixture, model.scorer.features)

@@ -51,6 +51,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     beta_ : (n_sites, n_sites), how much each row's site listens to each peer
     memberships_ : for each site, (n_samples, n_clusters)
     labels_ : for each site, its objects' classes, or their clusters if there were no labels
+    untypicality_ : for each site, (n_samples,) as in `SemiSupervisedFCM`; None in the columns layout
     classes_, cluster_classes_ : as in `SemiSupervisedFCM`
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
     history_ : one entry a round
@@ -160,6 +161,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.classes_ = self._at_sites[0].classes_
         self.cluster_classes_ = self._at_sites[0].cluster_classes_
         self.memberships_ = [own.memberships_ for own in self._at_sites]
+        self.untypicality_ = [own.untypicality_ for own in self._at_sites] if fitted.model else None
         self.labels_ = [own.labels_ for own in self._at_sites]
         keep_summary(self, fitted.summary)
         return self
@@ -184,6 +186,10 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, site: Any = None) -> NDArray[Any]:
         """Classes, or clusters if there were no labels, under the same model as `predict_proba`."""
         return self._predictor(site).predict(X)
+
+    def untypicality(self, X: Any, site: Any = None) -> Floats:
+        """How untypical each object is, from 0 to 1, under the same model as `predict_proba`. Rows layout only."""
+        return self._predictor(site).untypicality(X)
 
     def _predictor(self, site: Any) -> SemiSupervisedFCM:
         check_is_fitted(self)

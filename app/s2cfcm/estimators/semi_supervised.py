@@ -3,6 +3,7 @@
 import re
 import warnings
 from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -28,7 +29,8 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.encoding import recode
-from s2cfcm_site.results import SiteResult
+from s2cfcm_site.results import SiteResult, untypicality_under
+from s2cfcm_site.tables import Table
 from s2cfcm_site.tables.categories import encode
 
 
@@ -67,6 +69,7 @@ class SemiSupervisedFCM(
     cluster_classes_ : (n_clusters,), each cluster's place in `classes_`, or past it for an unlabelled group
     memberships_ : (n_samples, n_clusters)
     labels_ : (n_samples,), each object's class, or its cluster if there were no labels
+    untypicality_ : (n_samples,), as `untypicality` gives it
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
     objective_, n_iter_, converged_, history_
 
@@ -145,6 +148,15 @@ class SemiSupervisedFCM(
         """Each object's class (−1 in a group that nobody labelled), or its cluster if there were no labels."""
         return self._decide(self._memberships(X))
 
+    def untypicality(self, X: Any) -> Floats:
+        """(n_samples,): the share of each object's likeliest cluster that fits it better. Outliers are near 1."""
+        table, precision = self._new_table(X)
+        encoded = self.model_.encode(table, precision)
+        found = untypicality_under(self.model_, replace(encoded.tiles, missing=encoded.missing))
+        if found is None:
+            raise InputError("This model is linear, so it cannot tell what is typical. Fit one in the rows layout.")
+        return found
+
     def score(self, X: Any, y: Any = None) -> float:
         """Accuracy on the objects that `y` labels."""
         guesses = self.predict_proba(X).argmax(1)
@@ -201,15 +213,21 @@ class SemiSupervisedFCM(
         self._keep_model(result.model, classes)
         self.cluster_centers_ = self.cluster_centers_.astype(result.memberships.dtype)
         self.memberships_ = result.memberships
+        self.untypicality_ = result.untypicality
         self.labels_ = self._decide(result.memberships)
 
     def _memberships(self, X: Any) -> Floats:
+        table, precision = self._new_table(X)
+        return self.model_.place(table, precision)
+
+    def _new_table(self, X: Any) -> tuple[Table, str]:
+        """New objects as the model reads them, and the precision in which to place them."""
         table = new_objects(self, X)
         require_memberships_fit(table.rows, len(self.cluster_centers_))
         precision = precision_of([table])
         if self._schema:
             table = fork_safe(as_in_a_file, table, self.model_, self._schema)
-        return self.model_.place(table, precision)
+        return table, precision
 
     def _decide(self, memberships: Floats) -> NDArray[Any]:
         best: NDArray[Any] = self.model_.class_memberships(memberships).argmax(1)

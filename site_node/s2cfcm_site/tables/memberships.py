@@ -17,7 +17,12 @@ _SIGNED_NUMBER = r"^\s*[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*$"
 
 
 def write_memberships(
-    path: Path, table: Table, memberships: Floats, cluster_names: Sequence[str], predicted: Coded | None
+    path: Path,
+    table: Table,
+    memberships: Floats,
+    cluster_names: Sequence[str],
+    predicted: Coded | None,
+    untypicality: Floats | None = None,
 ) -> None:
     """Writes one row for each of the table's, from `memberships` of objects × clusters."""
     if memberships.shape != (table.rows, len(cluster_names)):
@@ -28,10 +33,18 @@ def write_memberships(
     names = inert(pl.Series(cluster_names, dtype=pl.String)).to_list()
     with path.open("wb") as file:
         for rows in blocks(table.rows, -(-_CELLS_AT_ONCE // (len(names) + 8))):
-            _frame(table, rows, memberships[rows], names, predicted).write_csv(file, include_header=not rows.start)
+            frame = _frame(table, rows, memberships[rows], names, predicted, untypicality)
+            frame.write_csv(file, include_header=not rows.start)
 
 
-def _frame(table: Table, rows: slice, memberships: Floats, names: list[str], predicted: Coded | None) -> pl.DataFrame:
+def _frame(
+    table: Table,
+    rows: slice,
+    memberships: Floats,
+    names: list[str],
+    predicted: Coded | None,
+    untypicality: Floats | None,
+) -> pl.DataFrame:
     from s2cfcm_common.kernels.partitions import winners  # reading a table needs no compiler
 
     ids = table.ids_of(rows)
@@ -46,6 +59,8 @@ def _frame(table: Table, rows: slice, memberships: Floats, names: list[str], pre
         columns["label"] = pl.repeat(None, len(memberships), eager=True) if given is None else inert(given)
         classes = inert(pl.Series([None, *predicted.levels], dtype=pl.String))
         columns["predicted"] = classes.gather(predicted.codes[rows] + 1)
+    if untypicality is not None:
+        columns["untypicality"] = pl.Series(untypicality[rows].astype(np.float32, copy=False))
     # Single precision prints about seven digits, and far faster than rounding does.
     shares = pl.from_numpy(memberships.astype(np.float32, copy=False), orient="row")
     for name, column in zip(names, shares, strict=True):
