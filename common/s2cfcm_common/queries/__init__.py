@@ -6,7 +6,7 @@ To add one, declare it here and in federation.proto, and answer it in `s2cfcm_si
 from typing import TypeAlias
 
 from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, Residuals, Validate
-from s2cfcm_common.queries.fitting import EStep, Finish, InducedFinish, InducedStep, ToolGroups
+from s2cfcm_common.queries.fitting import EStep, Finish, HeldOutCounts, InducedFinish, InducedStep, ToolGroups
 from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
 
 SetUp: TypeAlias = Magnitudes | Marginals | Encode
@@ -20,6 +20,7 @@ Query: TypeAlias = (
     | Residuals
     | Validate
     | Finish
+    | HeldOutCounts
     | InducedStep
     | InducedFinish
     | ToolGroups

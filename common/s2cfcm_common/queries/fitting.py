@@ -90,6 +90,27 @@ class Finish:
 
 
 @dataclass(frozen=True)
+class HeldOutCounts:
+    """How a predictor does on held-out labels, for each class against the rest.
+
+    `calls`: each class's true positives, false negatives and false positives.
+    `histograms`: the probabilities of each class that has `cuts`, among the other classes' objects and among its own.
+    """
+
+    predictor: Predictor
+    hold_out: HoldOut
+    cuts: Annotated[Floats, Is("binned cuts", 0, 1)]  # between the bins, for the first so many classes
+    classes: Annotated[int, Is(least=2, most=MOST_CLUSTERS)]
+
+    def statistics(self) -> Statistics:
+        binned, cuts = self.cuts.shape
+        return {
+            "calls": Statistic((3, self.classes), math.sqrt(2)),
+            "histograms": Statistic((binned, 2, cuts + 1), math.sqrt(binned)),
+        }
+
+
+@dataclass(frozen=True)
 class InducedStep:
     """A step of the induced method from the site's own centres, given its peers'."""
 

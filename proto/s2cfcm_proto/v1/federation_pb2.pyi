@@ -252,7 +252,7 @@ class Answer(_message.Message):
     def __init__(self, masked: _Optional[_Union[Array, _Mapping]] = ..., own: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Query(_message.Message):
-    __slots__ = ("magnitudes", "marginals", "encode", "class_counts", "class_names", "e_step", "basis_moments", "residuals", "validate", "finish", "induced_step", "induced_finish", "tool_groups")
+    __slots__ = ("magnitudes", "marginals", "encode", "class_counts", "class_names", "e_step", "basis_moments", "residuals", "validate", "finish", "induced_step", "induced_finish", "tool_groups", "held_out_counts")
     MAGNITUDES_FIELD_NUMBER: _ClassVar[int]
     MARGINALS_FIELD_NUMBER: _ClassVar[int]
     ENCODE_FIELD_NUMBER: _ClassVar[int]
@@ -266,6 +266,7 @@ class Query(_message.Message):
     INDUCED_STEP_FIELD_NUMBER: _ClassVar[int]
     INDUCED_FINISH_FIELD_NUMBER: _ClassVar[int]
     TOOL_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    HELD_OUT_COUNTS_FIELD_NUMBER: _ClassVar[int]
     magnitudes: Magnitudes
     marginals: Marginals
     encode: Encode
@@ -279,7 +280,8 @@ class Query(_message.Message):
     induced_step: InducedStep
     induced_finish: InducedFinish
     tool_groups: ToolGroups
-    def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ...) -> None: ...
+    held_out_counts: HeldOutCounts
+    def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ..., held_out_counts: _Optional[_Union[HeldOutCounts, _Mapping]] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ("name", "categorical", "categories", "support", "mean", "variance", "binary", "logarithmic", "shift", "floor")
@@ -474,6 +476,18 @@ class Finish(_message.Message):
     suspect: bool
     detailed: bool
     def __init__(self, predictor: _Optional[_Union[Predictor, _Mapping]] = ..., pull: _Optional[float] = ..., hold_outs: _Optional[_Iterable[_Union[HoldOut, _Mapping]]] = ..., suspect: bool = ..., detailed: bool = ...) -> None: ...
+
+class HeldOutCounts(_message.Message):
+    __slots__ = ("predictor", "hold_out", "cuts", "classes")
+    PREDICTOR_FIELD_NUMBER: _ClassVar[int]
+    HOLD_OUT_FIELD_NUMBER: _ClassVar[int]
+    CUTS_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    predictor: Predictor
+    hold_out: HoldOut
+    cuts: Array
+    classes: int
+    def __init__(self, predictor: _Optional[_Union[Predictor, _Mapping]] = ..., hold_out: _Optional[_Union[HoldOut, _Mapping]] = ..., cuts: _Optional[_Union[Array, _Mapping]] = ..., classes: _Optional[int] = ...) -> None: ...
 
 class InducedStep(_message.Message):
     __slots__ = ("centres", "peers", "beta", "supervision", "label_noise", "fuzziness")

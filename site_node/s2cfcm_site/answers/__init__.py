@@ -9,7 +9,7 @@ from s2cfcm_common.protocol.messages import Question
 from s2cfcm_common.queries import classes as about_classes
 from s2cfcm_common.queries import fitting as about_fits
 from s2cfcm_common.queries import preparing as about_columns
-from s2cfcm_site.answers import classes, finishing, fitting, induced, preparing
+from s2cfcm_site.answers import classes, finishing, fitting, induced, performance, preparing
 from s2cfcm_site.answers.workspace import Workspace
 
 _ANSWERS: dict[type, Callable[[Workspace, Any, tuple[str, ...]], Mapping[str, ArrayLike]]] = {
@@ -24,6 +24,7 @@ _ANSWERS: dict[type, Callable[[Workspace, Any, tuple[str, ...]], Mapping[str, Ar
     about_fits.EStep: fitting.e_step,
     about_fits.ToolGroups: fitting.tool_groups,
     about_fits.Finish: finishing.finish,
+    about_fits.HeldOutCounts: performance.held_out_counts,
     about_fits.InducedStep: induced.step,
     about_fits.InducedFinish: induced.finish,
 }

@@ -105,12 +105,17 @@ def held_out_right(
 
 def held_out_hits(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> Flags:
     """Which of the site's labels a predictor gets right when each is held out."""
+    hits: Flags = held_out_memberships(points, mixture, blends, hold_out).argmax(1) == points.labels
+    return hits
+
+
+def held_out_memberships(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> Floats:
+    """(labelled objects, clusters), each as if it had no label."""
     likelihoods, scores = _held_out(points, mixture, blends, hold_out)
     memberships = softmax(likelihoods / mixture.fuzziness + mixture.log_weights)
     for blend, own in zip(blends, scores, strict=True):
         memberships = blended(memberships, softmax(blend.gain * own + blend.bias), blend.weight)
-    hits: Flags = memberships.argmax(1) == points.labels
-    return hits
+    return memberships
 
 
 def _held_out(
