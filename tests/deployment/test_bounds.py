@@ -67,7 +67,8 @@ class Extremes:
 
     def centres(self, width):
         near = np.r_[self.point, np.zeros(width - NUMBERS)] * self.among(0, 1)
-        return np.clip(near + self.signed((CLUSTERS, width), 1e3), -1e3, 1e3)
+        offsets = self.signed((CLUSTERS, width), 1e3) * self.among(0, 1, 1, shape=(CLUSTERS, 1))
+        return np.clip(near + offsets, -1e3, 1e3)
 
     def mixture(self):
         numbers, covariances = self.among(NUMBERS, NUMBERS, COORDINATES), self.among(1, CLUSTERS)

@@ -82,17 +82,16 @@ def test_a_runs_budget_and_a_sites_work_from_end_to_end(deploy, kind, labelled):
 
 def test_a_sites_budget_holds_across_runs_and_restarts(deployment):
     write_clusters(deployment, labelled=False)
-    deployment.sites(SITES[1:], once=False, policy__layouts="[rows, columns]")
+    deployment.sites(SITES[1:], once=False)
 
     def run(status, *words, **model):
-        north = deployment.site("north", policy__epsilon=6, policy__layouts="[rows, columns]")
+        north = deployment.site("north", policy__epsilon=6)
         deployment.coordinator("--overwrite", **model).ends(status, *words)
         north.ends(status, *words)
 
     run(0, model__epsilon=4)
     first = deployment.privacy("north")
     run(2, "has room for a run of ε = ", model__epsilon=6)
-    run(2, "columns layout cannot keep", layout="columns")
     run(0)
     second = deployment.privacy("north")
     assert first["epsilon_all_runs"] < second["epsilon_all_runs"] <= 6

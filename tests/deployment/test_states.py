@@ -10,6 +10,7 @@ from deployment.federations import METHODS
 from deployment.tapping import exact, recording
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import RunError
+from s2cfcm_common.protocol.messages import is_set_up
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.running import drive
 
@@ -85,6 +86,18 @@ def test_the_coordinator_may_fall_back_after_any_exchange_while_the_sites_stay(k
             drive(taken.plan, Replaying(taken, sites, fatal), state=taken.start, journal=journal)
         del journal.saved[rng.randrange(max(0, fatal - 5), fatal) :]
     require_same_end(taken, drive(taken.plan, Replaying(taken, sites), state=taken.start), premises)
+
+
+@pytest.mark.parametrize("kind", ["rows", "induced"])
+def test_an_answer_does_not_depend_on_which_questions_came_before(kind):
+    """Its noise and masks do not, so two answers to one question would give their difference away."""
+    taken = recording(kind)
+    site, turns = taken.site("north"), taken.dialogue()
+    set_up = [turn for turn in turns if is_set_up(turn[1])]
+    others = turns[len(set_up) :] * 2
+    random.Random(0).shuffle(others)
+    for number, request, reply in set_up + others:
+        assert exact(site.answer(number, request)) == exact(reply)
 
 
 def test_an_entry_for_another_question_is_asked_again_with_all_that_follows():

@@ -7,7 +7,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.source import OnDisk
 
-SCALES = "features: {petal: {cuts: [2.5, 4.8], values: [9, 3, 1]}, sepal width: {}}"
+SCALES = "features: {petal: {cuts: [2.5, 4.8], values: [6, 3, 1]}, sepal width: {}}"
 SCALED = "--set=schema.scales=scales.yaml"
 
 
@@ -15,7 +15,7 @@ SCALED = "--set=schema.scales=scales.yaml"
 def _tables(iris, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scales.yaml").write_text(SCALES)
-    petal = pl.when(pl.col("petal") < 2.5).then(9).when(pl.col("petal") < 4.8).then(3).otherwise(1)
+    petal = pl.when(pl.col("petal") < 2.5).then(6).when(pl.col("petal") < 4.8).then(3).otherwise(1)
     iris.write_csv("raw.csv")
     iris.select("id", "label", petal.alias("petal"), "sepal width").write_csv("binned.csv")
 
