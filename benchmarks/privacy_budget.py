@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--diffprivlib", metavar="PYTHON", help="an interpreter with it and scikit-learn 1.5")
     parser.add_argument("--sizes", type=int, nargs="+", default=[300, 3000, 10_000, 30_000], help="rows at each site")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     python = arguments.diffprivlib or (sys.executable if find_spec("diffprivlib") else None)
     with cores(1):
