@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from s2cfcm_common.features import coordinate_names, means_and_units
+from s2cfcm_common.features import column_models, coordinate_names, means_and_units
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State
@@ -46,6 +46,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "features": coordinate_names(census.features),
         "feature_means": means.tolist(),
         "feature_units": units.tolist(),
+        "columns": column_models(census.features, outcome.variables),
         "profiles": (outcome.centres * units + means).tolist(),
         "model": outcome.chosen,
         "validity": outcome.validity,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -29,10 +29,21 @@ class Variable(Feature):
     logarithmic: bool = False  # a number whose mean and variance are those of ln(x + shift)
     shift: Annotated[float, Is(least=0)] = 0.0
     floor: Annotated[float, Is(least=0)] = 0.0  # of its variance within a cluster, in squared units
+    ordinal: bool = False  # a number with so few values that its floor matters
+    # Values that count as missing in a number. A binary variable that has any says whether a cell is none of them.
+    special: tuple[float, ...] = ()
+    # Beside the heaviest feature. It is a number's variance on the scale, and the value of a category's indicator.
+    weight: Annotated[float, Is(least=1e-6, most=1)] = 1.0
+    by_row: bool = False  # whether the sites standardised it within each object
 
     @property
     def is_number(self) -> bool:
         return not (self.categorical or self.binary)
+
+    @property
+    def kind(self) -> str:
+        kinds = ("categorical", "binary", "logarithmic", "ordinal")
+        return next((kind for kind in kinds if getattr(self, kind)), "plain")
 
 
 def width(feature: Feature) -> int:
@@ -66,6 +77,27 @@ def indicator_columns(variables: Sequence[Variable]) -> Integers:
     return np.repeat(np.arange(len(widths)), widths)
 
 
+def column_models(features: Sequence[Feature], variables: Sequence[Variable]) -> list[dict[str, Any]]:
+    """How each feature was modelled, as the summary says it."""
+    modelled = {variable.name: variable for variable in reversed(variables)}  # numbers come first, and so prevail
+    hurdles = {variable.name for variable in variables if variable.binary and variable.special}
+    entries = []
+    for feature in features:
+        variable = modelled.get(feature.name)
+        known = variable or Variable(feature.name)
+        entries.append(
+            {
+                "name": feature.name,
+                "kind": variable.kind if variable else "unused",
+                "zero_inflated": feature.name in hurdles,
+                "placeholders": [] if feature.name in hurdles else list(known.special),
+                "weight": known.weight,
+                "by_row": known.by_row,
+            }
+        )
+    return entries
+
+
 def profiles(
     features: Sequence[Feature], variables: Sequence[Variable], prototypes: Floats, variances: Floats
 ) -> Floats:
@@ -74,7 +106,15 @@ def profiles(
     A feature that the mixture left out has its overall mean in every cluster.
     """
     starts = np.cumsum([0, *map(width, variables)]).tolist()
-    modelled = {variable.name: (variable, start) for variable, start in zip(variables, starts, strict=False)}
+    placed = list(zip(variables, starts, strict=False))
+    modelled = {variable.name: (variable, start) for variable, start in reversed(placed)}
+    hurdles = {variable.name: (variable, start) for variable, start in placed if variable.binary and variable.special}
+
+    def rates(variable: Variable, start: int) -> Floats:
+        """The induced method's prototypes are means of indicators, which a weight scales."""
+        own = prototypes[:, start : start + width(variable)]
+        return own if variable.weight == 1 else own / np.maximum(own.sum(1, keepdims=True), 1e-12)
+
     columns = []
     for feature in features:
         if feature.name not in modelled:
@@ -82,10 +122,13 @@ def profiles(
             continue
         variable, start = modelled[feature.name]
         if feature.categorical:
-            columns.append(prototypes[:, start : start + width(feature)])
+            columns.append(rates(variable, start))
             continue
-        means = variable.mean + unit(variable) * prototypes[:, start + width(variable) - 1]
+        scaled = rates(variable, start)[:, 1] if variable.binary else prototypes[:, start]
+        means = variable.mean + unit(variable) * scaled
         if variable.logarithmic:
             means = np.exp(means + variable.variance * variances[:, start] / 2) - variable.shift
+        if feature.name in hurdles:
+            means = means * rates(*hurdles[feature.name])[:, 1]
         columns.append((means[:, None] - feature.mean) / unit(feature))
     return np.hstack(columns)

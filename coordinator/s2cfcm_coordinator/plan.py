@@ -49,6 +49,12 @@ class Census:
     classes: tuple[str, ...]
     features: tuple[Feature, ...]  # the shared scale; empty in columns
     notes: tuple[str, ...]
+    mean_weights: Floats | float = 1.0  # (sites,): of the objects
+
+    @property
+    def mass(self) -> Floats:
+        """(sites,): the objects, counted by their weights."""
+        return np.asarray(self.objects * self.mean_weights, np.float64)
 
 
 @dataclass(frozen=True)

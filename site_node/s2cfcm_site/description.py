@@ -5,16 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Feature
 from s2cfcm_common.privacy.accounting import naming_threshold
 from s2cfcm_common.privacy.streams import Stream
 from s2cfcm_common.protocol.messages import Description
+from s2cfcm_site.preparing.declaring import declared, refuse_in_columns
 from s2cfcm_site.preparing.describing import describe_features, describe_shapes, level_counts, rounded
+from s2cfcm_site.preparing.weighting import object_weights
 from s2cfcm_site.tables import Coded, Table
 
 
 def for_columns(table: Table, min_support: float) -> Description:
     """The labels themselves leave in this layout, so every class is named."""
+    refuse_in_columns(table)
     classes = table.labels.levels if table.labels else ()
     return Description(table.rows, _supported(_labelled(table), min_support), (), (), classes, table.notes)
 
@@ -30,16 +34,19 @@ def for_rows(table: Table, min_support: float, noise: float, stream: Stream) -> 
         features=tuple(
             _blurred(own, table.rows, min_support, *draw) for own, draw in zip(features, draws, strict=True)
         ),
-        shapes=describe_shapes(table, min_support),
+        shapes=declared(describe_shapes(table, min_support), table),
         classes=tuple(level for level, count in zip(levels, counts, strict=True) if count >= min_support),
         notes=table.notes,
+        total_weight=_total_weight(object_weights(table, min_support, noise, budgeted=False), noise, stream),
     )
 
 
 def under_budget(table: Table, min_support: float, loss: float, chance: float, stream: Stream) -> Description:
     """Only counts, with noise of this privacy loss. A level of one object is named with at most this `chance`."""
     coded = 1 + sum(isinstance(column, Coded) for column in table.columns.values())
-    deviation = math.sqrt((2 + coded) / loss)
+    weights = object_weights(table, min_support, 0, budgeted=True)
+    totals = 2 if weights is None else 3
+    deviation = math.sqrt((totals + coded) / loss)
     threshold = max(min_support, naming_threshold(deviation, chance / coded))
 
     def common(column: Coded) -> tuple[str, ...]:
@@ -54,7 +61,13 @@ def under_budget(table: Table, min_support: float, loss: float, chance: float, s
         for name, column in table.columns.items()
     )
     classes = common(table.labels) if table.labels else ()
-    return Description(objects, min(objects, int(labelled)) if labelled > threshold else 0, features, (), classes, ())
+    labelled = min(objects, int(labelled)) if labelled > threshold else 0
+    total_weight = _total_weight(weights, deviation, stream)
+    return Description(objects, labelled, features, declared((), table), classes, (), total_weight=total_weight)
+
+
+def _total_weight(weights: Floats | None, deviation: float, stream: Stream) -> float:
+    return 0.0 if weights is None else float(max(round(weights.sum() + deviation * stream.normal(1)[0]), 1))
 
 
 def _labelled(table: Table) -> int:

@@ -1,4 +1,4 @@
-"""Hashes of a table's objects, which tell whether and how much it has changed. No order of rows or columns alters them."""
+"""Hashes of a table's objects, which tell how much it has changed. No order of rows or columns alters them."""
 
 import hashlib
 from collections.abc import Iterator
@@ -59,6 +59,7 @@ def changes(one: np.void, other: np.void) -> list[int]:
 def _hashes(table: Table) -> Iterator[tuple[slice, Hashes, Hashes]]:
     """Each block's hashes: of the features alone, and with the labels."""
     columns = [_Cells(table.columns[name]) for name in sorted(table.columns, key=fold)]
+    columns += [] if table.weights is None else [_Cells(table.weights)]
     labels = _Cells(table.labels) if table.labels else None
     for block in blocks(table.rows, _BLOCK):
         hashes = np.ones(block.stop - block.start, np.uint64)

@@ -86,6 +86,9 @@ class SiteModel:
         return on_scales(table, schema.scales)
 
     def save(self, path: Path, schema: Schema) -> None:
+        by_row = [own.name for own in self.scorer.features if isinstance(own, Variable) and own.by_row]
+        if by_row and not schema.standardise_rows:  # a coordinator knows of it only from the sites
+            schema = schema.model_copy(update={"standardise_rows": list(dict.fromkeys(by_row))})
         about = {
             "features": [asdict(feature) for feature in self.features],
             "class_names": self.clusters.class_names,

@@ -65,7 +65,10 @@ class MixtureScorer:
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> Self:
         entries = json.loads(str(saved["variables"]))
-        variables = tuple(Variable(**entry | {"categories": tuple(entry["categories"])}) for entry in entries)
+        variables = tuple(
+            Variable(**{key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()})
+            for entry in entries
+        )
         blends: tuple[Blend, ...] = ()
         if "blend_weight" in saved:
             discriminant = Discriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])

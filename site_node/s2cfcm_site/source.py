@@ -14,7 +14,7 @@ from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.results import SiteResult
-from s2cfcm_site.tables import Table, open_table, read_table
+from s2cfcm_site.tables import Coded, Table, open_table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 
 
@@ -29,6 +29,12 @@ def read_allowed(
     if unknown := [name for name in features if caseless(name) not in present]:
         raise InputError(f"{data}: has no feature {listed(unknown)}. Correct the site's `features`.")
     allowed = {present[caseless(name)] for name in features}
+    barred = [column for name, column in table.columns.items() if name not in allowed and schema.is_by_row(name)]
+    if not all(isinstance(column, Coded) for column in barred):
+        raise InputError(
+            f"{data}: schema.standardise_rows covers columns that are not among the site's `features`. "
+            "List under it only those that are."
+        )
     # The notes name columns, and those that are not allowed stay unnamed.
     return replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
 

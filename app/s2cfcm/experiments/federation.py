@@ -1,7 +1,7 @@
 """Sites' tables with the answers kept apart from them, and those tables put together again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,13 @@ class Federation:
                 parts.setdefault(key, []).append((column, own))
         columns = {name: _merged(name, own, rows) for name, own in parts.items()}
         labels = [(table.labels, own) for table, own in zip(tables, places, strict=True) if table.labels]
-        return Pool(Table("the pooled table", rows, columns, labels=_coded(labels, rows) if labels else None), places)
+        pooled = Table("the pooled table", rows, columns, labels=_coded(labels, rows) if labels else None)
+        if self.layout == "rows":
+            pooled = replace(pooled, schema=tables[0].schema)
+            if any(table.weights is not None for table in tables):
+                weights = np.concatenate([np.ones(own.rows) if own.weights is None else own.weights for own in tables])
+                pooled = replace(pooled, weights=weights, max_weight=tables[0].max_weight)
+        return Pool(pooled, places)
 
 
 def compact(levels: Sequence[str], codes: Integers) -> Coded:

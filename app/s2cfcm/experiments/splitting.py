@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -79,7 +80,9 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federa
                 columns, labels = damaged(columns, labels, fault, table, stream(_FAULTS, place, site))
         ids = _ids(table, rows)
         own = compact(truth.levels, labels)
-        tables[name] = Table(f"{table.source} at {name}", len(rows), columns, ids, own if own.levels else None)
+        dealt = Table(f"{table.source} at {name}", len(rows), columns, ids, own if own.levels else None)
+        weights = None if table.weights is None else table.weights[rows]
+        tables[name] = replace(dealt, schema=table.schema, weights=weights, max_weight=table.max_weight)
     hidden = [Coded(truth.levels, withheld[rows]) for rows in objects] if truth.levels else None
     faulty = frozenset(site for fault in split.faults for site in site_places(fault.sites, len(names)))
     return Federation(layout, tables, hidden, faulty)

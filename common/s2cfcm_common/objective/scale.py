@@ -1,18 +1,16 @@
 """One scale for features that sites share, unmoved by wild cells or one site's wrong units."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.features import Feature, unit
+from s2cfcm_common.features import Feature
 from s2cfcm_common.names import caseless, fold
 
 _OTHER_UNITS = 8.0  # a ratio of standard deviations
-_FAR_OUT, _ENOUGH = 2.5, 10  # standard deviations; objects
 _MOST_NAMED = 8
 
 
@@ -35,7 +33,6 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
     by_site = {site: {caseless(feature.name): feature for feature in offer} for site, offer in offers.items()}
     _require_same_features(by_site)
     features, notes, constant = [], [], []
-    placeholders = defaultdict[tuple[str, float], list[str]](list)
     for key in next(iter(by_site.values())):
         own = {site: offer[key] for site, offer in by_site.items()}
         numeric = {site: feature for site, feature in own.items() if feature.support and not feature.categorical}
@@ -51,16 +48,9 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
             continue
         odd = _in_other_units(numeric)
         notes += [f"{site}: {name!r} seems to be in other units than at the other sites." for site in odd]
-        for site in _with_placeholder(numeric):
-            placeholders[site, numeric[site].mean].append(name)
         features.append(replace(_merge([f for site, f in numeric.items() if site not in odd]), name=name))
         if numeric and not features[-1].variance:
             constant.append(name)
-    notes += [
-        f"{site}: Always {value:g}, far from the other sites' values: {listed(names)}. "
-        "If that means not measured, list it under schema.missing."
-        for (site, value), names in placeholders.items()
-    ]
     if constant:
         notes.append(f"Constant or almost constant, so of no use: {listed(constant)}.")
     return tuple(features), notes
@@ -95,15 +85,6 @@ def _in_other_units(offers: Mapping[str, Feature]) -> list[str]:
         )
 
     return [site for site, offer in varied.items() if is_odd(offer)]
-
-
-def _with_placeholder(offers: Mapping[str, Feature]) -> list[str]:
-    """Sites that hold one value only, which is far out for the sites that hold several."""
-    usual = _merge([offer for offer in offers.values() if offer.variance])
-    constant = {site: offer.mean for site, offer in offers.items() if not offer.variance and offer.support >= _ENOUGH}
-    return [
-        site for site, value in constant.items() if usual.variance and abs(value - usual.mean) > _FAR_OUT * unit(usual)
-    ]
 
 
 def _merge(offers: Sequence[Feature]) -> Feature:

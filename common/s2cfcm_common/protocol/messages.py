@@ -13,6 +13,7 @@ from s2cfcm_common.features import Feature
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries import Query
 from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Layout, Metric, Precision
+from s2cfcm_common.settings.schema import Kind
 
 PROTOCOL = 2
 _NUMBERS = int, float, np.integer, np.floating, np.bool_
@@ -54,6 +55,11 @@ class Shape:
     sign: Annotated[int, Is(least=-1, most=1)]
     two_valued: bool
     values: tuple[float, ...]
+    zeros: Annotated[float, Is(least=0, most=1)] = 0.0
+    other_ties: Annotated[float, Is(least=0, most=1)] = 0.0
+    kind: Kind = "auto"
+    weight: Annotated[float, Is(least=1e-3, most=1e3)] = 1.0
+    by_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class Description:
     budget: Amount = 0.0
     whole_noise: bool = False
     min_support: Amount = 0.0
+    total_weight: Annotated[float, Is(least=0, most=1 << 40)] = 0.0
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     BeforeValidator,
@@ -29,6 +29,7 @@ def _listed(value: object) -> object:
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Kind: TypeAlias = Literal["auto", "plain", "logarithmic", "ordinal"]
 
 
 class Schema(Settings):
@@ -46,6 +47,20 @@ class Schema(Settings):
     """Columns to read as categories, whatever they look like."""
     numeric: Names = Field(default_factory=list)
     """Columns to read as numbers, whatever they look like."""
+    plain: Names = Field(default_factory=list)
+    """Numbers to model just as they are: not as yes/no, on a logarithm, in steps, or with their zeros apart."""
+    logarithmic: Names = Field(default_factory=list)
+    """Numbers to model on their logarithm. None may be negative."""
+    ordinal: Names = Field(default_factory=list)
+    """Numbers to model as a scale in steps, so that no step becomes a cluster."""
+    feature_weights: dict[str, Annotated[float, Field(ge=1e-3, le=1e3)]] = Field(default_factory=dict)
+    """How much each feature counts, beside 1 for those not named. Only the ratios matter."""
+    standardise_rows: bool | list[str] = False
+    """Give each object's numbers a mean of 0 and a deviation of 1: true for all numeric features, or a list of them."""
+    weight: str | None = None
+    """The column of the objects' weights. By default none."""
+    max_weight: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Heavier objects count as this. By default 1 under a privacy budget, and with noise judged from the weights."""
     missing: dict[str, Names] = Field(default_factory=dict)
     """Further values that mean a missing cell: a list, or a list by column with "*" for every column."""
     classes: dict[str, Names] = Field(default_factory=dict)
@@ -81,6 +96,28 @@ class Schema(Settings):
 
     def is_categorical(self, column: str) -> bool:
         return caseless(column) in map(caseless, self.categorical)
+
+    def kind_of(self, column: str) -> Kind:
+        kinds: dict[Kind, list[str]] = {"plain": self.plain, "logarithmic": self.logarithmic, "ordinal": self.ordinal}
+        return next((kind for kind, names in kinds.items() if caseless(column) in map(caseless, names)), "auto")
+
+    def weight_of(self, column: str) -> float:
+        return next((weight for key, weight in self.feature_weights.items() if caseless(key) == caseless(column)), 1.0)
+
+    def is_by_row(self, column: str) -> bool:
+        """Of a numeric feature."""
+        return self.standardise_rows is True or caseless(column) in map(caseless, self.standardise_rows or ())
+
+    @property
+    def modelled_numbers(self) -> dict[str, list[str]]:
+        """By setting, the columns that must be numbers because of how they are modelled."""
+        return {
+            "plain": self.plain,
+            "logarithmic": self.logarithmic,
+            "ordinal": self.ordinal,
+            "standardise_rows": self.standardise_rows if isinstance(self.standardise_rows, list) else [],
+            "weight": [self.weight] if self.weight else [],
+        }
 
     @field_validator("scales", mode="before")
     @classmethod
@@ -127,6 +164,23 @@ class Schema(Settings):
         _refuse_overlap({"id": special["id"], "categorical": self.categorical, "numeric": self.numeric}, caseless)
         for merged in (self.classes, *self.categories.values()):
             _refuse_overlap(merged, normalise)  # A and a may be told apart here
+        return self
+
+    @model_validator(mode="after")
+    def _one_model_each(self) -> Self:
+        numbers = self.modelled_numbers
+        by_row = {"standardise_rows": numbers.pop("standardise_rows")}
+        others = {"id": [self.id or ""], "label": [self.label or ""], "ignore": self.ignore}
+        others |= {"categorical": self.categorical, "categories": list(self.categories)}
+        for setting, names in others.items():
+            _refuse_overlap({setting: names, **numbers}, caseless)
+            _refuse_overlap({setting: names, **by_row, "weight": numbers["weight"]}, caseless)
+        if signed := next(filter(self.is_by_row, self.logarithmic), None):
+            raise ValueError(f"{signed!r} is logarithmic, but standardise_rows makes it negative; keep one")
+        if self.standardise_rows and self.scales:
+            raise ValueError("scales may drop features that standardise_rows needs; keep one")
+        if self.max_weight and not self.weight:
+            raise ValueError("max_weight limits the objects' weights; name their column under weight")
         return self
 
 

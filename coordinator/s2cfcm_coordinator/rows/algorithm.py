@@ -46,9 +46,11 @@ def _run(
     plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
 ) -> Steps[Outcome]:
     min_support = max(own.min_support for own in descriptions)
+    mean_weights = [own.total_weight / own.objects if own.total_weight and own.objects else 1.0 for own in descriptions]
+    census = replace(census, mean_weights=np.array(mean_weights))
     hidden_classes = min_support > 1 and not budgeted
     scale, (full, rare) = yield from together(
-        agree_on_scale(census.features, descriptions, min_support, budgeted),
+        agree_on_scale(plan.sites, census.features, descriptions, min_support, budgeted),
         vocabulary.count_classes(census.classes, min_support, int(census.labelled.sum()))
         if hidden_classes
         else finished(((), False)),
@@ -62,7 +64,7 @@ def _run(
         plan,
         scale.variables,
         (),
-        census.objects * shares,
+        census.mass * shares,
         "sample",
         census.labelled,
         included,
@@ -80,7 +82,7 @@ def _run(
         vocabulary.name_classes(census.classes, full),
     )
     require_clusters(plan, classes, int(census.objects.sum()))
-    notes = (*census.notes, *site_notes(plan, encoded.notes), *([_RARE_CLASSES] if rare else []))
+    notes = (*census.notes, *scale.notes, *site_notes(plan, encoded.notes), *([_RARE_CLASSES] if rare else []))
     census = replace(census, classes=classes, features=scale.features, notes=notes)
     cohort = replace(cohort, classes=classes)
 
@@ -131,7 +133,7 @@ def _overall(cohort: Cohort) -> Steps[Mixture]:
 
 def _converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> Steps[tuple[Cohort, Candidate, Views]]:
     """Finish the chosen candidate's EM, on the whole tables if they are larger than the sample, and then learn β."""
-    everyone = replace(cohort, sizes=census.objects.astype(np.float64), objects="all")
+    everyone = replace(cohort, sizes=census.mass, objects="all")
     if (growth := everyone.total / cohort.total) > 1:
         prior = chosen.prior.scaled(growth) if chosen.supervision else chosen.prior
         chosen = Candidate(chosen.mixture, prior, chosen.form, chosen.effects, chosen.pull, chosen.supervision * growth)

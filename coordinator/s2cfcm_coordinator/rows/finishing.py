@@ -86,7 +86,7 @@ def _outcome(cohort: Cohort, census: Census, result: Result, predictor: Predicto
     """All but what tells the two methods apart."""
     mixture, indices = predictor.mixture, dict[str, float | None]()
     if "entropy" in result.values:
-        objects = float(census.objects.sum())
+        objects = float(census.mass.sum())
         squares = np.maximum(result["squares"], 0)
         squares *= min(1, objects / max(float(squares.sum()), 1e-9))
         sums = ValiditySums(objects, max(float(result["entropy"]), 0), squares, np.maximum(result["scatter"], 0))

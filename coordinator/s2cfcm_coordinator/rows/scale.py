@@ -1,9 +1,9 @@
-"""One scale for the sites' columns, and the kind of variable that models each."""
+"""One scale for the sites' columns."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_common.names import caseless
-from s2cfcm_common.protocol.messages import Description, Shape
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
+from s2cfcm_common.settings.schema import Kind
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.rows import kinds
 from s2cfcm_coordinator.rows.differences import SiteMeans
+from s2cfcm_coordinator.rows.kinds import MIN_FLOOR, Choice, Described
 
-_MIN_FLOOR = 1e-4
-_FLOOR_PER_TIE = 2.0  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be about (h / 2)²
 _SKEWED = 1.0
+_SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _SIGNIFICANT = 4.5  # standard deviations of noise
 _CLIP_UNDER_BUDGET = 3.5
 _MAX_ZOOMS = 4
@@ -29,42 +32,64 @@ class Scale:
     features: tuple[Feature, ...]  # in the table's order and units
     variables: tuple[Variable, ...]  # numbers first, and none that is constant
     site_means: SiteMeans | None = None
+    notes: tuple[str, ...] = ()
 
 
 def agree_on_scale(
-    features: Sequence[Feature], descriptions: Sequence[Description], min_support: float, budgeted: bool
+    sites: Sequence[str],
+    features: Sequence[Feature],
+    descriptions: Sequence[Description],
+    min_support: float,
+    budgeted: bool,
 ) -> Steps[Scale]:
     """`features` is the scale that the descriptions give, if they give any."""
+    choices = kinds.agreed_choices(sites, features, descriptions)
+    described = kinds.described_columns(sites, descriptions)
     numbers = [feature for feature in features if not feature.categorical]
     if numbers and (budgeted or not any(feature.support for feature in numbers)):
-        return (yield from _from_sums(features, min_support))
-    shapes = defaultdict[str, list[tuple[Shape, Feature]]](list)
-    for own in descriptions:
-        described = {caseless(feature.name): feature for feature in own.features}
-        for shape in own.shapes:
-            if (feature := described.get(caseless(shape.name))) and feature.support:
-                shapes[caseless(shape.name)].append((shape, feature))
-    plain = [_typed(feature, shapes[caseless(feature.name)]) for feature in features]
-    logs = [
-        _logarithmic(variable, positive=all(shape.sign > 0 for shape, _ in shapes[caseless(variable.name)]))
-        for variable in plain
-        if variable.is_number
-        and variable.mean > 0
-        and all(shape.sign >= 0 for shape, _ in shapes[caseless(variable.name)])
-    ]
-    numeric = [variable for variable in plain if variable.is_number and variable.variance]
-    tried = numeric + [variable for variable in logs if variable.variance]
+        scale = yield from _from_sums(features, choices, min_support)
+    else:
+        scale = yield from _from_descriptions(features, described, choices, min_support, budgeted)
+    variables, site_means = kinds.weighted(scale.variables, choices), scale.site_means
+    if site_means:
+        roots = np.sqrt([variable.weight for variable in variables if variable.is_number])
+        site_means = replace(site_means, means=site_means.means * roots)
+    return Scale(scale.features, variables, site_means, _notes(variables, described))
+
+
+def _from_descriptions(
+    features: Sequence[Feature],
+    described: dict[str, list[Described]],
+    choices: dict[str, Choice],
+    min_support: float,
+    budgeted: bool,
+) -> Steps[Scale]:
+    """One round of sums tries each number as it is and on its logarithms, and the least skewed is kept."""
+    columns = {feature.name: described.get(caseless(feature.name), []) for feature in features}
+    plain = [own for f in features for own in kinds.typed(f, columns[f.name], choices[f.name].kind)]
     others = [variable for variable in plain if not variable.is_number]
-    sums = yield from ask(Marginals((*tried, *others), CLIP, detailed=not budgeted), share=0.03)
+    trials = [
+        [variable, *_logarithms(variable, columns[variable.name], choices[variable.name].kind)]
+        for variable in plain
+        if variable.is_number and variable.variance
+    ]
+    sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), share=0.03)
 
     means, variances, skews = _moments(sums)
-    places = {variable.name: place for place, variable in enumerate(numeric)}
-    chosen, shifts, stretches = list(range(len(numeric))), np.zeros(len(numeric)), np.ones(len(numeric))
-    for place, variable in enumerate(tried[len(numeric) :], len(numeric)):
-        raw = places[variable.name]
-        if skews[raw] > _SKEWED and abs(skews[place]) < skews[raw] / 2:
-            numeric[raw] = _rescaled(variable, means[place], variances[place])
-            chosen[raw], shifts[raw], stretches[raw] = place, means[place], math.sqrt(variances[place])
+    numeric, chosen = [], []
+    shifts, stretches = np.zeros(len(trials)), np.ones(len(trials))
+    start = 0
+    for column, tried in enumerate(trials):
+        best = _least_skewed(skews[start : start + len(tried)], choices[tried[0].name].kind)
+        variable, place = tried[best], start + best
+        if variable.logarithmic or variable.special:
+            variable = _rescaled(variable, means[place], variances[place])
+            shifts[column], stretches[column] = means[place], math.sqrt(variances[place])
+        if variable.logarithmic:
+            variable = kinds.with_widest_step(variable, _rescaled(tried[0], means[start], variances[start]))
+        numeric.append(variable)
+        chosen.append(place)
+        start += len(tried)
     variables = _usable(numeric + _varied(others, sums, min_support), [Variable(**vars(own)) for own in features])
     if budgeted or len(numeric) < sum(variable.is_number for variable in variables):
         return Scale(tuple(features), variables)
@@ -74,26 +99,39 @@ def agree_on_scale(
     return Scale(tuple(features), variables, SiteMeans(site_means, counts) if numeric else None)
 
 
-def _typed(feature: Feature, described: list[tuple[Shape, Feature]]) -> Variable:
-    variable = Variable(**vars(feature))
-    if feature.categorical or not described:
-        return variable
-    values = sorted({value for shape, _ in described for value in shape.values})
-    if all(shape.two_valued for shape, _ in described) and len(values) in (1, 2):
-        # If the other value is too rare at every site to be named, the usual codes are 0 and 1.
-        low, high = values if len(values) == 2 else (0, 1) if values[0] in (0, 1) else (values[0], values[0] + 1)
-        return replace(variable, binary=True, mean=float(low), variance=float(high - low) ** 2)
-    steps = [shape.ties * math.sqrt(own.variance) / unit(feature) for shape, own in described]
-    step = float(np.average(steps, weights=[own.support for _, own in described]))
-    return replace(variable, floor=_MIN_FLOOR + (_FLOOR_PER_TIE * step) ** 2)
+def _logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -> list[Variable]:
+    """Those worth trying. A shift makes room for zeros, and suits a skew that is milder than a log-normal's."""
+    sign = min(own.shape.sign for own in described if own.feature.variance)
+    if kind in ("plain", "ordinal") or sign < 0 or variable.mean <= 0:
+        return []
+    shifts = [0.0] if sign > 0 or 0 in variable.special else []
+    if kind == "auto" or not shifts:
+        shifts.append(_SHIFT * variable.mean)
+    return [own for shift in shifts if (own := kinds.logarithmic(variable, shift)).variance]
 
 
-def _logarithmic(variable: Variable, positive: bool) -> Variable:
-    """On the scale that a log-normal with its mean and variance would have."""
-    shift = 0.0 if positive else variable.mean / 4
-    variance = math.log1p(variable.variance / (variable.mean + shift) ** 2)
-    mean = math.log(variable.mean + shift) - variance / 2
-    return replace(variable, logarithmic=True, shift=shift, mean=mean, variance=variance)
+def _least_skewed(skews: Floats, kind: Kind) -> int:
+    """The place of the trial to keep, among the plain one and its logarithms."""
+    helps = (skews[0] > _SKEWED) & (np.abs(skews[1:]) < skews[0] / 2)
+    if len(skews) > 1 and (helps.any() or kind == "logarithmic"):
+        return 1 + int(np.abs(skews[1:]).argmin())
+    return 0
+
+
+def _notes(variables: Sequence[Variable], described: dict[str, list[Described]]) -> tuple[str, ...]:
+    placeholders: dict[tuple[str, float], list[str]] = {}
+    for variable in variables:
+        for own in kinds.constant_sites(described.get(caseless(variable.name), ())):
+            if variable.is_number and own.feature.mean in variable.special:
+                placeholders.setdefault((own.site, own.feature.mean), []).append(variable.name)
+    notes = [
+        f"{site}: Always {value:g}, so that value counts as missing at every site: {listed(names)}. "
+        "If it is a true value, list the column under schema.plain."
+        for (site, value), names in placeholders.items()
+    ]
+    if logged := [variable.name for variable in variables if variable.logarithmic]:
+        notes.append(f"Modelled on their logarithms, but shown in their own units: {listed(logged)}.")
+    return tuple(notes)
 
 
 def _moments(sums: Result) -> tuple[Floats, Floats, Floats]:
@@ -120,11 +158,11 @@ def _varied(variables: Sequence[Variable], sums: Result, min_support: float) -> 
 
 def _usable(kept: Sequence[Variable], every: Sequence[Variable]) -> tuple[Variable, ...]:
     """A table of constants is still one cluster, which needs a coordinate."""
-    fallback = [replace(variable, floor=max(variable.floor, _MIN_FLOOR)) for variable in every if width(variable)]
+    fallback = [replace(variable, floor=max(variable.floor, MIN_FLOOR)) for variable in every if width(variable)]
     return tuple(kept or fallback[:1] or every[:1])
 
 
-def _from_sums(features: Sequence[Feature], min_support: float) -> Steps[Scale]:
+def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_support: float) -> Steps[Scale]:
     """With no word from any one site: find each number's octaves, then zoom in on its mean and variance.
 
     The zooming is that of Biswas et al. (2020), "CoinPress".
@@ -137,6 +175,10 @@ def _from_sums(features: Sequence[Feature], min_support: float) -> Steps[Scale]:
             (_rough(name, own, octaves.noise["counts"]) for name, own in zip(names, octaves["counts"], strict=True)),
         )
     )
+    measured = len(numbers)
+    numbers += [
+        kinds.logarithmic(own, _SHIFT * abs(own.mean)) for own in numbers if choices[own.name].kind == "logarithmic"
+    ]
     others = [Variable(**vars(feature)) for feature in features if feature.categorical]
     for zoom in range(_MAX_ZOOMS):
         sums = yield from ask(
@@ -147,7 +189,10 @@ def _from_sums(features: Sequence[Feature], min_support: float) -> Steps[Scale]:
         if (variances * sums["present"] > 4 * sums.noise["second"]).all() and variances.min(initial=1) > 1e-4:
             break
     whole = sums["whole"] > 0.8 * sums["present"]
-    typed = [_stepped(variable) if stepped else variable for variable, stepped in zip(numbers, whole, strict=True)]
+    logs = {variable.name: variable for variable in numbers[measured:]}
+    numbers = numbers[:measured]
+    typed = [_stepped(own, choices[own.name].kind, stepped) for own, stepped in zip(numbers, whole, strict=False)]
+    typed = [kinds.with_widest_step(logs[own.name], own) if own.name in logs else own for own in typed]
     variables = sorted(typed, key=lambda variable: variable.binary) + _varied(others, sums, min_support)
     found = {own.name: Feature(own.name, mean=own.mean, variance=own.variance) for own in numbers}
     features = [found.get(feature.name, feature) for feature in features]
@@ -166,12 +211,15 @@ def _rough(name: str, counts: Floats, noise: float) -> Variable | None:
     tops = np.sign(places) * 2.0 ** (np.abs(places) - MAX_EXPONENT - 1)
     mean = float(np.average(0.75 * tops, weights=counts))
     variance = float(np.average((0.75 * tops - mean) ** 2 + (tops / 4) ** 2, weights=counts))
-    return Variable(name, mean=mean, variance=variance, floor=_MIN_FLOOR) if variance else None
+    return Variable(name, mean=mean, variance=variance, floor=MIN_FLOOR) if variance else None
 
 
-def _stepped(variable: Variable) -> Variable:
+def _stepped(variable: Variable, kind: Kind, whole: bool) -> Variable:
     """Whole numbers: two neighbouring ones, if they vary as little as that, or else a scale in steps of 1."""
+    if kind == "plain" or not (whole or kind == "ordinal"):
+        return variable
     low = math.floor(variable.mean)
-    if variable.variance < 1.25 * (variable.mean - low) * (low + 1 - variable.mean):
+    if kind == "auto" and variable.variance < 1.25 * (variable.mean - low) * (low + 1 - variable.mean):
         return replace(variable, binary=True, mean=float(low), variance=1.0)
-    return replace(variable, floor=_MIN_FLOOR + min(0.25 / variable.variance, 4.0))
+    step = min(1 / unit(variable), 4.0)
+    return replace(variable, floor=kinds.floor_of(step), ordinal=kind == "ordinal" or step > kinds.ORDINAL_STEP)

@@ -152,18 +152,28 @@ class Feature(_message.Message):
     def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("name", "ties", "sign", "two_valued", "values")
+    __slots__ = ("name", "ties", "sign", "two_valued", "values", "zeros", "other_ties", "kind", "weight", "by_row")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TIES_FIELD_NUMBER: _ClassVar[int]
     SIGN_FIELD_NUMBER: _ClassVar[int]
     TWO_VALUED_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    ZEROS_FIELD_NUMBER: _ClassVar[int]
+    OTHER_TIES_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    BY_ROW_FIELD_NUMBER: _ClassVar[int]
     name: str
     ties: float
     sign: int
     two_valued: bool
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., ties: _Optional[float] = ..., sign: _Optional[int] = ..., two_valued: bool = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+    zeros: float
+    other_ties: float
+    kind: str
+    weight: float
+    by_row: bool
+    def __init__(self, name: _Optional[str] = ..., ties: _Optional[float] = ..., sign: _Optional[int] = ..., two_valued: bool = ..., values: _Optional[_Iterable[float]] = ..., zeros: _Optional[float] = ..., other_ties: _Optional[float] = ..., kind: _Optional[str] = ..., weight: _Optional[float] = ..., by_row: bool = ...) -> None: ...
 
 class Member(_message.Message):
     __slots__ = ("name", "key", "signature", "certificates")
@@ -178,7 +188,7 @@ class Member(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., certificates: _Optional[bytes] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support")
+    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support", "total_weight")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -192,6 +202,7 @@ class Description(_message.Message):
     BUDGET_FIELD_NUMBER: _ClassVar[int]
     WHOLE_NOISE_FIELD_NUMBER: _ClassVar[int]
     MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     objects: int
     labelled: int
     features: _containers.RepeatedCompositeFieldContainer[Feature]
@@ -205,7 +216,8 @@ class Description(_message.Message):
     budget: float
     whole_noise: bool
     min_support: float
-    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ...) -> None: ...
+    total_weight: float
+    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ..., total_weight: _Optional[float] = ...) -> None: ...
 
 class Ring(_message.Message):
     __slots__ = ("sites", "place", "versions", "neighbours")
@@ -284,7 +296,7 @@ class Query(_message.Message):
     def __init__(self, magnitudes: _Optional[_Union[Magnitudes, _Mapping]] = ..., marginals: _Optional[_Union[Marginals, _Mapping]] = ..., encode: _Optional[_Union[Encode, _Mapping]] = ..., class_counts: _Optional[_Union[ClassCounts, _Mapping]] = ..., class_names: _Optional[_Union[ClassNames, _Mapping]] = ..., e_step: _Optional[_Union[EStep, _Mapping]] = ..., basis_moments: _Optional[_Union[BasisMoments, _Mapping]] = ..., residuals: _Optional[_Union[Residuals, _Mapping]] = ..., validate: _Optional[_Union[Validate, _Mapping]] = ..., finish: _Optional[_Union[Finish, _Mapping]] = ..., induced_step: _Optional[_Union[InducedStep, _Mapping]] = ..., induced_finish: _Optional[_Union[InducedFinish, _Mapping]] = ..., tool_groups: _Optional[_Union[ToolGroups, _Mapping]] = ..., held_out_counts: _Optional[_Union[HeldOutCounts, _Mapping]] = ...) -> None: ...
 
 class Variable(_message.Message):
-    __slots__ = ("name", "categorical", "categories", "support", "mean", "variance", "binary", "logarithmic", "shift", "floor")
+    __slots__ = ("name", "categorical", "categories", "support", "mean", "variance", "binary", "logarithmic", "shift", "floor", "ordinal", "special", "weight", "by_row")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CATEGORICAL_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
@@ -295,6 +307,10 @@ class Variable(_message.Message):
     LOGARITHMIC_FIELD_NUMBER: _ClassVar[int]
     SHIFT_FIELD_NUMBER: _ClassVar[int]
     FLOOR_FIELD_NUMBER: _ClassVar[int]
+    ORDINAL_FIELD_NUMBER: _ClassVar[int]
+    SPECIAL_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    BY_ROW_FIELD_NUMBER: _ClassVar[int]
     name: str
     categorical: bool
     categories: _containers.RepeatedScalarFieldContainer[str]
@@ -305,7 +321,11 @@ class Variable(_message.Message):
     logarithmic: bool
     shift: float
     floor: float
-    def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ..., binary: bool = ..., logarithmic: bool = ..., shift: _Optional[float] = ..., floor: _Optional[float] = ...) -> None: ...
+    ordinal: bool
+    special: _containers.RepeatedScalarFieldContainer[float]
+    weight: float
+    by_row: bool
+    def __init__(self, name: _Optional[str] = ..., categorical: bool = ..., categories: _Optional[_Iterable[str]] = ..., support: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ..., binary: bool = ..., logarithmic: bool = ..., shift: _Optional[float] = ..., floor: _Optional[float] = ..., ordinal: bool = ..., special: _Optional[_Iterable[float]] = ..., weight: _Optional[float] = ..., by_row: bool = ...) -> None: ...
 
 class Magnitudes(_message.Message):
     __slots__ = ("names",)

@@ -22,6 +22,7 @@ from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode, recode
+from s2cfcm_site.preparing.weighting import object_weights
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table
 
@@ -82,9 +83,13 @@ class Workspace:
         The noise of many answers averages out, but these weights do not. So however often sums are asked for before and
         after a withdrawal, their difference is blurred by the other objects. A budget's guarantee needs no such help.
         """
+        given = object_weights(self.table, self.rules.min_support, self.rules.noise, bool(self.rules.budget))
         if not self.rules.noise or self.rules.budget:
-            return np.broadcast_to(1.0, self.table.rows)
-        return self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+            return np.broadcast_to(1.0, self.table.rows) if given is None else given
+        drawn = self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+        if given is not None:
+            drawn *= given
+        return drawn
 
     @property
     def encoding(self) -> Encode:

@@ -17,6 +17,7 @@ from s2cfcm_site.tables import Coded, Table
 
 _LARGEST = 1e140
 _WINSORISED = 0.005  # at each end
+_INFLATION = 4  # zeros are in excess if they are this many times as common as the next value
 _MOST_SORTED = 20_000
 _GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
 
@@ -91,7 +92,13 @@ def _shape(name: str, column: Floats, min_support: float) -> Shape:
     kept = (starts + counts > tamed) & (starts < len(cells) - tamed) if min_support else counts > 0
     two_valued = bool(kept.sum() <= 2)
     values = tuple(float(f"{value:.6g}") for value in cells[starts[kept & (counts >= min_support)]][: 2 * two_valued])
-    return Shape(name, float(f"{ties:.1g}"), int(np.sign(cells[tamed])), two_valued, values)
+    zero = common & (cells[starts] == 0)
+    others, zeros = counts[common & ~zero], int(counts[zero].sum())
+    other_ties = others @ (others - 1) / max(1, (len(cells) - zeros) * (len(cells) - zeros - 1))
+    following = (counts * common)[cells[starts] > 0][:1].sum()
+    excess = zeros / len(cells) if zeros > _INFLATION * following else 0.0
+    shares = [float(f"{share:.1g}") for share in (ties, excess, other_ties)]
+    return Shape(name, shares[0], int(np.sign(cells[tamed])), two_valued, values, *shares[1:])
 
 
 def _is_enough(count: int, min_support: float) -> bool:

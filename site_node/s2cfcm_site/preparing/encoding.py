@@ -78,16 +78,24 @@ def columns_of(table: Table, features: Sequence[Feature]) -> list[Floats | Coded
 
 def transformed(cells: Floats, feature: Feature) -> Floats:
     """A number's cells as its mean and variance describe them."""
+    if isinstance(feature, Variable) and feature.special:
+        cells = np.where(_is_special(cells, feature), np.nan, cells)
     if isinstance(feature, Variable) and feature.logarithmic:
         logs: Floats = np.log(np.maximum(cells + np.float64(feature.shift), np.finfo(np.float64).tiny))
         return logs
     return cells
 
 
+def _is_special(cells: Floats, variable: Variable) -> Flags:
+    return np.isin(cells, np.array(variable.special, cells.dtype))
+
+
 def level_codes(column: Floats | Coded, feature: Feature, rows: slice) -> Integers:
     """The places of some cells among the levels of a category or a binary number; −1 where missing or unknown."""
     if isinstance(column, Coded):
         return _places(column, feature.categories)[column.codes[rows]]
+    if isinstance(feature, Variable) and feature.special:
+        return np.where(np.isnan(column[rows]), -1, ~_is_special(column[rows], feature))
     return np.where(np.isnan(column[rows]), -1, column[rows] > feature.mean + unit(feature) / 2)
 
 
@@ -106,7 +114,7 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
         """A span at a time, so that tiles on disk are written once."""
         part, gaps, rows = tiles.part(*span), missing[slice(*span)], slice(span[0] * TILE, span[1] * TILE)
         return [
-            _indicate(level_codes(column, feature, rows), part, gaps, start, width(feature))
+            _indicate(level_codes(column, feature, rows), part, gaps, start, feature)
             if isinstance(column, Coded) or width(feature) == 2
             else standardise(transformed(column[rows], feature), feature.mean, unit(feature), part, gaps, start)
             for feature, column, start in zip(features, used, starts, strict=False)
@@ -114,7 +122,11 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
 
     absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
     blank = np.array([not (isinstance(column, Coded) and column.levels) for column in used])
-    return Encoded(tiles, missing if absent.any() else None, features, absent, clipped, blank)
+    incomplete = absent.any()
+    # A zero-inflated number leaves its zeros to a binary variable, which counts the cells that are truly missing.
+    hurdles = {own.name for own in features if isinstance(own, Variable) and own.binary and own.special}
+    absent[[own.name in hurdles and width(own) == 1 for own in features]] = 0
+    return Encoded(tiles, missing if incomplete else None, features, absent, clipped, blank)
 
 
 def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Floats | Coded:
@@ -128,9 +140,10 @@ def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Float
     return Coded((), np.broadcast_to(np.int32(-1), len(column)))
 
 
-def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, categories: int) -> tuple[int, int]:
+def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, feature: Feature) -> tuple[int, int]:
     """As `standardise`, for a categorical feature."""
+    weight = feature.weight if isinstance(feature, Variable) else 1.0  # which multiplies its log-likelihood
     known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
-    tiles.values[known // TILE, start + codes[known], known % TILE] = 1
-    missing[unknown // TILE, start : start + categories, unknown % TILE] = True
+    tiles.values[known // TILE, start + codes[known], known % TILE] = weight
+    missing[unknown // TILE, start : start + width(feature), unknown % TILE] = True
     return len(unknown), 0

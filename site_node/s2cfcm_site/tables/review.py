@@ -12,6 +12,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.categories import level_names, named, review_spellings
 from s2cfcm_site.tables.cells import Cells
 from s2cfcm_site.tables.inference import inferred_schema
+from s2cfcm_site.tables.modelling import require_logarithms, standardised_by_row, take_weights
 from s2cfcm_site.tables.numerals import is_number
 from s2cfcm_site.tables.placeholders import sentinel, without_placeholders
 from s2cfcm_site.tables.roles import Roles
@@ -22,6 +23,8 @@ from s2cfcm_site.tables.table import MAX_LEVELS, Coded, Table
 def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Callable[[int], str]) -> Table:
     """Finishes a table whose levels are still spellings. `place` says where a user finds a row."""
     notes = [*table.notes, *_notes_on_roles(cells, roles)]
+    if schema.weight and not roles.from_model:
+        table = take_weights(table, schema, place)
     if not table.columns:
         advice = " ".join(notes[:5]) or "Give it columns besides ids, labels and those in schema.ignore."
         raise InputError(f"{table.source} has no features. {advice}")
@@ -50,9 +53,11 @@ def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Call
     if labels is not None and roles.label is not None:
         labels, on_labels = _classes(table.source, cells.names[roles.label], labels, roles, schema)
         notes += on_labels
+    if not roles.from_model:
+        require_logarithms(table, schema, place)
+    table = replace(table, columns=columns)
     return replace(
-        table,
-        columns=columns,
+        standardised_by_row(table, schema) if schema.standardise_rows else table,
         labels=labels,
         notes=tuple(notes),
         schema=inferred_schema(cells, roles, schema),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from typing import NamedTuple
 
 from s2cfcm_common.errors import InputError
@@ -60,7 +61,7 @@ def assign_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) ->
     if kinds is None:
         _check_names(cells, schema, found)
         forced = {caseless(name): True for name in [*schema.categorical, *schema.categories]}
-        forced |= {caseless(name): False for name in schema.numeric}
+        forced |= {caseless(name): False for name in chain(schema.numeric, *schema.modelled_numbers.values())}
     else:
         forced = {caseless(name): categorical for name, categorical in kinds.items()}
         for name in forced:
@@ -95,6 +96,8 @@ def _check_names(cells: Cells, schema: Schema, found: dict[str, int]) -> None:
         "categorical": schema.categorical,
         "categories": list(schema.categories),
         "numeric": schema.numeric,
+        **schema.modelled_numbers,
+        "feature_weights": list(schema.feature_weights),
         "missing": [name for name in schema.missing if name != EVERY_COLUMN],
     }
     for setting, names in named.items():

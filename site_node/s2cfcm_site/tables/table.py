@@ -46,6 +46,9 @@ class Table:
     """What a file was read with: the given schema, and all that was inferred."""
     has_unused_ids: bool = False
     """Whether there are no ids although a column holds identifiers, for which row numbers could be mistaken."""
+    weights: Floats | None = None
+    """Of the objects, as given: finite, none negative, and not all 0."""
+    max_weight: float | None = None
 
     def ids_of(self, rows: slice) -> pl.Series | None:
         return self._text("id", self.ids, rows)

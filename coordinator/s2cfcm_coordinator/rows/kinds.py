@@ -1,0 +1,152 @@
+"""The kind of variable that models a column, from the sites' schemas and from the shapes that they describe."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature, Variable, unit
+from s2cfcm_common.names import caseless
+from s2cfcm_common.protocol.messages import Description, Shape
+from s2cfcm_common.settings.schema import Kind
+
+MIN_FLOOR = 1e-4
+_TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be (h / 2)²
+_ORDINAL_TIES = 0.1  # as of ten even steps
+ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
+_MIN_ZEROS = 0.02
+_MIN_CONSTANT = 10  # cells, for their being equal to be no chance
+_FAR_OUT = 2.5  # standard deviations
+_JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the sites' schemas say of a column."""
+
+    kind: Kind = "auto"
+    weight: float = 1.0
+    by_row: bool = False
+
+    def __str__(self) -> str:
+        words = ["left to be judged" if self.kind == "auto" else self.kind, f"of weight {self.weight:g}"]
+        return ", ".join([*words, "standardised by row"] if self.by_row else words)
+
+
+@dataclass(frozen=True)
+class Described:
+    """A numeric column at one site."""
+
+    site: str
+    shape: Shape
+    feature: Feature
+
+
+def agreed_choices(
+    sites: Sequence[str], features: Sequence[Feature], replies: Sequence[Description]
+) -> dict[str, Choice]:
+    """By each feature's name."""
+    by_site = [{caseless(s.name): Choice(s.kind, s.weight, s.by_row) for s in own.shapes} for own in replies]
+    agreed = {}
+    for feature in features:
+        first, *others = (own.get(caseless(feature.name), Choice()) for own in by_site)
+        for site, other in zip(sites[1:], others, strict=True):
+            if other != first:
+                raise InputError(
+                    f"The sites' schemas disagree on column {feature.name!r}: at {sites[0]!r} it is {first}, but at "
+                    f"{site!r} it is {other}. Give every site the same schema.plain, logarithmic, ordinal, "
+                    "feature_weights and standardise_rows."
+                )
+        agreed[feature.name] = first
+    return agreed
+
+
+def described_columns(sites: Sequence[str], replies: Sequence[Description]) -> dict[str, list[Described]]:
+    """By caseless name, from the sites that have enough cells in each."""
+    columns: dict[str, list[Described]] = {}
+    for site, own in zip(sites, replies, strict=True):
+        features = {caseless(feature.name): feature for feature in own.features}
+        for shape in own.shapes:
+            if (feature := features.get(caseless(shape.name))) and feature.support:
+                columns.setdefault(caseless(shape.name), []).append(Described(site, shape, feature))
+    return columns
+
+
+def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple[Variable, ...]:
+    """A column's variable, before any logarithm. A zero-inflated one has a second, for whether a cell is zero."""
+    variable = Variable(**vars(feature))
+    if feature.categorical or not described:
+        return (variable,)
+    if kind == "plain":
+        return (replace(variable, floor=MIN_FLOOR),)
+    values = sorted({value for own in described for value in own.shape.values})
+    if kind == "auto" and all(own.shape.two_valued for own in described) and len(values) in (1, 2):
+        # If the other value is too rare at every site to be named, the usual codes are 0 and 1.
+        low, high = values if len(values) == 2 else (0, 1) if values[0] in (0, 1) else (values[0], values[0] + 1)
+        return (replace(variable, binary=True, mean=float(low), variance=float(high - low) ** 2),)
+
+    varying = [own for own in described if own.feature.variance]
+    if not varying:  # it can only tell the sites apart
+        return (replace(variable, variance=0.0),)
+    weights = [own.feature.support for own in varying]
+    ties, zeros, other_ties = np.average(
+        [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
+    ).tolist()
+    signed = any(own.shape.sign < 0 for own in varying)
+    inflated = kind != "ordinal" and not signed and zeros > _MIN_ZEROS
+    mean = float(np.average([own.feature.mean for own in varying], weights=weights))
+    deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
+    constants = {own.feature.mean for own in constant_sites(described)}
+    # A site's only value is a placeholder, unless it may be a step of a scale that the other sites use too.
+    stepped = kind == "ordinal" or (ties >= _ORDINAL_TIES and not inflated)
+    special = {value for value in constants if not stepped or abs(value - mean) > _FAR_OUT * deviation}
+    if inflated:
+        special, ties = special | {0.0}, other_ties
+    if special:  # a first guess, which the sums correct
+        variable = replace(variable, mean=mean, variance=deviation**2, special=tuple(sorted(special)))
+    step = ties / _TIES_PER_STEP * deviation / unit(variable)
+    number = replace(variable, floor=floor_of(step), ordinal=kind == "ordinal" or ties >= _ORDINAL_TIES)
+    if inflated and 0 not in constants:
+        return number, Variable(feature.name, variance=1.0, binary=True, special=(0.0,))
+    return (number,)
+
+
+def constant_sites(described: Sequence[Described]) -> list[Described]:
+    return [own for own in described if not own.feature.variance and own.feature.support >= _MIN_CONSTANT]
+
+
+def floor_of(step: float) -> float:
+    """For steps of so many standard deviations."""
+    return MIN_FLOOR + (step / 2) ** 2
+
+
+def logarithmic(variable: Variable, shift: float) -> Variable:
+    """On the scale that a log-normal with its mean and variance would have."""
+    mean = max(variable.mean + shift, unit(variable) / 1e3)  # noise can make it negative
+    variance = math.log1p(variable.variance / mean**2)
+    return replace(variable, logarithmic=True, shift=shift, mean=math.log(mean) - variance / 2, variance=variance)
+
+
+def with_widest_step(logged: Variable, raw: Variable) -> Variable:
+    """A logarithm stretches the steps between small counts, so the floor must cover those."""
+    step = 2 * math.sqrt(max(raw.floor - MIN_FLOOR, 0)) * unit(raw)
+    low = max(math.exp(logged.mean - unit(logged)), logged.shift or step)
+    return replace(logged, floor=floor_of(math.log1p(step / low) / unit(logged)), ordinal=False)
+
+
+def weighted(variables: Sequence[Variable], choices: dict[str, Choice]) -> tuple[Variable, ...]:
+    """With the schemas' weights, as shares of the heaviest.
+
+    A number shrinks as in weighted k-means. A learned covariance would undo that, so jitter replaces what is lost.
+    """
+    heaviest = max((choices[variable.name].weight for variable in variables), default=1.0)
+    found = []
+    for variable in variables:
+        weight = max(choices[variable.name].weight / heaviest, 1e-6)
+        own = replace(variable, weight=weight, by_row=choices[variable.name].by_row)
+        if own.is_number:
+            own = replace(own, variance=own.variance / weight, floor=weight * own.floor + (1 - weight) * _JITTER)
+        found.append(own)
+    return tuple(found)

@@ -1,0 +1,41 @@
+"""The weights that a site's objects have in its sums."""
+
+import math
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, evenly
+from s2cfcm_common.scratch import blocks, zeros
+from s2cfcm_site.tables import Table
+
+_MAX_OVER_MEDIAN = 5.0  # a usual bound for trimming survey weights
+_SAMPLE = 100_000
+
+
+def object_weights(table: Table, min_support: float, noise: float, budgeted: bool) -> Floats | None:
+    """None if the table has no weights.
+
+    With noise none is above 1. So every statistic keeps its bound, and a mass of `min_support` takes as many objects.
+    """
+    if table.weights is None:
+        return None
+    limit = table.max_weight or math.inf
+    if budgeted:  # a limit taken from the table would let one object change the weights of all
+        limit = worth = table.max_weight or 1.0
+    elif noise:
+        limit = worth = table.max_weight or _trimming_limit(table.weights, min_support)
+    elif all((table.weights[block] % 1 == 0).all() for block in blocks(table.rows)):
+        worth = 1.0  # counts
+    else:
+        worth = sum(float(np.minimum(table.weights[block], limit).sum()) for block in blocks(table.rows)) / table.rows
+    weights = zeros((table.rows,), np.float64, table.stored is not None)
+    for block in blocks(table.rows):
+        weights[block] = np.minimum(table.weights[block], limit) / worth
+    return weights
+
+
+def _trimming_limit(weights: Floats, min_support: float) -> float:
+    """A weight that several objects reach, and that leaves a typical one well above the noise."""
+    ranked = np.sort(evenly(weights[weights > 0], _SAMPLE))[::-1]
+    shared = ranked[min(max(math.ceil(min_support), 2), len(ranked)) - 1]
+    return float(min(shared, _MAX_OVER_MEDIAN * np.median(ranked)))
