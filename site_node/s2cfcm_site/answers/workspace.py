@@ -22,6 +22,7 @@ from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode, recode
+from s2cfcm_site.preparing.weighting import object_weights
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table
 
@@ -69,8 +70,9 @@ class Workspace:
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
         self._copied: Integers | None = None  # the objects that decoys are made from
-        self._summed: dict[Objects, Tiles] = {}
+        self._summed: dict[tuple[Objects, int], Tiles] = {}  # by the number of classes too
         self._workers: Workers | None = None
+        self._on_workers: Tiles | None = None
         self._notes: tuple[str, ...] = ()
         self._result: SiteResult | None = None
 
@@ -81,9 +83,13 @@ class Workspace:
         The noise of many answers averages out, but these weights do not. So however often sums are asked for before and
         after a withdrawal, their difference is blurred by the other objects. A budget's guarantee needs no such help.
         """
+        given = object_weights(self.table, self.rules.min_support, self.rules.noise, bool(self.rules.budget))
         if not self.rules.noise or self.rules.budget:
-            return np.broadcast_to(1.0, self.table.rows)
-        return self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+            return np.broadcast_to(1.0, self.table.rows) if given is None else given
+        drawn = self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+        if given is not None:
+            drawn *= given
+        return drawn
 
     @property
     def encoding(self) -> Encode:
@@ -129,11 +135,14 @@ class Workspace:
         """Some points among their decoys, and any cluster that holds a copy. With no classes, any labels will do."""
         points = self.points(classes) if classes or objects == "labelled" else self._require_encoded()[1]
         objects = "all" if objects == "sample" and points.sampled is None else objects
-        if objects not in self._summed:
-            self._summed[objects] = self._with_decoys(getattr(points, objects), points)
-        tiles = self._summed[objects]
+        # Decoys go by this question's classes. If earlier questions changed an answer, one mask could hide two values.
+        if (objects, len(classes)) not in self._summed:
+            self._summed[objects, len(classes)] = self._with_decoys(getattr(points, objects), points, len(classes))
+        tiles = self._summed[objects, len(classes)]
         if self._scheduler and objects == "all":
-            self._workers = self._workers or Workers(self._scheduler, tiles)
+            if tiles is not self._on_workers:
+                self.close()
+                self._workers, self._on_workers = Workers(self._scheduler, tiles), tiles
             return tiles, self._workers
         return tiles, None
 
@@ -152,15 +161,15 @@ class Workspace:
         """Take the table off any cluster."""
         if self._workers:
             self._workers.close()
-        self._workers = None
+        self._workers = self._on_workers = None
 
-    def _with_decoys(self, tiles: Tiles, points: Labelled) -> Tiles:
+    def _with_decoys(self, tiles: Tiles, points: Labelled, classes: int) -> Tiles:
         if self._copied is None or tiles.objects > _MOST_BESIDE_DECOYS:
             return tiles
         ring = self.rules._ring
         noise = self.rules.noise / math.sqrt(max(ring.sites - 1, 1) if ring else 1)  # shared, as a sum's noise is
         key = subkey(self.rules.table_key, b"decoys")
-        made = decoys(points.all.some(self._copied), self.encoding.variables, len(points.classes), noise, key)
+        made = decoys(points.all.some(self._copied), self.encoding.variables, classes, noise, key)
         return joined(tiles, made) if made else tiles
 
     def _require_encoded(self) -> tuple[Encode, Labelled]:
