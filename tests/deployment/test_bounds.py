@@ -14,7 +14,7 @@ from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predicto
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_common.protocol.messages import Ask, Describe, Question
 from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, HoldOut, Residuals, Validate
-from s2cfcm_common.queries.fitting import EStep, Finish, InducedFinish, InducedStep, ToolGroups
+from s2cfcm_common.queries.fitting import EStep, Finish, HeldOutCounts, InducedFinish, InducedStep, ToolGroups
 from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
@@ -130,6 +130,11 @@ class Extremes:
         blends, hold_out = self.blends_and_hold_out()
         return Finish(Predictor(self.mixture(), blends), self.among(0.0, 1e4), (hold_out,), True, detailed=False)
 
+    def held_out_counts(self):
+        blends, hold_out = self.blends_and_hold_out()
+        cuts = self.among(0.0, 0.5, 1.0, shape=(self.among(0, 1, 2), 3))
+        return HeldOutCounts(Predictor(self.mixture(), blends), hold_out, cuts, len(CLASSES))
+
     def induced_step(self):
         peers = np.array([self.centres(COORDINATES) for _ in range(2)])
         constants = self.among(0.0, 1.0, 1e150), self.among(1e-300, 0.5), self.among(1e-150, 1.0, 1e150)
@@ -147,6 +152,7 @@ DRAWS = {
     Residuals: Extremes.residuals,
     Validate: Extremes.validate,
     Finish: Extremes.finish,
+    HeldOutCounts: Extremes.held_out_counts,
     InducedStep: Extremes.induced_step,
     InducedFinish: Extremes.induced_finish,
 }
