@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from s2cfcm.report import answers, notes, privacy
+from s2cfcm.report import answers, differences, notes, performance, privacy
 from s2cfcm.report.phrases import MISSING, byte_size, counted, percent, shortened
 from s2cfcm.report.records import Run, Standing, read_run
 from s2cfcm.report.run_plots import largest
@@ -22,6 +22,7 @@ from s2cfcm_site.overview import Profiles
 UNCONVERGED = 3
 _MOST_SITES = 10
 _MOST_CLUSTERS = 20
+_MOST_DIFFERENCES = 5
 _MOST_NOTES = 12
 _MOST_WARNINGS = 5
 _ROUNDS_A_LOG_LINE = 10
@@ -93,8 +94,10 @@ def conclude(summary: Summary, out: Path | None) -> int:
         show_warnings(run)
     status = show_ending(run)
     _show_clusters(run.shared_profiles)
+    _show_performance(run)
     if len(run.sites) > 1:
         _show_sites(run)
+        _show_differences(run)
     if caveat := privacy.noisy_figures(run):
         print(f"{caveat}\n")
     if 2 < len(run.sites) <= _MOST_SITES:
@@ -154,6 +157,22 @@ def _show_clusters(profiles: Profiles) -> None:
         columns[answers.TRAITS] = answers.traits(profiles, shown)
     title = "Clusters" if len(shown) == len(profiles.sizes) else f"The {len(shown)} largest clusters"
     show_table(title, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _show_performance(run: Run) -> None:
+    if run.performance:
+        show_table(performance.headline(run.performance), *performance.by_class(run.performance, _MOST_CLUSTERS))
+
+
+def _show_differences(run: Run) -> None:
+    if run.differences:
+        count = len(run.differences)
+        title = "Columns that differ at a site"
+        if count > _MOST_DIFFERENCES:
+            title += f": the {_MOST_DIFFERENCES} largest of {count:,}"
+        show_table(title, *differences.largest(run, _MOST_DIFFERENCES))
+    if not notes.on_coinciding(run) and (sentence := differences.coinciding(run)):
+        print(f"{sentence}\n")
 
 
 def _show_sites(run: Run) -> None:

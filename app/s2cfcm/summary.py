@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from s2cfcm_coordinator.plan import Outcome, Plan, Standing
 from s2cfcm_site.model import SiteModel
 
 FORMAT = 1
+_MAX_DIFFERENCES = 100  # at one site
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -51,6 +53,9 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "model": outcome.chosen,
         "validity": outcome.validity,
         "evidence": [{"clusters": count, "bic": bic} for count, bic in sorted(outcome.evidence.items())],
+        "performance": _performance(outcome),
+        "differences": _differences(plan, outcome),
+        "site_nmi": outcome.site_nmi,
         "privacy": outcome.privacy or None,
         "exchanges": state.exchanges,
         "standings": _standings(outcome),
@@ -66,6 +71,20 @@ def federation_model(outcome: Outcome) -> SiteModel | None:
     if not outcome.predictor:
         return None
     return SiteModel.of_mixture(outcome.census.features, outcome.variables, outcome.census.classes, outcome.predictor)
+
+
+def _performance(outcome: Outcome) -> dict[str, Any] | None:
+    if not outcome.performance:
+        return None
+    return asdict(outcome.performance) | {"classes": list(map(asdict, outcome.performance.classes))}
+
+
+def _differences(plan: Plan, outcome: Outcome) -> list[dict[str, Any]]:
+    return [
+        asdict(difference) | {"site": plan.sites[site]}
+        for site, own in groupby(outcome.differences, lambda difference: difference.site)
+        for difference in islice(own, _MAX_DIFFERENCES)
+    ]
 
 
 def _standings(outcome: Outcome) -> list[dict[str, Any]]:

@@ -84,6 +84,40 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class ClassPerformance:
+    """One class against the rest. None where its labels are too few."""
+
+    name: str
+    share: float  # of the labelled classes' objects, by the model
+    tested: int
+    sensitivity: float | None
+    specificity: float | None
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Of the whole federation on held-out labels. Accuracy and baseline weight each class by its share."""
+
+    tested: int
+    accuracy: float
+    baseline: float  # of always naming the largest class
+    classes: tuple[ClassPerformance, ...]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A column that runs higher or lower at one site than in the federation."""
+
+    site: int
+    feature: str
+    offset: float  # in the feature's own units
+    deviations: float  # the same in standard deviations
+    factor: float | None  # its ratio to a typical site's, if it seems to be in other units
+    removed: bool  # by the model
+
+
+@dataclass(frozen=True)
 class Outcome:
     census: Census
     clusters: Clusters
@@ -99,6 +133,9 @@ class Outcome:
     variables: tuple[Variable, ...] = ()  # this and the rest are the rows layout's
     predictor: Predictor | None = None  # the federation's own, for a site that took no part
     evidence: dict[int, float] = field(default_factory=dict)  # the BIC of each number of clusters
+    performance: Performance | None = None
+    differences: tuple[Difference, ...] = ()
+    site_nmi: float | None = None  # how far the clusters coincide with the sites
     privacy: dict[str, Any] = field(default_factory=dict)
 
 

@@ -36,5 +36,6 @@ def copy_for(summary: Summary, site: int) -> Summary:
         "standings": [standings[k] for k in named] + [unknown | influences],
         "beta": [folded(summary["beta"][k], np.sum) for k in named] + [[0.0] * MOST_NAMED],
         "history": [entry | {"influence": folded(entry["influence"], np.mean)} for entry in summary["history"]],
+        "differences": [own for own in summary.get("differences", ()) if own["site"] not in unnamed],
         "notes": [f"This copy takes {len(rest):,} sites together. The coordinator's summary names them all.", *notes],
     }

@@ -80,7 +80,7 @@ def clusters(run: Run, profiles: Profiles) -> Answer:
             sentences.append(f"They differ most in {in_words(telling)}.")
     else:
         sentences.append(f"It holds all {counted(total, 'object')}.")
-    doubts = [shortened(note, _LONGEST_NOTE) for note in notes.on_the_count(run)[:1]]
+    doubts = [shortened(note, _LONGEST_NOTE) for note in notes.on_the_count(run)[:1] + notes.on_coinciding(run)[:1]]
     return Answer("What are the clusters?", verdict, " ".join(doubts + sentences), "warning" if doubts else "plain")
 
 

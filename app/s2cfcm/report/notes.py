@@ -7,6 +7,7 @@ from s2cfcm.report.phrases import in_words
 from s2cfcm.report.records import Run
 
 _DOUBTS_OF_THE_COUNT = ("The evidence does not support", "No number of clusters fits better than one")
+_COINCIDE = "The clusters largely coincide with the sites"
 _STANDS_APART = "Its objects form clusters of their own"
 _MOST_ALIKE = 2
 _OPENING = re.compile(r"[^\W\d]+( [^\W\d]+)?")
@@ -15,6 +16,11 @@ _OPENING = re.compile(r"[^\W\d]+( [^\W\d]+)?")
 def on_the_count(run: Run) -> list[str]:
     """Those that doubt the number of clusters."""
     return [note for note in run.notes if note.startswith(_DOUBTS_OF_THE_COUNT)]
+
+
+def on_coinciding(run: Run) -> list[str]:
+    """Any that says that the clusters are the sites."""
+    return [note for note in run.notes if note.startswith(_COINCIDE)]
 
 
 def reasons(run: Run) -> dict[str, str]:
@@ -34,7 +40,7 @@ def warnings(run: Run) -> list[str]:
     """Those that change how the whole result should be read."""
     suspicions = [f"{site}: {reason}" for site, reason in reasons(run).items()]
     apart = [note for note in run.notes if note.partition(": ")[2].startswith(_STANDS_APART)]
-    return [*on_the_count(run), *suspicions, *apart]
+    return [*on_the_count(run), *on_coinciding(run), *suspicions, *apart]
 
 
 def condensed(notes: Sequence[str], sites: Sequence[str]) -> list[str]:

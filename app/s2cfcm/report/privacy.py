@@ -17,7 +17,7 @@ def noisy_figures(run: Run) -> str | None:
         return None
     figures = ["numbers of objects"] if run.privacy.guaranteed else []
     figures.append("cluster sizes")
-    if any(own.tested for own in run.standings):
+    if run.performance or any(own.tested for own in run.standings):
         figures.append("held-out accuracies")
     return f"The {in_words(figures)} that sites report carry noise, and counts below min_support show as 0."
 

@@ -102,6 +102,34 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class ClassPerformance:
+    name: str
+    share: _Share
+    tested: _Count
+    sensitivity: _Share | None
+    specificity: _Share | None
+    auc: _Share | None
+
+
+@dataclass(frozen=True)
+class Performance:
+    tested: _Count
+    accuracy: _Share
+    baseline: _Share
+    classes: Annotated[list[ClassPerformance], Field(min_length=2)]
+
+
+@dataclass(frozen=True)
+class Difference:
+    site: str
+    feature: str
+    offset: float
+    deviations: float
+    factor: float | None
+    removed: bool
+
+
+@dataclass(frozen=True)
 class Privacy:
     """Of one run, as its coordinator counts it. A loss with no bound is None."""
 
@@ -152,6 +180,9 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     evidence: list[Evidence] = field(default_factory=list)
     privacy: Privacy | None = None
+    performance: Performance | None = None
+    differences: list[Difference] = field(default_factory=list)
+    site_nmi: _Share | None = None
 
     def __post_init__(self) -> None:
         by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)

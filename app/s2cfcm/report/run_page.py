@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import quote
 
-from s2cfcm.report import answers, privacy, run_plots, site_plots
+from s2cfcm.report import answers, differences, performance, privacy, run_plots, site_plots
 from s2cfcm.report.canvas import Plot
 from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
 from s2cfcm.report.page import Section, figure, long_table, notes_section, page, section
@@ -36,12 +36,14 @@ class RunPages:
         """From the summary alone. `linked` names the sites whose own reports lie beside it."""
         run = self._run
         opening = [answers.convergence(run), answers.clusters(run, run.shared_profiles)]
+        opening += filter(None, [performance.answer(run)])
         if not self._alone:
             opening += [answers.gains(run), answers.suspects(run)]
         if run.scores:
             opening.append(answers.hidden_scores(run.scores))
         opening += filter(None, [privacy.of_run(run)])
-        sections = [self._sites(linked), self._beta, self._clusters(run.shared_profiles), *self._shared]
+        clusters = self._clusters(run.shared_profiles)
+        sections = [self._sites(linked), self._differences, self._beta, clusters, self._performance, *self._shared]
         title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
         return page(title, self._about(), opening, sections, self._footer("holds only what left the sites"))
 
@@ -52,6 +54,7 @@ class RunPages:
         """
         run = self._run
         opening = [answers.convergence(run), answers.clusters(run, overview.profiles)]
+        opening += filter(None, [performance.answer(run)])
         if name in run.sites and not self._alone:
             opening += [answers.own_gain(run, run.standings[run.sites.index(name)]), answers.suspects(run)]
         opening += filter(
@@ -63,7 +66,7 @@ class RunPages:
             link = tag("a", "the federation's report", href="../../report.html")
             sections.append(section("Federation", ["The sites, β, J and any notes are in ", link, "."]))
         else:
-            sections += [self._sites(frozenset()), self._beta, *self._shared]
+            sections += [self._performance, self._sites(frozenset()), self._differences, self._beta, *self._shared]
         title = f"Site {shortened(name)}" if name else f"Clusters of {counted(overview.objects, 'object')}"
         footer = self._footer("shows single objects and their ids. Share it only as you would share the table")
         return page(title, self._about(), opening, sections, footer)
@@ -131,6 +134,25 @@ class RunPages:
         rows = list(zip(names, *cells.values(), strict=True))
         listing = long_table(["Site", *cells], rows, len(run.sites), "summary.json")
         return section("Sites", " ".join(lead), self._gains, listing)
+
+    @cached_property
+    def _performance(self) -> Section | None:
+        run = self._run
+        if not run.performance:
+            return None
+        header, rows = performance.by_class(run.performance, _MOST_ROWS)
+        listing = long_table(_titles(header), rows, len(run.performance.classes), "summary.json")
+        return section("Classes", performance.meaning(run), listing)
+
+    @cached_property
+    def _differences(self) -> Section | None:
+        run = self._run
+        lead = differences.coinciding(run)
+        if not run.differences:
+            return section("How the sites differ", lead) if lead else None
+        header, rows = differences.largest(run, _MOST_ROWS)
+        listing = long_table(_titles(header), rows, len(run.differences), "summary.json", text_columns=3)
+        return section("How the sites differ", " ".join(filter(None, [lead, differences.MEANING])), listing)
 
     @cached_property
     def _gains(self) -> Markup | None:
@@ -228,6 +250,11 @@ class RunPages:
             table([title, "Value"], rows) for title, rows in (("Constant", chosen), ("Validity index", indices)) if rows
         ]
         return section("Model", None, tag("div", tables, class_="pair")) if tables else None
+
+
+def _titles(header: list[str]) -> list[str]:
+    """Capitalised, with acronyms kept."""
+    return [title[:1].upper() + title[1:] for title in header]
 
 
 def _constant(value: object) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.features import Variable, indicator_columns
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import TILE, Tiles
@@ -53,7 +53,7 @@ def _deviances(tiles: Tiles, mixture: Mixture, variables: Sequence[Variable]) ->
         found -= _sums(of_numbers, tiles.missing[:, :numbers], clusters)
     if mixture.log_rates.size:
         of_levels = _level_deviances(mixture.log_rates, indicator_columns(variables))
-        found += _sums(of_levels, tiles.values[:, numbers:], clusters)
+        found += _sums(of_levels, tiles.values[:, numbers:] != 0, clusters)
     return np.maximum(found, 0)
 
 
@@ -67,8 +67,8 @@ def _level_deviances(log_rates: Floats, columns: Integers) -> Floats:
     return np.stack([deviances, means, variances])
 
 
-def _sums(terms: Floats, cells: Floats, clusters: Integers) -> Floats:
-    """(3, objects): the terms of each object's own cluster, summed over its cells that are 1.
+def _sums(terms: Floats, cells: Flags, clusters: Integers) -> Floats:
+    """(3, objects): the terms of each object's own cluster, summed over its cells that are true.
 
     terms: (3, clusters, coordinates). cells: (tiles, coordinates, TILE).
     """

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature
 from s2cfcm_common.names import caseless, fold
 
-_OTHER_UNITS = 8.0  # a ratio of standard deviations
+Site = TypeVar("Site")
+
+OTHER_UNITS = 8.0  # a ratio of standard deviations
 _MOST_NAMED = 8
 
 
@@ -46,7 +49,7 @@ def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature
         if texts:
             features.append(Feature(name, True, union(c for feature in own.values() for c in feature.categories)))
             continue
-        odd = _in_other_units(numeric)
+        odd = unit_factors(numeric)
         notes += [f"{site}: {name!r} seems to be in other units than at the other sites." for site in odd]
         features.append(replace(_merge([f for site, f in numeric.items() if site not in odd]), name=name))
         if numeric and not features[-1].variance:
@@ -69,22 +72,20 @@ def _require_same_features(by_site: Mapping[str, Mapping[str, Feature]]) -> None
             )
 
 
-def _in_other_units(offers: Mapping[str, Feature]) -> list[str]:
-    """Sites whose mean and deviation are both far from a typical site's, by much the same factor."""
+def unit_factors(offers: Mapping[Site, Feature], least: float = OTHER_UNITS) -> dict[Site, float]:
+    """Sites whose mean and deviation are both far from a typical site's by much the same factor, with the mean's."""
     varied = {site: offer for site, offer in offers.items() if offer.variance and offer.mean}
     if len(varied) < 2:
-        return []
+        return {}
     ranked = sorted(varied.values(), key=lambda offer: offer.variance)
     middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
     typical = max(middle, key=lambda offer: offer.support)
 
     def is_odd(offer: Feature) -> bool:
         stretch, shift = math.sqrt(offer.variance / typical.variance), offer.mean / typical.mean
-        return all(not 1 / _OTHER_UNITS < abs(r) < _OTHER_UNITS for r in (stretch, shift)) and (
-            1 / 2 < shift / stretch < 2
-        )
+        return all(not 1 / least < abs(r) < least for r in (stretch, shift)) and 1 / 2 < shift / stretch < 2
 
-    return [site for site, offer in varied.items() if is_odd(offer)]
+    return {site: offer.mean / typical.mean for site, offer in varied.items() if is_odd(offer)}
 
 
 def _merge(offers: Sequence[Feature]) -> Feature:

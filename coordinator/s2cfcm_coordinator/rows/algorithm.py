@@ -87,10 +87,11 @@ def _run(
     cohort = replace(cohort, classes=classes)
 
     if plan.method.method == "induced":
-        return (yield from finishing.finish_induced(cohort, census, (yield from induce(cohort, overall))))
+        induced = yield from induce(cohort, overall)
+        return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
     fit = _with_labels if len(classes) > 1 else _without_labels
     ending = yield from fit(cohort, census, overall)
-    return (yield from finishing.finish(census, replace(ending, suspicions=strays + ending.suspicions)))
+    return (yield from finishing.finish(census, descriptions, replace(ending, suspicions=strays + ending.suspicions)))
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:

@@ -1,17 +1,18 @@
 """What a run in the rows layout has to say of its clusters and its sites."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Integers
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.objective.scale import OTHER_UNITS, listed
+from s2cfcm_coordinator.plan import Difference, Outcome
 from s2cfcm_coordinator.rows.cohort import Cohort
-from s2cfcm_coordinator.rows.pooling import Candidate
+from s2cfcm_coordinator.rows.contrasts import HIGH_NMI
 from s2cfcm_coordinator.rows.screening import Suspicion
 
 _STRONG_EVIDENCE = 10  # a difference in BIC, after Kass and Raftery (1995)
-_NOTABLE_OFFSET = 0.25  # standard deviations
 _APART = (
     "Its objects form clusters of their own, while the other sites share theirs. Unless it holds other kinds of "
     "object, check its columns and units, and run again without it."
@@ -19,14 +20,18 @@ _APART = (
 
 
 def notes(
-    cohort: Cohort, chosen: Candidate, suspicions: Sequence[Suspicion], evidence: Mapping[int, float], sizes: Integers
-) -> tuple[list[str], list[str]]:
-    """Those to read before any other note, and those to read after."""
+    cohort: Cohort, outcome: Outcome, suspicions: Sequence[Suspicion], evidence: Mapping[int, float]
+) -> tuple[str, ...]:
+    """The census's, between those to read first and those on the sites' columns."""
     names = cohort.plan.sites
-    leading = _on_the_count(cohort, chosen.mixture.clusters, evidence)
-    leading += [f"{names[own.site]}: {own.reason}" for own in suspicions]
-    leading += [f"{names[site]}: {_APART}" for site in np.flatnonzero(_stand_apart(sizes) & cohort.included)]
-    return leading, _on_offsets(cohort, chosen)
+    found = _on_the_count(cohort, len(outcome.centres), evidence)
+    found += [f"{names[own.site]}: {own.reason}" for own in suspicions]
+    found += [f"{names[site]}: {_APART}" for site in np.flatnonzero(_stand_apart(outcome.sizes) & cohort.included)]
+    found += _on_coinciding(outcome.site_nmi)
+    found += outcome.census.notes
+    for site, own in groupby(outcome.differences, lambda difference: difference.site):
+        found += [f"{names[site]}: {note}" for note in _on_differences(list(own))]
+    return tuple(found)
 
 
 def _on_the_count(cohort: Cohort, count: int, evidence: Mapping[int, float]) -> list[str]:
@@ -43,24 +48,32 @@ def _on_the_count(cohort: Cohort, count: int, evidence: Mapping[int, float]) -> 
     return [f"The next best numbers of clusters: {', '.join(map(str, others[:3]))}. To try one, set `clusters`."]
 
 
-def _on_offsets(cohort: Cohort, chosen: Candidate) -> list[str]:
-    if (offsets := chosen.effects.offsets) is None:
+def _on_coinciding(nmi: float | None) -> list[str]:
+    if nmi is None or nmi < HIGH_NMI:
         return []
-    offsets = offsets - np.average(offsets, 0, cohort.sizes * cohort.included)
+    return [
+        f"The clusters largely coincide with the sites (normalised mutual information {nmi:.2f}). Unless the sites "
+        "hold different kinds of object, the clusters may only reflect how each site measures."
+    ]
+
+
+def _on_differences(differences: Sequence[Difference]) -> list[str]:
+    """Of one site, largest first."""
     found = []
-    for name, own, size in zip(cohort.plan.sites, offsets, cohort.sizes, strict=True):
-        notable = np.abs(own) > max(_NOTABLE_OFFSET, 3 / np.sqrt(max(size, 1)))
-        order = [place for place in np.argsort(-np.abs(own), kind="stable") if notable[place]]
-        parts = [
-            f"{word} in {listed(columns)}"
-            for word, sign in (("higher", 1), ("lower", -1))
-            if (columns := [cohort.variables[place].name for place in order if own[place] * sign > 0])
-        ]
-        if parts:
-            found.append(
-                f"{name}: Runs {' and '.join(parts)} than the federation, by up to {np.abs(own).max():.1f} standard "
-                "deviations. These offsets were removed before clustering."
-            )
+    # The census has already named those with larger factors.
+    if rescaled := [own.feature for own in differences if own.factor and 1 / OTHER_UNITS < own.factor < OTHER_UNITS]:
+        found.append(f"Perhaps in other units than at the other sites, by both mean and spread: {listed(rescaled)}.")
+    removed = [own for own in differences if own.removed]
+    parts = [
+        f"{word} in {listed(columns)}"
+        for word, sign in (("higher", 1), ("lower", -1))
+        if (columns := [own.feature for own in removed if own.deviations * sign > 0])
+    ]
+    if parts:
+        found.append(
+            f"Runs {' and '.join(parts)} than the federation, by up to {abs(removed[0].deviations):.1f} standard "
+            "deviations. These offsets were removed before clustering."
+        )
     return found
 
 

@@ -1,5 +1,6 @@
 """The last exchange of the rows layout: each site gets its model, and says how it fared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,13 +9,13 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
 from s2cfcm_common.mixture.priors import spherical
 from s2cfcm_common.objective.validity import ValiditySums
-from s2cfcm_common.protocol.messages import Clusters
+from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import Finish, InducedFinish
-from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census, Outcome, Standing, validity
-from s2cfcm_coordinator.rows import findings, induced
+from s2cfcm_coordinator.rows import contrasts, findings, induced, performance
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
 from s2cfcm_coordinator.rows.pooling import Candidate
@@ -33,22 +34,26 @@ class Ending:
     evidence: dict[int, float] = field(default_factory=dict)
 
 
-def finish(census: Census, ending: Ending) -> Steps[Outcome]:
+def finish(census: Census, descriptions: Sequence[Description], ending: Ending) -> Steps[Outcome]:
     cohort, chosen, collaboration = ending.cohort, ending.chosen, ending.views.collaboration
     hold_outs = (ending.hold_out,) if ending.hold_out and cohort.sites > 1 else ()
     queries = [
         Finish(predictor, chosen.pull, hold_outs, not included, detailed=not cohort.budgeted)
         for predictor, included in zip(ending.site_predictors, cohort.included.tolist(), strict=True)
     ]
-    result = yield from ask(queries, 0.03, cohort.classes)
+    result, held_out = yield from together(
+        ask(queries, 0.03, cohort.classes),
+        performance.measure(cohort, ending.predictor, ending.site_predictors, ending.hold_out)
+        if ending.hold_out
+        else finished(None),
+    )
 
-    outcome = _outcome(cohort, census, result, ending.predictor)
-    leading, trailing = findings.notes(cohort, chosen, ending.suspicions, ending.evidence, outcome.sizes)
+    outcome = _outcome(cohort, census, descriptions, result, ending.predictor, chosen.effects.offsets)
     by_size = Collaboration.pooled(cohort.plan, cohort.sizes / cohort.sizes.sum(), 0)
     blend = ending.predictor.blends
     return replace(
         outcome,
-        census=replace(census, notes=(*leading, *census.notes, *trailing)),
+        census=replace(census, notes=findings.notes(cohort, outcome, ending.suspicions, ending.evidence)),
         converged=(chosen.settled or cohort.budgeted) and ending.views.converged,
         beta=collaboration.graph.dense(collaboration.beta),
         influence=collaboration.graph.influence(collaboration.beta),
@@ -63,17 +68,22 @@ def finish(census: Census, ending: Ending) -> Steps[Outcome]:
         },
         standings=_standings(result, census.labelled, ~cohort.included),
         evidence=ending.evidence,
+        performance=held_out,
     )
 
 
-def finish_induced(cohort: Cohort, census: Census, found: induced.Induced) -> Steps[Outcome]:
+def finish_induced(
+    cohort: Cohort, census: Census, descriptions: Sequence[Description], found: induced.Induced
+) -> Steps[Outcome]:
     result = yield from ask([InducedFinish(last, not cohort.budgeted) for last in found.last], 0.03, cohort.classes)
     weights = (np.maximum(result["site_sizes"], 0) + 1e-9)[..., None]
     centres = (np.array([last.centres for last in found.last]) * weights).sum(0) / weights.sum(0)
     constants, graph = induced.constants(cohort.plan), found.pooled.graph
     predictor = Predictor(spherical(centres, np.ones(centres.shape[1]), constants["fuzziness"] / 2))
+    outcome = _outcome(cohort, census, descriptions, result, predictor)
     return replace(
-        _outcome(cohort, census, result, predictor),
+        outcome,
+        census=replace(census, notes=findings.notes(cohort, outcome, (), {})),
         converged=found.converged,
         beta=graph.dense(found.beta),
         influence=graph.influence(found.beta),
@@ -82,7 +92,14 @@ def finish_induced(cohort: Cohort, census: Census, found: induced.Induced) -> St
     )
 
 
-def _outcome(cohort: Cohort, census: Census, result: Result, predictor: Predictor) -> Outcome:
+def _outcome(
+    cohort: Cohort,
+    census: Census,
+    descriptions: Sequence[Description],
+    result: Result,
+    predictor: Predictor,
+    offsets: Floats | None = None,
+) -> Outcome:
     """All but what tells the two methods apart."""
     mixture, indices = predictor.mixture, dict[str, float | None]()
     if "entropy" in result.values:
@@ -93,6 +110,7 @@ def _outcome(cohort: Cohort, census: Census, result: Result, predictor: Predicto
         indices = validity(sums, mixture.prototypes)
     least = max(cohort.min_support, 2 * result.noise["site_sizes"] if cohort.budgeted else 0)
     sizes = [_counts(own, total, least) for own, total in zip(result["site_sizes"], census.objects, strict=True)]
+    nmi = contrasts.site_nmi(np.array(sizes))
     return Outcome(
         census=census,
         clusters=Clusters(census.classes, np.arange(mixture.clusters)),
@@ -106,6 +124,8 @@ def _outcome(cohort: Cohort, census: Census, result: Result, predictor: Predicto
         validity=indices,
         variables=cohort.variables,
         predictor=predictor,
+        differences=tuple(contrasts.differences(cohort, census.features, descriptions, offsets, nmi)),
+        site_nmi=nmi,
     )
 
 

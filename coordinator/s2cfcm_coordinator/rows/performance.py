@@ -1,0 +1,116 @@
+"""Accuracy, sensitivity, specificity and AUC on held-out labels, from secure sums of counts."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.mixture.predictor import Predictor, softmax
+from s2cfcm_common.queries.classes import HoldOut
+from s2cfcm_common.queries.fitting import HeldOutCounts
+from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.plan import ClassPerformance, Performance
+from s2cfcm_coordinator.rows.cohort import Cohort
+
+_MAX_NOISE = 0.15  # its standard deviation, as a share of a figure's range: about the sampling error of ten labels
+_MIN_BINS = 8  # cost a middling AUC about 0.01
+_MAX_CELLS = 1024  # in the histograms of all classes
+_CUT_SCALE = 1.5  # in log odds: half of the cuts lie this near a class's share
+
+
+def measure(
+    cohort: Cohort, federation: Predictor, site_predictors: Sequence[Predictor], hold_out: HoldOut
+) -> Steps[Performance | None]:
+    """Of each site's predictor on its own labels, but for sites that are set aside. None if noise would swamp it."""
+    classes = len(cohort.classes)
+    shares = softmax(federation.mixture.log_weights[:classes])
+    # With two classes, the second's histogram would mirror the first's.
+    cuts = _cuts(shares[:1] if classes == 2 else shares, _bins(cohort))
+    queries = [HeldOutCounts(own, hold_out, cuts, classes) for own in site_predictors]
+    result = yield from ask(queries, 0.02, cohort.classes, cohort.included)
+    return from_counts(result, cohort.classes, shares, cohort.min_support, federation.mixture.clusters == 2)
+
+
+def _bins(cohort: Cohort) -> int:
+    """Each bin brings its own noise, so fewer labels get fewer."""
+    if cohort.budgeted:
+        return _MIN_BINS
+    classes = len(cohort.classes)
+    labels = float(cohort.labelled[cohort.included].sum()) / classes
+    wanted = math.cbrt(labels / cohort.noise) * 2 if cohort.noise else math.inf
+    return max(2 * int(min(wanted, _MAX_CELLS / classes) / 2), _MIN_BINS)
+
+
+def _cuts(shares: Floats, bins: int) -> Floats:
+    """(classes, bins − 1) probabilities: close together for a weak predictor, yet reaching far for a sure one."""
+    steps = _CUT_SCALE * np.tan(np.pi * (np.arange(1, bins) / bins - 0.5))
+    odds = shares[:, None] * np.exp(steps)
+    cuts: Floats = odds / (odds + (1 - shares[:, None]))
+    return cuts
+
+
+def from_counts(
+    result: Result, names: Sequence[str], shares: Floats, min_support: float, two_clusters: bool
+) -> Performance | None:
+    found, missed, false = result["calls"]
+    noise = result.noise["calls"]
+    least = max(math.ceil(min_support), 1)
+    tested = np.maximum(np.round(found + missed), 0)
+    tested[tested < least] = 0
+    others = tested.sum() - tested
+    if two_clusters:  # each error is then counted twice, with separate noise
+        missed = (missed + false[::-1]) / 2
+        false = missed[::-1]
+
+    def rates(errors: Floats, totals: Floats) -> Floats:
+        """The shares that are right. NaN where there are too few to be shared out, or to stand out from the noise."""
+        right = totals - _supported(errors, totals, least)
+        enough = totals >= 2 * max(least, noise)
+        return np.where(enough, right / np.maximum(totals, 1), np.nan)
+
+    sensitivities, specificities = rates(missed, tested), rates(false, others)
+    known = ~np.isnan(sensitivities)
+    # A class without enough labels is left out of the accuracy, so the baseline must leave it out too.
+    if known.sum() < 2:
+        return None
+    weights = shares[known] / shares[known].sum()
+    if noise * np.linalg.norm(weights / tested[known]) > _MAX_NOISE:
+        return None
+
+    def shown(rate: float, total: float) -> float | None:
+        return None if math.isnan(rate) or noise > _MAX_NOISE * total else float(rate)
+
+    areas = [_auc(*own, result.noise["histograms"]) for own in result["histograms"]]
+    areas = areas * 2 if len(names) == 2 else areas
+    classes = tuple(
+        ClassPerformance(
+            name=name,
+            share=float(shares[code]),
+            tested=int(tested[code]),
+            sensitivity=shown(sensitivities[code], tested[code]),
+            specificity=shown(specificities[code], others[code]),
+            auc=areas[code] if known[code] else None,
+        )
+        for code, name in enumerate(names)
+    )
+    return Performance(int(tested.sum()), min(float(weights @ sensitivities[known]), 1), float(weights.max()), classes)
+
+
+def _supported(counts: Floats, totals: Floats, least: int) -> Floats:
+    """The nearest whole numbers such that neither they nor the rest of their totals lie from 1 to `least` − 1."""
+    inner = np.clip(np.round(counts), least, totals - least)
+    return np.select([counts < least / 2, counts > totals - least / 2], [0, totals], inner)
+
+
+def _auc(others: Floats, members: Floats, noise: float) -> float | None:
+    """Mann and Whitney's statistic, with ties within a bin. Cells that noise made negative stay so, to avoid bias."""
+    totals = np.array([others.sum(), members.sum()])
+    if totals.min() < 0.5:
+        return None
+    # A cell moves the AUC by its rank among the other side's objects, less the AUC: at most ⅓ in mean square.
+    deviation = noise * math.sqrt(len(members) / 3) * np.linalg.norm(1 / totals)
+    if deviation > _MAX_NOISE / 2:  # a useful AUC lies from ½ to 1
+        return None
+    beaten = np.cumsum(others) - others / 2
+    return float(np.clip(members @ beaten / totals.prod(), 0, 1))
