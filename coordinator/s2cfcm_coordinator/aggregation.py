@@ -98,10 +98,11 @@ class Aggregator:
         self.noise = max(own.noise for own in descriptions)
         self.budget = min((own.budget for own in descriptions if own.budget), default=0.0)
         self.loss = accounting.DESCRIPTION_SHARE * self.budget
-        self._objects = np.array([own.objects for own in descriptions], np.float64)
+        self._objects = np.array([own.total_weight or own.objects for own in descriptions], np.float64)
+        largest = np.maximum(self._objects, [own.objects for own in descriptions])  # some counts are not weighted
         self._size_variances = np.array([_size_variance(own) for own in descriptions])
         self._min_support = np.array([own.min_support for own in descriptions])
-        self._max_objects = 2 * (self._objects + self._min_support) + _MAX_DEVIATIONS * np.sqrt(self._size_variances)
+        self._max_objects = 2 * (largest + self._min_support) + _MAX_DEVIATIONS * np.sqrt(self._size_variances)
         self._samples = np.ones(sites)
         self._sum_noise = math.sqrt(sum(1 if own.whole_noise else 1 / max(sites - 1, 1) for own in descriptions))
         self._neighbours = [masks.neighbours(place, sites) for place in range(sites)]
@@ -229,7 +230,7 @@ def _size_variance(own: Description) -> float:
     """The most noise that a site's stated size can carry. Under a budget it shares one loss with the columns."""
     if not own.budget:
         return own.noise**2
-    return (len(own.features) + 3) / (accounting.DESCRIPTION_SHARE * own.budget)
+    return (len(own.features) + (4 if own.total_weight else 3)) / (accounting.DESCRIPTION_SHARE * own.budget)
 
 
 class _Reader:

@@ -57,6 +57,7 @@ def _run(
     )
 
     whole = budgeted or plan.method.method == "induced"  # under a budget every object is needed to outweigh the noise
+    whole |= any(own.total_weight and not own.noise for own in descriptions)  # a sample could miss a heavy object
     shares = np.maximum(MAX_SAMPLE / census.objects.sum(), _MIN_SITE_SAMPLE / np.maximum(census.objects, 1))
     shares = np.ones(len(shares)) if whole else np.minimum(shares, 1)
     included = np.ones(len(plan.sites), bool)
