@@ -57,6 +57,7 @@ def _run(
     )
 
     whole = budgeted or plan.method.method == "induced"  # under a budget every object is needed to outweigh the noise
+    whole |= any(own.total_weight and not own.noise for own in descriptions)  # a sample could miss a heavy object
     shares = np.maximum(MAX_SAMPLE / census.objects.sum(), _MIN_SITE_SAMPLE / np.maximum(census.objects, 1))
     shares = np.ones(len(shares)) if whole else np.minimum(shares, 1)
     included = np.ones(len(plan.sites), bool)
@@ -87,10 +88,11 @@ def _run(
     cohort = replace(cohort, classes=classes)
 
     if plan.method.method == "induced":
-        return (yield from finishing.finish_induced(cohort, census, (yield from induce(cohort, overall))))
+        induced = yield from induce(cohort, overall)
+        return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
     fit = _with_labels if len(classes) > 1 else _without_labels
     ending = yield from fit(cohort, census, overall)
-    return (yield from finishing.finish(census, replace(ending, suspicions=strays + ending.suspicions)))
+    return (yield from finishing.finish(census, descriptions, replace(ending, suspicions=strays + ending.suspicions)))
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
