@@ -53,6 +53,11 @@ class Disclosure:
         self._masks: masks.Masks | None = None
         self._encoding = b""
 
+    @property
+    def sharing(self) -> int:
+        """How many sites' shares make up a sum's noise: any but one. A site with a budget relies on no other."""
+        return max(self._ring.sites - 1, 1) if self._ring and not self._policy.epsilon else 1
+
     def describe(self, table: Table, source_digest: bytes) -> Description:
         run, stream = self._request.run, Stream(subkey(self.table_key, b"description", self._rules))
         if self.budget:
@@ -177,9 +182,7 @@ class Disclosure:
     def _with_noise(self, value: Floats, part: Statistic, noise: float, draws: Floats) -> Integers:
         value = value.ravel()
         if noise and not part.exact:
-            # Any sites but one add enough between them. A site with a budget of its own relies on no other.
-            sharing = self._ring.sites - 1 if part.summed and self._ring and not self._policy.epsilon else 1
-            value = value + draws * (noise * part.unit / math.sqrt(max(sharing, 1)))
+            value = value + draws * (noise * part.unit / math.sqrt(self.sharing if part.summed else 1))
         steps: Floats = np.rint(value / part.step(noise))
         if not (np.abs(steps) < _MAX_WORD).all():
             raise RunError("A statistic at this site is not a finite number.")

@@ -18,6 +18,7 @@ from s2cfcm_common.settings.method import MOST_CLUSTERS, Init
 Objects: TypeAlias = Literal["all", "sample", "labelled"]
 Pull: TypeAlias = Annotated[float, Is(least=0, most=1e4)]
 
+_SPARING = 4
 MAX_DIVERGENCE = 20.0  # nats: what one object may add to the induced method's costs of disagreeing
 
 
@@ -33,6 +34,8 @@ class EStep:
     typical_cost: float = 0.0
     cost_bound: Annotated[float, Is(least=0, most=1e6)] = 0.0  # how far from that an object's cost may lie
     extra_noise: Annotated[float, Is(least=1, most=1e6)] = 1.0  # a factor, for sums with far more sampling error
+    sparing: bool = False  # whether the cost and the second moment take more noise, to spare a budget
+    displacement: Annotated[float, Is(least=0, most=1)] = 0.0  # of the sample's numbers, in the mixture's deviations
 
     def statistics(self) -> Statistics:
         whitening, extra = self.mixture.whitening, self.extra_noise
@@ -41,14 +44,15 @@ class EStep:
         radius = math.sqrt(limit)
         # A far object's products with its other cells are as large as the radius, and their noise must cover that.
         second_unit = 1.5 if gaussian.is_diagonal(whitening) else radius / 2
+        spare = _SPARING if self.sparing else 1
         cost_bound = self.cost_bound + 1e-12 * abs(self.typical_cost)  # the ends of the range are rounded
         offered = {
-            "cost": Statistic((), cost_bound, math.sqrt((1 + numbers + self.categorical) / 2)),
+            "cost": Statistic((), cost_bound, spare * math.sqrt((1 + numbers + self.categorical) / 2)),
             "mass": Statistic((clusters,), 1, extra),
             "weight": Statistic((clusters,), 1, extra),
             "surprise": Statistic((clusters,), MAX_SURPRISE),
             "first": Statistic((clusters, numbers), radius, extra),
-            "second": Statistic(whitening.shape, math.hypot(limit, math.sqrt(numbers)), extra * second_unit),
+            "second": Statistic(whitening.shape, math.hypot(limit, math.sqrt(numbers)), spare * extra * second_unit),
             "counts": Statistic(self.mixture.log_rates.shape, math.sqrt(self.categorical), extra),
             "site_mass": Statistic((clusters,), 1, summed=False, support="site_mass"),
             "site_surprise": Statistic((), MAX_SURPRISE, summed=False),

@@ -17,6 +17,7 @@ from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 
 MAX_CELLS = 128
 _CELL_SIZE = 12  # objects, for each unit of noise
+_DISPLACEMENT = 0.6  # in a cell's standard deviations
 _CRISP = 0.05  # a fuzziness
 _STEP = 0.5  # from a cell's centre to its children's, in its standard deviations
 
@@ -37,12 +38,16 @@ def fine_mixture(
     cohort: Cohort, overall: Mixture, offsets: Floats | None, least: int, most: int, rounds: int, share: float
 ) -> Steps[Cells]:
     """From `least` cells, if the objects allow so many, to `most`."""
-    rng, numbers = np.random.default_rng(cohort.plan.method.seed), overall.numbers
+    # A deployed site repeats its answer to a repeated question, so with noise another seed asks nothing new here.
+    seed = 0 if cohort.noise else cohort.plan.method.seed
+    rng, numbers = np.random.default_rng(seed), overall.numbers
     centres, mass, spreads = overall.prototypes, np.array([cohort.total]), np.ones(1)
     coordinates = centres.shape[1]
     within = _first_covariance(overall)
     padded = None if offsets is None else np.pad(offsets, [(0, 0), (0, coordinates - numbers)])
     noise = cohort.noise
+    displacement = _DISPLACEMENT * min(noise, 1) if not cohort.budgeted else 0.0
+    displaced = np.where(np.arange(coordinates) < numbers, displacement**2, 0)[None]
     for done in range(1, rounds + 1):
         wanted = np.clip(cohort.total / (_CELL_SIZE * max(noise, 0.5)), least, max(least, most))
         smallest = max(cohort.total / wanted / 2, cohort.min_support, 0.75)  # a lone object weighs a little under 1
@@ -52,9 +57,13 @@ def fine_mixture(
         mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=_CRISP)
         mixture = replace(mixture, whitening=gaussian.from_diagonals(scales[None], within))
         wanted_statistics = "mass", "weight", "first", "second", "surprise"
-        result = yield from cohort.e_step(mixture, SiteEffects(offsets=padded), wanted_statistics, share / rounds)
+        result = yield from cohort.e_step(
+            mixture, SiteEffects(offsets=padded), wanted_statistics, share / rounds, displacement=displacement
+        )
 
         moments = cohort.statistics(replace(result, values=result.values | {"counts": None}), mixture).moments
+        added = moments.weight.sum() * gaussian.from_diagonals(displaced, within)
+        moments = replace(moments, second=moments.second - added)
         prior = gaussian.Prior(centres, np.zeros(len(centres)), within, 1.0)
         centres, whitening = gaussian.m_step(
             centres, mixture.whitening, np.full(coordinates, 1e-6), moments, prior, result.noise["second"]

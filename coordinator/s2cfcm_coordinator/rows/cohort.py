@@ -85,6 +85,7 @@ class Cohort:
         share: float,
         pull: float = 0.0,
         objects: Objects | None = None,
+        displacement: float = 0.0,
     ) -> Steps[Result]:
         """With a `pull`, labels count. The result's `cost` is in nats, over all the objects in the sums."""
         categorical = sum(not variable.is_number for variable in self.variables) if mixture.log_rates.size else 0
@@ -99,6 +100,7 @@ class Cohort:
         if self.noise and not (self.budgeted or objects):
             extra = max(extra, _NOISE_IN_SAMPLING_ERROR * math.sqrt(self.total * weights.min()) / self.noise)
         query = EStep(mixture, objects or self.objects, wanted, categorical, pull, typical, bound, min(extra, 1e6))
+        query = replace(query, sparing=self.budgeted, displacement=displacement)
         queries = [
             query if own is mixture else replace(query, mixture=own) for own in effects.mixtures(mixture, self.sites)
         ]

@@ -10,7 +10,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.mixture.priors import Form
-from s2cfcm_coordinator.aggregation import Result, Steps, require_total, together
+from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import Step
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
@@ -108,9 +108,6 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     if effects.log_weights is not None or effects.offsets is not None:
         wanted += ("site_mass",) if effects.offsets is None else ("site_mass", "site_gradient")
     result = yield from cohort.e_step(mixture, effects, wanted, share, candidate.pull)
-    if not cohort.budgeted:  # under which the sites' sizes are themselves noisy
-        require_total(float(result["mass"].sum()), cohort.total, result.noise["mass"] * math.sqrt(mixture.clusters))
-
     statistics, cost = cohort.statistics(result, mixture), float(result["cost"])
     terms = {
         "unsupervised": cost / cohort.total,
@@ -134,6 +131,7 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     )
     moved = em.m_step(mixture, statistics, prior, result.noise["second"])
     settled = fall < max(cohort.plan.method.tolerance, _objective_noise(result, mixture) / cohort.total)
+    settled = settled and not cohort.budgeted  # whose rounds are few, and paid for
     return replace(
         measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured
     )

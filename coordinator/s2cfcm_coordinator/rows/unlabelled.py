@@ -31,6 +31,7 @@ _ROUNDS_ON_CELLS = 3
 _FINALISTS = (18, 8, 4, 3, 2, 1)
 _MAX_FINALISTS = 6
 _ROUNDS_OF_CELLS = 4
+_ROUNDS_UNDER_BUDGET = 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
         *(
-            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.2)
+            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.3)
             for offsets in variants
         )
     )
@@ -54,8 +55,9 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     every = [candidate for group in groups for candidate in group]
     if not any(candidate.mixture.clusters == given for candidate in every) and given:
         raise unsupported(given)
-    scored = iter((yield from together(*(_score(cohort, candidate, 0.1 / len(every)) for candidate in every))))
-    groups = [[next(scored) for _ in group] for group in groups]
+    if not cohort.budgeted:  # which would buy too little of each score to tell them apart
+        scored = iter((yield from together(*(_score(cohort, candidate) for candidate in every))))
+        groups = [[next(scored) for _ in group] for group in groups]
 
     strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups))
     groups = [
@@ -70,7 +72,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         for group in groups
         for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
     ]
-    kept = (2, 1, 1, 1) if cohort.budgeted else _FINALISTS
+    kept = (1,) * _ROUNDS_UNDER_BUDGET if cohort.budgeted else _FINALISTS
     refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.3, kept)
     last, suspicions = yield from together(
         descend(cohort, refined[: kept[-2]], stage, 1, 0.1),
@@ -78,11 +80,12 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     )
     refined = last + refined[kept[-2] :]
     evidence: dict[int, float] = {}
-    for candidate in [own for group in groups for own in group] + [own for own in refined if not own.thin]:
+    # Under a budget the rounds' costs are too noisy to stand beside the cells'.
+    measured = [] if cohort.budgeted else [own for own in refined if not own.thin]
+    for candidate in [own for group in groups for own in group] + measured:
         count = candidate.mixture.clusters
         evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
-    best = refined[0]
-    return Found(best, suspicions, evidence | {best.mixture.clusters: min(best.bic, evidence[best.mixture.clusters])})
+    return Found(refined[0], suspicions, evidence)
 
 
 def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:
@@ -110,7 +113,7 @@ def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Cand
         counts = list(range(1, min(best + _COUNTS_PAST_BEST, MAX_FOUND, len(cells.mass)) + 1))
     else:
         best = method.clusters
-        counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best} if not cohort.budgeted else {best})
+        counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best})
     for count in counts:
         ways = partitions(cohort, cells, count, thorough=count == best)
         fits = [
@@ -118,11 +121,10 @@ def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Cand
             for form in forms
             if ways and (count > 1 or form.shared or len(forms) == 1)
         ]
-        if count == method.clusters and not cohort.budgeted:
+        if count == method.clusters:
             yield from (candidate for same_form in fits for candidate in same_form)
         else:
-            by_form = sorted((min(same_form, key=lambda own: own.bic) for same_form in fits), key=lambda own: own.bic)
-            yield from by_form[: 2 if cohort.budgeted else None]
+            yield from (min(same_form, key=lambda own: own.bic) for same_form in fits)
 
 
 def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
@@ -168,8 +170,8 @@ def _on_cells(
     return replace(candidate, bic=2 * cost + candidate.penalty(cohort))
 
 
-def _score(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
-    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), share)
+def _score(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
+    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), 0)
     return replace(candidate, bic=2 * float(result["cost"]) + candidate.penalty(cohort))
 
 
@@ -198,7 +200,7 @@ def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidat
         kinds = candidate.form, candidate.mixture.clusters
         repeats.append(seen[kinds] * len(ranked) + min(seen[kind] for kind in kinds))
         seen.update([*kinds, kinds])
-    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 2 if cohort.budgeted else _MAX_FINALISTS]
+    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 1 if cohort.budgeted else _MAX_FINALISTS]
 
 
 def _whitening(cells: Cells) -> Floats:

@@ -17,14 +17,14 @@ from s2cfcm_common.privacy.streams import Stream, subkey
 
 DECOYS = TILE
 DEVIATION = 0.4  # in a class's or a level's sum, in objects for each unit of noise
-_MOST_LEVELS = 4  # that each get as much; more share it, or one wide column would blur all the others
+_MAX_LEVELS = 4  # that each get as much; more share it, or one wide column would blur all the others
 
 
 def decoys(sources: Tiles, variables: Sequence[Variable], classes: int, noise: float, key: bytes) -> Tiles | None:
     """From `DECOYS` objects. None if there is no class or level to hide."""
     columns = [variable for variable in variables if not variable.is_number]
     widths = [width(column) for column in columns]
-    kinds = max(classes, min(max(widths, default=0), _MOST_LEVELS))
+    kinds = max(classes, min(max(widths, default=0), _MAX_LEVELS))
     if kinds < 2:
         return None
     values, start = sources.values.copy(), sources.features - sum(widths)

@@ -39,6 +39,13 @@ def e_step(workspace: Workspace, query: EStep, classes: tuple[str, ...]) -> dict
     if mixture.log_rates.size and query.categorical < sum(not own.is_number for own in workspace.encoding.variables):
         raise MalformedError("an E-step understates how many categories one object has")
     tiles, elsewhere = workspace.tiles(classes, query.objects)
+    if query.displacement:
+        if query.objects != "sample" or workspace.rules.budget:
+            raise MalformedError("only the sample can be displaced, and not under a budget")
+        tiles, elsewhere = (
+            workspace.displaced(tiles, query.displacement / gaussian.diagonals(mixture.whitening)[0]),
+            None,
+        )
     goal = estep.SECOND if "second" in wanted else estep.FIRST if wanted & _NEED_FIRST else estep.COST
     typical, bound = query.typical_cost, query.cost_bound
     cost_range = typical - bound, typical + bound

@@ -27,7 +27,7 @@ from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Table
 
 WEIGHT_SPREAD = 0.3  # costs 3% of the objects' worth; two objects still weigh less than three
-_MOST_BESIDE_DECOYS = 100_000  # objects, which must be copied; a larger table has them in its sample
+_MAX_BESIDE_DECOYS = 100_000  # objects, which must be copied; a larger table has them in its sample
 _MAX_CLIPPED = 0.05  # of the cells
 
 
@@ -70,6 +70,7 @@ class Workspace:
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
         self._copied: Integers | None = None  # the objects that decoys are made from
+        self._sample_order: Integers | None = None  # the sample's places, in the order of their hashes
         self._summed: dict[tuple[Objects, int], Tiles] = {}  # by the number of classes too
         self._workers: Workers | None = None
         self._on_workers: Tiles | None = None
@@ -117,6 +118,7 @@ class Workspace:
         if self.rules.noise and not self.rules.budget and self._order is not None and tiles.objects:
             words = Stream(subkey(self.rules.table_key, b"copied")).words(DECOYS)
             self._copied = self._order[words % np.uint64(tiles.objects)]
+            self._sample_order = self._order if sampled is None else _places_in(self._order, sampled)
         self._notes = encoded.notes(self.rules.min_support)
         self.table, self._order = replace(self.table, columns={}), None  # the tiles are now the only copy
         del self.weights
@@ -146,6 +148,31 @@ class Workspace:
             return tiles, self._workers
         return tiles, None
 
+    def displaced(self, sample: Tiles, deviations: Floats) -> Tiles:
+        """The sample, with any decoys before it, and each number moved by its secret draw times its deviation.
+
+        Crisp cells of a dozen objects, cut differently in many runs, would locate each one. The draws last as long as
+        the table, so the cells locate only the displaced points.
+        """
+        if self._sample_order is None:
+            return sample
+        draws, values = self._displacements, sample.values.copy()
+        numbers = draws.shape[1]
+        values[len(values) - len(draws) :, :numbers] += draws * deviations[:numbers, None]
+        if sample.missing is not None:
+            values[sample.missing] = 0
+        return replace(sample, values=values)
+
+    @cached_property
+    def _displacements(self) -> Floats:
+        """Standard normal, as tiles."""
+        assert self._sample_order is not None
+        draws = np.empty((len(self._sample_order), sum(variable.is_number for variable in self.encoding.variables)))
+        draws[self._sample_order] = (
+            Stream(subkey(self.rules.table_key, b"displacements")).normal(draws.size).reshape(draws.shape)
+        )
+        return Tiles.of(draws).values
+
     def keep(self, result: SiteResult) -> None:
         self._result = result
 
@@ -164,10 +191,9 @@ class Workspace:
         self._workers = self._on_workers = None
 
     def _with_decoys(self, tiles: Tiles, points: Labelled, classes: int) -> Tiles:
-        if self._copied is None or tiles.objects > _MOST_BESIDE_DECOYS:
+        if self._copied is None or tiles.objects > _MAX_BESIDE_DECOYS:
             return tiles
-        ring = self.rules._ring
-        noise = self.rules.noise / math.sqrt(max(ring.sites - 1, 1) if ring else 1)  # shared, as a sum's noise is
+        noise = self.rules.noise / math.sqrt(self.rules.sharing)
         key = subkey(self.rules.table_key, b"decoys")
         made = decoys(points.all.some(self._copied), self.encoding.variables, classes, noise, key)
         return joined(tiles, made) if made else tiles
@@ -186,6 +212,12 @@ class Workspace:
         for block in blocks(self.table.rows):
             draws[self._order[block]] = low + (high - low) * stream.uniform(block.stop - block.start)
         return draws
+
+
+def _places_in(order: Integers, sampled: Integers) -> Integers:
+    """The places among `sampled`, which is sorted, of those objects in this order."""
+    places = [np.searchsorted(sampled, order[block][np.isin(order[block], sampled)]) for block in blocks(len(order))]
+    return np.concatenate(places)
 
 
 def _on_own_scale(query: Encode, table: Table) -> Encode:
