@@ -18,6 +18,7 @@ from s2cfcm_common.storage import whole_file
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import level_counts
 from s2cfcm_site.preparing.encoding import recode
+from s2cfcm_site.preparing.new_site import at_new_site, on_fit, on_removed
 from s2cfcm_site.preparing.novelty import unlike_training
 from s2cfcm_site.results import MODEL_FILE, SiteResult
 from s2cfcm_site.tables import Coded, open_table
@@ -41,16 +42,21 @@ def find_model(path: Path) -> Path:
     return runs[0] if runs else path / MODEL_FILE
 
 
-def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[str]) -> None:
+def predict(model_file: Path, table_file: Path, out: Path, overrides: Sequence[str], fit_offsets: bool = False) -> None:
     model, schema = SiteModel.load(model_file)
     settings = settle({"schema": schema.model_dump()}, TableSettings, str(model_file), overrides)
     with display.working("Reading the table, and placing its objects."):
         table = model.read(table_file, settings.table_schema, open_table)
         encoded = model.encode(table)
+        notes = unlike_training(table, model)
+        if fit_offsets:
+            model, offsets = at_new_site(model, encoded)
+            notes.append(on_removed(offsets, table.rows))
+        notes += on_fit(model, encoded, None if fit_offsets else "--fit-offsets")
         result = SiteResult(table, model, model.memberships(encoded), replace(encoded.tiles, missing=encoded.missing))
         with whole_file(out) as draft:
             result.write_memberships(draft)
-    for note in (*unlike_training(table, model), *encoded.notes()):
+    for note in (*notes, *encoded.notes()):
         display.say(f"Note: {printable(note)}")
     if result.predicted:
         _show_classes(model, result.predicted)

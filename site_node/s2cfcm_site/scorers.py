@@ -65,10 +65,8 @@ class MixtureScorer:
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> Self:
         entries = json.loads(str(saved["variables"]))
-        variables = tuple(
-            Variable(**{key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()})
-            for entry in entries
-        )
+        stored = (Variable(**entry) for entry in entries)
+        variables = tuple(replace(own, categories=tuple(own.categories), special=tuple(own.special)) for own in stored)
         blends: tuple[Blend, ...] = ()
         if "blend_weight" in saved:
             discriminant = Discriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])

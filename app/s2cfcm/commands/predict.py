@@ -10,6 +10,9 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A site's model.npz, or the folder that holds it.")],
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="The new objects, with that site's features.")],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A new CSV file for the memberships.")],
+    fit_offsets: Annotated[
+        bool, typer.Option("--fit-offsets", help="Fit and remove a new site's offsets, and fit its mix of clusters.")
+    ] = False,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -24,4 +27,4 @@ def predict(
 
     model = predicting.find_model(model)
     require_new_csv(out, overwrite, model, table)
-    predicting.predict(model, table, out, overrides or ())
+    predicting.predict(model, table, out, overrides or (), fit_offsets)

@@ -1,5 +1,6 @@
 """A whole federation in one process."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,6 +19,7 @@ from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, tr
 from s2cfcm.estimators.limits import require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM
+from s2cfcm.estimators.weights import weighted_table
 from s2cfcm.simulation.memory import fit_tables
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
@@ -118,17 +120,25 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Sequence[Any] | Mapping[Any, Any], y: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self, X: Sequence[Any] | Mapping[Any, Any], y: Any = None, ids: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Fit one table a site: a list, or a mapping from the sites' names.
 
         `y` gives each site's labels in the same form: −1, None or NaN where unlabelled, and None for a
         site with none. In the columns layout objects are matched by `ids`, again in that form; without
         them, by the index of pandas frames, or else by position.
+
+        `sample_weight` gives the objects' weights in that form too, in the rows layout. With noise, the heaviest are
+        trimmed; under `epsilon`, any above 1 counts as 1.
         """
         data = _by_site(X)
         names = list(data)
         ys = _for_each_site(names, y, "y")
         tables = [training_table(data[name], own, str(name)) for name, own in zip(names, ys, strict=True)]
+        tables = list(map(weighted_table, tables, _for_each_site(names, sample_weight, "sample_weight")))
+        if self.epsilon and any(own.weights is not None and own.weights.max() > 1 for own in tables):
+            warnings.warn("Under epsilon, a weight above 1 counts as 1. Divide all by a public bound.", stacklevel=2)
         if self.layout == "columns":
             ids = _own_ids(list(data.values()), tables) if ids is None else ids
             tables = list(map(_with_ids, tables, _for_each_site(names, ids, "ids")))
@@ -175,17 +185,26 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             return self._at_sites[int(site)]
         raise InputError(f"There is no site {site!r}. The sites are {listed(self.sites_)}.")
 
-    def predict_proba(self, X: Any, site: Any = None) -> Floats:
+    def predict_proba(self, X: Any, site: Any = None, *, fit_offsets: bool = False) -> Floats:
         """Memberships of each class, then of each group that nobody labelled.
 
         They are under one site's model if it is named. Otherwise they are under the federation's, or in the columns
-        layout the first site's.
+        layout the first site's. With `fit_offsets`, X is one new site's objects, whose `offsets` and mix of clusters
+        are fitted first.
         """
-        return self._predictor(site).predict_proba(X)
+        return self._predictor(site).predict_proba(X, fit_offsets=fit_offsets)
 
-    def predict(self, X: Any, site: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, site: Any = None, *, fit_offsets: bool = False) -> NDArray[Any]:
         """Classes, or clusters if there were no labels, under the same model as `predict_proba`."""
-        return self._predictor(site).predict(X)
+        return self._predictor(site).predict(X, fit_offsets=fit_offsets)
+
+    def offsets(self, X: Any, site: Any = None) -> dict[str, float]:
+        """What `fit_offsets` takes off each numeric feature of X, in its own units."""
+        return self._predictor(site).offsets(X)
+
+    def unlike_training(self, X: Any, site: Any = None) -> list[str]:
+        """What `s2cfcm predict` would say of X: unknown categories, other units, offsets or many untypical objects."""
+        return self._predictor(site).unlike_training(X)
 
     def untypicality(self, X: Any, site: Any = None) -> Floats:
         """How untypical each object is, from 0 to 1, under the same model as `predict_proba`. Rows layout only."""

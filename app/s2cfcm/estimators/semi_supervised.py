@@ -20,6 +20,7 @@ from s2cfcm.estimators.inputs import as_in_a_file, new_objects, record_features
 from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table
 from s2cfcm.estimators.limits import require_memberships_fit, require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
+from s2cfcm.estimators.weights import repeated_rows, weighted_table
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
@@ -29,6 +30,8 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.encoding import recode
+from s2cfcm_site.preparing.new_site import at_new_site, on_fit
+from s2cfcm_site.preparing.novelty import unlike_training
 from s2cfcm_site.results import SiteResult, untypicality_under
 from s2cfcm_site.tables import Table
 from s2cfcm_site.tables.categories import encode
@@ -113,9 +116,13 @@ class SemiSupervisedFCM(
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is −1, None or NaN where an object is unlabelled."""
-        table = training_table(X, y)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """`y` is −1, None or NaN where an object is unlabelled.
+
+        Whole numbers in `sample_weight` count as so many rows. Of any other weights only the ratios matter.
+        """
+        table = weighted_table(training_table(X, y), sample_weight)
+        repeated = repeated_rows(table)
         method = method_of(self, precision_of([table]))
         classes = len(table.labels.levels) if table.labels else 0
         if method.clusters != "auto" and method.clusters < classes:  # scikit-learn's tools set it regardless of y
@@ -124,29 +131,49 @@ class SemiSupervisedFCM(
             method = method.model_copy(update={"clusters": classes})
         require_tables_fit([table], method)
         with display.progress() if self.verbose else nullcontext() as watch:
-            fitted = fit_alone(method, table, watch)
+            fitted = fit_alone(method, repeated[0] if repeated else table, watch)
         result = fitted.sites[0]
+        if repeated:
+            encoded = result.model.encode(table, method.precision)
+            memberships = result.model.memberships(encoded)  # for the rows that weigh nothing
+            memberships[repeated[1]] = result.memberships
+            result = SiteResult(table, result.model, memberships, replace(encoded.tiles, missing=encoded.missing))
         record_features(self, X, table)
         self._keep_result(result, class_values(result.model.clusters.class_names, [table], [y]))
         keep_summary(self, fitted.summary)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> NDArray[Any]:
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[Any]:
         """Fit, and return `labels_`."""
-        return self.fit(X, y).labels_
+        return self.fit(X, y, sample_weight).labels_
 
     def transform(self, X: Any) -> Floats:
         """(n_samples, n_clusters) memberships."""
         return self._memberships(X)
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Memberships of each of `classes_`, then of each group that nobody labelled."""
-        memberships = self._memberships(X)
+    def predict_proba(self, X: Any, *, fit_offsets: bool = False) -> Floats:
+        """Memberships of each of `classes_`, then of each group that nobody labelled.
+
+        With `fit_offsets`, X is one new site's objects, whose `offsets` and mix of clusters are fitted first.
+        """
+        memberships = self._memberships(X, fit_offsets)
         return self.model_.class_memberships(memberships)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, fit_offsets: bool = False) -> NDArray[Any]:
         """Each object's class (−1 in a group that nobody labelled), or its cluster if there were no labels."""
-        return self._decide(self._memberships(X))
+        return self._decide(self._memberships(X, fit_offsets))
+
+    def offsets(self, X: Any) -> dict[str, float]:
+        """What `fit_offsets` takes off each numeric feature of X, in its own units."""
+        table, precision = self._new_table(X)
+        _, offsets = at_new_site(self.model_, self.model_.encode(table, precision))
+        return {offset.name: offset.amount for offset in offsets}
+
+    def unlike_training(self, X: Any) -> list[str]:
+        """What `s2cfcm predict` would say of X: unknown categories, other units, offsets or many untypical objects."""
+        table, precision = self._new_table(X)
+        on_offsets = on_fit(self.model_, self.model_.encode(table, precision), "fit_offsets=True")
+        return unlike_training(table, self.model_) + on_offsets
 
     def untypicality(self, X: Any) -> Floats:
         """(n_samples,): the share of each object's likeliest cluster that fits it better. Outliers are near 1."""
@@ -216,9 +243,11 @@ class SemiSupervisedFCM(
         self.untypicality_ = result.untypicality
         self.labels_ = self._decide(result.memberships)
 
-    def _memberships(self, X: Any) -> Floats:
+    def _memberships(self, X: Any, fit_offsets: bool = False) -> Floats:
         table, precision = self._new_table(X)
-        return self.model_.place(table, precision)
+        encoded = self.model_.encode(table, precision)
+        model = at_new_site(self.model_, encoded)[0] if fit_offsets else self.model_
+        return model.memberships(encoded)
 
     def _new_table(self, X: Any) -> tuple[Table, str]:
         """New objects as the model reads them, and the precision in which to place them."""

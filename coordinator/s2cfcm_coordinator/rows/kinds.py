@@ -94,8 +94,7 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     ties, zeros, other_ties = np.average(
         [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
     ).tolist()
-    signed = any(own.shape.sign < 0 for own in varying)
-    inflated = kind != "ordinal" and not signed and zeros > _MIN_ZEROS
+    inflated = kind != "ordinal" and zeros > _MIN_ZEROS
     mean = float(np.average([own.feature.mean for own in varying], weights=weights))
     deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
     constants = {own.feature.mean for own in constant_sites(described)}

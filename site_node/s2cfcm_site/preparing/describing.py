@@ -97,8 +97,8 @@ def _shape(name: str, column: Floats, min_support: float) -> Shape:
     other_ties = others @ (others - 1) / max(1, (len(cells) - zeros) * (len(cells) - zeros - 1))
     following = (counts * common)[cells[starts] > 0][:1].sum()
     excess = zeros / len(cells) if zeros > _INFLATION * following else 0.0
-    shares = [float(f"{share:.1g}") for share in (ties, excess, other_ties)]
-    return Shape(name, shares[0], int(np.sign(cells[tamed])), two_valued, values, *shares[1:])
+    ties, excess, other_ties = (float(f"{share:.1g}") for share in (ties, excess, other_ties))
+    return Shape(name, ties, int(np.sign(cells[tamed])), two_valued, values, excess, other_ties)
 
 
 def _is_enough(count: int, min_support: float) -> bool:
