@@ -28,4 +28,4 @@ def largest(run: Run, most: int) -> tuple[list[str], list[list[str]]]:
 def _status(difference: Difference) -> str:
     if difference.factor:
         return f"other units? × {number(difference.factor, 2)}"
-    return "removed" if difference.removed else "not removed"
+    return "removed" if difference.removed else "in its mean"

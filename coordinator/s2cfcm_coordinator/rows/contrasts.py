@@ -57,7 +57,7 @@ def differences(
             factor = float(factors[site, place])
             offset = float(described_means[site, place]) * (1 - 1 / factor)
         deviations = offset / unit(feature) if factor else float(shifts[site, place])
-        removed = offsets is not None and not factor
+        removed = offsets is not None and bool(cohort.included[site]) and not factor
         found.append(Difference(site, variable.name, offset, deviations, factor, removed))
     return sorted(found, key=lambda own: (own.site, -abs(own.deviations)))
 
@@ -79,16 +79,23 @@ def _factors(numbers: Sequence[Variable], descriptions: Sequence[Description]) -
 def _shifts(cohort: Cohort, offsets: Floats | None, nmi: float | None, rescaled: Flags) -> tuple[Floats, Flags]:
     """(sites, numbers): how far each lies from the federation on the variables' scale, and whether that is notable."""
     means = cohort.site_means
-    told = np.ones(cohort.sites, np.bool_)
-    if offsets is None:
-        # Plain means also differ with the groups that a site holds, so they are told only to explain a warning.
-        told = ~cohort.included | (nmi is not None and nmi >= HIGH_NMI)
-        offsets = means.means if means else np.zeros(rescaled.shape)
     counts = means.counts if means else np.broadcast_to(cohort.sizes[:, None], rescaled.shape)
     weights = np.where(cohort.included[:, None] & ~rescaled, counts, 0)
-    shifts = offsets - (weights * offsets).sum(0) / np.maximum(weights.sum(0), 1)
+
+    def centred(values: Floats) -> Floats:
+        shifted: Floats = values - (weights * values).sum(0) / np.maximum(weights.sum(0), 1)
+        return shifted
+
+    shifts = np.zeros(rescaled.shape)
+    if means:
+        # Plain means also differ with the groups that a site holds, so they are told only to explain a warning.
+        warned = ~cohort.included | (nmi is not None and nmi >= HIGH_NMI)
+        shifts[warned] = centred(means.means)[warned]
+    if offsets is not None:
+        # The model does not fit a site that was set aside, so there one wrong column distorts the others' offsets.
+        shifts[cohort.included] = centred(offsets)[cohort.included]
     least = np.maximum(_NOTABLE_OFFSET, _SIGNIFICANT / np.sqrt(np.maximum(counts, 1)))
-    return shifts, told[:, None] & (counts > 0) & (np.abs(shifts) > least)
+    return shifts, (counts > 0) & (np.abs(shifts) > least)
 
 
 def _in_own_units(shift: float, variable: Variable, feature: Feature) -> float:
