@@ -242,12 +242,6 @@ class _Reader:
         return (self._words[start : self._start] * part.step(noise)).reshape(part.shape)
 
 
-def require_total(total: float, expected: float, noise: float) -> None:
-    """Refuse a count of objects that the sites' sizes rule out."""
-    if abs(total - expected) > 0.1 * expected + _MAX_DEVIATIONS * (noise + math.sqrt(expected) / 2):
-        raise _nonsense(f"The sites' sums hold {total:,.0f} objects, not {expected:,.0f}")
-
-
 def _nonsense(fault: str) -> RunError:
     return RunError(
         f"{fault}, so a site has sent nonsense and there is no result. Check that every site runs this version of "

@@ -136,6 +136,15 @@ class Moments:
     second: Floats  # Σ s·z·zᵀ, shaped as the whitening
 
 
+def denoised(second: Floats, expected: Floats, noise: float) -> Floats:
+    """Noisy second moments, drawn towards what was expected by as much as the noise explains (James–Stein)."""
+    numbers, width = second.shape[1:]
+    surprise = (second if is_diagonal(second) else (second + second.mT) / 2) - expected
+    squares = np.maximum((surprise**2).sum((1, 2), keepdims=True), 1e-300)
+    drawn: Floats = expected + surprise * np.maximum(1 - noise**2 * numbers * (width + 1) / 2 / squares, 0)
+    return drawn
+
+
 def m_step(
     centres: Floats, whitening: Floats, floor: Floats, moments: Moments, prior: Prior, noise: float = 0.0
 ) -> tuple[Floats, Floats]:
@@ -146,10 +155,15 @@ def m_step(
     shift = first / np.maximum(moments.weight + prior.strengths, 1e-9)[:, None]
     scatter = moments.second + outer(pulled, pull, whitening) - outer(first, shift, whitening)
 
-    roots = inverse(whitening)
-    scatter = sandwich(roots, positive(scatter, noise * math.sqrt(whitening.shape[-1])))
     mass = (moments.mass if len(whitening) > 1 else moments.mass.sum(keepdims=True))[:, None, None]
-    scatter = scatter + mass * from_diagonals(floor, whitening) + prior.covariance_strength * prior.covariance
+    floors = mass * from_diagonals(floor, whitening)
+    if noise:
+        unchanged = mass * from_diagonals(np.ones(len(floor)), whitening) - sandwich(whitening, floors)
+        scatter = denoised(scatter, unchanged, noise)
+    roots = inverse(whitening)
+    # A variance that the noise could hide falls only by steps, so that the noise, which follows it, never vanishes.
+    least = min(noise * math.sqrt(whitening.shape[-1]), float(mass.min()) / 2)
+    scatter = sandwich(roots, positive(scatter, least)) + floors + prior.covariance_strength * prior.covariance
     covariances: Floats = scatter / (mass + prior.covariance_strength)
     if prior.spherical and covariances.size:
         covariances = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from scipy.special import log_ndtr, ndtr, ndtri
 
-DESCRIPTION_SHARE = 0.05  # of a run's loss: for a site's size, and the names of its categories and classes
+DESCRIPTION_SHARE = 0.08  # of a run's loss: for a site's size, and the names of its categories and classes
 
 
 def delta_of(loss: float, epsilon: float) -> float:

@@ -142,7 +142,7 @@ def _converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> 
         cohort = everyone
     rounds = 1 if cohort.budgeted else cohort.plan.method.max_rounds
     refined, prototypes = yield from together(
-        descend(cohort, [chosen], stage, rounds, 0.1), site_prototypes(cohort, chosen)
+        descend(cohort, [chosen], stage, rounds, 0.07), site_prototypes(cohort, chosen)
     )
     return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
 

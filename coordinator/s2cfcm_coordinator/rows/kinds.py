@@ -1,7 +1,7 @@
 """The kind of variable that models a column, from the sites' schemas and from the shapes that they describe."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +17,8 @@ _TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, a
 _ORDINAL_TIES = 0.1  # as of ten even steps
 ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MIN_ZEROS = 0.02
+_STEPPED_TIES = 0.005
+_MANY_COLUMNS = 8
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
@@ -74,7 +76,20 @@ def described_columns(sites: Sequence[str], replies: Sequence[Description]) -> d
     return columns
 
 
-def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple[Variable, ...]:
+def zeros_are_a_step(columns: Iterable[Sequence[Described]]) -> bool:
+    """Whether zero is just the lowest step of a scale that many columns share, as in pixels and questionnaires.
+
+    Their zeros then go with low values, which a model of each column's zeros apart would not see.
+    """
+    stepped = [
+        np.mean([own.shape.zeros > _MIN_ZEROS and own.shape.other_ties >= _STEPPED_TIES for own in column]) > 0.5
+        for column in columns
+        if column
+    ]
+    return bool(np.count_nonzero(stepped) >= _MANY_COLUMNS)
+
+
+def typed(feature: Feature, described: Sequence[Described], kind: Kind, hurdle: bool = True) -> tuple[Variable, ...]:
     """A column's variable, before any logarithm. A zero-inflated one has a second, for whether a cell is zero."""
     variable = Variable(**vars(feature))
     if feature.categorical or not described:
@@ -94,7 +109,7 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     ties, zeros, other_ties = np.average(
         [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
     ).tolist()
-    inflated = kind != "ordinal" and zeros > _MIN_ZEROS
+    inflated = hurdle and kind != "ordinal" and zeros > _MIN_ZEROS
     mean = float(np.average([own.feature.mean for own in varying], weights=weights))
     deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
     constants = {own.feature.mean for own in constant_sites(described)}

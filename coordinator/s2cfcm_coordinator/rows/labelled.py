@@ -101,10 +101,15 @@ def classify(cohort: Cohort, overall: Mixture) -> Steps[Classified]:
     shares = (labels.counts + 1) / (labels.counts + 1).sum()
     designs = _designs(cohort, labels)
     candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for form, supervision in designs]
+    if cells and not len(extra):
+        candidates.append(_from_cells(cohort, cells, labels, candidates[0]))
     candidates, regression = yield from together(
-        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, 0.3),
+        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, 0.22),
         discriminant.regress(cohort, shape, offsets, shares, count) if shape else finished(None),
     )
+    # Of two starts of one design, J decides.
+    by_objective = sorted(candidates, key=lambda own: -own.objective)
+    candidates = list({(own.form, own.supervision): own for own in by_objective}.values())
     margins = [designs[candidate.form, candidate.supervision] for candidate in candidates]
     return Classified(cohort, suspicions, candidates, margins, regression, shares)
 
@@ -133,7 +138,7 @@ def sum_labels(
     cohort: Cohort, mixture: Mixture, offsets: Floats | None = None, by_site: bool = False
 ) -> Steps[LabelSums]:
     wanted = (*FIRST_MOMENTS, "site_mass") if by_site else FIRST_MOMENTS
-    result = yield from cohort.e_step(mixture, SiteEffects(offsets=offsets), wanted, 0.15, priors.CERTAIN, "labelled")
+    result = yield from cohort.e_step(mixture, SiteEffects(offsets=offsets), wanted, 0.12, priors.CERTAIN, "labelled")
     # A class is named only if enough objects hold it, so a lower count is noise.
     mass = np.maximum(result["mass"], cohort.min_support)
     moments = gaussian.Moments(mass, result["weight"], result["first"], mixture.whitening)
@@ -148,9 +153,9 @@ def _trial(cohort: Cohort, overall: Mixture) -> Steps[tuple[Candidate, LabelSums
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     extra = overall.prototypes[:0]
     candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for offsets in variants]
-    candidates = yield from descend(cohort, candidates, "pool", _TRIAL_ROUNDS, 0.08)
+    candidates = yield from descend(cohort, candidates, "pool", _TRIAL_ROUNDS, 0.04)
     candidates, suspicions = yield from together(
-        descend(cohort, candidates, "pool", 1, 0.05), screen(cohort, candidates[0], 0.04)
+        descend(cohort, candidates, "pool", 1, 0.04), screen(cohort, candidates[0], 0.02)
     )
     return candidates[0], labels, suspicions
 
@@ -195,6 +200,21 @@ def _start(
         effects = replace(effects, prior_weights=pooled + _SHARE_WEIGHT * supervision * expected)
         effects = replace(effects, log_weights=em.log_shares(effects.prior_weights))
     return Candidate(mixture, prior, form, effects, pull, supervision)
+
+
+def _from_cells(cohort: Cohort, cells: Cells, labels: LabelSums, candidate: Candidate) -> Candidate:
+    """The same design from the cells' own groups, each given to the class whose mean is nearest.
+
+    A few noisy or wrong labels give poor means, but enough to tell which group is which.
+    """
+    mixture = candidate.mixture
+    ways = partitions(cohort, cells, mixture.clusters, thorough=False)
+    if not ways:
+        return candidate
+    centres = means(cells.centres, cells.mass, ways[0])
+    distances = squared_distances(class_prototypes(cohort, labels) * cells.scales, centres * cells.scales)
+    centres = centres[scipy.optimize.linear_sum_assignment(labels.worth[:, None] * distances)[1]]
+    return replace(candidate, mixture=replace(mixture, centres=centres[:, : mixture.numbers]))
 
 
 def _site_shares(cohort: Cohort, labels: LabelSums) -> Floats:

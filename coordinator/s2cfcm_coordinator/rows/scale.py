@@ -66,7 +66,8 @@ def _from_descriptions(
 ) -> Steps[Scale]:
     """One round of sums tries each number as it is and on its logarithms, and the least skewed is kept."""
     columns = {feature.name: described.get(caseless(feature.name), []) for feature in features}
-    plain = [own for f in features for own in kinds.typed(f, columns[f.name], choices[f.name].kind)]
+    hurdle = not kinds.zeros_are_a_step(columns.values())
+    plain = [own for f in features for own in kinds.typed(f, columns[f.name], choices[f.name].kind, hurdle)]
     others = [variable for variable in plain if not variable.is_number]
     trials = [
         [variable, *_logarithms(variable, columns[variable.name], choices[variable.name].kind)]

@@ -47,7 +47,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
         *(
-            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.3)
+            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.26)
             for offsets in variants
         )
     )
@@ -73,9 +73,9 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
     ]
     kept = (1,) * _ROUNDS_UNDER_BUDGET if cohort.budgeted else _FINALISTS
-    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.3, kept)
+    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.26, kept)
     last, suspicions = yield from together(
-        descend(cohort, refined[: kept[-2]], stage, 1, 0.1),
+        descend(cohort, refined[: kept[-2]], stage, 1, 0.07),
         screen(cohort, refined[0], 0.02) if stage == "pool" else finished([]),
     )
     refined = last + refined[kept[-2] :]
