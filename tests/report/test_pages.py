@@ -116,7 +116,7 @@ def test_the_command_draws_one_tables_report_again(rows_results, tmp_path):
     (tmp_path / "out/report.html").unlink(missing_ok=True)
     assert command("report", tmp_path / "out").stdout.strip() == str(tmp_path / "out/report.html")
     sections = [section.get("id") for section in body(tmp_path / "out/report.html").iter("section")]
-    assert sections == ["clusters", "objects", "notes", "convergence", "model"]
+    assert sections == ["clusters", "objects", "classes", "notes", "convergence", "model"]
     refused = command("report", tmp_path)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
 

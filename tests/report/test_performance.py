@@ -99,9 +99,15 @@ def test_a_class_with_few_labels_has_no_figures_and_is_out_of_the_baseline():
     assert (found.accuracy, found.baseline) == pytest.approx(((0.5 * 0.8 + 0.3 * 0.6) / 0.8, 0.5 / 0.8))
 
 
+def test_classes_with_few_labels_count_as_one_in_the_accuracy():
+    found = decoded([40, 3, 3], [10, 2, 2], [4, 5, 5])
+    assert [own.sensitivity for own in found.classes] == [0.8, None, None]
+    assert (found.accuracy, found.baseline) == pytest.approx((0.5 * 0.8 + 0.5 * 0.6, 0.5))
+
+
 def test_what_noise_would_swamp_is_left_out():
     counts = [160, 24, 12], [40, 6, 3], [9, 20, 20]
-    found = decoded(*counts, noise=3)
+    found = decoded(*counts, noise=4)
     assert [own.sensitivity is not None for own in found.classes] == [True, True, False]
     assert [own.auc is not None for own in found.classes] == [True, False, False]
     assert decoded(*counts, noise=15) is None

@@ -13,7 +13,8 @@ from s2cfcm_coordinator.aggregation import Result, Steps, ask
 from s2cfcm_coordinator.plan import ClassPerformance, Performance
 from s2cfcm_coordinator.rows.cohort import Cohort
 
-_MAX_NOISE = 0.15  # its standard deviation, as a share of a figure's range: about the sampling error of ten labels
+_MAX_NOISE = 0.15  # its standard deviation in a rate: about the sampling error of ten labels
+_MAX_AUC_NOISE = 0.1  # likewise, since a useful AUC lies only from ½ to 1
 _MIN_BINS = 8  # cost a middling AUC about 0.01
 _MAX_CELLS = 1024  # in the histograms of all classes
 _CUT_SCALE = 1.5  # in log odds: half of the cuts lie this near a class's share
@@ -63,25 +64,28 @@ def from_counts(
         missed = (missed + false[::-1]) / 2
         false = missed[::-1]
 
-    def rates(errors: Floats, totals: Floats) -> Floats:
-        """The shares that are right. NaN where there are too few to be shared out, or to stand out from the noise."""
-        right = totals - _supported(errors, totals, least)
-        enough = totals >= 2 * max(least, noise)
-        return np.where(enough, right / np.maximum(totals, 1), np.nan)
-
-    sensitivities, specificities = rates(missed, tested), rates(false, others)
+    sensitivities = _rates(missed, tested, least, noise)
+    specificities = _rates(false, others, least, noise)
     known = ~np.isnan(sensitivities)
-    # A class without enough labels is left out of the accuracy, so the baseline must leave it out too.
-    if known.sum() < 2:
+
+    # Classes with too few labels count as one in the accuracy. If they still have too few, it leaves them out.
+    thin = ~known & (tested > 0)
+    thin_noise = noise * math.sqrt(thin.sum())
+    thin_rate = _rates(missed[thin].sum(keepdims=True), tested[thin].sum(keepdims=True), least, thin_noise)
+    recalls = np.where(thin, thin_rate, sensitivities)
+    counted = ~np.isnan(recalls)
+    if counted.sum() < 2:
         return None
-    weights = shares[known] / shares[known].sum()
-    if noise * np.linalg.norm(weights / tested[known]) > _MAX_NOISE:
+    weights = shares[counted] / shares[counted].sum()
+    behind = np.where(thin, tested[thin].sum(), tested)[counted]
+    stratum_weights = np.where(thin[counted], weights[thin[counted]].sum(), weights)
+    if noise * np.linalg.norm(stratum_weights / behind) > _MAX_NOISE:
         return None
 
     def shown(rate: float, total: float) -> float | None:
         return None if math.isnan(rate) or noise > _MAX_NOISE * total else float(rate)
 
-    areas = [_auc(*own, result.noise["histograms"]) for own in result["histograms"]]
+    areas = [_auc(rest, own, result.noise["histograms"]) for rest, own in result["histograms"]]
     areas = areas * 2 if len(names) == 2 else areas
     classes = tuple(
         ClassPerformance(
@@ -94,7 +98,13 @@ def from_counts(
         )
         for code, name in enumerate(names)
     )
-    return Performance(int(tested.sum()), min(float(weights @ sensitivities[known]), 1), float(weights.max()), classes)
+    return Performance(int(tested.sum()), min(float(weights @ recalls[counted]), 1), float(weights.max()), classes)
+
+
+def _rates(errors: Floats, totals: Floats, least: int, noise: float) -> Floats:
+    """The shares that are right. NaN where there are too few to be shared out, or to stand out from the noise."""
+    right = totals - _supported(errors, totals, least)
+    return np.where(totals >= 2 * max(least, noise), right / np.maximum(totals, 1), np.nan)
 
 
 def _supported(counts: Floats, totals: Floats, least: int) -> Floats:
@@ -110,7 +120,7 @@ def _auc(others: Floats, members: Floats, noise: float) -> float | None:
         return None
     # A cell moves the AUC by its rank among the other side's objects, less the AUC: at most ⅓ in mean square.
     deviation = noise * math.sqrt(len(members) / 3) * np.linalg.norm(1 / totals)
-    if deviation > _MAX_NOISE / 2:  # a useful AUC lies from ½ to 1
+    if deviation > _MAX_AUC_NOISE:
         return None
     beaten = np.cumsum(others) - others / 2
     return float(np.clip(members @ beaten / totals.prod(), 0, 1))
