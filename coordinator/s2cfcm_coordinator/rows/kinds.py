@@ -19,6 +19,7 @@ ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MIN_ZEROS = 0.02
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
+_STEP_BELOW_MEAN = 0.25  # deviations; at 0 small counts make clusters, and at 1 their floor hides groups
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
 
 
@@ -94,7 +95,8 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     ties, zeros, other_ties = np.average(
         [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
     ).tolist()
-    inflated = kind != "ordinal" and zeros > _MIN_ZEROS
+    with_gap = np.average([own.shape.zeros > 0 for own in varying], weights=weights)
+    inflated = kind != "ordinal" and zeros > _MIN_ZEROS and with_gap > 0.5  # one small site may show a gap by chance
     mean = float(np.average([own.feature.mean for own in varying], weights=weights))
     deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
     constants = {own.feature.mean for own in constant_sites(described)}
@@ -128,10 +130,10 @@ def logarithmic(variable: Variable, shift: float) -> Variable:
     return replace(variable, logarithmic=True, shift=shift, mean=math.log(mean) - variance / 2, variance=variance)
 
 
-def with_widest_step(logged: Variable, raw: Variable) -> Variable:
-    """A logarithm stretches the steps between small counts, so the floor must cover those."""
+def with_stretched_step(logged: Variable, raw: Variable) -> Variable:
+    """A logarithm stretches the steps between small counts, so the floor goes by one below the mean."""
     step = 2 * math.sqrt(max(raw.floor - MIN_FLOOR, 0)) * unit(raw)
-    low = max(math.exp(logged.mean - unit(logged)), logged.shift or step)
+    low = max(math.exp(logged.mean - _STEP_BELOW_MEAN * unit(logged)), logged.shift or step)
     return replace(logged, floor=floor_of(math.log1p(step / low) / unit(logged)), ordinal=False)
 
 

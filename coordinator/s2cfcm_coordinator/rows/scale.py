@@ -86,7 +86,7 @@ def _from_descriptions(
             variable = _rescaled(variable, means[place], variances[place])
             shifts[column], stretches[column] = means[place], math.sqrt(variances[place])
         if variable.logarithmic:
-            variable = kinds.with_widest_step(variable, _rescaled(tried[0], means[start], variances[start]))
+            variable = kinds.with_stretched_step(variable, _rescaled(tried[0], means[start], variances[start]))
         numeric.append(variable)
         chosen.append(place)
         start += len(tried)
@@ -192,7 +192,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     logs = {variable.name: variable for variable in numbers[measured:]}
     numbers = numbers[:measured]
     typed = [_stepped(own, choices[own.name].kind, stepped) for own, stepped in zip(numbers, whole, strict=False)]
-    typed = [kinds.with_widest_step(logs[own.name], own) if own.name in logs else own for own in typed]
+    typed = [kinds.with_stretched_step(logs[own.name], own) if own.name in logs else own for own in typed]
     variables = sorted(typed, key=lambda variable: variable.binary) + _varied(others, sums, min_support)
     found = {own.name: Feature(own.name, mean=own.mean, variance=own.variance) for own in numbers}
     features = [found.get(feature.name, feature) for feature in features]

@@ -17,7 +17,7 @@ from s2cfcm_site.tables import Coded, Table
 
 _LARGEST = 1e140
 _WINSORISED = 0.005  # at each end
-_INFLATION = 4  # zeros are in excess if they are this many times as common as the next value
+_MAX_NEAR_ZERO = 0.05  # of the other cells; a density that is level down to zero puts 8% there
 _MOST_SORTED = 20_000
 _GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
 
@@ -95,10 +95,19 @@ def _shape(name: str, column: Floats, min_support: float) -> Shape:
     zero = common & (cells[starts] == 0)
     others, zeros = counts[common & ~zero], int(counts[zero].sum())
     other_ties = others @ (others - 1) / max(1, (len(cells) - zeros) * (len(cells) - zeros - 1))
-    following = (counts * common)[cells[starts] > 0][:1].sum()
-    excess = zeros / len(cells) if zeros > _INFLATION * following else 0.0
+    excess = zeros / len(cells) if zeros and _has_gap_at_zero(cells) else 0.0
     ties, excess, other_ties = (float(f"{share:.1g}") for share in (ties, excess, other_ties))
     return Shape(name, ties, int(np.sign(cells[tamed])), two_valued, values, excess, other_ties)
+
+
+def _has_gap_at_zero(cells: Floats) -> bool:
+    """Whether zeros stand apart from the other values, and are not just the end of their range."""
+    sizes = np.sort(np.abs(cells[cells != 0]))
+    steps = np.diff(np.unique(sizes))
+    if not len(steps):
+        return False
+    near = max(sizes[len(sizes) // 4] / 3, 1.5 * steps.min())
+    return bool((sizes <= near).mean() < _MAX_NEAR_ZERO)
 
 
 def _is_enough(count: int, min_support: float) -> bool:
