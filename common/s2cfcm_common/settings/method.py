@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
+    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -27,6 +28,8 @@ Peers: TypeAlias = dict[str, list[str] | dict[str, NonNegativeFloat]] | list[lis
 class Model(Settings):
     """The constants of the objective. Those left empty are chosen from the data."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # classes may be named 0 and 1
+
     supervision: Annotated[float, Field(ge=0, le=1e9)] | None = None
     """α: a labelled object weighs 1 + α. 0 uses labels only for the start. By default chosen from the data."""
     label_noise: Annotated[float, Field(ge=1e-300, lt=0.5)] | None = None
@@ -49,6 +52,9 @@ class Model(Settings):
     prototypes: Annotated[int, Field(ge=1, le=64)] | None = None
     """The most prototypes for each labelled class in the final blend; 1 turns it off.
     By default chosen from the data."""
+    prevalence: dict[str, Annotated[float, Field(gt=0, lt=1)]] | None = None
+    """In rows, each class's share of all objects, where the labels are no random sample. One class may be left out.
+    By default the labels' shares, unless the objects show otherwise."""
     min_support: NonNegativeFloat = 3.0
     """The fewest objects that a site's own centre, count or category must rest on. A deployed site may demand more."""
     noise: Annotated[float, Field(ge=0, le=1e6)] = 1.0

@@ -15,7 +15,8 @@ from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_coordinator.aggregation import Aggregator, Steps, ask, finished, together
 from s2cfcm_coordinator.driver import Algorithm
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
-from s2cfcm_coordinator.rows import finishing, labelled, unlabelled, vocabulary
+from s2cfcm_coordinator.rows import findings, finishing, labelled, unlabelled, vocabulary
+from s2cfcm_coordinator.rows.calibration import calibrate, predictors
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.collaborating import Views, collaborate, site_prototypes
 from s2cfcm_coordinator.rows.finishing import Ending
@@ -23,10 +24,10 @@ from s2cfcm_coordinator.rows.induced import induce
 from s2cfcm_coordinator.rows.pooling import Candidate, descend
 from s2cfcm_coordinator.rows.scale import agree_on_scale
 from s2cfcm_coordinator.rows.screening import far_sites, hold_out
+from s2cfcm_coordinator.rows.shares import estimated_prevalence, stated_prevalence
 
 MAX_SAMPLE = 20_000  # objects on which models are tried
 _MIN_SITE_SAMPLE = 200
-_RARE_CLASSES = "Some labels were not used: too few objects hold their class for it to be named (model.min_support)."
 
 
 def rows(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Algorithm[Outcome]:
@@ -83,31 +84,41 @@ def _run(
         vocabulary.name_classes(census.classes, full),
     )
     require_clusters(plan, classes, int(census.objects.sum()))
-    notes = (*census.notes, *scale.notes, *site_notes(plan, encoded.notes), *([_RARE_CLASSES] if rare else []))
+    on_classes = findings.on_classes(classes, rare, budgeted and bool(census.labelled.any()))
+    notes = (*on_classes, *census.notes, *scale.notes, *site_notes(plan, encoded.notes))
     census = replace(census, classes=classes, features=scale.features, notes=notes)
     cohort = replace(cohort, classes=classes)
+    stated_prevalence(cohort)  # a mistake in it should cost no further round
 
     if plan.method.method == "induced":
         induced = yield from induce(cohort, overall)
         return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
     fit = _with_labels if len(classes) > 1 else _without_labels
     ending = yield from fit(cohort, census, overall)
+    census = replace(census, notes=(*ending.notes, *census.notes))
     return (yield from finishing.finish(census, descriptions, replace(ending, suspicions=strays + ending.suspicions)))
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
     found = yield from labelled.classify(cohort, overall)
-    chosen, calibration = yield from labelled.calibrate(found)
+    chosen, calibration = yield from calibrate(found)
     cohort, chosen, views = yield from _converge(found.cohort, census, chosen, "refit" if found.suspicions else "pool")
-    pooled = chosen.mixture
+    prevalence = stated_prevalence(cohort)
+    # Suspect sites and unlabelled groups move the objects' mean, and would pass for other shares.
+    if prevalence is None and not (found.suspicions or chosen.mixture.clusters > len(cohort.classes)):
+        offsets = chosen.effects.offsets
+        shift = 0 if offsets is None else np.average(offsets, 0, cohort.sizes * cohort.included)
+        prevalence = estimated_prevalence(found.labels, overall, overall.centres[0] - shift)
+    calibration = replace(calibration, prevalence=prevalence)
     return Ending(
         cohort,
         chosen,
         views,
         found.suspicions,
-        predictor=found.predictors([pooled], None, pooled, calibration)[0],
-        site_predictors=found.predictors(views.mixtures, chosen.effects.offsets, pooled, calibration),
+        predictor=predictors(found, chosen, [chosen.mixture], None, calibration)[0],
+        site_predictors=predictors(found, chosen, views.mixtures, chosen.effects.offsets, calibration),
         hold_out=hold_out(chosen, found.regression.inverse_root if found.regression and calibration.weight else None),
+        notes=findings.on_prevalence(cohort, prevalence),
     )
 
 
@@ -121,8 +132,8 @@ def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[E
         found = yield from unlabelled.search(cohort, (yield from _overall(cohort)), stage)
         best = found.best
     cohort, chosen, views = yield from _converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
-    predictors = list(map(Predictor, views.mixtures))
-    return Ending(cohort, chosen, views, suspicions, Predictor(chosen.mixture), predictors, evidence=found.evidence)
+    at_sites = list(map(Predictor, views.mixtures))
+    return Ending(cohort, chosen, views, suspicions, Predictor(chosen.mixture), at_sites, evidence=found.evidence)
 
 
 def _overall(cohort: Cohort) -> Steps[Mixture]:

@@ -18,7 +18,7 @@ from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 MAX_CELLS = 128
 _CELL_SIZE = 12  # objects, for each unit of noise
 _DISPLACEMENT = 0.6  # in a cell's standard deviations
-_CRISP = 0.05  # a fuzziness
+CRISP = 0.05  # a fuzziness
 _STEP = 0.5  # from a cell's centre to its children's, in its standard deviations
 
 
@@ -54,7 +54,7 @@ def fine_mixture(
         count = round(wanted ** min(1, (done + 0.5) / (rounds + 0.1)))
         centres = _split(centres, mass, spreads, within, count, smallest, rng)
         scales = _scales(within, overall)
-        mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=_CRISP)
+        mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=CRISP)
         mixture = replace(mixture, whitening=gaussian.from_diagonals(scales[None], within))
         wanted_statistics = "mass", "weight", "first", "second", "surprise"
         result = yield from cohort.e_step(

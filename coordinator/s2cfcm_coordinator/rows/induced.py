@@ -18,6 +18,7 @@ from s2cfcm_coordinator.plan import Plan, Step, unsupported
 from s2cfcm_coordinator.rows import labelled, unlabelled
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.spare import beside_classes, class_prototypes
 from s2cfcm_coordinator.supervision import label_noise
 
 _ROUNDS_UNDER_BUDGET = 3  # in each stage
@@ -103,11 +104,11 @@ def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
         fine_mixture(cohort, overall, None, least, MAX_CELLS, 4, 0.2) if spare else finished(None),
     )
     if not spare:
-        return labelled.class_prototypes(cohort, labels)
+        return class_prototypes(cohort, labels)
     count = unlabelled.likely_count(cohort, overall, cells) if count == "auto" else count
     if classes:
-        extra = labelled.beside_classes(cohort, cells, labels, count - classes)
-        return np.vstack([labelled.class_prototypes(cohort, labels), extra])
+        extra = beside_classes(cohort, cells, labels, count - classes)
+        return np.vstack([class_prototypes(cohort, labels), extra])
     if not (ways := unlabelled.partitions(cohort, cells, count, thorough=True)):
         raise unsupported(count)
     return means(cells.centres, cells.mass, ways[-1])

@@ -1,7 +1,7 @@
 """The kind of variable that models a column, from the sites' schemas and from the shapes that they describe."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,10 +17,9 @@ _TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, a
 _ORDINAL_TIES = 0.1  # as of ten even steps
 ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MIN_ZEROS = 0.02
-_STEPPED_TIES = 0.005
-_MANY_COLUMNS = 8
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
+_STEP_BELOW_MEAN = 0.25  # deviations; at 0 small counts make clusters, and at 1 their floor hides groups
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
 
 
@@ -76,20 +75,7 @@ def described_columns(sites: Sequence[str], replies: Sequence[Description]) -> d
     return columns
 
 
-def zeros_are_a_step(columns: Iterable[Sequence[Described]]) -> bool:
-    """Whether zero is just the lowest step of a scale that many columns share, as in pixels and questionnaires.
-
-    Their zeros then go with low values, which a model of each column's zeros apart would not see.
-    """
-    stepped = [
-        np.mean([own.shape.zeros > _MIN_ZEROS and own.shape.other_ties >= _STEPPED_TIES for own in column]) > 0.5
-        for column in columns
-        if column
-    ]
-    return bool(np.count_nonzero(stepped) >= _MANY_COLUMNS)
-
-
-def typed(feature: Feature, described: Sequence[Described], kind: Kind, hurdle: bool = True) -> tuple[Variable, ...]:
+def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple[Variable, ...]:
     """A column's variable, before any logarithm. A zero-inflated one has a second, for whether a cell is zero."""
     variable = Variable(**vars(feature))
     if feature.categorical or not described:
@@ -109,7 +95,8 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind, hurdle: 
     ties, zeros, other_ties = np.average(
         [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
     ).tolist()
-    inflated = hurdle and kind != "ordinal" and zeros > _MIN_ZEROS
+    with_gap = np.average([own.shape.zeros > 0 for own in varying], weights=weights)
+    inflated = kind != "ordinal" and zeros > _MIN_ZEROS and with_gap > 0.5  # one small site may show a gap by chance
     mean = float(np.average([own.feature.mean for own in varying], weights=weights))
     deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
     constants = {own.feature.mean for own in constant_sites(described)}
@@ -143,10 +130,10 @@ def logarithmic(variable: Variable, shift: float) -> Variable:
     return replace(variable, logarithmic=True, shift=shift, mean=math.log(mean) - variance / 2, variance=variance)
 
 
-def with_widest_step(logged: Variable, raw: Variable) -> Variable:
-    """A logarithm stretches the steps between small counts, so the floor must cover those."""
+def with_stretched_step(logged: Variable, raw: Variable) -> Variable:
+    """A logarithm stretches the steps between small counts, so the floor goes by one below the mean."""
     step = 2 * math.sqrt(max(raw.floor - MIN_FLOOR, 0)) * unit(raw)
-    low = max(math.exp(logged.mean - unit(logged)), logged.shift or step)
+    low = max(math.exp(logged.mean - _STEP_BELOW_MEAN * unit(logged)), logged.shift or step)
     return replace(logged, floor=floor_of(math.log1p(step / low) / unit(logged)), ordinal=False)
 
 

@@ -26,10 +26,10 @@ MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
 _RIDGE = 0.1  # any more would distort the likelihood of correlated numbers, and so the evidence
 _COUNTS_PAST_BEST = 4
-_SLOPES = 5
+_SLOPES = 5  # the cells' candidates show about half of the slope that refined ones would
 _ROUNDS_ON_CELLS = 3
-_FINALISTS = (18, 8, 4, 3, 2, 1)
-_MAX_FINALISTS = 6
+_FINALISTS = (18, 8, 4, 3, 2, 1)  # how many go on after each round
+_MAX_FINALISTS = 6  # for each kind of site effect
 _ROUNDS_OF_CELLS = 4
 _ROUNDS_UNDER_BUDGET = 5
 

@@ -1,0 +1,76 @@
+"""The classes' shares: at each site by its labels, and among all objects where the labels are no random sample."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.mixture import gaussian
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.priors import LabelSums
+from s2cfcm_common.names import fold
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_coordinator.rows.cohort import Cohort
+
+_SIGNIFICANCE = 0.005
+_MIN_SHARE = 0.05  # of a class's share among the labels
+
+
+def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
+    """Each site's shares of the classes by its labels, pooled as far as the sites agree (a beta-binomial model)."""
+    assert labels.by_site is not None
+    pooled, totals = labels.counts / labels.counts.sum(), np.maximum(cohort.labelled, 1)[:, None]
+    hidden = labels.by_site < max(cohort.min_support - labels.noise, 1e-9)
+    counts = np.where(hidden, 0, labels.by_site)
+    rest = np.maximum(totals - counts.sum(1, keepdims=True), 0)
+    counts += rest * hidden * pooled / np.maximum(hidden @ pooled, 1e-9)[:, None]
+    counts *= totals / counts.sum(1, keepdims=True)
+    judged = cohort.included & (cohort.labelled > 0)
+    pearson = ((counts - totals * pooled) ** 2 - labels.noise**2 * ~hidden) / (totals * pooled)
+    freedom = max(judged.sum() - 1, 1) * (len(pooled) - 1)
+    correlation = (pearson[judged].sum() / freedom - 1) / max(float(totals[judged].sum()) / max(judged.sum(), 1) - 1, 1)
+    strength = 1 / np.clip(correlation, 1e-3, 0.9) - 1
+    shares: Floats = (counts + strength * pooled) / (totals + strength)
+    return shares
+
+
+def stated_prevalence(cohort: Cohort) -> Floats | None:
+    """The classes' shares that the settings give, if they give any. One class may be left to take the rest."""
+    stated = {fold(name): share for name, share in (cohort.plan.method.model.prevalence or {}).items()}
+    if not stated:
+        return None
+    keys = list(map(fold, cohort.classes))
+    rest, unstated = 1 - sum(stated.values()), len(keys) - len(stated)
+    if stated.keys() - set(keys) or unstated > 1 or (rest <= 0 if unstated else abs(rest) > 0.01):
+        raise InputError(
+            f"model.prevalence should give shares that add up to 1 for the classes {listed(cohort.classes) or '(none)'}"
+            ", or for all of them but one. Correct its names and numbers."
+        )
+    shares = np.array([stated.get(key, rest) for key in keys])
+    return shares / float(shares.sum())
+
+
+def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> Floats | None:
+    """The shares at which the classes' means make the objects' `mean`, unless the labels' own shares do so.
+
+    This is the method of moments for a shift in the labels (Lipton, Wang and Smola, 2018).
+    """
+    shares, worth = labels.shares, np.maximum(labels.worth, 1)
+    centres = gaussian.apply(overall.whitening, labels.centres - mean)
+    classes, numbers = centres.shape
+    # Each mean's own sampling error lengthens it, and would pass for a gap.
+    gram = centres @ centres.T - np.diag(numbers / worth)
+    contrasts = np.eye(classes)[:-1] - np.eye(classes)[-1]
+    strengths, axes = np.linalg.eigh(contrasts @ gram @ contrasts.T)
+    errors = np.einsum("ca,cd,da->a", axes, contrasts / worth @ contrasts.T, axes) * numbers
+    clear = strengths > errors / 2
+    if not clear.any():
+        return None
+    strengths, axes, errors = strengths[clear], axes[:, clear], errors[clear]
+    gaps = axes.T @ contrasts @ gram @ shares
+    # Were the labels a random sample, their mean would miss the objects' by its sampling error alone.
+    variances = (strengths + 2 * errors) * float(shares**2 @ (1 / worth))
+    if chdtrc(len(gaps), (gaps**2 / variances).sum()) > _SIGNIFICANCE:
+        return None
+    found = np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares)
+    return found / float(found.sum())

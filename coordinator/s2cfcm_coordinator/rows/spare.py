@@ -1,0 +1,75 @@
+"""Clusters beside the labelled classes, for groups that nobody labelled."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import scipy  # which loads its slower parts when they are first used
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.features import indicator_columns
+from s2cfcm_common.mixture import categorical, priors
+from s2cfcm_common.mixture.priors import LabelSums
+from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.objective.grouping import means
+from s2cfcm_common.queries.fitting import Objects
+from s2cfcm_coordinator.aggregation import Result, Steps, together
+from s2cfcm_coordinator.plan import unsupported
+from s2cfcm_coordinator.rows.cells import CRISP, Cells
+from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+from s2cfcm_coordinator.rows.unlabelled import MAX_FOUND, partitions
+
+_GAP = 6.0  # standard deviations within a cell
+
+
+def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums, spare: int) -> Steps[Floats]:
+    """Starts for the clusters beyond the classes: as many as asked for, or any that stand apart with no labels."""
+    if cells is None:
+        return np.empty((0, labels.centres.shape[1] + labels.levels.shape[1]))
+    if cohort.plan.method.clusters == "auto":
+        return (yield from _unlabelled_groups(cohort, cells, float(labels.counts.sum())))
+    return beside_classes(cohort, cells, labels, spare)
+
+
+def beside_classes(cohort: Cohort, cells: Cells, labels: LabelSums, spare: int) -> Floats:
+    """What is left of the cells' groups when each class has claimed one."""
+    if not spare:
+        return cells.centres[:0]
+    count = len(labels.counts) + spare
+    if not (ways := partitions(cohort, cells, count, thorough=True)):
+        raise unsupported(count)
+    centres = means(cells.centres, cells.mass, ways[0])
+    distances = squared_distances(class_prototypes(cohort, labels) * cells.scales, centres * cells.scales)
+    return np.delete(centres, scipy.optimize.linear_sum_assignment(distances)[1], axis=0)
+
+
+def class_prototypes(cohort: Cohort, labels: LabelSums) -> Floats:
+    return np.hstack([labels.centres, categorical.rates(labels.levels + 0.1, indicator_columns(cohort.variables))])
+
+
+def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Floats]:
+    """Groups of cells that stand well apart from the rest, and are too large to have escaped labelling by chance."""
+    points = cells.centres * cells.scales
+    doubt = points.shape[1] / cells.mass  # a small cell's centre is uncertain, the more so in many dimensions
+    near = squared_distances(points, points) < _GAP**2 + doubt + doubt[:, None]
+    count, groups = scipy.sparse.csgraph.connected_components(near)
+    mass = np.bincount(groups, cells.mass)
+    expected = mass * labels / np.maximum(mass.sum() - mass, 1)
+    suspected = (expected > math.log(5 * count) + 2 * cohort.noise) & (count > 1)
+    if not suspected.any():
+        return cells.centres[:0]
+    result, every = yield from together(*(_nearest(cohort, cells, groups, own) for own in ("labelled", cohort.objects)))
+    # The cells moved after they were counted, and a group may have lost its objects to a neighbour.
+    expected *= np.clip(every["mass"] / mass, 0, 1)
+    suspected &= expected > math.log(5 * count) + 2 * cohort.noise
+    empty = suspected & (result["mass"] < np.minimum(expected / 5, 0.5 + 2 * result.noise["mass"]))
+    centres: Floats = means(cells.centres, cells.mass, groups)[empty][:MAX_FOUND]
+    return centres
+
+
+def _nearest(cohort: Cohort, cells: Cells, groups: Integers, objects: Objects) -> Steps[Result]:
+    """How many of these objects lie nearest to each group."""
+    nearest = priors.spherical(means(cells.centres, cells.mass, groups), cells.scales, 1.0)
+    return (
+        yield from cohort.e_step(replace(nearest, fuzziness=CRISP), SiteEffects(), ("mass",), 0.01, objects=objects)
+    )
