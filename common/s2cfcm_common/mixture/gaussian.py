@@ -164,7 +164,7 @@ def m_step(
     # A variance that the noise could hide falls only by steps, so that the noise, which follows it, never vanishes.
     least = min(noise * math.sqrt(whitening.shape[-1]), float(mass.min()) / 2)
     scatter = sandwich(roots, positive(scatter, least)) + floors + prior.covariance_strength * prior.covariance
-    covariances: Floats = np.asarray(scatter / (mass + prior.covariance_strength))
+    covariances = scatter / (mass + prior.covariance_strength)
     if prior.spherical and covariances.size:
         covariances = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
     return centres + apply(roots, shift), whitening_of(covariances)

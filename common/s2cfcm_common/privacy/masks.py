@@ -1,7 +1,7 @@
 """Secure sums by pairwise masks, after Bonawitz et al. (2017), "Practical secure aggregation".
 
 Two neighbours agree on a secret by X25519. One adds a stream keyed by it and the other subtracts the same, so only the
-sum over all sites can be read. Nothing recovers a lost site's masks: that sum is never read, and a new run has new keys.
+sum over all sites can be read. Nothing recovers a lost site's masks: that sum is never read. A new run has new keys.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The first targets where labels give too few clusters: each site clusters alone, and the objects are merged by that."""
+"""The first targets where labels give too few clusters: each site clusters alone, and the results are merged."""
 
 from collections.abc import Sequence
 

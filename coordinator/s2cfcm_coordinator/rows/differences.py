@@ -15,7 +15,7 @@ class SiteMeans:
     counts: Floats  # of the cells behind them; 0 where there are too few
 
     def offsets(self, among: Flags) -> Floats | None:
-        """Each site's means less those of the sites `among`, shrunk by their sampling error. None if those are alike."""
+        """Each site's means less those of the sites `among`, shrunk by their sampling error. None if all are alike."""
         counts = self.counts[among]
         centre = (counts * self.means[among]).sum(0) / np.maximum(counts.sum(0), 1)
         deviations = np.where(self.counts > 0, self.means - centre, 0)

@@ -141,8 +141,8 @@ def _start(
     if labels.by_site is not None:
         expected = np.pad(site_shares(cohort, labels) * cohort.labelled[:, None], [(0, 0), (0, len(extra))])
         pooled = softmax(mixture.log_weights) * mixture.clusters
-        effects = replace(effects, prior_weights=pooled + supervision * expected)
-        effects = replace(effects, log_weights=em.log_shares(effects.prior_weights))
+        weights = pooled + supervision * expected
+        effects = replace(effects, prior_weights=weights, log_weights=em.log_shares(weights))
     return Candidate(mixture, prior, form, effects, pull, supervision)
 
 

@@ -46,8 +46,7 @@ def stated_prevalence(cohort: Cohort) -> Floats | None:
             f"model.prevalence should give shares that add up to 1 for the classes {listed(cohort.classes) or '(none)'}"
             ", or for all of them but one. Correct its names and numbers."
         )
-    shares = np.array([stated.get(key, rest) for key in keys])
-    return shares / float(shares.sum())
+    return _normalised(np.array([stated.get(key, rest) for key in keys]))
 
 
 def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> Floats | None:
@@ -72,5 +71,9 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
     variances = (strengths + 2 * errors) * float(shares**2 @ (1 / worth))
     if chdtrc(len(gaps), (gaps**2 / variances).sum()) > _SIGNIFICANCE:
         return None
-    found = np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares)
-    return found / float(found.sum())
+    return _normalised(np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares))
+
+
+def _normalised(amounts: Floats) -> Floats:
+    shares: Floats = amounts / amounts.sum()
+    return shares
