@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +30,7 @@ from s2cfcm_coordinator.aggregation import Aggregator, Steps, ask
 from s2cfcm_coordinator.driver import Algorithm, State, run_algorithm
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
+from s2cfcm_coordinator.rows.differences import SiteMeans
 from s2cfcm_coordinator.running import describe
 from s2cfcm_site.simulated import SimulatedSite
 from timing import best_seconds, show
@@ -48,12 +49,13 @@ def repeated_rounds(plan: Plan, objects: int, rounds: int, metric: str, seconds:
         "sizes": np.full(SITES, float(objects)),
         "objects": "all",
         "included": np.ones(SITES, bool),
-        "alike": True,
+        "labelled": np.zeros(SITES, np.int64),
+        "site_means": SiteMeans(np.zeros((SITES, len(variables))), np.ones((SITES, len(variables)))),
         "noise": aggregator.noise,
         "min_support": plan.method.model.min_support,
         "budgeted": False,
     }
-    cohort = Cohort(**{field.name: known.get(field.name) for field in fields(Cohort)})
+    cohort = Cohort(**known)
 
     def steps() -> Steps[None]:
         yield from ask(Encode(variables, features, 1.0), 0)

@@ -65,7 +65,8 @@ def in_one_cluster(row, hidden, mixture, cluster):
     distance = 1 + z @ z + hidden.sum()
     tamed = distance if distance < limit else limit * (1 + np.log(distance / limit))
     volume = np.linalg.slogdet(covariance[seen][:, seen])[1]
-    jitter = np.diag(whitening.T @ whitening) @ mixture.floor
+    jitter = np.diag(whitening.T @ whitening) @ (mixture.floor * seen)
+    unknown -= np.diag(mixture.floor * hidden)
     cost = (tamed - hidden.sum() + volume + jitter) / 2 - row[numbers:] @ mixture.log_rates[cluster]
     return cost, distance, z, whitening @ unknown @ whitening.T
 
@@ -171,7 +172,8 @@ def draw_prior(rng, mixture, spherical=False):
 
 
 def objective(tiles, mixture, prior):
-    return em.e_step(tiles, mixture, 2.0).cost + prior.label_cost(mixture) + prior.shrinkage_cost(mixture)
+    priors = prior.label_cost(mixture) + prior.shrinkage_cost(mixture)
+    return em.e_step(tiles, mixture, 2.0).cost + priors + em.weights_cost(prior.weights, mixture.log_weights)
 
 
 @each_form
@@ -184,7 +186,7 @@ def test_no_round_of_em_raises_the_objective(form, fuzziness, missing):
     for _ in range(60):
         objectives.append(objective(tiles, mixture, prior))
         mixture = em.m_step(mixture, em.e_step(tiles, mixture, 2.0), prior)
-    assert np.diff(objectives).max() < 1e-8
+    assert np.diff(objectives).max() < 1e-9 * objectives[0]
     assert objectives[-1] < objectives[0] - 10
 
 
@@ -206,6 +208,17 @@ def test_em_ends_where_no_nudge_lowers_the_objective(form, spherical):
             if name == "log_rates":
                 moved = np.log(categorical.rates(np.exp(moved), prior.categories.columns))
             assert objective(tiles, replace(mixture, **{name: moved}), prior) > best, name
+
+
+@each_form
+def test_a_cluster_that_lacks_a_stepped_number_does_not_widen_in_it(form):
+    rng = np.random.default_rng(0)
+    mixture = replace(draw_mixture(rng, form, 3, 3, (2, 3)), floor=np.full(3, 0.25))
+    data, prior = draw_objects(rng, 200, 3, (2, 3)), draw_prior(rng, mixture)
+    data.hidden[:, 0], data.x[:, 0] = True, 0
+    for _ in range(200):
+        mixture = em.m_step(mixture, em.e_step(tiled(data), mixture), prior)
+    assert gaussian.diagonals(gaussian.covariances_of(mixture.whitening))[:, 0] == pytest.approx(0.8, abs=0.1)
 
 
 @each_form

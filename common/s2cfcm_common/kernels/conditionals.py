@@ -17,6 +17,7 @@ class Gaussians(NamedTuple):
 
     precisions: Floats  # P, (covariances, numbers, width)
     pulled: Floats  # P·v, (clusters, numbers)
+    floor: Floats  # (numbers,): the jitter that a missing cell is spared
 
 
 class Conditional(NamedTuple):
@@ -114,6 +115,8 @@ def correct_scores(
                 log_determinant = _condition(precision, count, room)
             distances[c, lane] += count - _expect(precision, model.pulled[c], count, room)
             scores[c, lane] += gain * (count - log_determinant)
+            for hole in room.holes[:count]:
+                scores[c, lane] += gain * model.floor[hole] * precision[hole, hole % precision.shape[1]]
 
 
 @lean
@@ -140,6 +143,7 @@ def correct_moments(
             for i in range(count):
                 hole, part = holes[i], s * room.expected[i]
                 first[c, hole] += part
+                moment[hole, hole % precision.shape[1]] -= u * model.floor[hole]  # which the M-step adds for all
                 if precision.shape[1] == 1:
                     moment[hole, 0] += part * room.expected[i] + u / precision[hole, 0]
                     continue

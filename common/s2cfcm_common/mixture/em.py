@@ -239,4 +239,6 @@ def _prepare(tiles: Tiles, mixture: Mixture, pull: float, goal: int, cost_range:
         squared_radius=gaussian.squared_radius(mixture.numbers),
         cost_range=(float(cost_range[0] * scale), float(cost_range[1] * scale)),
     )
-    return Pass(components, Gaussians(np.ascontiguousarray(precisions), np.ascontiguousarray(pulled)), goal)
+    floor = mixture.floor if tiles.missing is None else gaussian.floor_within(whitening, mixture.floor)
+    gaussians = Gaussians(*(np.array(array, order="C") for array in (precisions, pulled, floor)))
+    return Pass(components, gaussians, goal)

@@ -93,6 +93,13 @@ def constant_costs(whitening: Floats, floor: Floats) -> Floats:
     return costs
 
 
+def floor_within(whitening: Floats, floor: Floats) -> Floats:
+    """The floor, scaled down if it exceeds any of the covariances, so that an object's part stays within its bound."""
+    whitened = sandwich(whitening, from_diagonals(floor, whitening))
+    excess = whitened if is_diagonal(whitened) else np.linalg.eigvalsh(whitened)
+    return floor / float(excess.max(initial=1))
+
+
 def positive(matrices: Floats, least: float) -> Floats:
     """The nearest symmetric matrices with no eigenvalue below `least`. Noise can make a scatter indefinite."""
     if is_diagonal(matrices):
@@ -166,5 +173,5 @@ def m_step(
     scatter = sandwich(roots, positive(scatter, least)) + floors + prior.covariance_strength * prior.covariance
     covariances = scatter / (mass + prior.covariance_strength)
     if prior.spherical and covariances.size:
-        covariances = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
+        covariances[:] = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
     return centres + apply(roots, shift), whitening_of(covariances)
