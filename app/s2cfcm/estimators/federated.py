@@ -86,6 +86,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         peers: Any = None,
         metric: Metric | None = None,
         shrinkage: float | None = None,
+        prevalence: dict[Any, float] | None = None,
         min_support: float = 3.0,
         noise: float = 1.0,
         epsilon: float | None = None,
@@ -110,6 +111,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.peers = peers
         self.metric = metric
         self.shrinkage = shrinkage
+        self.prevalence = prevalence
         self.min_support = min_support
         self.noise = noise
         self.epsilon = epsilon

@@ -56,6 +56,8 @@ class SemiSupervisedFCM(
         How to find starting prototypes where labels give none.
     prototypes, supervision, label_noise, fuzziness, metric, shrinkage
         The objective's constants, as under `model` in an experiment file. None chooses from the data.
+    prevalence : dict or None
+        Each class's share of all objects, where the labels are no random sample.
     tol : float
         A stage has converged when J falls by less than this.
     max_rounds : int
@@ -98,6 +100,7 @@ class SemiSupervisedFCM(
         fuzziness: float | None = None,
         metric: Metric | None = None,
         shrinkage: float | None = None,
+        prevalence: dict[Any, float] | None = None,
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
@@ -111,6 +114,7 @@ class SemiSupervisedFCM(
         self.fuzziness = fuzziness
         self.metric = metric
         self.shrinkage = shrinkage
+        self.prevalence = prevalence
         self.tol = tol
         self.max_rounds = max_rounds
         self.random_state = random_state

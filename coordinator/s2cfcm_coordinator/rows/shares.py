@@ -12,7 +12,7 @@ from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_coordinator.rows.cohort import Cohort
 
-_SIGNIFICANCE = 0.05
+_SIGNIFICANCE = 0.005
 _MIN_SHARE = 0.05  # of a class's share among the labels
 
 
