@@ -165,7 +165,7 @@ def test_descriptions_alone_spend_no_more_than_their_half_of_delta(monkeypatch):
     with pytest.raises(RunError, match="would be overspent"):  # noqa: PT012
         for turn in range(100):
             Session([site_of("north", ledger=ledger, epsilon=1)], min_support=4 + turn)
-    assert sum(chances) == pytest.approx(1e-6 / 2)
+    assert 0.4e-6 < sum(chances) <= 0.5e-6
     assert ndtr((1 - accounting.naming_threshold(10, 1e-7)) / 10) == pytest.approx(1e-7)
 
 

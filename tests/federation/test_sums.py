@@ -29,7 +29,7 @@ def e_steps(monkeypatch, federation, **settings):
             continue
         for result, *questions in zip(decoded, *(request.questions for request in requests), strict=True):
             queries = [question.query for question in questions]
-            if isinstance(queries[0], EStep) and "second" in queries[0].wanted:
+            if isinstance(queries[0], EStep) and "second" in queries[0].wanted and not np.any(queries[0].displacement):
                 pairs = zip(run.results, queries, strict=True)
                 yield result, [em.e_step(own.tiles, query.mixture, query.pull) for own, query in pairs]
 

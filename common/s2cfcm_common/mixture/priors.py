@@ -15,7 +15,7 @@ from s2cfcm_common.settings.method import Metric
 CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
 MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
 _DAMPING = 80  # labels; a handful must not outweigh a whole table
-_INDEPENDENT = 0.3  # what an unlabelled object counts for in holding its cluster against a label
+_INDEPENDENT = 0.03  # what an unlabelled object counts for in holding its cluster against a label
 _OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 

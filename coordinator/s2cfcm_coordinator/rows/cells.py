@@ -18,6 +18,7 @@ from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 MAX_CELLS = 128
 _CELL_SIZE = 12  # objects, for each unit of noise
 _DISPLACEMENT = 0.6  # in a cell's standard deviations
+_MIN_VARIANCE = 0.2  # of the numbers within a cell, beside categories
 CRISP = 0.05  # a fuzziness
 _STEP = 0.5  # from a cell's centre to its children's, in its standard deviations
 
@@ -91,6 +92,8 @@ def _first_covariance(overall: Mixture) -> Floats:
 def _scales(within: Floats, overall: Mixture) -> Floats:
     """The numbers share one variance above their floors. Categories count for less, as a coin toss should."""
     variance = float(gaussian.diagonals(within)[0, : overall.numbers].mean()) if overall.numbers else 0.0
+    if overall.log_rates.size:  # or ever thinner slices of a few numbers would leave the categories no say
+        variance = max(variance, _MIN_VARIANCE)
     floors = np.concatenate([overall.floor, np.ones(overall.log_rates.shape[1])])
     scales: Floats = (variance + floors) ** -0.5
     return scales

@@ -16,6 +16,7 @@ MIN_FLOOR = 1e-4
 _TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be (h / 2)²
 _ORDINAL_TIES = 0.1  # as of ten even steps
 ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
+_MAX_STEP = 1 / _TIES_PER_STEP  # as of a column that is all ties
 _MIN_ZEROS = 0.02
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
@@ -120,7 +121,7 @@ def constant_sites(described: Sequence[Described]) -> list[Described]:
 
 def floor_of(step: float) -> float:
     """For steps of so many standard deviations."""
-    return MIN_FLOOR + (step / 2) ** 2
+    return MIN_FLOOR + (min(step, _MAX_STEP) / 2) ** 2
 
 
 def logarithmic(variable: Variable, shift: float) -> Variable:

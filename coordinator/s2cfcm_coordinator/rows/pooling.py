@@ -34,6 +34,7 @@ class Candidate:
     thin: bool = False  # whether a cluster holds too few objects
     rounds: int = 0
     settled: bool = False
+    leads: bool = False  # whether its J is the last that was reported
     before: "Candidate | None" = None  # as it was when J was measured
 
     @property
@@ -79,8 +80,8 @@ def descend(
     cohort: Cohort, candidates: Sequence[Candidate], stage: str, rounds: int, share: float, kept: Sequence[int] = ()
 ) -> Steps[list[Candidate]]:
     """Up to `rounds` of EM, best by BIC first. After round r only the best `kept[r]` go on, or the last so many."""
-    running, dropped = list(enumerate(candidates)), list[Candidate]()
-    leader = 0 if candidates[0].terms else -1  # J goes on from the first one's, if it has been measured
+    running, dropped = list(enumerate(candidates)), list[tuple[int, Candidate]]()
+    leader = 0 if candidates[0].leads else -1
     limit = cohort.plan.method.max_rounds
 
     def moves(candidate: Candidate) -> bool:
@@ -97,9 +98,9 @@ def descend(
         leader = running[0][0]
         if kept:
             count = kept[min(done, len(kept) - 1)]
-            dropped += [candidate for _, candidate in running[count:]]
+            dropped += running[count:]
             running = running[:count]
-    return [candidate for _, candidate in running] + dropped
+    return [replace(own, leads=number == leader) for number, own in running + dropped]
 
 
 def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:

@@ -221,5 +221,5 @@ def _stepped(variable: Variable, kind: Kind, whole: bool) -> Variable:
     low = math.floor(variable.mean)
     if kind == "auto" and variable.variance < 1.25 * (variable.mean - low) * (low + 1 - variable.mean):
         return replace(variable, binary=True, mean=float(low), variance=1.0)
-    step = min(1 / unit(variable), 4.0)
+    step = 1 / unit(variable)
     return replace(variable, floor=kinds.floor_of(step), ordinal=kind == "ordinal" or step > kinds.ORDINAL_STEP)

@@ -62,7 +62,7 @@ def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Flo
     # The cells moved after they were counted, and a group may have lost its objects to a neighbour.
     expected *= np.clip(every["mass"] / mass, 0, 1)
     suspected &= expected > math.log(5 * count) + 2 * cohort.noise
-    empty = suspected & (result["mass"] < np.minimum(expected / 5, 0.5 + 2 * result.noise["mass"]))
+    empty = suspected & (result["mass"] < np.minimum(expected / 3, 0.5 + 2.5 * result.noise["mass"]))
     centres: Floats = means(cells.centres, cells.mass, groups)[empty][:MAX_FOUND]
     return centres
 
