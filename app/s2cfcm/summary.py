@@ -43,6 +43,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "clusters": len(outcome.clusters.classes),
         "cluster_classes": [names[c] if c < len(names) else None for c in outcome.clusters.classes],
         "sizes": outcome.sizes.tolist(),
+        **({"federation": outcome.federation} if outcome.federation else {}),
         "features": coordinate_names(census.features),
         "feature_means": means.tolist(),
         "feature_units": units.tolist(),

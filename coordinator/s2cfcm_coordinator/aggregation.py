@@ -105,11 +105,7 @@ class Aggregator:
         self._samples = np.ones(sites)
         self._sum_noise = math.sqrt(sum(1 if own.whole_noise else 1 / max(sites - 1, 1) for own in descriptions))
         self._neighbours = [masks.neighbours(place, sites) for place in range(sites)]
-        versions = hashlib.sha256(b"".join(own.version for own in descriptions)).digest()
-        self._rings = [
-            Ring(sites, place, versions, tuple(descriptions[other].member for other in others))
-            for place, others in enumerate(self._neighbours)
-        ]
+        self._rings = rings(descriptions)
         self._joined = False
         self._encodings = [b""] * sites
 
@@ -169,7 +165,7 @@ class Aggregator:
     ) -> list[Result]:
         totals = np.add.reduce([answer.masked for answer in answers])
         if len(totals) and masks.checksum(totals[:-1]) != totals[-1]:
-            raise _nonsense("The sites' masked sums do not add up")
+            raise nonsense("The sites' masked sums do not add up")
         summed, own = _Reader(totals.view(np.int64)), [_Reader(answer.own) for answer in answers]
         results = []
         for questions, rules in zip(by_inquiry, declared, strict=True):
@@ -214,15 +210,25 @@ class Aggregator:
         hidden += len(counts) * self._min_support[sites].max()
         found, total = float(counts.sum()), float(expected.sum())
         if abs(found - total) > _MAX_COUNT_DEVIATIONS * math.sqrt(variance) + hidden + _ROUNDING * total + 1:
-            raise _nonsense(f"{whose} {round(found):,} objects, not {round(total):,}")
+            raise nonsense(f"{whose} {round(found):,} objects, not {round(total):,}")
 
     def _plausible(self, value: Floats, part: Statistic, noise: float, site: int | None) -> Floats:
         """No honest statistic is larger than its objects' bounds and its noise allow."""
         objects = 1 + float(self._max_objects.sum() if site is None else self._max_objects[site])
         if np.abs(value).max(initial=0) > objects * part.bound + _MAX_DEVIATIONS * noise + part.unit:
             who = "A sum over the sites" if site is None else f"A statistic of {self._descriptions[site].member.name!r}"
-            raise _nonsense(f"{who} is larger than its objects can give")
+            raise nonsense(f"{who} is larger than its objects can give")
         return value
+
+
+def rings(descriptions: Sequence[Description]) -> list[Ring]:
+    """Each site's place among its neighbours."""
+    sites = len(descriptions)
+    versions = hashlib.sha256(b"".join(own.version for own in descriptions)).digest()
+    return [
+        Ring(sites, place, versions, tuple(descriptions[other].member for other in masks.neighbours(place, sites)))
+        for place in range(sites)
+    ]
 
 
 def _size_variance(own: Description) -> float:
@@ -244,10 +250,10 @@ class _Reader:
 def require_total(total: float, expected: float, noise: float) -> None:
     """Refuse a count of objects that the sites' sizes rule out."""
     if abs(total - expected) > 0.1 * expected + _MAX_DEVIATIONS * (noise + math.sqrt(expected) / 2):
-        raise _nonsense(f"The sites' sums hold {total:,.0f} objects, not {expected:,.0f}")
+        raise nonsense(f"The sites' sums hold {total:,.0f} objects, not {expected:,.0f}")
 
 
-def _nonsense(fault: str) -> RunError:
+def nonsense(fault: str) -> RunError:
     return RunError(
         f"{fault}, so a site has sent nonsense and there is no result. Check that every site runs this version of "
         "s2cfcm on sound hardware. To find which, run again without each in turn."

@@ -100,6 +100,7 @@ class Outcome:
     predictor: Predictor | None = None  # the federation's own, for a site that took no part
     evidence: dict[int, float] = field(default_factory=dict)  # the BIC of each number of clusters
     privacy: dict[str, Any] = field(default_factory=dict)
+    federation: dict[str, Any] = field(default_factory=dict)  # in columns: counts that take each object once
 
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:

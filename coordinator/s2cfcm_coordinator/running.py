@@ -10,6 +10,7 @@ from s2cfcm_common.features import Feature
 from s2cfcm_common.objective.scale import listed, shared_scale, union
 from s2cfcm_common.protocol.messages import Describe, Description
 from s2cfcm_coordinator.columns.algorithm import columns
+from s2cfcm_coordinator.columns.applying import Applied, apply
 from s2cfcm_coordinator.driver import Algorithm, Exchange, Journal, Record, State, Watch, run_algorithm
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import Link
@@ -26,10 +27,16 @@ def drive(
     state: State | None = None,
     journal: Journal | None = None,
     record: Record | None = None,
+    applied: Applied | None = None,
 ) -> tuple[Outcome, State]:
-    """Run the plan's method to its end. `state` names the run, and the rest are as in `run_algorithm`."""
+    """Run the plan's method to its end. `state` names the run, and the rest are as in `run_algorithm`.
+
+    `applied` is an earlier run to apply, in place of the one in the folder that the method may name.
+    """
+    if plan.method.apply and not applied:
+        applied = Applied.read(plan.method.apply)
     state = state or State.begin(plan.sites)
-    return run_algorithm(_run(plan, state), link, state, watch, journal, record)
+    return run_algorithm(_run(plan, state, applied), link, state, watch, journal, record)
 
 
 def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
@@ -41,14 +48,16 @@ def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
     return descriptions
 
 
-def _run(plan: Plan, state: State) -> Algorithm[Outcome]:
+def _run(plan: Plan, state: State, applied: Applied | None) -> Algorithm[Outcome]:
     Graph.of(plan)  # a mistake in `peers` should cost no site any work
     descriptions = yield from describe(plan, state.run)
     census = _census(plan, descriptions, state.notes)
     if plan.method.layout == "rows":
         return (yield from rows(plan, census, descriptions))
+    if applied:
+        return (yield from apply(plan, census, descriptions, applied))
     require_clusters(plan, census.classes, int(census.objects.max()))
-    return (yield from columns(plan, census))
+    return (yield from columns(plan, census, descriptions))
 
 
 def _census(plan: Plan, descriptions: Sequence[Description], notes: Sequence[str]) -> Census:

@@ -12,8 +12,10 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.messages import Ask, Request
 from s2cfcm_common.storage import whole_file
 from s2cfcm_coordinator.aggregation import Result
+from s2cfcm_coordinator.columns.sums import Added
 
 COORDINATOR = "coordinator"
+_MASKED = "words", "masked"
 
 
 class Transcripts:
@@ -29,7 +31,7 @@ class Transcripts:
         self._sites = sites
         self.arrays: dict[str, dict[str, NDArray[Any]]] = {party: {} for party in (COORDINATOR, *sites)}
 
-    def record(self, number: int, requests: Sequence[Request | None], result: Sequence[Any]) -> None:
+    def record(self, number: int, requests: Sequence[Request | None], result: Sequence[Any] | Added) -> None:
         exchange, own, first = f"{number:03}", self.arrays[COORDINATOR], None
         for site, request in zip(self._sites, requests, strict=True):
             sent = dict(_request_numbers(request))
@@ -37,7 +39,7 @@ class Transcripts:
             new = {name: a for name, a in sent.items() if not (first and np.array_equal(a, first.get(name, ())))}
             own |= {f"{exchange}/sent/{site}/{name}": array for name, array in new.items()}
             first = first or sent
-        for place, part in enumerate(result):
+        for place, part in enumerate(result.parts if isinstance(result, Added) else result):
             if isinstance(part, Result):
                 own |= _numbers(part.values, f"{exchange}/{place}-{part.kind}")
             else:
@@ -64,7 +66,8 @@ def _numbers(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
         yield name, np.asarray(value)
     elif isinstance(value, dict) or dataclasses.is_dataclass(value):
         for key, part in (value if isinstance(value, dict) else vars(value)).items():
-            yield from _numbers(part, f"{name}/{key}")
+            if key not in _MASKED:
+                yield from _numbers(part, f"{name}/{key}")
     elif isinstance(value, tuple) and value and all(hasattr(item, "name") for item in value):
         # Columns: an array for each of their fields is easier to read than a name for each cell.
         for key, sample in vars(value[0]).items():

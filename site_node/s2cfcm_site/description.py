@@ -17,7 +17,7 @@ from s2cfcm_site.tables import Coded, Table
 
 
 def for_columns(table: Table, min_support: float) -> Description:
-    """The labels themselves leave in this layout, so every class is named."""
+    """The labels reach the peers in this layout, so every class is named."""
     refuse_in_columns(table)
     classes = table.labels.levels if table.labels else ()
     return Description(table.rows, _supported(_labelled(table), min_support), (), (), classes, table.notes)

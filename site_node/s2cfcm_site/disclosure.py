@@ -123,23 +123,10 @@ class Disclosure:
         }
 
     def _join(self, ring: Ring) -> None:
-        names = [member.name for member in ring.neighbours] + [self._signer.name]
-        expected = len(masks.neighbours(ring.place, ring.sites)) + 1
-        if self._ring or ring.place >= ring.sites or len(names) != expected or len(set(names)) != expected:
-            raise MalformedError("the ring of sites comes twice, or does not list each of this site's neighbours once")
-        # A ring that was checked once stays good, so that a run resumes after certificates expire or are reissued.
-        checked = digest((self._request.run, ring))
-        if checked != self._ledger.ring:
-            self._require_signed(ring)
-            self._ledger.ring = checked
-            self._ledger.save()
+        if self._ring:
+            raise MalformedError("the ring of sites comes twice")
+        self._masks = join_ring(self._request.run, ring, self._private_key, self._signer, self._ledger)
         self._ring = ring
-        self._masks = masks.Masks(self._private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
-
-    def _require_signed(self, ring: Ring) -> None:
-        for member in ring.neighbours:
-            if len(member.key) != 32 or not self._signer.accepts(self._request.run, member):
-                raise MalformedError(f"the masking key of {member.name[:64]!r} is not signed by that site for this run")
 
     def _admit(self, question: Question) -> None:
         kind, rule = type(question.query).__name__, question.query.statistics()
@@ -195,6 +182,23 @@ class Disclosure:
         words = np.append(words, masks.checksum(words))
         self._masks.apply(words, question, theirs)
         return words
+
+
+def join_ring(run: str, ring: Ring, private_key: bytes, signer: Signer, ledger: Ledger) -> masks.Masks:
+    """A site's masks, once its neighbours' keys have been checked."""
+    names = [member.name for member in ring.neighbours] + [signer.name]
+    expected = len(masks.neighbours(ring.place, ring.sites)) + 1
+    if ring.place >= ring.sites or len(names) != expected or len(set(names)) != expected:
+        raise MalformedError("the ring of sites does not list each of this site's neighbours once")
+    # A ring that was checked once stays good, so that a run resumes after certificates expire or are reissued.
+    checked = digest((run, ring))
+    if checked != ledger.ring:
+        for member in ring.neighbours:
+            if len(member.key) != 32 or not signer.accepts(run, member):
+                raise MalformedError(f"the masking key of {member.name[:64]!r} is not signed by that site for this run")
+        ledger.ring = checked
+        ledger.save()
+    return masks.Masks(private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
 
 
 def _allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:

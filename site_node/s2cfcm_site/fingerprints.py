@@ -34,6 +34,11 @@ def digest_and_order(table: Table) -> tuple[bytes, Integers]:
     return f"{table.rows} {total % 2**64}".encode(), keys.view(np.int64)
 
 
+def feature_hashes(table: Table) -> Hashes:
+    """A hash of each object's features."""
+    return np.concatenate([features for _, features, _ in _hashes(table)])
+
+
 def sketch(table: Table) -> np.void:
     """The objects' hashes summed in buckets, so that two tables differ in about as many buckets as objects."""
     entry: np.void = np.zeros(1, SKETCH)[0]

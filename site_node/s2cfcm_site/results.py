@@ -7,16 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture.untypicality import untypicality
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
+from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.scorers import MixtureScorer
 from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
 
+READABILITY_FILE = "readability.json"
+TRANSCRIPT_FILE = "transcript.npz"
 MODEL_FILE = "model.npz"
 PRIVACY_FILE = "privacy.json"
 
@@ -28,6 +33,9 @@ class SiteResult:
     memberships: Floats  # (objects, clusters), in the table's order
     tiles: Tiles  # the objects on the scale of the model's scorer; a mixture's with their missing cells
     privacy: Mapping[str, Any] | None = None  # from a deployed site's ledger
+    joint: JointModel | None = None  # this and the rest are the columns layout's
+    readability: Mapping[str, Any] | None = None
+    transcript: Mapping[str, Floats] | None = None
 
     @cached_property
     def predicted(self) -> Coded | None:
@@ -48,6 +56,12 @@ class SiteResult:
         survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
         if self.privacy:
             (folder / PRIVACY_FILE).write_text(json.dumps(self.privacy, indent=1) + "\n", encoding="utf-8")
+        if self.joint:
+            self.joint.save(folder)
+        if self.readability:
+            (folder / READABILITY_FILE).write_text(json.dumps(self.readability, indent=1) + "\n", encoding="utf-8")
+        if self.transcript:
+            np.savez(folder / TRANSCRIPT_FILE, allow_pickle=False, **self.transcript)
 
 
 def untypicality_under(model: SiteModel, tiles: Tiles) -> Floats | None:

@@ -36,10 +36,14 @@ class SimulatedSite(Settings):
     secret: str
     seed: int
     out: Path
+    applied: Path | None = None
+    recording: bool = False
 
     def build(self, name: str) -> Site:
-        premises = OnDisk(self.data, self.table_schema, lambda _: self.out)
-        return Site.simulated(name, premises, self.policy, self.secret.encode(), self.seed)
+        premises = OnDisk(self.data, self.table_schema, lambda _: self.out, applied=self.applied)
+        site = Site.simulated(name, premises, self.policy, self.secret.encode(), self.seed)
+        site.recording = self.recording
+        return site
 
 
 class Orders(Settings):

@@ -1,11 +1,8 @@
 """A site: it answers the coordinator's requests, and knows nothing of how they travel."""
 
-import hmac
 import re
 from dataclasses import replace
 from typing import Self
-
-import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.privacy.streams import subkey
@@ -13,10 +10,13 @@ from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Refusal, Reply, Request
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_site import answers, description
+from s2cfcm_site import answers
 from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.audit import log_reply
 from s2cfcm_site.columns.answers import ColumnsSite, Finished
+from s2cfcm_site.columns.keys import Keys
+from s2cfcm_site.columns.perturbation import Releases
+from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.ledger import Ledger
@@ -53,7 +53,8 @@ class Site:
         self.run, self.rounds = "", 0
         self._rows: tuple[Workspace, Disclosure] | None = None
         self._columns: ColumnsSite | None = None
-        self._min_support = policy.min_support
+        self._releases = Releases(ledger.path.parent if ledger.path else None)
+        self.recording = False  # whether a columns run's result holds every sum that this site decoded
         self._set_up: dict[int, tuple[bytes, Reply]] = {}  # with its request's digest
 
     @classmethod
@@ -134,8 +135,7 @@ class Site:
         if not isinstance(reply, Finished):
             return reply
         self._premises.deliver(self.run, reply.result)
-        sizes = reply.receipt.sizes
-        return replace(reply.receipt, sizes=np.where(sizes < self._min_support, 0, sizes))
+        return reply.receipt
 
     def _answer(self, ask: Ask, workspace: Workspace, disclosure: Disclosure) -> messages.Answer:
         for question in ask.questions:
@@ -163,18 +163,23 @@ class Site:
         if self.busy:
             raise RunError("The coordinator sent Describe twice in one run.")
         if request.layout not in self._policy.layouts:
-            raise InputError(f"This site does not take part in the {request.layout} layout (its policy.layouts).")
+            raise InputError(
+                f"This site does not take part in the {request.layout} layout (its policy.layouts). "
+                "To take part, it must list that layout there."
+            )
         if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
             whose = "This site has a privacy budget (policy" if self._policy.epsilon else "The run has a budget (model"
             raise InputError(f"{whose}.epsilon), which the columns layout cannot keep.")
         table, digest = self._load()
-        min_support = self._min_support = max(self._policy.min_support, request.min_support)
         if request.layout == "rows":
             return self._describe_rows(request, table, digest)
         self._ledger.record_unbudgeted(self.run)
-        self._columns = ColumnsSite(table, request.precision, min_support, self._secret)
-        fingerprint = hmac.digest(self._secret, digest + f"{self.run} {min_support}".encode(), "sha256").hex()
-        return replace(description.for_columns(table, min_support), fingerprint=fingerprint)
+        keys = Keys(self.run, self._secret, self._ledger.secret, self._salt)
+        sums = BlindSums(keys, self._signer, self._ledger, digest + messages.digest(request), self._policy)
+        self._columns = ColumnsSite(
+            table, request, self._policy, sums, self._releases, self._premises.saved_model, self.recording
+        )
+        return self._columns.describe()
 
     def _describe_rows(self, request: Describe, table: Table, source_digest: bytes) -> Description:
         if self._policy.min_change is not None:

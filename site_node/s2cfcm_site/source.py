@@ -1,6 +1,7 @@
 """Where a site's table comes from and its results go: memory, or files."""
 
 import json
+import logging
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Protocol
 
 from s2cfcm_common.errors import InputError, RunError
+from s2cfcm_common.logs import log
 from s2cfcm_common.names import caseless
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
+from s2cfcm_site.columns.joint import JointModel, no_model
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.tables import Coded, Table, open_table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
@@ -51,11 +54,15 @@ class Premises(Protocol):
     def conclude(self, run: str, summary: str) -> None:
         """Take the coordinator's summary of a finished run."""
 
+    def saved_model(self, run: str) -> JointModel:
+        """This site's part of the model that a columns run fitted."""
+
 
 @dataclass
 class InMemory:
     table: Table
     result: SiteResult | None = None
+    joint: JointModel | None = None  # to apply
 
     def load(self) -> tuple[Table, bytes]:
         return self.table, b""
@@ -69,6 +76,11 @@ class InMemory:
     def conclude(self, run: str, summary: str) -> None:
         pass
 
+    def saved_model(self, run: str) -> JointModel:
+        if not self.joint or self.joint.run != run:
+            raise no_model(run)
+        return self.joint
+
 
 @dataclass(frozen=True)
 class OnDisk:
@@ -77,6 +89,7 @@ class OnDisk:
     folder: Callable[[str], Path]  # of a run; "" is outside any
     features: tuple[str, ...] | None = None  # the only ones that may be used
     on_summary: Callable[[Path, str], None] | None = None
+    applied: Path | None = None  # the results of the run to apply, if they are not beside this run's
 
     def load(self) -> tuple[Table, bytes]:
         with ThreadPoolExecutor(1) as beside:
@@ -98,6 +111,16 @@ class OnDisk:
     def conclude(self, run: str, summary: str) -> None:
         if self.on_summary:
             self.on_summary(self.folder(run), summary)
+
+    def saved_model(self, run: str) -> JointModel:
+        try:
+            joint = JointModel.load(self.applied or self.folder("") / run)
+        except InputError as error:  # its words name a path, so they stay here
+            log("cannot read a saved model", logging.ERROR, cause=str(error))
+            raise no_model(run) from None
+        if joint.run != run:
+            raise no_model(run)
+        return joint
 
 
 def _checksum(path: Path) -> tuple[int, int]:

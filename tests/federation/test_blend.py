@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from s2cfcm_coordinator.columns.blending import View, blend
 
 from s2cfcm import S2CFCM
 from s2cfcm_common.protocol.messages import Roster
-from s2cfcm_coordinator.columns.blending import View, blend
 from s2cfcm_coordinator.columns.population import Population
 
 

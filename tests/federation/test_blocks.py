@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from s2cfcm_coordinator.columns.partitions import Agreement
 from scipy.special import logsumexp, rel_entr, softmax, xlogy
 from scipy.stats import entropy
 
 from federations import blobs, tapped
 from s2cfcm_common.protocol.messages import ColumnsFinish, ColumnsRound
 from s2cfcm_coordinator.collaboration import Collaboration
-from s2cfcm_coordinator.columns.partitions import Agreement
 from s2cfcm_site.columns.answers import keyed_hashes
 
 

@@ -5,11 +5,11 @@ import weakref
 
 import numpy as np
 import pytest
+from s2cfcm_common.kernels.coding import code
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from s2cfcm_common.kernels import compiler, passes
-from s2cfcm_common.kernels.coding import code
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.ranking import power_sums

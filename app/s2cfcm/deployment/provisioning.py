@@ -51,6 +51,8 @@ def provision(
         "layouts": [experiment.layout],
         "max_rounds": max(Policy().max_rounds, _REQUESTS_A_ROUND * experiment.max_rounds),
     }
+    if experiment.layout == "columns":
+        policy["max_readable"] = experiment.model.max_readable
     shared_schema = experiment.table_schema.model_dump(mode="json", exclude_defaults=True)
     listen = address if is_loopback(address) else f"0.0.0.0:{split_address(address)[1]}"
     with _new_folder(out) as folder:

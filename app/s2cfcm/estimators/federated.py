@@ -13,12 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from s2cfcm import display
-from s2cfcm.estimators.inputs import record_features
+from s2cfcm.estimators.inputs import new_objects, record_features
 from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, training_table
 from s2cfcm.estimators.limits import require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM
-from s2cfcm.simulation.memory import fit_tables
+from s2cfcm.simulation.memory import apply_tables, fit_tables
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
@@ -40,6 +40,8 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         How sites weigh each other, as under `model` in an experiment file.
     min_support, noise, epsilon, delta
         What protects the sites' objects, likewise. The noise is keyed by `random_state` and the tables.
+    max_readable : float
+        In the columns layout, the largest share of a column's variance, beyond the class, that a peer may read.
     record : bool
         Keep `transcripts_`.
 
@@ -54,6 +56,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     untypicality_ : for each site, (n_samples,) as in `SemiSupervisedFCM`; None in the columns layout
     classes_, cluster_classes_ : as in `SemiSupervisedFCM`
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
+    readability_ : in the columns layout, for each site {column: the share that a peer could read}
     history_ : one entry a round
     transcripts_ : with `record`, {party: {name: array}}: all that "coordinator" and each site could decode
     objective_, n_iter_, converged_
@@ -88,6 +91,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         noise: float = 1.0,
         epsilon: float | None = None,
         delta: float = 1e-6,
+        max_readable: float = 0.5,
         record: bool = False,
         tol: float = 1e-4,
         max_rounds: int = 200,
@@ -112,6 +116,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.noise = noise
         self.epsilon = epsilon
         self.delta = delta
+        self.max_readable = max_readable
         self.record = record
         self.tol = tol
         self.max_rounds = max_rounds
@@ -154,7 +159,13 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             self._federation = SemiSupervisedFCM(**shared)
             record_features(self._federation, data[names[0]], tables[0])
             self._federation._keep_model(fitted.model, classes)
+        if self.layout == "columns":
+            self.readability_ = [own.readability["columns"] for own in fitted.sites if own.readability]
+        self._method = method
+        self._joint = {str(name): own.joint for name, own in zip(names, fitted.sites, strict=True) if own.joint}
         if transcripts:
+            for name, own in zip(names, fitted.sites, strict=True):
+                transcripts.arrays[str(name)] |= own.transcript or {}
             self.transcripts_ = transcripts.arrays
         elif hasattr(self, "transcripts_"):
             del self.transcripts_
@@ -175,21 +186,47 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
             return self._at_sites[int(site)]
         raise InputError(f"There is no site {site!r}. The sites are {listed(self.sites_)}.")
 
-    def predict_proba(self, X: Any, site: Any = None) -> Floats:
+    def predict_proba(self, X: Any, site: Any = None, ids: Any = None) -> Floats:
         """Memberships of each class, then of each group that nobody labelled.
 
-        They are under one site's model if it is named. Otherwise they are under the federation's, or in the columns
-        layout the first site's.
+        They are under one site's model if it is named, and otherwise under the federation's. In the columns layout
+        that takes a dict of tables by site, matched as in `fit`; one table alone is the first site's. The result has
+        the first table's objects, then those that each further table adds.
         """
+        if self._is_by_site(X, site):
+            return self._federation.model_.class_memberships(self._score_jointly(X, ids))
         return self._predictor(site).predict_proba(X)
 
-    def predict(self, X: Any, site: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, site: Any = None, ids: Any = None) -> NDArray[Any]:
         """Classes, or clusters if there were no labels, under the same model as `predict_proba`."""
+        if self._is_by_site(X, site):
+            return self._federation._decide(self._score_jointly(X, ids))
         return self._predictor(site).predict(X)
 
-    def untypicality(self, X: Any, site: Any = None) -> Floats:
-        """How untypical each object is, from 0 to 1, under the same model as `predict_proba`. Rows layout only."""
-        return self._predictor(site).untypicality(X)
+    def _is_by_site(self, X: Any, site: Any) -> bool:
+        """A dict of tables, and not of one table's columns."""
+        check_is_fitted(self)
+        if not (self._joint and site is None and isinstance(X, Mapping)):
+            return False
+        return any(name in self.sites_ or np.ndim(table) == 2 for name, table in X.items())
+
+    def _score_jointly(self, X: Mapping[Any, Any], ids: Any) -> Floats:
+        """The mean of the memberships at the sites that hold each object."""
+        if strangers := [name for name in X if name not in self.sites_]:
+            raise InputError(f"There is no site {listed(strangers)}. The sites are {listed(self.sites_)}.")
+        tables = [replace(new_objects(self.at_site(name), table), source=str(name)) for name, table in X.items()]
+        ids = _own_ids(list(X.values()), tables) if ids is None else ids
+        tables = list(map(_with_ids, tables, _for_each_site(list(X), ids, "ids")))
+        scored = apply_tables(self._method, {table.source: table for table in tables}, self._joint, self.summary_)
+        places: dict[str, int] = {}
+        rows = [
+            [places.setdefault(name, len(places)) for name in table.ids] for table in tables if table.ids is not None
+        ]
+        sums = np.zeros((len(places), scored.summary["clusters"]))
+        for own, result in zip(rows, scored.sites, strict=True):
+            sums[own] += result.memberships
+        memberships: Floats = sums / sums.sum(1, keepdims=True)
+        return memberships
 
     def _predictor(self, site: Any) -> SemiSupervisedFCM:
         check_is_fitted(self)

@@ -8,9 +8,11 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.summary import Summary, federation_model, summarise
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_coordinator.columns.applying import Applied
 from s2cfcm_coordinator.driver import Record, State
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
+from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.site import Site
@@ -32,10 +34,30 @@ def fit_tables(
     record: Record | None = None,
 ) -> Fitted:
     """Run the same rounds as a deployment, by direct calls."""
-    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(tables))
     premises = {name: InMemory(table) for name, table in tables.items()}
-    link = DirectLink({name: Site.simulated(name, own, policy, secret, method.seed) for name, own in premises.items()})
-    outcome, state = drive(plan, link, watch, record=record)
+    return _run(method, premises, watch, record)
+
+
+def apply_tables(
+    method: Method, tables: Mapping[str, Table], joint: Mapping[str, JointModel], summary: Summary
+) -> Fitted:
+    """Score new objects under the sites' parts of the model that a columns run fitted."""
+    premises = {name: InMemory(table, joint=joint[name]) for name, table in tables.items()}
+    return _run(method, premises, applied=Applied.of(summary))
+
+
+def _run(
+    method: Method,
+    premises: Mapping[str, InMemory],
+    watch: Callable[[State], None] | None = None,
+    record: Record | None = None,
+    applied: Applied | None = None,
+) -> Fitted:
+    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(premises))
+    sites = {name: Site.simulated(name, own, policy, secret, method.seed) for name, own in premises.items()}
+    for site in sites.values():
+        site.recording = record is not None
+    outcome, state = drive(plan, DirectLink(sites), watch, record=record, applied=applied)
     results = [own.result for own in premises.values() if own.result]
     return Fitted(summarise(plan, outcome, state), results, federation_model(outcome))
 

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
 from s2cfcm.summary import Summary, federation_model, summarise
@@ -20,7 +22,7 @@ from s2cfcm_coordinator.link import Link
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.transcripts import Transcripts
-from s2cfcm_site.results import MODEL_FILE
+from s2cfcm_site.results import MODEL_FILE, TRANSCRIPT_FILE
 from s2cfcm_site.simulated import SimulatedSite
 
 
@@ -42,7 +44,7 @@ def simulate(
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
         journal = Checkpoints(work, plan, keeps_last=False)
         state = journal.load() or State.begin(plan.sites)
-        sites = _sites(experiment, work)
+        sites = _sites(experiment, work, record)
         journal.begin(state)
         with ExitStack() as running:
             running.enter_context(journal.saving_on_failure())
@@ -58,11 +60,15 @@ def simulate(
     if model := federation_model(outcome):
         model.save(folder / MODEL_FILE, experiment.table_schema)
     if transcripts:
+        for decoded in folder.glob(f"sites/*/{TRANSCRIPT_FILE}"):
+            with np.load(decoded) as arrays:
+                transcripts.arrays[decoded.parent.name] |= arrays
+            decoded.unlink()
         transcripts.save(folder / "transcripts")
     return summarise(plan, outcome, state)
 
 
-def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
+def _sites(experiment: Experiment, work: Path, record: bool) -> dict[str, SimulatedSite]:
     if not (work / "id.secret").exists():
         with whole_file(work / "id.secret") as draft:
             write_private(draft, secrets.token_hex(32).encode())
@@ -72,8 +78,16 @@ def _sites(experiment: Experiment, work: Path) -> dict[str, SimulatedSite]:
     for site in experiment.sites:
         data, schema = experiment.source_of(site)
         out = work / "sites" / site.name
+        applied = experiment.apply / "sites" / site.name if experiment.apply else None
         sites[site.name] = SimulatedSite(
-            data=data, table_schema=schema, policy=policy, secret=secret, seed=experiment.seed, out=out
+            data=data,
+            table_schema=schema,
+            policy=policy,
+            secret=secret,
+            seed=experiment.seed,
+            out=out,
+            applied=applied,
+            recording=record,
         )
     return sites
 

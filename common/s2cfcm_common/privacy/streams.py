@@ -17,6 +17,12 @@ def subkey(secret: bytes, *context: bytes) -> bytes:
     return hmac.digest(secret, b"".join(len(part).to_bytes(8) + part for part in context), "sha256")
 
 
+def encrypted_blocks(key: bytes, blocks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """AES-256 as a pseudorandom function of each pair of words along the last axis."""
+    cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
+    return np.frombuffer(cipher.update(blocks.tobytes()), "<u8").reshape(blocks.shape)
+
+
 class Stream:
     """AES-256 in counter mode."""
 

@@ -34,8 +34,8 @@ class Guard:
             raise MalformedError(f"{type(request).__name__} is not a request")
         if isinstance(request, messages.Describe):
             self._run = {}
-        if isinstance(request, messages.Enlist):
-            self._run["classes"] = len(request.classes)
+        if isinstance(request, messages.Maximise):
+            self._run["clusters"] = request.clusters
         for question in request.questions if isinstance(request, messages.Ask) else ():
             if isinstance(question.query, Encode):
                 self._run["features"] = sum(map(width, question.query.variables))
@@ -56,18 +56,12 @@ class Guard:
         if isinstance(reply, messages.Description):
             _check_description(reply)
             self._run["objects"] = reply.objects
-        elif not own and (fault := self._fault(request, reply)):
-            raise MalformedError(f"{type(reply).__name__} {fault}")
+        elif isinstance(reply, messages.Hits) and _exceeds_tested(reply):
+            raise MalformedError("Hits has more right than were tested")
 
-    def _fault(self, request: messages.Request, reply: messages.Reply) -> str | None:
-        """What is wrong with a reply whose fields are each well formed."""
-        match request, reply:
-            case messages.Group(groups=most), messages.Memberships(codes) if not 0 < codes.shape[1] <= most:
-                return f"has {codes.shape[1]} groups, not 1 to {most}"
-            case messages.ColumnsRound(parts=parts), messages.Memberships(codes):
-                if codes.shape[1] != parts * self._sizes["clusters"]:
-                    return f"has {codes.shape[1]} clusters, not as many as were asked for"
-        return None
+
+def _exceeds_tested(hits: messages.Hits) -> bool:
+    return max(hits.commonest, hits.alone, hits.together, abs(hits.added)) > hits.tested
 
 
 def _check_description(reply: messages.Description) -> None:

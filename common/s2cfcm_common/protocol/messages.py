@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
 from s2cfcm_common import queries
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.features import Feature
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries import Query
@@ -20,10 +20,11 @@ _NUMBERS = int, float, np.integer, np.floating, np.bool_
 
 Amount: TypeAlias = Annotated[float, Is(least=0)]
 Noise: TypeAlias = Annotated[float, Is(least=0, most=1e12)]
-Count: TypeAlias = Annotated[int, Is(least=0, most=2 * MOST_CLUSTERS)]
 Amounts: TypeAlias = Annotated[Floats, Is("clusters", 0)]
 Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "int64")]
-Partition: TypeAlias = Annotated[Floats, Is("objects clusters", 0, 1.001, "float32")]
+Tally: TypeAlias = Annotated[int, Is(least=0, most=1 << 40)]
+Share: TypeAlias = Annotated[float, Is(least=0, most=1.001)]
+Sizes: TypeAlias = Annotated[Integers, Is("clusters", 0, 1 << 40, "int64")]
 
 
 @dataclass(frozen=True)
@@ -125,14 +126,6 @@ class Clusters:
 
 
 @dataclass(frozen=True)
-class Receipt:
-    sizes: Annotated[Integers, Is("clusters", 0, types="int64")]
-    entropy: float
-    squares: Amounts
-    scatter: Amounts
-
-
-@dataclass(frozen=True)
 class Conclude:
     summary: str
 
@@ -145,60 +138,166 @@ class Farewell:
 @dataclass(frozen=True)
 class Enlist:
     classes: tuple[str, ...]
+    model: str = ""
 
 
 @dataclass(frozen=True)
 class Roster:
     ids: Annotated[Integers, Is("objects", types="uint64", rising=True)]
-    labels: Annotated[Integers, Is("objects", -1, "classes", "int32")]
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Group:
-    groups: Count
-    init: Init
-    seed: int
+class Rows:
+    count: Annotated[int, Is(least=0, most=(1 << 31) - 1)]
+    places: Annotated[Integers, Is("held", 0, types="int32")]
 
 
 @dataclass(frozen=True)
-class ColumnsRound:
-    targets: Partition
-    weights: Annotated[Floats, Is("objects", 0, 1)]
-    heard: Amount
-    anchor: Amount
+class Total:
+    words: Annotated[Integers, Is("held words", types="uint64")]
+    block: Annotated[int, Is(least=1, most=1 << 31)] = 1
+    contexts: bytes = b""
+
+
+@dataclass(frozen=True)
+class Part:
+    masked: Annotated[Integers, Is("summed", types="uint64")]
+    bic: Annotated[Floats, Is("counts")]
+
+
+@dataclass(frozen=True)
+class Align:
+    ring: Ring
+    rows: Rows
+    holders: Annotated[Integers, Is("objects", 1, MOST_SITES, "int32")]
+    counted: Annotated[Flags, Is("objects", types="bool")]
+    voters: Annotated[int, Is(least=0, most=MOST_SITES)]
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Sample:
+    votes: Total
+    labelled_share: Share
+    unlabelled_share: Share
+
+
+@dataclass(frozen=True)
+class Sampled:
+    chosen: Annotated[Flags, Is("objects", types="bool")]
+    labelled: Tally
+    labelled_chosen: Tally
+    disputed: Tally
+
+
+@dataclass(frozen=True)
+class Prepare:
+    rows: Rows
+    folds: Annotated[int, Is(least=0, most=16)]
+    supervision: Amount
+    total_weight: Annotated[float, Is(least=1)]
+    pull: Annotated[float, Is(least=0, most=1e4)]
     shrinkage: Amount
     metric: Metric
-    parts: Annotated[int, Is(least=1, most=64)]
 
 
 @dataclass(frozen=True)
-class Memberships:
-    codes: Annotated[Integers, Is("objects prototypes", types="uint8")]
-    step: Annotated[float, Is(least=0, most=8)]
-    coarse: bool
-    nearest_cost: float
-    shrinkage_cost: float
-    anchor: Amount
+class Embed:
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Group:
+    embedding: Total
+    leads: bool
+    clusters: Annotated[int, Is(least=0, most=MOST_CLUSTERS)]
+    init: Init
+    seed: int
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Maximise:
+    groups: Total
+    clusters: Annotated[int, Is(least=1, most=MOST_CLUSTERS)]
+    heard: Amount
+    gain: Amount
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Expect:
+    evidence: Total
+    shares: Annotated[Floats, Is("clusters", 1e-300, 1.001)]
+
+
+@dataclass(frozen=True)
+class Costs:
+    fit: float
+    baseline: float
+    shrinkage: float
+    entropy: float
+    agreement: Amount
+    mass: Amounts
+
+
+@dataclass(frozen=True)
+class Regress:
+    scores: Total
+    momentum: Share
+    digests: bytes = b""
+
+
+@dataclass(frozen=True)
+class Calibrate:
+    scores: Total
+
+
+@dataclass(frozen=True)
+class Hits:
+    tested: Tally = 0
+    commonest: Tally = 0
+    alone: Tally = 0
+    together: Tally = 0
+    added: int = 0
+
+
+@dataclass(frozen=True)
+class Score:
+    first: Tally
+    count: Tally
+    digests: bytes = b""
 
 
 @dataclass(frozen=True)
 class ColumnsFinish:
-    clusters: Clusters
-    result: ColumnsRound
-    shares: Annotated[Floats, Is("clusters", 1e-300, 1.001)]
+    total: Total
 
 
-ColumnsRequest: TypeAlias = Enlist | Group | ColumnsRound | ColumnsFinish
+@dataclass(frozen=True)
+class Receipt:
+    sizes: Sizes
+    counted: Sizes
+    entropy: float
+    squares: Amounts
+
+
+Summed: TypeAlias = Align | Embed | Group | Maximise | Regress | Score
+"""The requests that a `Part` of a sum answers."""
+ColumnsSetUp: TypeAlias = Enlist | Align | Sample | Prepare | Embed | Group | Maximise | Expect | Regress | Calibrate
+ColumnsRequest: TypeAlias = ColumnsSetUp | Score | ColumnsFinish
 Request: TypeAlias = Describe | Ask | ColumnsRequest | Conclude
-Reply: TypeAlias = Hello | Refusal | Description | Answer | Roster | Memberships | Receipt | Farewell
+Reply: TypeAlias = Hello | Refusal | Description | Answer | Roster | Part | Sampled | Costs | Hits | Receipt | Farewell
 
 ANSWERS: dict[type, type] = {
     Describe: Description,
     Ask: Answer,
     Enlist: Roster,
-    Group: Memberships,
-    ColumnsRound: Memberships,
+    Sample: Sampled,
+    Expect: Costs,
+    Calibrate: Hits,
+    **dict.fromkeys((Align, Prepare, Embed, Group, Maximise, Regress, Score), Part),
     ColumnsFinish: Receipt,
     Conclude: Farewell,
 }
@@ -208,7 +307,7 @@ def is_set_up(request: Request | None) -> bool:
     """Whether a request builds a site's state. Any other can be repeated or skipped without changing it."""
     if isinstance(request, Ask):
         return bool(request.rings) or any(isinstance(asked.query, queries.SetUp) for asked in request.questions)
-    return isinstance(request, Describe | Enlist)
+    return isinstance(request, Describe | ColumnsSetUp)
 
 
 def digest(message: Any) -> bytes:
@@ -233,6 +332,12 @@ def ask_digest(ring: Ring | None, encoding: bytes, questions: Sequence[bytes]) -
     """Of all that fixes an answer, beside the site's table: its ring, and the digests of its `Encode` and questions."""
     place = f"{ring.place} {ring.sites} {ring.versions.hex()}" if ring else ""
     return hashlib.sha256(f"{place} {encoding.hex()} {b''.join(questions).hex()}".encode()).digest()
+
+
+def chained_digest(earlier: bytes, request: ColumnsRequest) -> bytes:
+    """Of all that fixes a site's answer in columns, beside its table: this request, and the set-up before it."""
+    bare = replace(request, digests=b"") if isinstance(request, Summed) else request
+    return hashlib.sha256(earlier + digest(bare)).digest()
 
 
 def parts(message: Any, found: list[Any] | None = None) -> list[Any]:

@@ -37,7 +37,7 @@ class Party(Settings):
     metrics: Address | None = None
     """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts and J, in plain HTTP."""
     max_message_mb: PositiveInt = 1024
-    """The largest message accepted, in MiB. A `columns` round sends about 4 bytes for each object and cluster."""
+    """The largest message accepted, in MiB. The last of a `columns` run holds about 4 bytes for each object and cluster."""
 
 
 class CoordinatorSettings(Party, Method):
@@ -69,6 +69,7 @@ class SiteSettings(Party, TableSettings):
         "policy.delta",
         "policy.epsilon",
         "policy.layouts",
+        "policy.max_readable",
         "policy.max_rounds",
         "policy.min_change",
         "policy.min_support",

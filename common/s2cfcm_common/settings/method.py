@@ -1,5 +1,6 @@
 """The method and its model: all that the coordinator needs to know."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
@@ -12,6 +13,7 @@ from pydantic import (
 )
 
 from s2cfcm_common.settings.base import Settings
+from s2cfcm_common.settings.loading import FilePath
 
 MOST_CLUSTERS = 1000
 MOST_SITES = 2000
@@ -21,6 +23,7 @@ Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean", "cluster_dia
 Init: TypeAlias = Literal["mountain", "genetic"]
 Precision: TypeAlias = Literal["float32", "float64"]
 Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
+Readable: TypeAlias = Annotated[float, Field(ge=0.01, le=1)]
 Peers: TypeAlias = dict[str, list[str] | dict[str, NonNegativeFloat]] | list[list[NonNegativeFloat]]
 
 
@@ -57,6 +60,8 @@ class Model(Settings):
     """In rows, the run's differential-privacy budget ε, for adding or removing one object. By default none."""
     delta: Annotated[float, Field(ge=1e-30, le=0.1)] = 1e-6
     """The δ that goes with `epsilon`."""
+    max_readable: Readable = 0.5
+    """In columns, `policy.max_readable` for simulated sites and new kits. A deployed site keeps to its own."""
 
 
 class Method(Settings):
@@ -80,6 +85,15 @@ class Method(Settings):
     """The most rounds in each stage."""
     precision: Precision = "float64"
     """The arithmetic at the sites. `float32` halves their memory and time."""
+    apply: FilePath | None = None
+    """In columns, the results of an earlier run. Nothing is fitted: its model scores the sites' present tables."""
+
+    @field_validator("apply")
+    @classmethod
+    def _apply_needs_columns(cls, apply: Path | None, info: ValidationInfo) -> Path | None:
+        if apply and info.data.get("layout") == "rows":
+            raise ValueError("exists only for layout: columns; in rows, use `s2cfcm predict`")
+        return apply
 
     @field_validator("method")
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from s2cfcm_common.settings.base import Settings
-from s2cfcm_common.settings.method import Layout, Method
+from s2cfcm_common.settings.method import Layout, Method, Readable
 
 Tool: TypeAlias = Literal["mountain", "search"]
 
@@ -26,8 +26,12 @@ class Policy(Settings):
     min_change: NonNegativeFloat | None = None
     """If set, a deployed site refuses a `rows` run on a table that differs from an earlier run's in fewer objects than
     this. By default any change is allowed, since a changed table gets new noise."""
-    layouts: list[Layout] = Field(default=["rows", "columns"])
-    """The layouts that this site takes part in. In `columns`, memberships of single objects leave it."""
+    layouts: list[Layout] = Field(default=["rows"])
+    """The layouts that this site takes part in. In `columns`, its labels and its evidence on single objects reach the
+    peers that hold those objects, so it must be listed here."""
+    max_readable: Readable = 0.5
+    """In `columns`, the largest share of any column's variance, beyond the class, that a peer may read from all that
+    this site sends in all runs. The site adds noise until that holds; 1 adds none."""
     max_rounds: PositiveInt = 2000
     """The most requests that this site answers in one run."""
     services: list[Tool] = Field(default_factory=list)
@@ -36,4 +40,5 @@ class Policy(Settings):
     @classmethod
     def simulating(cls, method: Method) -> Self:
         """For a simulated site, whose owner also runs the coordinator."""
-        return cls(min_support=method.model.min_support, noise=method.model.noise, max_rounds=sys.maxsize)
+        limits = method.model.model_dump(include={"min_support", "noise", "max_readable"})
+        return cls(**limits, layouts=[method.layout], max_rounds=sys.maxsize)

@@ -11,17 +11,15 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_common.names import caseless
+from s2cfcm_common.objective import kinds
+from s2cfcm_common.objective.kinds import MIN_FLOOR, Choice, Described
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_common.settings.schema import Kind
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
-from s2cfcm_coordinator.rows import kinds
 from s2cfcm_coordinator.rows.differences import SiteMeans
-from s2cfcm_coordinator.rows.kinds import MIN_FLOOR, Choice, Described
 
-_SKEWED = 1.0
-_SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _SIGNIFICANT = 4.5  # standard deviations of noise
 _CLIP_UNDER_BUDGET = 3.5
 _MAX_ZOOMS = 4
@@ -69,7 +67,7 @@ def _from_descriptions(
     plain = [own for f in features for own in kinds.typed(f, columns[f.name], choices[f.name].kind)]
     others = [variable for variable in plain if not variable.is_number]
     trials = [
-        [variable, *_logarithms(variable, columns[variable.name], choices[variable.name].kind)]
+        [variable, *kinds.logarithms(variable, columns[variable.name], choices[variable.name].kind)]
         for variable in plain
         if variable.is_number and variable.variance
     ]
@@ -80,7 +78,7 @@ def _from_descriptions(
     shifts, stretches = np.zeros(len(trials)), np.ones(len(trials))
     start = 0
     for column, tried in enumerate(trials):
-        best = _least_skewed(skews[start : start + len(tried)], choices[tried[0].name].kind)
+        best = kinds.least_skewed(skews[start : start + len(tried)], choices[tried[0].name].kind)
         variable, place = tried[best], start + best
         if variable.logarithmic or variable.special:
             variable = _rescaled(variable, means[place], variances[place])
@@ -97,25 +95,6 @@ def _from_descriptions(
     counts[counts < max(min_support, 2 * sums.noise["site_present"], 0.5)] = 0
     site_means = (sums["site_first"][:, chosen] / np.maximum(counts, 1) - shifts) / stretches
     return Scale(tuple(features), variables, SiteMeans(site_means, counts) if numeric else None)
-
-
-def _logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -> list[Variable]:
-    """Those worth trying. A shift makes room for zeros, and suits a skew that is milder than a log-normal's."""
-    sign = min(own.shape.sign for own in described if own.feature.variance)
-    if kind in ("plain", "ordinal") or sign < 0 or variable.mean <= 0:
-        return []
-    shifts = [0.0] if sign > 0 or 0 in variable.special else []
-    if kind == "auto" or not shifts:
-        shifts.append(_SHIFT * variable.mean)
-    return [own for shift in shifts if (own := kinds.logarithmic(variable, shift)).variance]
-
-
-def _least_skewed(skews: Floats, kind: Kind) -> int:
-    """The place of the trial to keep, among the plain one and its logarithms."""
-    helps = (skews[0] > _SKEWED) & (np.abs(skews[1:]) < skews[0] / 2)
-    if len(skews) > 1 and (helps.any() or kind == "logarithmic"):
-        return 1 + int(np.abs(skews[1:]).argmin())
-    return 0
 
 
 def _notes(variables: Sequence[Variable], described: dict[str, list[Described]]) -> tuple[str, ...]:

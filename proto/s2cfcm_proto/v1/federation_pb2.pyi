@@ -22,13 +22,16 @@ class Welcome(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
 
 class Uplink(_message.Message):
-    __slots__ = ("exchange", "chunk", "hello", "description", "roster", "memberships", "receipt", "refusal", "farewell", "answer")
+    __slots__ = ("exchange", "chunk", "hello", "description", "roster", "part", "sampled", "costs", "hits", "receipt", "refusal", "farewell", "answer")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     ROSTER_FIELD_NUMBER: _ClassVar[int]
-    MEMBERSHIPS_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    SAMPLED_FIELD_NUMBER: _ClassVar[int]
+    COSTS_FIELD_NUMBER: _ClassVar[int]
+    HITS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     FAREWELL_FIELD_NUMBER: _ClassVar[int]
@@ -38,21 +41,32 @@ class Uplink(_message.Message):
     hello: Hello
     description: Description
     roster: Roster
-    memberships: Memberships
+    part: Part
+    sampled: Sampled
+    costs: Costs
+    hits: Hits
     receipt: Receipt
     refusal: Refusal
     farewell: Farewell
     answer: Answer
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., memberships: _Optional[_Union[Memberships, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., roster: _Optional[_Union[Roster, _Mapping]] = ..., part: _Optional[_Union[Part, _Mapping]] = ..., sampled: _Optional[_Union[Sampled, _Mapping]] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class Downlink(_message.Message):
-    __slots__ = ("exchange", "chunk", "describe", "enlist", "group", "columns_round", "columns_finish", "conclude", "ask")
+    __slots__ = ("exchange", "chunk", "describe", "enlist", "align", "sample", "prepare", "embed", "group", "maximise", "expect", "regress", "calibrate", "score", "columns_finish", "conclude", "ask")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
     ENLIST_FIELD_NUMBER: _ClassVar[int]
+    ALIGN_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    PREPARE_FIELD_NUMBER: _ClassVar[int]
+    EMBED_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_ROUND_FIELD_NUMBER: _ClassVar[int]
+    MAXIMISE_FIELD_NUMBER: _ClassVar[int]
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    REGRESS_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATE_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FINISH_FIELD_NUMBER: _ClassVar[int]
     CONCLUDE_FIELD_NUMBER: _ClassVar[int]
     ASK_FIELD_NUMBER: _ClassVar[int]
@@ -60,12 +74,20 @@ class Downlink(_message.Message):
     chunk: bytes
     describe: Describe
     enlist: Enlist
+    align: Align
+    sample: Sample
+    prepare: Prepare
+    embed: Embed
     group: Group
-    columns_round: ColumnsRound
+    maximise: Maximise
+    expect: Expect
+    regress: Regress
+    calibrate: Calibrate
+    score: Score
     columns_finish: ColumnsFinish
     conclude: Conclude
     ask: Ask
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., columns_round: _Optional[_Union[ColumnsRound, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., enlist: _Optional[_Union[Enlist, _Mapping]] = ..., align: _Optional[_Union[Align, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., prepare: _Optional[_Union[Prepare, _Mapping]] = ..., embed: _Optional[_Union[Embed, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., maximise: _Optional[_Union[Maximise, _Mapping]] = ..., expect: _Optional[_Union[Expect, _Mapping]] = ..., regress: _Optional[_Union[Regress, _Mapping]] = ..., calibrate: _Optional[_Union[Calibrate, _Mapping]] = ..., score: _Optional[_Union[Score, _Mapping]] = ..., columns_finish: _Optional[_Union[ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("type", "shape", "data")
@@ -545,92 +567,218 @@ class ToolGroups(_message.Message):
     seed: int
     def __init__(self, init: _Optional[str] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., groups: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
 
-class Clusters(_message.Message):
-    __slots__ = ("class_names", "classes")
-    CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    class_names: _containers.RepeatedScalarFieldContainer[str]
-    classes: Array
-    def __init__(self, class_names: _Optional[_Iterable[str]] = ..., classes: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
-class Receipt(_message.Message):
-    __slots__ = ("sizes", "entropy", "squares", "scatter")
-    SIZES_FIELD_NUMBER: _ClassVar[int]
-    ENTROPY_FIELD_NUMBER: _ClassVar[int]
-    SQUARES_FIELD_NUMBER: _ClassVar[int]
-    SCATTER_FIELD_NUMBER: _ClassVar[int]
-    sizes: Array
-    entropy: float
-    squares: Array
-    scatter: Array
-    def __init__(self, sizes: _Optional[_Union[Array, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[_Union[Array, _Mapping]] = ..., scatter: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-
 class Enlist(_message.Message):
-    __slots__ = ("classes",)
+    __slots__ = ("classes", "model")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     classes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, classes: _Optional[_Iterable[str]] = ...) -> None: ...
+    model: str
+    def __init__(self, classes: _Optional[_Iterable[str]] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Roster(_message.Message):
-    __slots__ = ("ids", "labels", "notes")
+    __slots__ = ("ids", "notes")
     IDS_FIELD_NUMBER: _ClassVar[int]
-    LABELS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     ids: Array
-    labels: Array
     notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, ids: _Optional[_Union[Array, _Mapping]] = ..., labels: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, ids: _Optional[_Union[Array, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
-class Group(_message.Message):
-    __slots__ = ("groups", "init", "seed")
-    GROUPS_FIELD_NUMBER: _ClassVar[int]
-    INIT_FIELD_NUMBER: _ClassVar[int]
-    SEED_FIELD_NUMBER: _ClassVar[int]
-    groups: int
-    init: str
-    seed: int
-    def __init__(self, groups: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ...) -> None: ...
+class Rows(_message.Message):
+    __slots__ = ("count", "places")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    places: Array
+    def __init__(self, count: _Optional[int] = ..., places: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
-class ColumnsRound(_message.Message):
-    __slots__ = ("targets", "weights", "heard", "anchor", "shrinkage", "metric", "parts")
-    TARGETS_FIELD_NUMBER: _ClassVar[int]
-    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
-    HEARD_FIELD_NUMBER: _ClassVar[int]
-    ANCHOR_FIELD_NUMBER: _ClassVar[int]
+class Total(_message.Message):
+    __slots__ = ("words", "block", "contexts")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    words: Array
+    block: int
+    contexts: bytes
+    def __init__(self, words: _Optional[_Union[Array, _Mapping]] = ..., block: _Optional[int] = ..., contexts: _Optional[bytes] = ...) -> None: ...
+
+class Part(_message.Message):
+    __slots__ = ("masked", "bic")
+    MASKED_FIELD_NUMBER: _ClassVar[int]
+    BIC_FIELD_NUMBER: _ClassVar[int]
+    masked: Array
+    bic: Array
+    def __init__(self, masked: _Optional[_Union[Array, _Mapping]] = ..., bic: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Align(_message.Message):
+    __slots__ = ("ring", "rows", "holders", "counted", "voters", "digests")
+    RING_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    VOTERS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    ring: Ring
+    rows: Rows
+    holders: Array
+    counted: Array
+    voters: int
+    digests: bytes
+    def __init__(self, ring: _Optional[_Union[Ring, _Mapping]] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., holders: _Optional[_Union[Array, _Mapping]] = ..., counted: _Optional[_Union[Array, _Mapping]] = ..., voters: _Optional[int] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ("votes", "labelled_share", "unlabelled_share")
+    VOTES_FIELD_NUMBER: _ClassVar[int]
+    LABELLED_SHARE_FIELD_NUMBER: _ClassVar[int]
+    UNLABELLED_SHARE_FIELD_NUMBER: _ClassVar[int]
+    votes: Total
+    labelled_share: float
+    unlabelled_share: float
+    def __init__(self, votes: _Optional[_Union[Total, _Mapping]] = ..., labelled_share: _Optional[float] = ..., unlabelled_share: _Optional[float] = ...) -> None: ...
+
+class Sampled(_message.Message):
+    __slots__ = ("chosen", "labelled", "labelled_chosen", "disputed")
+    CHOSEN_FIELD_NUMBER: _ClassVar[int]
+    LABELLED_FIELD_NUMBER: _ClassVar[int]
+    LABELLED_CHOSEN_FIELD_NUMBER: _ClassVar[int]
+    DISPUTED_FIELD_NUMBER: _ClassVar[int]
+    chosen: Array
+    labelled: int
+    labelled_chosen: int
+    disputed: int
+    def __init__(self, chosen: _Optional[_Union[Array, _Mapping]] = ..., labelled: _Optional[int] = ..., labelled_chosen: _Optional[int] = ..., disputed: _Optional[int] = ...) -> None: ...
+
+class Prepare(_message.Message):
+    __slots__ = ("rows", "folds", "supervision", "total_weight", "pull", "shrinkage", "metric")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    FOLDS_FIELD_NUMBER: _ClassVar[int]
+    SUPERVISION_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    PULL_FIELD_NUMBER: _ClassVar[int]
     SHRINKAGE_FIELD_NUMBER: _ClassVar[int]
     METRIC_FIELD_NUMBER: _ClassVar[int]
-    PARTS_FIELD_NUMBER: _ClassVar[int]
-    targets: Array
-    weights: Array
-    heard: float
-    anchor: float
+    rows: Rows
+    folds: int
+    supervision: float
+    total_weight: float
+    pull: float
     shrinkage: float
     metric: str
-    parts: int
-    def __init__(self, targets: _Optional[_Union[Array, _Mapping]] = ..., weights: _Optional[_Union[Array, _Mapping]] = ..., heard: _Optional[float] = ..., anchor: _Optional[float] = ..., shrinkage: _Optional[float] = ..., metric: _Optional[str] = ..., parts: _Optional[int] = ...) -> None: ...
+    def __init__(self, rows: _Optional[_Union[Rows, _Mapping]] = ..., folds: _Optional[int] = ..., supervision: _Optional[float] = ..., total_weight: _Optional[float] = ..., pull: _Optional[float] = ..., shrinkage: _Optional[float] = ..., metric: _Optional[str] = ...) -> None: ...
 
-class Memberships(_message.Message):
-    __slots__ = ("codes", "step", "coarse", "nearest_cost", "shrinkage_cost", "anchor")
-    CODES_FIELD_NUMBER: _ClassVar[int]
-    STEP_FIELD_NUMBER: _ClassVar[int]
-    COARSE_FIELD_NUMBER: _ClassVar[int]
-    NEAREST_COST_FIELD_NUMBER: _ClassVar[int]
-    SHRINKAGE_COST_FIELD_NUMBER: _ClassVar[int]
-    ANCHOR_FIELD_NUMBER: _ClassVar[int]
-    codes: Array
-    step: float
-    coarse: bool
-    nearest_cost: float
-    shrinkage_cost: float
-    anchor: float
-    def __init__(self, codes: _Optional[_Union[Array, _Mapping]] = ..., step: _Optional[float] = ..., coarse: bool = ..., nearest_cost: _Optional[float] = ..., shrinkage_cost: _Optional[float] = ..., anchor: _Optional[float] = ...) -> None: ...
+class Embed(_message.Message):
+    __slots__ = ("digests",)
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    digests: bytes
+    def __init__(self, digests: _Optional[bytes] = ...) -> None: ...
+
+class Group(_message.Message):
+    __slots__ = ("embedding", "leads", "clusters", "init", "seed", "digests")
+    EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    LEADS_FIELD_NUMBER: _ClassVar[int]
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    INIT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    embedding: Total
+    leads: bool
+    clusters: int
+    init: str
+    seed: int
+    digests: bytes
+    def __init__(self, embedding: _Optional[_Union[Total, _Mapping]] = ..., leads: bool = ..., clusters: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class Maximise(_message.Message):
+    __slots__ = ("groups", "clusters", "heard", "gain", "digests")
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    HEARD_FIELD_NUMBER: _ClassVar[int]
+    GAIN_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    groups: Total
+    clusters: int
+    heard: float
+    gain: float
+    digests: bytes
+    def __init__(self, groups: _Optional[_Union[Total, _Mapping]] = ..., clusters: _Optional[int] = ..., heard: _Optional[float] = ..., gain: _Optional[float] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class Expect(_message.Message):
+    __slots__ = ("evidence", "shares")
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    evidence: Total
+    shares: Array
+    def __init__(self, evidence: _Optional[_Union[Total, _Mapping]] = ..., shares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Costs(_message.Message):
+    __slots__ = ("fit", "baseline", "shrinkage", "entropy", "agreement", "mass")
+    FIT_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    SHRINKAGE_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    AGREEMENT_FIELD_NUMBER: _ClassVar[int]
+    MASS_FIELD_NUMBER: _ClassVar[int]
+    fit: float
+    baseline: float
+    shrinkage: float
+    entropy: float
+    agreement: float
+    mass: Array
+    def __init__(self, fit: _Optional[float] = ..., baseline: _Optional[float] = ..., shrinkage: _Optional[float] = ..., entropy: _Optional[float] = ..., agreement: _Optional[float] = ..., mass: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+
+class Regress(_message.Message):
+    __slots__ = ("scores", "momentum", "digests")
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    scores: Total
+    momentum: float
+    digests: bytes
+    def __init__(self, scores: _Optional[_Union[Total, _Mapping]] = ..., momentum: _Optional[float] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class Calibrate(_message.Message):
+    __slots__ = ("scores",)
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    scores: Total
+    def __init__(self, scores: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
+
+class Hits(_message.Message):
+    __slots__ = ("tested", "commonest", "alone", "together", "added")
+    TESTED_FIELD_NUMBER: _ClassVar[int]
+    COMMONEST_FIELD_NUMBER: _ClassVar[int]
+    ALONE_FIELD_NUMBER: _ClassVar[int]
+    TOGETHER_FIELD_NUMBER: _ClassVar[int]
+    ADDED_FIELD_NUMBER: _ClassVar[int]
+    tested: int
+    commonest: int
+    alone: int
+    together: int
+    added: int
+    def __init__(self, tested: _Optional[int] = ..., commonest: _Optional[int] = ..., alone: _Optional[int] = ..., together: _Optional[int] = ..., added: _Optional[int] = ...) -> None: ...
+
+class Score(_message.Message):
+    __slots__ = ("first", "count", "digests")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    first: int
+    count: int
+    digests: bytes
+    def __init__(self, first: _Optional[int] = ..., count: _Optional[int] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class ColumnsFinish(_message.Message):
-    __slots__ = ("clusters", "result", "shares")
-    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    RESULT_FIELD_NUMBER: _ClassVar[int]
-    SHARES_FIELD_NUMBER: _ClassVar[int]
-    clusters: Clusters
-    result: ColumnsRound
-    shares: Array
-    def __init__(self, clusters: _Optional[_Union[Clusters, _Mapping]] = ..., result: _Optional[_Union[ColumnsRound, _Mapping]] = ..., shares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+    __slots__ = ("total",)
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    total: Total
+    def __init__(self, total: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("sizes", "counted", "entropy", "squares")
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    SQUARES_FIELD_NUMBER: _ClassVar[int]
+    sizes: Array
+    counted: Array
+    entropy: float
+    squares: Array
+    def __init__(self, sizes: _Optional[_Union[Array, _Mapping]] = ..., counted: _Optional[_Union[Array, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, Variable, unit
 from s2cfcm_common.names import caseless
@@ -19,6 +20,8 @@ ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MIN_ZEROS = 0.02
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
+_SKEWED = 1.0
+_SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
 
 
@@ -127,6 +130,25 @@ def logarithmic(variable: Variable, shift: float) -> Variable:
     mean = max(variable.mean + shift, unit(variable) / 1e3)  # noise can make it negative
     variance = math.log1p(variable.variance / mean**2)
     return replace(variable, logarithmic=True, shift=shift, mean=math.log(mean) - variance / 2, variance=variance)
+
+
+def logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -> list[Variable]:
+    """Those worth trying. A shift makes room for zeros, and suits a skew that is milder than a log-normal's."""
+    sign = min(own.shape.sign for own in described if own.feature.variance)
+    if kind in ("plain", "ordinal") or sign < 0 or variable.mean <= 0:
+        return []
+    shifts = [0.0] if sign > 0 or 0 in variable.special else []
+    if kind == "auto" or not shifts:
+        shifts.append(_SHIFT * variable.mean)
+    return [own for shift in shifts if (own := logarithmic(variable, shift)).variance]
+
+
+def least_skewed(skews: Floats, kind: Kind) -> int:
+    """The place of the trial to keep, among the plain one and its logarithms."""
+    helps = (skews[0] > _SKEWED) & (np.abs(skews[1:]) < skews[0] / 2)
+    if len(skews) > 1 and (helps.any() or kind == "logarithmic"):
+        return 1 + int(np.abs(skews[1:]).argmin())
+    return 0
 
 
 def with_widest_step(logged: Variable, raw: Variable) -> Variable:

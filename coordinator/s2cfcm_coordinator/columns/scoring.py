@@ -1,0 +1,91 @@
+"""How a run begins and ends, whether it fits a model or applies one: match the objects, and score them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2cfcm_common.arrays import Integers
+from s2cfcm_common.objective.validity import ValiditySums
+from s2cfcm_common.protocol.messages import Align, ColumnsFinish, Description, Enlist, Receipt, Score, Total
+from s2cfcm_coordinator.aggregation import nonsense, rings
+from s2cfcm_coordinator.columns.population import Population
+from s2cfcm_coordinator.columns.sums import BlindAggregator, rows_held
+from s2cfcm_coordinator.driver import Algorithm, Exchange
+from s2cfcm_coordinator.plan import Plan, site_notes, validity
+
+MAX_CELLS_AT_ONCE = 1 << 23  # sites × objects × clusters in one exchange, which bounds the coordinator's memory
+
+
+@dataclass(frozen=True)
+class Scored:
+    sizes: Integers  # (sites, clusters)
+    federation: dict[str, Any]  # as in the summary
+    validity: dict[str, float | None]
+
+
+def align(
+    plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, enlist: Enlist
+) -> Algorithm[tuple[Population, Total, tuple[str, ...]]]:
+    """The objects, the sites' votes on their labels, and notes."""
+    rosters = yield from sums.ask([enlist] * sums.sites)
+    population = Population.match(plan.sites, [roster.ids for roster in rosters])
+    notes = (*site_notes(plan, [roster.notes for roster in rosters]), *population.notes(plan.sites))
+    del rosters
+    voters = 0 if enlist.model else sum(bool(own.classes) for own in descriptions)
+    requests = [
+        Align(ring, population.rows(site), population.holders(site), population.counted(site), voters)
+        for site, ring in enumerate(rings(descriptions))
+    ]
+    votes, _ = yield from sums.add(requests, population.count)
+    return population, votes, notes
+
+
+def score(sums: BlindAggregator, population: Population, clusters: int, labelled: int) -> Algorithm[Scored]:
+    """One sum over all objects, from which each site finds the memberships of its own."""
+    total = yield from _add_in_blocks(sums, population, clusters)
+    receipts: dict[int, Receipt] = {}
+    for wave in _waves(population, clusters):
+        replies = yield Exchange(
+            [ColumnsFinish(rows_held(total, population, site)) if site in wave else None for site in range(sums.sites)]
+        )
+        receipts |= {site: replies[site] for site in wave}
+    ordered = [receipts[site] for site in range(sums.sites)]
+    held = [len(places) for places in population.places]
+    if any(len(own.sizes) != clusters or own.sizes.sum() > most for own, most in zip(ordered, held, strict=True)):
+        raise nonsense("A site's clusters do not fit its objects")
+    entropy = sum(own.entropy for own in ordered)
+    squares = np.sum([own.squares for own in ordered], 0)
+    sizes = np.sum([own.counted for own in ordered], 0)
+    return Scored(
+        np.array([own.sizes for own in ordered]),
+        {"objects": population.count, "labelled": labelled, "sizes": sizes.tolist()},
+        validity(ValiditySums(float(sum(held)), entropy, squares, np.zeros(clusters)), None),
+    )
+
+
+def _add_in_blocks(sums: BlindAggregator, population: Population, clusters: int) -> Algorithm[Total]:
+    block = max(MAX_CELLS_AT_ONCE // (sums.sites * clusters), 1)
+    words, contexts = np.empty((0, 0), np.uint64), b""
+    for first in range(0, population.count, block):
+        count = min(block, population.count - first)
+        total, _ = yield from sums.add([Score(first, count)] * sums.sites, count)
+        if not first:
+            words = np.empty((population.count, total.words.shape[1]), np.uint64)
+        words[first : first + count] = total.words
+        contexts += total.contexts
+    return Total(words, block, contexts)
+
+
+def _waves(population: Population, clusters: int) -> list[set[int]]:
+    """The sites that finish together. One that lacks objects needs a copy of its rows, and few are made at once."""
+    waves, cells = [set[int]()], 0
+    for site, places in enumerate(population.places):
+        copied = 0 if population.holds_all(site) else len(places) * clusters
+        if cells and cells + copied > MAX_CELLS_AT_ONCE:
+            waves.append(set())
+            cells = 0
+        waves[-1].add(site)
+        cells += copied
+    return waves

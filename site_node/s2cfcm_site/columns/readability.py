@@ -1,0 +1,131 @@
+"""How well a site's columns can be read from noisy measurements of them, and the measurements that keep to a limit.
+
+A site measures each object once, as x · Lᵀ + e with standard normal e. The *information* in that is LᵀL, and the
+information in independent measurements adds up. A coordinate's *readability* is the share of its variance within the
+classes that the best of three readers explains, each of whom knows the object's class and all the other rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy  # which loads its slower parts when they are first used
+
+from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks
+from s2cfcm_common.mixture.predictor import softmax
+
+_DRAWS, _DRAWS_FOR_BAYES, _MAX_KNOWN = 4000, 600, 1500
+_MIN_VARIANCE = 1e-4  # within the classes, as a share of the whole
+_MAX_GAIN = 0.9  # no direction is free of noise, or a few flags could be solved for from one number
+_MIN_GAIN = 1e-4
+_UNDIRECTED = 0.05  # the worth of a direction in which the classes do not seem to differ, beside the mean
+_MAX_SHAPED = 300  # coordinates; more get noise like their own covariance
+_PRICE_STEPS, _SHAPINGS, _MAX_DAMPINGS = 10, 3, 30
+
+
+class Readers:
+    """rows: (objects, coordinates), from their means. memberships: (objects, classes), as sure as the site can be."""
+
+    def __init__(self, rows: Floats, memberships: Floats) -> None:
+        self.varying: Flags = np.ptp(rows, axis=0) > 0
+        self._rows, self._memberships = rows[:, self.varying], memberships
+        rows, count = self._rows, len(rows)
+        means = memberships.T @ rows / np.maximum(memberships.sum(0), 1e-12)[:, None]
+        self._between = (means.T * memberships.mean(0)) @ means
+        self.total = rows.T @ rows / count
+        self._within = self.total - self._between + np.diag(_MIN_VARIANCE * self.total.diagonal())
+
+        rng = np.random.default_rng(0)
+        self._drawn = rng.permutation(np.arange(_DRAWS) % count)
+        self._classes: Integers = (memberships[self._drawn].cumsum(1)[:, :-1] < rng.random((_DRAWS, 1))).sum(1)
+        self._means, self._noise = means[self._classes], rng.normal(size=(_DRAWS, rows.shape[1]))
+
+    def readability(self, information: Floats) -> Floats:
+        """(varying coordinates,)."""
+        factor = matrix_function(information, np.sqrt)
+        truth = self._rows[self._drawn]
+        measured = truth @ factor + self._noise
+        spread = factor @ self._within
+        gain = np.linalg.solve(spread @ factor + np.eye(len(factor)), spread)
+        linear = (gain * spread).sum(0) / self._within.diagonal()
+
+        guesses = self._means + (measured - self._means @ factor) @ gain
+        monotone = self._explained(_monotone(guesses, truth))
+        bayes = self._explained(self._posterior_means(measured[:_DRAWS_FOR_BAYES], factor))
+        best: Floats = np.max([linear, monotone, bayes], 0).clip(0, 1)
+        return best
+
+    def information_within(self, limit: float, earlier: Floats) -> Floats | None:
+        """The information that tells most of the classes while it and `earlier` keep to the limit, if any does."""
+        root = matrix_function(self._within, np.sqrt)
+        whitening = np.linalg.inv(root)
+        worth = matrix_function(whitening @ self._between @ whitening, lambda ratios: ratios / (1 + ratios))
+        if self._memberships.shape[1] == 1:  # with no classes, groups show in the directions that vary most
+            worth = self._within / np.outer(*[np.sqrt(self._within.diagonal())] * 2)
+        worth = worth + np.eye(len(root)) * (_UNDIRECTED * worth.diagonal().mean() + 1e-9)
+
+        allowed, prices = np.full(len(root), limit), 1 / self._within.diagonal()
+        for _ in range(_SHAPINGS):
+            gains, prices = _gains(root, worth, allowed, prices)
+            information = whitening @ matrix_function(gains, lambda gain: gain / (1 - gain)) @ whitening
+            found = self.readability(information + earlier)
+            linear = (root @ gains * root).sum(1) / self._within.diagonal()
+            allowed = np.minimum(limit, limit * linear / np.maximum(found, 1e-6))
+        for _ in range(_MAX_DAMPINGS):
+            if (worst := float(found.max())) <= limit:
+                return information
+            information = information * max(0.97 * _odds(limit) / _odds(worst), 0.5)
+            found = self.readability(information + earlier)
+        return None
+
+    def _explained(self, guesses: Floats) -> Floats:
+        truth, means = self._rows[self._drawn[: len(guesses)]], self._means[: len(guesses)]
+        gained = ((truth - means) ** 2 - (truth - guesses) ** 2).mean(0)
+        shares: Floats = gained / np.maximum(((truth - means) ** 2).mean(0), self._within.diagonal())
+        return shares
+
+    def _posterior_means(self, measured: Floats, factor: Floats) -> Floats:
+        """With the class's other rows as the prior. Where rows repeat, as with flags and scales, none does better."""
+        known = even_ranks(len(self._rows), _MAX_KNOWN)
+        points = self._rows[known] @ factor
+        logs = measured @ points.T - np.vecdot(points, points) / 2
+        logs += np.log(self._memberships[known].T + 1e-300)[self._classes[: len(measured)]]
+        logs[self._drawn[: len(measured), None] == known] = -1e300
+        return softmax(logs) @ self._rows[known]
+
+
+def matrix_function(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
+    """Of a symmetric matrix with no negative eigenvalue."""
+    values, vectors = np.linalg.eigh(matrix)
+    result: Floats = (vectors * function(np.maximum(values, 0))) @ vectors.T
+    return result
+
+
+def _gains(root: Floats, worth: Floats, allowed: Floats, prices: Floats) -> tuple[Floats, Floats]:
+    """The share G of the whitened variance that gets through, by dual ascent on each coordinate's price.
+
+    It minimises tr(worth · G⁻¹), the noise in the directions that part the classes, while a linear reader explains
+    no more of a coordinate than is `allowed`.
+    """
+    if len(root) > _MAX_SHAPED:
+        return np.eye(len(root)) * min(float(np.median(allowed)), _MAX_GAIN), prices
+    variances = (root * root).sum(1)
+    for _ in range(_PRICE_STEPS):
+        half = matrix_function((root * prices) @ root, lambda values: np.sqrt(values + 1e-12 * values.max()))
+        inverse = np.linalg.inv(half)
+        gains = inverse @ matrix_function(half @ worth @ half, np.sqrt) @ inverse
+        gains = matrix_function(gains, lambda values: values.clip(_MIN_GAIN, _MAX_GAIN))
+        explained = (root @ gains * root).sum(1) / variances
+        prices = (prices * variances * (explained / np.maximum(allowed, _MIN_GAIN)) ** 2).clip(1e-5, 1e5) / variances
+    return gains, prices
+
+
+def _monotone(guesses: Floats, truth: Floats) -> Floats:
+    """The best rising function of each linear guess. It reads rare flags and skewed numbers far better."""
+    fitted = np.empty_like(guesses)
+    for column, order in enumerate(np.argsort(guesses.T)):
+        fitted[order, column] = scipy.optimize.isotonic_regression(truth[order, column]).x
+    return fitted
+
+
+def _odds(share: float) -> float:
+    return share / max(1 - share, 1e-9)
