@@ -43,9 +43,9 @@ FAULTS = {
     "a sum without its checksum": (messages.Answer, "masked", lambda own: own[:-1], "has shape"),
     "a statistic that was not asked for": (messages.Answer, "own", lambda own: np.append(own, 1), "has shape"),
     "an id twice": (messages.Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
-    "a label of one class too many": (messages.Roster, "labels", lambda own: own * 0 + 3, "outside"),
-    "too few objects": (messages.Memberships, "codes", lambda own: own[1:], "has shape"),
-    "too few clusters": (messages.Memberships, "codes", lambda own: own[:, 1:], "clusters"),
+    "too few objects": (messages.Sampled, "chosen", lambda own: own[1:], "has shape"),
+    "too few clusters": (messages.Costs, "mass", lambda own: own[1:], "has shape"),
+    "more hits than tests": (messages.Hits, "alone", lambda _: 10_000, "more right"),
 }
 
 
@@ -62,7 +62,7 @@ def test_the_guard_refuses(fault):
 def test_a_roster_lists_as_many_objects_as_were_described():
     roster, check = waiting_for(messages.Roster)
     with pytest.raises(MalformedError, match="has shape"):
-        check(replace(roster, ids=roster.ids[1:], labels=roster.labels[1:]))
+        check(replace(roster, ids=roster.ids[1:]))
 
 
 def test_the_limit_is_on_all_of_a_messages_arrays_together():

@@ -19,7 +19,7 @@ def test_each_request_is_listed_with_its_reply():
 
 def test_the_set_up_requests_are_listed():
     listed = re.search(r"change a site's state: (.*?)\.", PAGE, re.DOTALL)[1]
-    expected = {"Describe", "Enlist", "Ask"} | {kind.__name__ for kind in get_args(queries.SetUp)}
+    expected = {"Describe", "Ask"} | {kind.__name__ for kind in get_args(queries.SetUp | messages.ColumnsSetUp)}
     assert set(re.findall(r"`(\w+)`", listed)) == expected
 
 

@@ -1,12 +1,10 @@
-"""What the coordinator makes of all sites' labels and memberships in the columns layout."""
+"""What a site makes of the sums of labels and evidence in the columns layout."""
 
 import numpy as np
-import pytest
-from s2cfcm_coordinator.columns.blending import View, blend
 
 from s2cfcm import S2CFCM
-from s2cfcm_common.protocol.messages import Roster
-from s2cfcm_coordinator.columns.population import Population
+from s2cfcm_site.columns import voting
+from s2cfcm_site.columns.blending import Blend, View
 
 
 def naive_blend(points, labels):
@@ -21,33 +19,24 @@ def naive_blend(points, labels):
     graph = graph + graph.T
     graph /= np.sqrt(np.outer(graph.sum(1), graph.sum(1)))
     spread = sum(np.linalg.matrix_power(0.95 * graph, step) for step in range(31)) @ given
-
-    scores = np.maximum(ridge + spread / spread.sum(1, keepdims=True), 1e-4)
-    return scores / scores.sum(1, keepdims=True)
+    return ridge, spread / spread.sum(1, keepdims=True)
 
 
-@pytest.mark.parametrize("lacking", [0, 12])
-def test_the_blend_adds_kernel_ridge_and_label_spreading(lacking):
-    rng = np.random.default_rng(0)
-    likely = np.arange(60) % 3
-    labels = np.where(np.arange(60) < 18, likely, -1)
-    codes = (rng.integers(150, size=(2, 60, 3)) + 80 * (likely[:, None] != np.arange(3))).astype(np.uint8)
-    held = np.arange(60) < 60 - lacking
-    codes[1, ~held] = 0
-    views = [View.of(codes[0], 0.03, np.ones(60, bool), likely), View.of(codes[1], 0.02, held, likely)]
-
-    filled = codes.astype(float)
-    for n in np.flatnonzero(~held):
-        filled[1, n] = codes[1, held & (likely == likely[n])].mean(0)
-    filled -= filled.mean(2, keepdims=True)
-    expected = naive_blend(np.hstack([0.03 * filled[0], 0.02 * filled[1]]), labels)
-    np.testing.assert_allclose(blend(views, labels, likely, 3), expected, atol=0.003)
+def test_the_blend_adds_kernel_ridge_and_label_spreading():
+    truth = np.arange(60) % 3
+    labels = np.where(np.arange(60) < 18, truth, -1)
+    view = View(*(2 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(3, 60, 3))))
+    blend, estimates = Blend.fit(view, 0.5, (labels[:, None] == np.arange(3)).astype(float))
+    ridge, spread = naive_blend(view.points(0.5, blend.scales).astype(float), labels)
+    np.testing.assert_allclose(estimates, ridge + spread, atol=0.01)
+    np.testing.assert_allclose(blend.estimates(view, 0.5), ridge + spread, atol=0.2)
 
 
 def test_conflicting_labels_go_to_the_majority_and_a_tie_to_none():
-    given = [[0, 1, 0, -1, -1], [0, 1, 1, 1, -1], [1, 0, -1, -1, -1]]
-    rosters = [Roster(np.arange(5, dtype=np.uint64), np.array(labels, np.int32), ()) for labels in given]
-    assert Population.match("abc", rosters)[0].labels.tolist() == [0, 1, -1, 1, -1]
+    given = np.array([[0, 40, 0, -1, -1], [0, 40, 1, 1, -1], [1, 0, -1, -1, -1]])
+    labels, disputed = voting.majority(sum(voting.ballots(own, 41, 3) for own in given), 41, 3)
+    assert labels.tolist() == [0, 40, -1, 1, -1]
+    assert disputed.tolist() == [True, True, True, False, False]
 
 
 def test_where_features_say_nothing_memberships_follow_the_shares_of_the_classes():

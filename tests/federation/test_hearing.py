@@ -9,7 +9,6 @@ from federations import blobs
 from s2cfcm import S2CFCM
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.collaboration import Collaboration
-from s2cfcm_coordinator.columns import partitions
 from s2cfcm_coordinator.plan import Plan
 
 SIZES = np.array([0.5, 0.3, 0.2])
@@ -84,10 +83,3 @@ def test_no_peer_weighs_more_than_max_influence_times_its_prior():
 def test_a_scrambled_site_without_labels_is_suspect(seed):
     fitted = beside_a_scrambled_site(seed)
     assert [standing["suspect"] for standing in fitted.summary_["standings"]] == [True, False, False, False]
-
-
-def test_turns_between_exchanges_save_rounds_in_columns(monkeypatch):
-    federation = blobs("columns", [400] * 4, apart=4)
-    turning = S2CFCM("columns").fit(federation.tables, federation.labels)
-    monkeypatch.setattr(partitions, "MOST_TURNS", 1)
-    assert turning.n_iter_ < S2CFCM("columns").fit(federation.tables, federation.labels).n_iter_

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from federations import blobs, tapped
-from s2cfcm_common.protocol.messages import Answer, Description, Memberships, parts
+from s2cfcm_common.protocol.messages import Answer, Description, parts
 from s2cfcm_common.settings.policy import Policy
 
 FEATURES = 9
@@ -49,15 +49,11 @@ def test_rare_categories_are_not_named():
 
 
 @pytest.mark.parametrize("labelled", [0, 0.1])
-def test_columns_sends_only_hashes_labels_and_bytes(labelled):
+def test_columns_sends_only_pseudonyms_masked_words_and_totals(labelled):
     federation = blobs("columns", [300] * 3, features=FEATURES, labelled=labelled, apart=5)
     federation.tables[2] = federation.tables[2][:, :2]
     run = tapped(federation, clusters=3)
-    for site, _, reply in run.link.heard:
+    for _, _, reply in run.link.heard:
         for part in parts(reply):
             assert not (isinstance(part, str) and part.startswith("id"))
             assert not (isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.size > 3)
-        if isinstance(reply, Memberships):
-            few_features = federation.tables[site].shape[1] <= reply.codes.shape[1]
-            assert (reply.codes.max() <= 2) == few_features
-    assert sum(isinstance(reply, Memberships) for site, _, reply in run.link.heard if site == 2) == 3

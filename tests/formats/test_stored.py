@@ -7,17 +7,19 @@ import numpy as np
 import polars as pl
 import pytest
 
-from formats.write import KINDS, SITES, STORED, write_experiment
+from formats.write import KINDS, SITES, STORED, applied, write_experiment
 from s2cfcm import DiscriminantClassifier, RunError, run
 from s2cfcm.deployment.kits import Kits
 from s2cfcm.deployment.provisioning import provision
 from s2cfcm.report import write_report
+from s2cfcm_common.features import Variable
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_coordinator.checkpoints import BEGUN_AGAIN, Checkpoints
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_site.columns.perturbation import Releases
 from s2cfcm_site.ledger import FILE, Ledger
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import read_table
@@ -48,6 +50,17 @@ def test_a_model_places_objects_as_it_did(path):
     np.testing.assert_allclose(memberships, answers["memberships"], atol=1e-7)
     predicted = model.predicted(memberships)
     assert [predicted.levels[code] for code in predicted.codes] == answers["predicted"]
+
+
+@each("joint-*")
+def test_a_joint_model_scores_objects_as_it_did(path, tmp_path):
+    np.testing.assert_allclose(applied(path, tmp_path / "out"), read(path / "answers.json"), atol=2e-3)
+
+
+@each("releases-*")
+def test_a_site_remembers_what_it_released(path):
+    information = Releases(path).information([Variable("a", variance=3.0)])
+    assert 0.1 < information.item() < 10
 
 
 @each("classifier-*/*.npz")

@@ -30,6 +30,7 @@ from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_site import disclosure, ledger, model, overview
+from s2cfcm_site.columns import joint, perturbation
 from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
@@ -94,7 +95,7 @@ def write_models(folder, work):
     new = objects(12, seed=9).drop("truth", "label")
     new.write_csv(folder / "new.csv")
     scaled = finished(work, "rows", schema={"ignore": ["truth"], "scales": SCALES})
-    sources = {  # the columns layout still writes format 1
+    sources = {
         "rows": scaled / "sites/north",
         "federation": scaled,
         "induced": finished(work, "induced") / "sites/north",
@@ -220,6 +221,27 @@ def write_federation(folder, work):
     shutil.copy(work / "kits/authority/federation.json", folder)
 
 
+def write_joint(folder, work):
+    """A columns run's results, and what they make of new objects."""
+    out = finished(work, "columns")
+    for path in (out / "summary.json", *out.glob("sites/*/*.npz"), *out.glob("sites/*/readability.json")):
+        (folder / "results" / path.relative_to(out)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / "results" / path.relative_to(out))
+    objects(12, seed=9).drop("truth", "label").write_csv(folder / "new.csv")
+    (folder / "answers.json").write_text(json.dumps(applied(folder, work / "applied")))
+
+
+def applied(folder, out):
+    sites = [{"name": site, "data": folder / "new.csv"} for site in SITES]
+    run({"layout": "columns", "apply": folder / "results", "sites": sites}, out, in_process=True, progress=False)
+    return pl.read_csv(out / "sites/north/memberships.csv").select(r"^cluster_\d$").rows()
+
+
+def write_releases(folder, work):
+    copy = joint.JointModel.load(finished(work, "columns") / "sites/north").perturbation
+    perturbation.Releases(folder).add(copy)
+
+
 def _copy_without(root, path, folder):
     (folder / path.name).write_text(path.read_text().replace(f"{root}/", ""))
 
@@ -235,6 +257,8 @@ KINDS = {
     "scales": (choice.FORMAT, write_scales),
     "ledger": (ledger.ARCHIVE.format, write_ledger),
     "privacy": (disclosure.PRIVACY_FORMAT, write_privacy),
+    "joint": (joint.ARCHIVE.format, write_joint),
+    "releases": (perturbation.ARCHIVE.format, write_releases),
     "federation": (kits.FORMAT, write_federation),
 }
 

@@ -5,7 +5,6 @@ import weakref
 
 import numpy as np
 import pytest
-from s2cfcm_common.kernels.coding import code
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
@@ -155,18 +154,6 @@ def test_a_fuzzifier_next_to_one_gives_k_means(dtype, error):
     _, x, _, centres = draw(500, 9, 4, dtype)
     nearest = ((x[:, None] - centres) ** 2).sum(2).argmin(1)
     assert_close(passes.memberships(Tiles.of(x), passes.Power(centres, 1 + 1e-12)), np.eye(4)[nearest], error)
-
-
-@each_shape
-@pytest.mark.parametrize(("step", "levels"), [(8 / 255, 255), (1.5, 2)])
-def test_codes(objects, features, clusters, step, levels):
-    rng, x, weights, coefficients = draw(objects, features, clusters, np.float64)
-    bias, places = rng.normal(size=clusters), rng.permutation(objects)
-    scores = x @ coefficients.T + bias
-    gaps = np.minimum(scores.max(1, keepdims=True) - scores, 8)
-    found = code(Tiles.of(x).weighted(weights), passes.Softmax(coefficients, bias), step, levels, places)
-    np.testing.assert_array_equal(found.codes[places], np.minimum(np.rint(gaps / step), levels))
-    assert (found.best, found.squares) == pytest.approx((weights @ scores.max(1), (gaps**2).sum()))
 
 
 @pytest.mark.parametrize("failing", [0, 5])

@@ -143,6 +143,15 @@ def _as_yaml(schema: Schema) -> str:
     return yaml.safe_dump({"schema": settings}, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 
+def in_columns(policy: Policy) -> str:
+    """What taking part in that layout means."""
+    reading = f"can read up to {policy.max_readable:.0%} of a column's variance beyond the class (policy.max_readable)"
+    return (
+        "in columns, the coordinator sees only pseudonyms and totals, but peers that hold an object learn its label, "
+        f"and {reading if policy.max_readable < 1 else 'may read its cells, since policy.max_readable is 1'}"
+    )
+
+
 def _policy(policy: Policy) -> str:
     rules = [f"a centre, mean or category of its own leaves only if it is worth {policy.min_support:g} objects"]
     if policy.min_support <= 1:
@@ -154,7 +163,7 @@ def _policy(policy: Policy) -> str:
     if policy.epsilon:
         rules.append(f"all runs share a budget of ε = {policy.epsilon:g} at δ = {policy.delta:g}, which bars columns")
     elif "columns" in policy.layouts:
-        rules.append("in columns, each object's label and memberships leave under a pseudonym")
+        rules.append(in_columns(policy))
     return "; ".join([f"takes part in {' and '.join(policy.layouts) or 'no layout'}", *rules])
 
 

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from s2cfcm.deployment.checks import in_columns
 from s2cfcm.deployment.site import own_table
 from s2cfcm.report import privacy
 from s2cfcm.report.phrases import number
-from s2cfcm.report.records import Privacy
+from s2cfcm.report.records import Privacy, Readability
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request, parts, payload_bytes
@@ -82,8 +83,15 @@ def preview(settings: SiteSettings, method: Method) -> Preview:
 
     table = own_table(settings)
     secret = secrets.token_bytes(32)
-    sites = {name: Site.simulated(name, InMemory(table), settings.policy, secret, method.seed) for name in _SITES}
+    premises = [InMemory(table) for _ in _SITES]
+    sites = {
+        name: Site.simulated(name, own, settings.policy, secret, method.seed)
+        for name, own in zip(_SITES, premises, strict=True)
+    }
     outcome, _ = drive(Plan(method, _SITES), Tap(sites), record=record)
+    if readability := premises[0].result.readability if premises[0].result else None:
+        detail = privacy.of_columns(Readability(readability["max_readable"], readability["columns"])).detail
+        return Preview(turns, [f"Here, {in_columns(settings.policy)}.", detail])
     if not outcome.privacy:
         return Preview(turns, [])
     remarks = [_LEGEND, privacy.of_federation(Privacy(**outcome.privacy), for_all_sites=True).detail]

@@ -1,14 +1,17 @@
 """The noise and the privacy loss, in plain words that promise no more than holds."""
 
 import math
+from typing import Literal
 
 from s2cfcm.report.page import Answer
 from s2cfcm.report.phrases import counted, in_words, number
-from s2cfcm.report.records import Privacy, Run, SitePrivacy
+from s2cfcm.report.records import Privacy, Readability, Run, SitePrivacy
 
 _QUESTION = "How private is it?"
 _NO_GUARANTEE = "No epsilon was set, so the figure is no guarantee: it leaves out names, counts and rough scales."
 _WEAK_EPSILON = 10
+_MAX_COLUMNS = 40
+_SAMPLING_ERROR = 0.1  # of a readability
 
 
 def noisy_figures(run: Run) -> str | None:
@@ -58,6 +61,26 @@ def of_site(privacy: SitePrivacy) -> Answer:
         sentences.append(f"Runs of an earlier version, on {tables}, added no noise and are not counted.")
     answer = _guaranteed if privacy.guaranteed else _unguaranteed
     return answer(sentences, privacy.epsilon_run)
+
+
+def of_columns(readability: Readability) -> Answer:
+    """From the site's own measurements, which never leave it."""
+    labels = "Peers that hold an object learn its label and its class."
+    if readability.max_readable >= 1:
+        detail = f"max_readable is 1, so peers may be able to read this site's cells. {labels}"
+        return Answer(_QUESTION, "No noise was added", detail, "warning")
+    ranked = sorted(readability.columns.items(), key=lambda column: -column[1])
+    most = max(readability.columns.values(), default=0.0)
+    figures = in_words([f"{name} {share:.0%}" for name, share in ranked], _MAX_COLUMNS)
+    detail = (
+        f"Of each column's variance beyond the class, all that this site has sent could explain: {figures}. "
+        f"The limit is {readability.max_readable:.0%}. {labels}"
+    )
+    if most <= readability.max_readable:
+        return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail)
+    detail += " The noise was fixed in an earlier run, and kept the limit on that run's objects and classes."
+    tone: Literal["plain", "warning"] = "warning" if most > readability.max_readable + _SAMPLING_ERROR else "plain"
+    return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail, tone)
 
 
 def _so_far(privacy: SitePrivacy) -> str:

@@ -14,6 +14,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from s2cfcm_common.errors import InputError
 from s2cfcm_site import overview
 from s2cfcm_site.overview import Overview, Profiles
+from s2cfcm_site.results import READABILITY_FILE
 
 FORMAT = 1  # the newest of any of these files that can be drawn
 PRIVACY_FILE = "privacy.json"
@@ -127,6 +128,23 @@ class SitePrivacy:
 
 
 @dataclass(frozen=True)
+class Readability:
+    """Of a site in the columns layout: the share of each column's variance that a peer could read."""
+
+    max_readable: _Share
+    columns: dict[str, _Share]
+
+
+@dataclass(frozen=True)
+class FederationCounts:
+    """In the columns layout, with each object taken once."""
+
+    objects: _Count
+    labelled: _Count
+    sizes: list[_Count]
+
+
+@dataclass(frozen=True)
 class Run:
     layout: str
     method: str
@@ -152,19 +170,22 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     evidence: list[Evidence] = field(default_factory=list)
     privacy: Privacy | None = None
+    federation: FederationCounts | None = None
 
     def __post_init__(self) -> None:
         by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
         heard = (entry.influence for entry in self.history if entry.influence)
         if {len(entries) for entries in (*by_site, *heard)} != {len(self.sites)}:
             raise ValueError("not every list has one entry for each site")
-        if set(map(len, self.sizes)) != {len(self.cluster_classes)}:
+        if set(map(len, [*self.sizes, self.totals] if self.federation else self.sizes)) != {len(self.cluster_classes)}:
             raise ValueError("the sizes do not fit the clusters")
         _ = self.shared_profiles  # checks their shape
 
     @property
     def totals(self) -> list[int]:
-        """The clusters' sizes. In columns the sites hold the same objects, so the fullest site counts them."""
+        """The clusters' sizes. In columns the sites hold the same objects, and an older run's fullest counts them."""
+        if self.federation:
+            return self.federation.sizes
         return max(self.sizes, key=sum) if self.layout == "columns" else list(np.sum(self.sizes, axis=0).tolist())
 
     @property
@@ -312,6 +333,12 @@ def read_site_privacy(folder: Path) -> SitePrivacy | None:
     if not path.exists():
         return None
     return _checked(SitePrivacy, _load(path, "Make it readable."), str(path))
+
+
+def read_readability(folder: Path) -> Readability | None:
+    """Only a site in the columns layout has this file."""
+    path = folder / READABILITY_FILE
+    return _checked(Readability, _load(path, "Make it readable."), str(path)) if path.exists() else None
 
 
 def _load(path: Path, remedy: str) -> Mapping[str, Any]:

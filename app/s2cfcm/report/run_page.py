@@ -10,7 +10,7 @@ from s2cfcm.report.canvas import Plot
 from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
 from s2cfcm.report.page import Section, figure, long_table, notes_section, page, section
 from s2cfcm.report.phrases import byte_size, counted, number, percent, points, shortened, spaced
-from s2cfcm.report.records import Run, SitePrivacy
+from s2cfcm.report.records import Readability, Run, SitePrivacy
 from s2cfcm_site.overview import Overview, Profiles
 
 _LAYOUTS = {"rows": "the same features of different objects", "columns": "different features of the same objects"}
@@ -45,7 +45,14 @@ class RunPages:
         title = "One site" if self._alone else f"A federation of {len(run.sites):,} sites"
         return page(title, self._about(), opening, sections, self._footer("holds only what left the sites"))
 
-    def site(self, name: str | None, overview: Overview, ledger: SitePrivacy | None = None, brief: bool = False) -> str:
+    def site(
+        self,
+        name: str | None,
+        overview: Overview,
+        ledger: SitePrivacy | None = None,
+        brief: bool = False,
+        readability: Readability | None = None,
+    ) -> str:
         """A site's own report. A `brief` one leaves the federation's sections to the page two folders up.
 
         A deployed site states its privacy from its own `ledger`, so it need not trust the coordinator's word.
@@ -57,6 +64,8 @@ class RunPages:
         opening += filter(
             None, [answers.certainty(overview), privacy.of_site(ledger) if ledger else privacy.of_run(run)]
         )
+        if readability:
+            opening.append(privacy.of_columns(readability))
         clusters = self._clusters(overview.profiles, own=True, by_site=not brief)
         sections: list[Section | None] = [clusters, _objects(overview)]
         if brief:
@@ -74,6 +83,7 @@ class RunPages:
     def _about(self) -> str:
         run = self._run
         labelled = max(run.labelled) if run.layout == "columns" else sum(run.labelled)
+        labelled = run.federation.labelled if run.federation else labelled
         # Each category has a centre of its own, but the user counts columns.
         features = {name.partition(" = ")[0] for name in run.features}
         parts = [
@@ -213,6 +223,11 @@ class RunPages:
             "rows": " Sites sent names, counts and statistics of groups of objects, such as the clusters' centres.",
             "columns": " Sites sent their objects' hashed ids, labels and rounded memberships, but no feature values.",
         }
+        if self._run.federation:
+            content["columns"] = (
+                " Sites sent pseudonyms, a few totals, and masked labels and evidence, whose sums only the sites "
+                "that hold an object could read."
+            )
         if self._run.privacy:
             content["rows"] = (
                 " Sites sent names, counts and rough scales, masked sums of which only the totals could be read, "

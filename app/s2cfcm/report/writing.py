@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from s2cfcm.report.records import Study, read_overview, read_site_privacy, read_summary
+from s2cfcm.report.records import Study, read_overview, read_readability, read_site_privacy, read_summary
 from s2cfcm.report.run_page import RunPages
 from s2cfcm.report.run_plots import FEW_SITES
 from s2cfcm.report.study_page import study_page
@@ -29,11 +29,14 @@ def write_report(folder: str | Path) -> Path:
     # An overview beside a federation's summary is left over from results that were overwritten.
     if not sites and (summary.site or len(summary.sites) == 1) and (folder / overview.FILE).exists():
         ledger = read_site_privacy(folder) if summary.site else None
-        return _write(folder, pages.site(summary.site, read_overview(folder), ledger))
+        return _write(
+            folder, pages.site(summary.site, read_overview(folder), ledger, readability=read_readability(folder))
+        )
     require_own_reports(folder, [f"sites/{name}/{_PAGE}" for name in sorted(sites)])
     for name in sorted(sites):
         place = folder / "sites" / name
-        _write(place, pages.site(name, read_overview(place), brief=len(summary.sites) > FEW_SITES))
+        brief = len(summary.sites) > FEW_SITES
+        _write(place, pages.site(name, read_overview(place), brief=brief, readability=read_readability(place)))
     return _write(folder, pages.federation(sites))
 
 

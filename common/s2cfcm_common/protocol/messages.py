@@ -16,6 +16,7 @@ from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Layou
 from s2cfcm_common.settings.schema import Kind
 
 PROTOCOL = 2
+FOLDS = 4  # into which the columns layout deals the labels
 _NUMBERS = int, float, np.integer, np.floating, np.bool_
 
 Amount: TypeAlias = Annotated[float, Is(least=0)]
@@ -194,7 +195,7 @@ class Sampled:
 @dataclass(frozen=True)
 class Prepare:
     rows: Rows
-    folds: Annotated[int, Is(least=0, most=16)]
+    folds: Annotated[int, Is(least=0, most=FOLDS)]
     supervision: Amount
     total_weight: Annotated[float, Is(least=1)]
     pull: Annotated[float, Is(least=0, most=1e4)]

@@ -37,7 +37,7 @@ class Party(Settings):
     metrics: Address | None = None
     """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts and J, in plain HTTP."""
     max_message_mb: PositiveInt = 1024
-    """The largest message accepted, in MiB. The last of a `columns` run holds about 4 bytes for each object and cluster."""
+    """The largest message accepted, in MiB. A `columns` run sends up to 4 bytes for each object and cluster."""
 
 
 class CoordinatorSettings(Party, Method):

@@ -11,7 +11,7 @@ import numpy as np
 
 from s2cfcm_common.objective import gaussian
 from s2cfcm_common.protocol import messages
-from s2cfcm_common.protocol.messages import Clusters, Costs, Description, Hits, Sampled, Total
+from s2cfcm_common.protocol.messages import FOLDS, Clusters, Costs, Description, Hits, Sampled, Total
 from s2cfcm_coordinator.aggregation import nonsense
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.columns.population import Population
@@ -24,7 +24,7 @@ from s2cfcm_coordinator.supervision import Pull, label_pull
 
 MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
-_FOLDS = 4
+_ENOUGH_HELD_OUT = 400
 _REGRESSION_STEPS = 8  # times √sites, since the step is 1 / sites and momentum takes its root
 _BETTER_THAN_CHANCE = 0.1
 _ONE_SUM = "In columns all sites hear one sum, so model.peers sets each site's weight in it and cuts no link."
@@ -37,8 +37,17 @@ class _Problem:
     sums: BlindAggregator
     sample: Population
     supervision: float
-    labelled_weight: float  # the labelled objects' share of all weight
+    labelled: int  # in the sample
     fuzziness: float
+
+    @property
+    def total_weight(self) -> float:
+        return self.sample.count + self.supervision * self.labelled
+
+    @property
+    def labelled_weight(self) -> float:
+        """The labelled objects' share of it."""
+        return (1 + self.supervision) * self.labelled / self.total_weight
 
     def deal(self, total: Total) -> list[Total]:
         return [rows_held(total, self.sample, site) for site in range(self.sums.sites)]
@@ -53,13 +62,12 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
 
     labels_suffice = classes == method.clusters or (method.clusters == "auto" and classes > 1)
     pull = label_pull(method, problem.supervision, max(classes, 2) if method.clusters == "auto" else method.clusters)
-    folds = _FOLDS if labels_suffice and classes > 1 and problem.supervision else 0
-    shrinkage = 0.05 if model.shrinkage is None else model.shrinkage
+    folds = 0
+    if labels_suffice and classes > 1 and problem.supervision and problem.labelled:
+        folds = min(math.ceil(FOLDS * _ENOUGH_HELD_OUT / problem.labelled), FOLDS)
+    shrinkage = 0.01 if model.shrinkage is None else model.shrinkage
     metric = model.metric or "mahalanobis"
-    total_weight = problem.sample.count / (
-        1 - problem.labelled_weight * problem.supervision / (1 + problem.supervision)
-    )
-    constants = folds, problem.supervision, total_weight, pull.own - pull.other, shrinkage, metric
+    constants = folds, problem.supervision, problem.total_weight, pull.own - pull.other, shrinkage, metric
     yield from sums.ask([messages.Prepare(problem.sample.rows(site), *constants) for site in range(sums.sites)])
 
     groups, count, evidence = NO_TOTAL, classes, dict[int, float]()
@@ -120,8 +128,7 @@ def _problem(plan: Plan, sums: BlindAggregator, population: Population, sampled:
         raise nonsense("The sample is empty, or has more labels than objects")
     usual = sample.count / labelled if labelled else 0.0
     supervision = usual if model.supervision is None else model.supervision
-    labelled_weight = (1 + supervision) * labelled / (sample.count + supervision * labelled)
-    return _Problem(sums, sample, supervision, labelled_weight, model.fuzziness or sums.sites**-0.5)
+    return _Problem(sums, sample, supervision, labelled, model.fuzziness or sums.sites**-0.5)
 
 
 def _first_clusters(plan: Plan, problem: _Problem, classes: int) -> Algorithm[tuple[Total, int, dict[int, float]]]:

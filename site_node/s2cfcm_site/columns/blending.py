@@ -5,7 +5,6 @@ kernel ridge regression on the labels, and label spreading over nearest neighbou
 against the linear terms, on held-out labels.
 """
 
-import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +19,8 @@ from s2cfcm_common.scratch import blocks
 _LANDMARKS = 400
 _NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 10, 0.95, 30
 _DECAY, _RIDGE = 0.3, 0.1
-_EVIDENCE_SPAN = 0.7  # beside that of the scores
+_EVIDENCE_SPAN = 0.8  # beside that of the scores
+_USUAL_EVIDENCE, _USUAL_SCORES, _USUAL_BLEND = 0.02, 0.2, 1.5
 _MIN_ESTIMATE = 0.05
 _CHUNK = 512
 
@@ -46,12 +46,12 @@ class Blend:
     coefficients: Floats  # (landmarks, classes)
 
     @classmethod
-    def fit(cls, view: View, gain: float, known: Floats, folds: Integers) -> tuple[Self, Floats]:
-        """known: (replicas, objects, classes), 1 at each label shown. Also returns the held-out estimates."""
+    def fit(cls, view: View, gain: float, known: Floats) -> tuple[Self, Floats]:
+        """known: (objects, classes), 1 at each label. Also returns these objects' estimates."""
         variances = view.points(gain, np.ones(2)).var(0, dtype=np.float64).reshape(2, -1).sum(1)
         spans = np.array([_EVIDENCE_SPAN, 1.0])
         scales = spans * np.sqrt(_DECAY / (spans @ spans) / (variances + 1e-12))
-        points, labelled = view.points(gain, scales), known[0].any(1)
+        points, labelled = view.points(gain, scales), known.any(1)
         chosen = evenly(np.flatnonzero(labelled), _LANDMARKS)
         landmarks = points[np.concatenate([chosen, evenly(np.flatnonzero(~labelled), _LANDMARKS - len(chosen))])]
         near = _kernel(points.astype(np.float64), landmarks)
@@ -60,11 +60,9 @@ class Blend:
         def ridge(objects: Integers | slice, targets: Floats) -> Floats:
             return np.linalg.solve(near[objects].T @ near[objects] + penalty, near[objects].T @ targets[objects])
 
-        smooth = np.array([ridge(np.flatnonzero(own.any(1)), own) for own in known])
-        spread = _spread(points, known)
-        held_out = (near @ smooth + spread)[folds, np.arange(len(folds))]
+        smooth, spread = ridge(np.flatnonzero(labelled), known), _spread(points, known)
         # A second regression carries the spread labels beyond the sample.
-        return cls(scales, landmarks, smooth[0] + ridge(slice(None), spread[0])), held_out
+        return cls(scales, landmarks, smooth + ridge(slice(None), spread)), near @ smooth + spread
 
     def estimates(self, view: View, gain: float) -> Floats:
         points, coefficients = view.points(gain, self.scales), self.coefficients.astype(np.float32)
@@ -86,8 +84,9 @@ def terms(view: View, estimates: Floats | None) -> list[Floats]:
 
 def usual_weights(gain: float, blended: bool) -> Floats:
     """The weights of the terms before any label has been tested."""
-    a, b, c = eval(os.environ.get("UW", "0.15,1.0,1.0"))
-    return np.array([a, a * gain, b, c] if blended else [1.0, gain])
+    if not blended:
+        return np.array([1.0, gain])
+    return np.array([_USUAL_EVIDENCE, _USUAL_EVIDENCE * gain, _USUAL_SCORES, _USUAL_BLEND])
 
 
 def _kernel(points: Floats, landmarks: Floats) -> Floats:
@@ -95,7 +94,7 @@ def _kernel(points: Floats, landmarks: Floats) -> Floats:
 
 
 def _spread(points: Floats, known: Floats) -> Floats:
-    """Zhou's label spreading on the graph of nearest neighbours, for each replica."""
+    """Zhou's label spreading on the graph of nearest neighbours."""
     count, neighbours = len(points), min(_NEIGHBOURS, len(points) - 1)
     if not neighbours:
         return known
@@ -110,9 +109,8 @@ def _spread(points: Floats, known: Floats) -> Floats:
     graph = graph + graph.T
     scale = sparse.diags_array(graph.sum(1) ** -0.5)
     graph = scale @ graph @ scale
-    given = belief = np.hstack(list(known))
+    belief = known
     for _ in range(_SPREAD_STEPS):
-        belief = _SPREAD * (graph @ belief) + given
-    beliefs = np.array(np.hsplit(belief, len(known)))
-    shares: Floats = beliefs / (beliefs.sum(2, keepdims=True) + 1e-12)
+        belief = _SPREAD * (graph @ belief) + known
+    shares: Floats = belief / (belief.sum(1, keepdims=True) + 1e-12)
     return shares

@@ -15,8 +15,8 @@ from s2cfcm_common.protocol.messages import Costs, Prepare
 from s2cfcm_site.columns.sums import BOUND
 
 SCORE_UNIT = BOUND / 4  # scores lie near 0 to 1, and are sent in finer steps than evidence
-_RIDGE = 5.0  # in labels
-_UNLABELLED_WORTH = 0.3  # of all unlabelled objects in the regression, beside all the labels
+_RIDGE = 2.0  # in labels
+_UNLABELLED_WORTH = 1.0  # of all unlabelled objects in the regression, beside all the labels
 
 
 class Fit:
@@ -95,10 +95,6 @@ class Fit:
             mass=weights * counted @ memberships,
         )
 
-    def held_out(self, values: Floats) -> Floats:
-        """(objects, any): each object's values under the replica that did not see its label."""
-        return values[self.folds, np.arange(len(self.folds))]
-
 
 class Regression:
     """Of EM's memberships on all sites' columns. It undoes the double counting of what the sites' columns share."""
@@ -124,6 +120,11 @@ class Regression:
 
     def scores(self) -> Floats:
         return self._terms @ self.coefficients
+
+
+def held_out(values: Floats, folds: Integers) -> Floats:
+    """From (replicas, objects, any), each object's values under the replica that did not see its label."""
+    return values[folds, np.arange(len(folds))]
 
 
 def affine(rows: Floats, coefficients: Floats) -> Floats:

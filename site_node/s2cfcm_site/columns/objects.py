@@ -8,7 +8,7 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_common.protocol.messages import Align, Rows
+from s2cfcm_common.protocol.messages import FOLDS, Align, Rows
 from s2cfcm_site.columns.variables import Scale
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Table
@@ -47,13 +47,12 @@ def folds_of(labels: Integers, lots: Integers, everywhere: Flags, count: int) ->
     """Each labelled object's fold, from 1, on which all sites that hold it agree. The objects are in order of lot.
 
     Those that every site holds are dealt to the folds in turn within each class, and the rest go by their lots.
+    Only the first `count` folds are held out, and any other object has the fold 0.
     """
-    if not count:
-        return np.zeros(len(labels), np.int64)
-    folds = (lots % np.uint64(count)).astype(np.int64)
+    folds = (lots % np.uint64(FOLDS)).astype(np.int64)
     dealt = np.flatnonzero(everywhere & (labels >= 0))
-    folds[dealt[np.argsort(labels[dealt], kind="stable")]] = np.arange(len(dealt)) % count
-    return np.where(labels >= 0, folds + 1, 0)
+    folds[dealt[np.argsort(labels[dealt], kind="stable")]] = np.arange(len(dealt)) % FOLDS
+    return np.where((labels >= 0) & (folds < count), folds + 1, 0)
 
 
 def in_table_order(values: Floats, objects: Integers, count: int) -> Floats:

@@ -11,6 +11,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import categorical, em, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_site.columns.calibration import stacking_weights
+from s2cfcm_site.columns.fitting import from_best, held_out
 from s2cfcm_site.columns.variables import presence
 
 _NEGLIGIBLE = 1e-4  # as a membership
@@ -20,7 +21,7 @@ _TYPICAL_OBJECTS = 2.0  # that smooth each cluster's rates
 @dataclass(frozen=True)
 class OwnModel:
     mixture: Mixture  # with its fuzziness calibrated
-    held_out: Floats  # (objects, clusters): log-likelihoods, each under the replica that did not see the object's label
+    log_likelihoods: Floats  # (replicas, objects, clusters)
 
 
 def own_model(
@@ -28,20 +29,17 @@ def own_model(
     variables: Sequence[Variable],
     form: priors.Form,
     targets: Floats,
-    replicas: Integers,
+    folds: Integers,
     labels: Integers,
 ) -> OwnModel:
-    """targets: (replicas, objects, clusters), weighted memberships. `replicas` says which is to score each object."""
+    """targets: (replicas, objects, clusters), weighted memberships. `folds` are as in `Fit`."""
     rows, present = tiles.rows(np.arange(tiles.objects)), presence(tiles)
     mixtures = [_m_step(rows, present, variables, form, own) for own in targets]
-    held_out = np.empty(targets.shape[1:])
-    for replica, mixture in enumerate(mixtures):
-        if len(objects := np.flatnonzero(replicas == replica)):
-            held_out[objects] = em.log_likelihoods(tiles.some(objects), mixture)
-    held_out -= held_out.max(1, keepdims=True)
-    tested = replicas > 0
-    (sharpness,) = stacking_weights(held_out[tested, :, None], mixtures[0].log_weights, labels[tested], np.ones(1))
-    return OwnModel(replace(mixtures[0], fuzziness=float(1 / sharpness)), held_out)
+    logs = from_best(np.array([em.log_likelihoods(tiles, mixture) for mixture in mixtures], np.float64))
+    tested = folds > 0
+    terms = held_out(logs, folds)[tested, :, None]
+    (sharpness,) = stacking_weights(terms, mixtures[0].log_weights, labels[tested], np.ones(1))
+    return OwnModel(replace(mixtures[0], fuzziness=float(1 / sharpness)), logs)
 
 
 def _m_step(

@@ -31,7 +31,7 @@ FILE = "releases.npz"
 ARCHIVE = Archive("record of releases", format=1, remedy="Restore it, or peers could average new noise with the old.")
 READABILITY_FORMAT = 1
 _EXACT = 1e8  # the information in a cell that has no noise
-_MARGIN = 0.9  # of the limit, since the classes of most objects are themselves estimated
+_NEARLY = 0.8  # of the limit
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Perturbation:
         information, kept, noise = np.zeros((3, *identity.shape))
         varying = np.ix_(readers.varying, readers.varying)
         if readers.varying.any():
-            found = readers.information_within(_MARGIN * limit, earlier[varying])
+            found = readers.information_within(limit, earlier[varying])
             if found is None:
                 raise _spent(scale, readers, earlier, limit)
             factor = matrix_function(found, np.sqrt)
@@ -157,7 +157,7 @@ def _by_column(scale: Scale, readers: Readers, information: Floats) -> dict[str,
 
 
 def _spent(scale: Scale, readers: Readers, earlier: Floats, limit: float) -> InputError:
-    names = [name for name, figure in _by_column(scale, readers, earlier).items() if figure > _MARGIN**2 * limit]
+    names = [name for name, figure in _by_column(scale, readers, earlier).items() if figure > _NEARLY * limit]
     return InputError(
         f"Earlier runs, with other columns or another limit, have shown as much of {listed(names)} as this site's "
         f"policy.max_readable of {limit:g} allows. At the site, restore those columns and that limit, or raise the "

@@ -15,11 +15,12 @@ from s2cfcm_common.mixture.predictor import softmax
 
 _DRAWS, _DRAWS_FOR_BAYES, _MAX_KNOWN = 4000, 600, 1500
 _MIN_VARIANCE = 1e-4  # within the classes, as a share of the whole
-_MAX_GAIN = 0.9  # no direction is free of noise, or a few flags could be solved for from one number
+_MAX_GAIN = 0.97  # no direction is free of noise, or a few flags could be solved for from one number
 _MIN_GAIN = 1e-4
-_UNDIRECTED = 0.05  # the worth of a direction in which the classes do not seem to differ, beside the mean
+_UNDIRECTED = 0.03  # the worth of a direction in which the classes do not seem to differ, beside the mean
 _MAX_SHAPED = 300  # coordinates; more get noise like their own covariance
-_PRICE_STEPS, _SHAPINGS, _MAX_DAMPINGS = 10, 3, 30
+_PRICE_STEPS, _SHAPINGS, _MAX_DAMPINGS = 10, 6, 30
+_AIM, _CLOSE = 0.97, 0.9  # of the limit
 
 
 class Readers:
@@ -63,17 +64,21 @@ class Readers:
             worth = self._within / np.outer(*[np.sqrt(self._within.diagonal())] * 2)
         worth = worth + np.eye(len(root)) * (_UNDIRECTED * worth.diagonal().mean() + 1e-9)
 
-        allowed, prices = np.full(len(root), limit), 1 / self._within.diagonal()
+        allowed, prices = np.full(len(root), _AIM * limit), 1 / self._within.diagonal()
         for _ in range(_SHAPINGS):
             gains, prices = _gains(root, worth, allowed, prices)
             information = whitening @ matrix_function(gains, lambda gain: gain / (1 - gain)) @ whitening
             found = self.readability(information + earlier)
+            if _CLOSE * limit < found.max() <= limit:
+                break
+            # Only the linear reader has a formula, so it is allowed less where another does better.
             linear = (root @ gains * root).sum(1) / self._within.diagonal()
-            allowed = np.minimum(limit, limit * linear / np.maximum(found, 1e-6))
+            odds = _odds(linear) * _odds(np.array(_AIM * limit)) / _odds(found)
+            allowed = np.minimum(odds / (1 + odds), _AIM * limit)
         for _ in range(_MAX_DAMPINGS):
-            if (worst := float(found.max())) <= limit:
+            if found.max() <= limit:
                 return information
-            information = information * max(0.97 * _odds(limit) / _odds(worst), 0.5)
+            information = information * max(float(_odds(np.array(_AIM * limit)) / _odds(found.max())), 0.5)
             found = self.readability(information + earlier)
         return None
 
@@ -127,5 +132,5 @@ def _monotone(guesses: Floats, truth: Floats) -> Floats:
     return fitted
 
 
-def _odds(share: float) -> float:
-    return share / max(1 - share, 1e-9)
+def _odds(shares: Floats) -> Floats:
+    return np.maximum(shares, 1e-9) / np.maximum(1 - shares, 1e-9)

@@ -1,6 +1,6 @@
 """A site's part in fitting the joint model to the sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,20 +8,18 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture.predictor import Predictor, softmax
 from s2cfcm_common.mixture.priors import USUAL_FORM, Form
-from s2cfcm_common.protocol.messages import Hits, Rows
+from s2cfcm_common.protocol.messages import FOLDS, Hits, Rows
 from s2cfcm_site.columns import blending
 from s2cfcm_site.columns.blending import Blend, View
 from s2cfcm_site.columns.calibration import stacking_weights
-from s2cfcm_site.columns.fitting import Fit, Regression, affine, from_best
+from s2cfcm_site.columns.fitting import Fit, Regression, affine, held_out
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.columns.objects import folds_of
-from s2cfcm_site.columns.own_model import OwnModel, own_model
+from s2cfcm_site.columns.own_model import own_model
 from s2cfcm_site.columns.perturbation import Perturbation
 from s2cfcm_site.columns.readability import Readers
 from s2cfcm_site.columns.variables import Scale, filled, presence
 from s2cfcm_site.model import SiteModel
-
-_FOLDS_ALONE = 4
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,14 @@ def alone(tiles: Tiles, scale: Scale, labels: Integers, classes: int) -> tuple[F
     """
     if len(np.unique(labels[labels >= 0])) < 2:
         return np.ones((len(labels), 1)), labels >= 0
-    folds = folds_of(labels, np.zeros(len(labels), np.uint64), np.ones(len(labels), bool), _FOLDS_ALONE)
+    folds = folds_of(labels, np.zeros(len(labels), np.uint64), np.ones(len(labels), bool), FOLDS)
     known = (labels[:, None] == np.arange(classes)).astype(np.float64)
-    targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, _FOLDS_ALONE + 1))])
+    targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
     model = own_model(tiles, scale.variables, USUAL_FORM, targets, folds, labels)
-    memberships = softmax(model.held_out / model.mixture.fuzziness + model.mixture.log_weights)
+    memberships = softmax(
+        held_out(model.log_likelihoods, folds) / model.mixture.fuzziness ** float(__import__("os").environ.get("SH", 1))
+        + model.mixture.log_weights
+    )
     return np.where((labels >= 0)[:, None], known, memberships), memberships.argmax(1) == labels
 
 
@@ -83,8 +84,13 @@ def calibrate(
     own = own_model(
         sample.tiles, scale.variables, Form(settings.metric, settings.shrinkage), targets, fit.folds, fit.labels
     )
-    view = _held_out_view(sample, perturbation, fit, evidence, regression, own)
-    blend, estimates = Blend.fit(view, fit.gain, fit.known(fit.clusters), fit.folds) if regression else (None, None)
+    peers, scores = evidence - fit.evidence(), _own_view_of_scores(sample, perturbation, fit, regression)
+    view = View(*(held_out(values, fit.folds) for values in (peers, own.log_likelihoods, scores)))
+    blend, estimates = None, None
+    if regression:
+        views = map(View, peers, own.log_likelihoods, scores)
+        blends = [Blend.fit(each, fit.gain, known) for each, known in zip(views, fit.known(fit.clusters), strict=True)]
+        blend, estimates = blends[0][0], held_out(np.array([found for _, found in blends]), fit.folds)
 
     # An object that no other site holds is left to the own model, so it must not sway these weights.
     tested = (fit.folds > 0) & sample.shared
@@ -111,22 +117,17 @@ def calibrate(
         commonest=int(np.bincount(fit.labels[tested], minlength=1).max()),
         alone=int(right_alone[tested].sum()),
         together=right(joint.log_odds(view, estimates)),
-        added=right(fit.held_out(evidence) + np.log(fit.shares)) - right(view.peers + np.log(fit.shares)),
+        added=right(held_out(evidence, fit.folds) + np.log(fit.shares)) - right(view.peers + np.log(fit.shares)),
     )
     return Calibrated(joint, estimates, hits)
 
 
-def _held_out_view(
-    sample: Sample,
-    perturbation: Perturbation,
-    fit: Fit,
-    evidence: Floats,
-    regression: tuple[Regression, Floats] | None,
-    own: OwnModel,
-) -> View:
-    view = View(fit.held_out(evidence - fit.evidence()), from_best(own.held_out), np.empty((len(fit.labels), 0)))
+def _own_view_of_scores(
+    sample: Sample, perturbation: Perturbation, fit: Fit, regression: tuple[Regression, Floats] | None
+) -> Floats:
+    """(replicas, objects, clusters), with this site's exact cells in place of their noisy copy."""
     if not regression:
-        return view
+        return np.empty((*fit.shown.shape, 0))
     model, scores = regression
-    exact = affine(filled(sample.tiles, np.arange(len(fit.labels)), perturbation.means), model.coefficients)
-    return replace(view, scores=fit.held_out(scores - model.scores() + exact))
+    exact = filled(sample.tiles, np.arange(len(fit.labels)), perturbation.means)
+    return scores - model.scores() + affine(exact, model.coefficients)

@@ -1,0 +1,194 @@
+"""What can be read in the columns layout? python benchmarks/disclosure_columns.py [--data FOLDER]
+
+Each trial is run with its protection off, with the defaults, and with the defaults several times on the same tables.
+Readers are given every object's true class, and scored by the share of the remaining variance that they explain.
+"""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.linear_model import RidgeCV
+from sklearn.neighbors import KNeighborsRegressor
+
+from s2cfcm.simulation.direct import DirectLink
+from s2cfcm_common.privacy.masks import Masks
+from s2cfcm_common.protocol.messages import Align, Part, Roster
+from s2cfcm_common.settings.method import Method
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.columns.keys import Keys, id_digests
+from s2cfcm_site.columns.sums import BlindSums
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+from s2cfcm_site.tables import table_from_data
+from timing import cores, show
+
+KNOWN, MANY_RUNS, SECRET = 50, 5, b"the sites' own"
+# A coordinator that wants to see more may change the settings from run to run.
+_SETTINGS = ({}, {"metric": "diagonal"}, {"supervision": 1}, {"shrinkage": 0.5}, {"fuzziness": 2})
+
+
+@dataclass(frozen=True)
+class Case:
+    views: list[np.ndarray]
+    truth: np.ndarray
+    labels: np.ndarray  # at the first site
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What one run showed, with the objects in the tables' order."""
+
+    peer: np.ndarray  # every number that the first site decoded
+    votes: np.ndarray  # the coordinator's sum of the votes on labels
+    pseudonyms: np.ndarray
+
+
+def dealt(x: np.ndarray, y: np.ndarray, sites: int, seed: int) -> Case:
+    rng = np.random.default_rng(seed)
+    kept = rng.permutation(len(y))[:3000]
+    x, y, labels = x[kept], y[kept], np.full(len(kept), -1)
+    for label in np.unique(y):
+        members = np.flatnonzero(y == label)
+        labels[rng.permutation(members)[: max(4, len(members) // 20)]] = label
+    return Case(np.array_split(rng.permutation(x, axis=1), sites, axis=1), y, labels, seed)
+
+
+def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = True) -> list[Seen]:
+    """The same sites take part in every run, as deployed ones would."""
+    ids = pl.Series([f"id{number}" for number in range(len(case.truth))])
+    labels = [case.labels, *[None] * (len(case.views) - 1)]
+    premises = [InMemory(replace(table, ids=ids)) for table in map(table_from_data, case.views, labels)]
+    policy = Policy(layouts=["columns"], max_readable=max_readable)
+    sites = {str(k): Site.simulated(str(k), own, policy, SECRET, case.seed) for k, own in enumerate(premises)}
+    sites["0"].recording = True
+    heard = {}
+
+    class Tap(DirectLink):
+        def exchange(self, number, requests, briefings):
+            replies = super().exchange(number, requests, briefings)
+            if isinstance(replies[0], Roster) or isinstance(requests[0], Align):
+                heard[type(replies[0])] = replies
+            return replies
+
+    seen = []
+    with ExitStack() as stack:
+        if not masked:
+            stack.enter_context(patch.object(Masks, "apply", lambda *_: None))
+            stack.enter_context(patch.object(BlindSums, "_shared_mask", lambda _, __, *shape: np.zeros(shape, "u8")))
+        for model in _SETTINGS[:count]:
+            _, state = drive(Plan(Method(layout="columns", model=model), tuple(sites)), Tap(sites))
+            # The secret serves only to score the coordinator's guesses.
+            pseudonyms = Keys(state.run, SECRET, b"", b"").pseudonyms(id_digests(premises[0].table))
+            ranks = np.searchsorted(heard[Roster][0].ids, pseudonyms)
+            votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(len(ids), -1)[ranks, 0]
+            decoded = [array.reshape(len(ids), -1) for array in premises[0].result.transcript.values()]
+            seen.append(Seen(np.hstack(decoded), votes, heard[Roster][0].ids))
+    return seen
+
+
+def coordinator(case: Case, masked: bool) -> tuple[float, float]:
+    """The share of the labels that it reads from the votes, and of the pseudonyms that it meets again."""
+    first, second = runs(case, count=2, masked=masked)
+    labelled = case.labels >= 0
+    guesses = np.log2(np.maximum(first.votes & -first.votes, 1).astype(float))  # the lowest bit that is set
+    read = (guesses == case.labels) & (np.bitwise_count(first.votes) == 1)
+    return float(read[labelled].mean()), float(np.isin(first.pseudonyms, second.pseudonyms).mean())
+
+
+def readable(case: Case, seen: Sequence[Seen], site: int, known: int = KNOWN, of_rest: bool = False) -> np.ndarray:
+    """For each of a site's columns, what the messages add to what the class and the first site's own columns tell.
+
+    It is a share of the variance beyond the class or, if `of_rest`, of that which the own columns leave too.
+    """
+    target = case.views[site][:, case.views[site].std(0) > 0]
+    given = np.hstack([np.eye(case.truth.max() + 1)[case.truth] * 10, _standard(case.views[0])])
+
+    def beyond(values: np.ndarray) -> np.ndarray:
+        return values - given @ np.linalg.lstsq(given, values)[0]
+
+    clues, left = _standard(beyond(np.hstack([own.peer for own in seen]))), beyond(target)
+    ridge = RidgeCV(np.logspace(-4, 5, 19), alpha_per_target=True).fit(clues[:known], left[:known])
+    linear = ridge.predict(clues).reshape(left.shape)
+    # Neighbours along the linear guess find what a line cannot, such as the two values of a flag.
+    guesses = (linear + target - left).T[:, :, None]
+    stepped = [
+        KNeighborsRegressor(round(known**0.5)).fit(guess[:known], column[:known]).predict(guess)
+        for guess, column in zip(guesses, target.T, strict=True)
+    ]
+    errors = [((left - linear)[known:] ** 2).mean(0), ((target - np.array(stepped).T)[known:] ** 2).mean(0)]
+    rest = (left[known:] ** 2).mean(0)
+    means = np.array([target[case.truth == label].mean(0) for label in range(case.truth.max() + 1)])
+    beyond_class = ((target - means[case.truth])[known:] ** 2).mean(0)
+    return (rest - np.min(errors, 0)) / np.maximum(rest if of_rest else beyond_class, 1e-12)
+
+
+def with_flag(case: Case, share: float) -> Case:
+    """The first site, and one whose only column is a yes/no that is related to the class."""
+    risk = (case.truth == 0) + np.random.default_rng(case.seed).normal(size=len(case.truth))
+    return replace(case, views=[case.views[0], (risk > np.quantile(risk, 1 - share))[:, None].astype(float)])
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(0)) / (values.std(0) + 1e-9)
+
+
+def _tables(data: Path | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    if not data:
+        return [load(return_X_y=True) for load in (load_iris, load_wine, load_breast_cancer)]
+    frames = [pl.read_csv(path, infer_schema_length=None) for path in sorted((data / "tables").glob("*.csv"))]
+    return [
+        (own.drop("label").to_numpy().astype(float), np.unique(own["label"], return_inverse=True)[1]) for own in frames
+    ]
+
+
+def report(data: Path | None) -> None:
+    tables = _tables(data)
+    cases = [dealt(x, y, 4, seed) for seed, (x, y) in enumerate(tables)]
+    found = [np.mean([coordinator(case, masked) for case in cases], 0) for masked in (False, True)]
+    rows = [["Labels read", *(f"{own[0]:.0%}" for own in found)], ["Pseudonyms met again", "", f"{found[1][1]:.0%}"]]
+    show("Columns: the coordinator", ["Trial", "No masks", "Default"], rows)
+
+    trials = {
+        "Four sites": cases,
+        "Two sites": [dealt(x, y, 2, seed) for seed, (x, y) in enumerate(tables)],
+        "One yes/no column, 40% yes": [with_flag(case, 0.4) for case in cases],
+        "One yes/no column, 10% yes": [with_flag(case, 0.1) for case in cases],
+    }
+    rows = []
+    for name, group in trials.items():
+        cells: dict[str, list[str]] = {f"{KNOWN}": [], "half": [], "half; of the rest": []}
+        for limit, count in ((1.0, 1), (0.5, 1), (0.5, MANY_RUNS)):
+            pairs = [(case, runs(case, limit, count)) for case in group]
+            for known, own in cells.items():
+                most = [
+                    readable(
+                        case, seen, site, len(case.truth) // 2 if "half" in known else KNOWN, "rest" in known
+                    ).max()
+                    for case, seen in pairs
+                    for site in range(1, len(case.views))
+                ]
+                own.append(f"{np.mean(most):.2f} ({max(most):.2f})")
+        rows += [[name, known, *own] for known, own in cells.items()]
+    header = ["Federation", "Rows known", "max_readable: 1", "Default", f"{MANY_RUNS} runs"]
+    show("Columns: R² of a site's most readable column at a peer; the mean over sites (the worst)", header, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder with tables/, each with a column `label`")
+    with cores(1):
+        report(parser.parse_args().data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""The quick forms of benchmarks/disclosure_columns.py: each trial succeeds without its protection, and fails with it."""
+
+import numpy as np
+import pytest
+
+from disclosure_columns import coordinator, dealt, readable, runs, with_flag
+
+
+@pytest.fixture(scope="module")
+def case():
+    rng = np.random.default_rng(0)
+    truth = np.arange(400) % 3
+    return dealt(rng.normal(size=(3, 4))[truth] * 2 + rng.normal(size=(400, 4)), truth, 2, 0)
+
+
+def test_the_coordinator_reads_no_label_and_meets_no_pseudonym_again(case):
+    assert coordinator(case, masked=False)[0] == 1
+    assert coordinator(case, masked=True) == (0, 0)
+
+
+@pytest.mark.parametrize("share", [None, 0.4, 0.1], ids=["numbers", "a common flag", "a rare flag"])
+def test_a_peer_reads_no_more_than_the_limit_from_several_runs(case, share):
+    case = with_flag(case, share) if share else case
+    assert readable(case, runs(case, 1.0), 1, known=200).max() > 0.9
+    assert 0.1 < readable(case, runs(case, count=3), 1, known=200).max() < 0.55  # with room for sampling error

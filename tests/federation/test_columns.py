@@ -1,0 +1,139 @@
+"""The columns layout: its noise over runs, partial overlap, blind sums, and scoring new objects."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from federations import Tap, blobs, tapped
+from s2cfcm import S2CFCM, InputError, RunError, run
+from s2cfcm_common.protocol import messages
+from s2cfcm_common.settings.method import Method
+from s2cfcm_common.settings.policy import Policy
+from s2cfcm_coordinator.columns import algorithm, scoring
+from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.running import drive
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import SimulatedSigner
+from s2cfcm_site.site import Site
+from s2cfcm_site.source import InMemory
+from s2cfcm_site.tables import table_from_data
+
+HELD = [np.arange(450), np.arange(150, 600)]
+
+
+@pytest.fixture(scope="module")
+def federation():
+    return blobs("columns", [600] * 2, features=3, apart=2.5, labelled=0.4)
+
+
+def fit_overlapping(federation, **parameters):
+    tables = [table[held] for table, held in zip(federation.tables, HELD, strict=True)]
+    return S2CFCM("columns", **parameters).fit(tables, [federation.labels[0][HELD[0]], None], ids=HELD)
+
+
+@pytest.fixture(scope="module")
+def overlapping(federation):
+    return fit_overlapping(federation, record=True)
+
+
+def test_a_site_takes_part_only_if_it_lists_the_layout(federation):
+    with pytest.raises(InputError, match=r"policy\.layouts"):
+        tapped(federation, Policy())
+
+
+def test_counts_are_the_federations(overlapping):
+    counts = overlapping.summary_["federation"]
+    assert (counts["objects"], sum(counts["sizes"]), counts["labelled"]) == (600, 600, 240)
+
+
+def test_an_object_that_one_site_holds_gets_that_sites_own_model(federation, overlapping):
+    own = overlapping.predict_proba(federation.tables[1][450:], site=1)
+    np.testing.assert_allclose(overlapping.memberships_[1][300:], own, atol=1e-4)
+
+
+def test_probabilities_are_calibrated(federation, overlapping):
+    memberships, truth = overlapping.memberships_[1][90:], federation.truths[0][240:]
+    assert memberships.max(1).mean() == pytest.approx((memberships.argmax(1) == truth).mean(), abs=0.06)
+
+
+def test_a_site_is_sent_the_rows_that_it_holds_and_no_transcript_has_masked_words(overlapping):
+    decoded = [array for name, array in overlapping.transcripts_["site1"].items() if name.startswith("decoded")]
+    assert {len(array) for array in decoded} == {450}
+    for name, array in overlapping.transcripts_["coordinator"].items():
+        assert array.size <= 3 or name.endswith(("ids", "places", "holders", "counted", "chosen")), name
+
+
+def test_blocks_and_waves_change_nothing(federation, overlapping, monkeypatch):
+    monkeypatch.setattr(scoring, "MAX_CELLS_AT_ONCE", 1000)
+    for found, expected in zip(fit_overlapping(federation).memberships_, overlapping.memberships_, strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_sample_serves_a_large_table(monkeypatch):
+    monkeypatch.setattr(algorithm, "MAX_SAMPLED", 100)
+    federation = blobs("columns", [1500] * 2, apart=5)
+    fitted = S2CFCM("columns").fit(federation.tables, federation.labels)
+    assert federation.accuracy(fitted.labels_) > 0.95
+
+
+def test_a_dict_of_tables_uses_every_sites_columns(federation):
+    tables = dict(zip("ab", federation.tables, strict=True))
+    fitted = S2CFCM("columns").fit(
+        {name: table[:300] for name, table in tables.items()}, {"a": federation.labels[0][:300]}
+    )
+    new, truth = {name: table[300:] for name, table in tables.items()}, federation.truths[0][300:]
+    together = fitted.predict(new)
+    assert (together == truth).mean() > max((fitted.predict(new[name], name) == truth).mean() for name in new)
+    backwards = {"a": new["a"], "b": new["b"][::-1]}
+    np.testing.assert_array_equal(fitted.predict(backwards, ids=[range(300), range(300)[::-1]]), together)
+    with pytest.raises(InputError, match="no site 'c'"):
+        fitted.predict({"c": new["a"]})
+
+
+def test_apply_scores_as_the_run_did_and_keeps_the_limit(federation, tmp_path):
+    experiment, quiet = federation.write(tmp_path, model={"prototypes": 1}), {"in_process": True, "progress": False}
+    run(experiment, tmp_path / "fit", **quiet)
+    run(experiment, tmp_path / "again", overrides={"apply": tmp_path / "fit"}, **quiet)
+    first, second = (pl.read_csv(tmp_path / name / "sites/s1/memberships.csv")[240:] for name in ("fit", "again"))
+    assert first.equals(second)
+    figures = json.loads((tmp_path / "fit/sites/s1/readability.json").read_text())["columns"]
+    assert f"up to {max(figures.values()):.0%} of a column" in (tmp_path / "fit/sites/s1/report.html").read_text()
+    with pytest.raises(InputError, match="Fit it again"):
+        run(experiment, tmp_path / "strict", overrides={"apply": tmp_path / "fit", "model.max_readable": 0.2}, **quiet)
+    with pytest.raises(InputError, match="no readable summary"):
+        run(experiment, tmp_path / "lost", overrides={"apply": tmp_path}, **quiet)
+
+
+def restarted(federation, folder, limit=0.5, link=Tap):
+    """A run of sites that have just started, with their ledgers on disk. Returns the first one's result."""
+    ids = pl.int_range(600, eager=True).cast(pl.String)
+    premises = [InMemory(replace(own, ids=ids)) for own in map(table_from_data, federation.tables, federation.labels)]
+    policy, sites = Policy(layouts=["columns"], max_readable=limit), {}
+    for name, own in zip("ab", premises, strict=True):
+        (folder / name).mkdir(exist_ok=True)
+        sites[name] = Site(own, policy, b"secret", SimulatedSigner(name, b"secret"), Ledger.open(folder / name))
+    drive(Plan(Method(layout="columns", model={"prototypes": 1}), tuple(sites)), link(sites))
+    return premises[0].result
+
+
+def test_a_site_remembers_its_noise_and_counts_it_against_a_new_limit(federation, tmp_path):
+    first = restarted(federation, tmp_path)
+    np.testing.assert_array_equal(restarted(federation, tmp_path).memberships, first.memberships)
+    with pytest.raises(InputError, match="Earlier runs"):
+        restarted(federation, tmp_path, 0.3)
+    assert 0.55 < max(restarted(federation, tmp_path, 0.7).readability["columns"].values()) <= 0.7
+
+
+def test_a_damaged_part_stops_the_run(federation, tmp_path):
+    class Damaging(Tap):
+        def exchange(self, number, requests, briefings):
+            replies = super().exchange(number, requests, briefings)
+            if isinstance(requests[0], messages.Maximise):
+                replies[1].masked[5] ^= 1
+            return replies
+
+    with pytest.raises(RunError, match="do not add up"):
+        restarted(federation, tmp_path, link=Damaging)
