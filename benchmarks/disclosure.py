@@ -1,4 +1,4 @@
-"""Can anyone read a record in the rows layout? python benchmarks/disclosure.py [--data FOLDER]
+"""Can anyone read a record? python benchmarks/disclosure.py [--data FOLDER]
 
 Each trial is run with the protections off, with the defaults, and with the defaults twenty times on the same tables.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import disclosure_columns
 import disclosure_trials as trials
 from disclosure_runs import Population, populations
 from disclosure_trials import CHOICE_TRIALS, NEAR, ROW_TRIALS, Case, Score, cases, summed_up
@@ -62,6 +63,8 @@ def main() -> None:
             [name, *(f"{np.mean(group):.0%}" for group in groups)] for name, groups in results(CHOICE_TRIALS).items()
         ]
         show("Right answers, where a coin gives 50%", ["Question", *names], rows)
+        if any(word.lower() in "columns" for word in arguments.only):
+            disclosure_columns.report(arguments.data)
 
 
 if __name__ == "__main__":

@@ -64,9 +64,7 @@ class MixtureScorer:
 
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> Self:
-        entries = json.loads(str(saved["variables"]))
-        stored = (Variable(**entry) for entry in entries)
-        variables = tuple(replace(own, categories=tuple(own.categories), special=tuple(own.special)) for own in stored)
+        variables = stored_variables(json.loads(str(saved["variables"])))
         blends: tuple[Blend, ...] = ()
         if "blend_weight" in saved:
             discriminant = Discriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])
@@ -99,6 +97,12 @@ class MixtureScorer:
         mixture = self.predictor.mixture
         numbers = gaussian.apply(gaussian.inverse(mean_covariance(mixture)), differences[:, : mixture.numbers])
         return np.hstack([numbers, _INDICATOR_PRECISION * differences[:, mixture.numbers :]])
+
+
+def stored_variables(entries: list[Any]) -> tuple[Variable, ...]:
+    """Variables from the JSON that `asdict` gave."""
+    tupled: Any = ({key: tuple(own) if isinstance(own, list) else own for key, own in each.items()} for each in entries)
+    return tuple(Variable(**entry) for entry in tupled)
 
 
 def _fields_in(saved: Mapping[str, Any], kind: type, prefix: str) -> dict[str, Any]:

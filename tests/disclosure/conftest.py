@@ -6,4 +6,5 @@ from pathlib import Path
 _BENCHMARKS = str(Path(__file__).parents[2] / "benchmarks")
 sys.path.append(_BENCHMARKS)
 importlib.import_module("disclosure_trials")
+importlib.import_module("disclosure_columns")
 sys.path.remove(_BENCHMARKS)

@@ -1,4 +1,4 @@
-"""The quick forms of benchmarks/disclosure_columns.py: each trial succeeds without its protection, and fails with it."""
+"""Quick forms of benchmarks/disclosure_columns.py: each trial succeeds without its protection, and fails with it."""
 
 import numpy as np
 import pytest

@@ -18,8 +18,10 @@ def test_scikit_learn_conventions(estimator, check):
 @pytest.mark.parametrize("layout", ["rows", "columns"])
 def test_the_input_sets_the_precision(layout):
     federation = blobs(layout, apart=4)
-    double = S2CFCM(layout).fit(federation.tables, federation.labels)
-    single = S2CFCM(layout).fit([table.astype(np.float32) for table in federation.tables], federation.labels)
+    double = S2CFCM(layout, max_readable=1).fit(federation.tables, federation.labels)
+    single = S2CFCM(layout, max_readable=1).fit(
+        [table.astype(np.float32) for table in federation.tables], federation.labels
+    )
     assert (double.memberships_[0].dtype, single.memberships_[0].dtype) == (np.float64, np.float32)
     assert (single.labels_[0] == double.labels_[0]).mean() > 0.97
 

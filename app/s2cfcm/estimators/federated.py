@@ -174,8 +174,8 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self._method = method
         self._joint = {str(name): own.joint for name, own in zip(names, fitted.sites, strict=True) if own.joint}
         if transcripts:
-            for name, own in zip(names, fitted.sites, strict=True):
-                transcripts.arrays[str(name)] |= own.transcript or {}
+            for name, result in zip(names, fitted.sites, strict=True):
+                transcripts.arrays[str(name)] |= result.transcript or {}
             self.transcripts_ = transcripts.arrays
         elif hasattr(self, "transcripts_"):
             del self.transcripts_

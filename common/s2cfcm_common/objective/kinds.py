@@ -21,7 +21,7 @@ _MIN_ZEROS = 0.02
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
 _FAR_OUT = 2.5  # standard deviations
 _SKEWED = 1.0
-_SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
+SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _STEP_BELOW_MEAN = 0.25  # deviations; at 0 small counts make clusters, and at 1 their floor hides groups
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole
 
@@ -140,7 +140,7 @@ def logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -
         return []
     shifts = [0.0] if sign > 0 or 0 in variable.special else []
     if kind == "auto" or not shifts:
-        shifts.append(_SHIFT * variable.mean)
+        shifts.append(SHIFT * variable.mean)
     return [own for shift in shifts if (own := logarithmic(variable, shift)).variance]
 
 

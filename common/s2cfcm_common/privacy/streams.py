@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 
 _COUNTER = modes.CTR(bytes(16))  # each key gives one stream
 
@@ -17,7 +17,7 @@ def subkey(secret: bytes, *context: bytes) -> bytes:
     return hmac.digest(secret, b"".join(len(part).to_bytes(8) + part for part in context), "sha256")
 
 
-def encrypted_blocks(key: bytes, blocks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def encrypted_blocks(key: bytes, blocks: Integers) -> NDArray[np.uint64]:
     """AES-256 as a pseudorandom function of each pair of words along the last axis."""
     cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
     return np.frombuffer(cipher.update(blocks.tobytes()), "<u8").reshape(blocks.shape)

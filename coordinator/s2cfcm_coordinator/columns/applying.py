@@ -52,7 +52,7 @@ class Applied:
 def apply(plan: Plan, census: Census, descriptions: Sequence[Description], applied: Applied) -> Algorithm[Outcome]:
     if strangers := [site for site in plan.sites if site not in applied.sites]:
         raise InputError(
-            f"apply: {listed(strangers)} took no part in that run. Use its sites, {listed(applied.sites)}, or fit again."
+            f"apply: {listed(strangers)} took no part in that run. Use {listed(applied.sites)}, or fit again."
         )
     classes, sums = applied.clusters.class_names, BlindAggregator(len(plan.sites))
     population, _, notes = yield from align(plan, descriptions, sums, Enlist(classes, applied.run))

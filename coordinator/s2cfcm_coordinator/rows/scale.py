@@ -156,7 +156,9 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     )
     measured = len(numbers)
     numbers += [
-        kinds.logarithmic(own, _SHIFT * abs(own.mean)) for own in numbers if choices[own.name].kind == "logarithmic"
+        kinds.logarithmic(own, kinds.SHIFT * abs(own.mean))
+        for own in numbers
+        if choices[own.name].kind == "logarithmic"
     ]
     others = [Variable(**vars(feature)) for feature in features if feature.categorical]
     for zoom in range(_MAX_ZOOMS):

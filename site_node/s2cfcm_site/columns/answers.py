@@ -219,7 +219,8 @@ class ColumnsSite:
 
     def _group(self, request: messages.Group) -> Part:
         labels = _ready(self._prepared).sample.labels
-        groups, bic = np.zeros(len(labels), np.int64), np.empty(0)
+        groups: Integers = np.zeros(len(labels), np.int64)
+        bic: Floats = np.empty(0)
         if request.leads:
             (embedding,) = self._open("embedding", request.embedding, 1, start.WIDTH)
             groups, bic = start.first_clusters(embedding, labels, len(_ready(self._enlisted).classes), request)

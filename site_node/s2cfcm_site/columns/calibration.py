@@ -12,7 +12,7 @@ _MAX_LOG = 6.0
 
 
 def stacking_weights(scores: Floats, offsets: Floats, labels: Integers, usual: Floats) -> Floats:
-    """The w with the best Brier score, if probabilities ∝ exp(scores · w + offsets) and ln w is normal about ln `usual`.
+    """The w of best Brier score, if probabilities ∝ exp(scores · w + offsets) and ln w is normal about ln `usual`.
 
     The log loss would be ruled by a few confident mistakes.
     scores: (objects, clusters, terms).

@@ -28,7 +28,7 @@ class Fit:
         self.shown = (labels >= 0) & ((folds != replicas) | (replicas == 0))
         self.weights = (1 + settings.supervision * self.shown) / settings.total_weight
         self.memberships = np.zeros((*self.shown.shape, 0))
-        self.shares = np.empty(0)
+        self.shares: Floats = np.empty(0)
         self.gain = 0.0
         self.coefficients = np.zeros((len(replicas), rows.shape[1] + 1, 0))  # of the log-likelihoods; then a bias
         self._anchor = 0.0
@@ -134,4 +134,5 @@ def affine(rows: Floats, coefficients: Floats) -> Floats:
 
 def from_best(log_likelihoods: Floats) -> Floats:
     """Measured from each object's best, which is all that memberships depend on, and no lower than can be sent."""
-    return np.maximum(log_likelihoods - log_likelihoods.max(-1, keepdims=True), -BOUND)
+    gaps: Floats = log_likelihoods - log_likelihoods.max(-1, keepdims=True)
+    return np.maximum(gaps, -BOUND)

@@ -7,6 +7,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.messages import FOLDS, Align, Rows
 from s2cfcm_site.columns.variables import Scale
@@ -39,7 +40,7 @@ def reordered(rows: Rows, ranks: Integers) -> Rows:
 def points(table: Table, scale: Scale, precision: str, min_support: float) -> tuple[Tiles, tuple[str, ...]]:
     """The objects with their missing cells, and notes that may leave."""
     encoded = encode(table, scale.variables, precision)
-    notes = encoded.notes(min_support)
+    notes = (*shared_scale({"own": scale.features})[1], *encoded.notes(min_support))
     return replace(encoded.tiles, missing=encoded.missing), notes
 
 

@@ -25,6 +25,7 @@ from s2cfcm_site.columns.keys import Keys, normal_draws
 from s2cfcm_site.columns.readability import Readers, matrix_function
 from s2cfcm_site.columns.variables import Scale, filled
 from s2cfcm_site.model import stored_features
+from s2cfcm_site.scorers import stored_variables
 from s2cfcm_site.tables import Coded, Table
 
 FILE = "releases.npz"
@@ -81,10 +82,7 @@ class Perturbation:
     @classmethod
     def of(cls, saved: Mapping[str, Any], prefix: str) -> Self:
         about = json.loads(str(saved[f"{prefix}about"]))
-        variables = tuple(
-            Variable(**{key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()})
-            for entry in about["variables"]
-        )
+        variables = stored_variables(about["variables"])
         arrays, size = [saved[prefix + name] for name in _ARRAYS], sum(map(width, variables))
         if [array.shape for array in arrays] != [(size,), *[(size, size)] * 3]:
             raise ValueError("the arrays do not fit together")

@@ -67,7 +67,7 @@ class Readers:
         allowed, prices = np.full(len(root), _AIM * limit), 1 / self._within.diagonal()
         for _ in range(_SHAPINGS):
             gains, prices = _gains(root, worth, allowed, prices)
-            information = whitening @ matrix_function(gains, lambda gain: gain / (1 - gain)) @ whitening
+            information: Floats = whitening @ matrix_function(gains, lambda gain: gain / (1 - gain)) @ whitening
             found = self.readability(information + earlier)
             if _CLOSE * limit < found.max() <= limit:
                 break

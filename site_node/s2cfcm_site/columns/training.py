@@ -50,10 +50,7 @@ def alone(tiles: Tiles, scale: Scale, labels: Integers, classes: int) -> tuple[F
     known = (labels[:, None] == np.arange(classes)).astype(np.float64)
     targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
     model = own_model(tiles, scale.variables, USUAL_FORM, targets, folds, labels)
-    memberships = softmax(
-        held_out(model.log_likelihoods, folds) / model.mixture.fuzziness ** float(__import__("os").environ.get("SH", 1))
-        + model.mixture.log_weights
-    )
+    memberships = softmax(held_out(model.log_likelihoods, folds) / model.mixture.fuzziness + model.mixture.log_weights)
     return np.where((labels >= 0)[:, None], known, memberships), memberships.argmax(1) == labels
 
 

@@ -68,6 +68,6 @@ def _least_skewed(trials: list[Variable], cells: Floats) -> Variable:
         return trials[0]
     logged = trials[best]
     mean = logged.mean + unit(logged) * float(means[best])
-    return kinds.with_widest_step(
+    return kinds.with_stretched_step(
         replace(logged, mean=mean, variance=logged.variance * float(variances[best])), trials[0]
     )
