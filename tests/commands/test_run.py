@@ -44,7 +44,7 @@ def test_grpc_gives_the_result_of_one_process(tmp_path, layout, method):
         files = [tmp_path / way / "sites" / site / "memberships.csv" for way in ("grpc", "direct")]
         assert files[0].read_bytes() == files[1].read_bytes()
         found = pl.read_csv(files[0])
-        leading = ["id", "cluster", "label", "predicted", *(["untypicality"] if layout == "rows" else []), "cluster_0"]
+        leading = ["id", "cluster", "label", "predicted", "untypicality", "cluster_0"]
         assert found.columns[: len(leading)] == leading
         assert found["id"].to_list() == pl.read_csv(tmp_path / f"{site}.csv")["id"].to_list()
         assert np.mean(found["predicted"].to_numpy() == [f"class{c}" for c in truth]) > 0.9

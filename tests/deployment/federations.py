@@ -118,7 +118,9 @@ def expected(kind="rows", sites=SITES, run="undisturbed", epsilon=None):
         for entry in (entry for entry in experiment.sites if entry.name in sites):
             premises = OnDisk(*experiment.source_of(entry), lambda _, entry=entry: folder / "sites" / entry.name)
             signer = SimulatedSigner(entry.name, b"shared")
-            members[entry.name] = Site(premises, Policy(), b"shared", signer, Ledger(noise_secret(entry.name)))
+            members[entry.name] = Site(
+                premises, Policy(layouts=["rows", "columns"]), b"shared", signer, Ledger(noise_secret(entry.name))
+            )
         plan = Plan(experiment, sites)
         write_summary(summarise(plan, *drive(plan, DirectLink(members), state=State(run, sites))), folder)
         return simulated_results(folder)

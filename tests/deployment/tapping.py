@@ -31,7 +31,12 @@ class Recording:
     memberships: dict | None = None
 
     def site(self, name, premises=None):
-        return Site.simulated(name, premises or InMemory(self.tables[name]), Policy(), b"the same at every site")
+        return Site.simulated(
+            name,
+            premises or InMemory(self.tables[name]),
+            Policy(layouts=["rows", "columns"]),
+            b"the same at every site",
+        )
 
     def fresh(self):
         """The premises and the sites, by name, as after a restart."""

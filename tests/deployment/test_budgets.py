@@ -193,7 +193,7 @@ def test_a_description_under_a_budget_holds_only_noisy_counts():
     assert not any(feature.support or feature.mean or feature.variance for feature in own.features)
     assert own.shapes == own.notes == ()
     with pytest.raises(InputError, match=r"policy\.epsilon"):
-        site_of("north", epsilon=1).answer(1, Describe("run", "columns", "float64", 0))
+        site_of("north", epsilon=1, layouts=["columns"]).answer(1, Describe("run", "columns", "float64", 0))
 
 
 def test_an_answer_that_cannot_be_recorded_is_not_sent(tmp_path):

@@ -19,7 +19,7 @@ RUNS = [(kind, {}) for kind in METHODS] + [
     ("induced", {"epsilon": 100}),
     ("rows", {"clusters": "auto", "precision": "float32"}),
     ("columns", {"clusters": "auto", "precision": "float32"}),
-    ("columns", {"clusters": 5}),  # with no more features than clusters, sites send less
+    ("columns", {"clusters": 5}),  # some that nobody labelled
 ]
 RUN_NAMES = ["-".join(map(str, [kind, *settings.values()])) for kind, settings in RUNS]
 

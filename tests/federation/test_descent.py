@@ -88,7 +88,7 @@ def test_the_id_secret_does_not_change_one_bit_of_the_result(labelled):
     first, second = (tapped(federation, secret=secret, clusters="auto" if labelled else 3) for secret in (b"a", b"b"))
     for one, other in zip(first.results, second.results, strict=True):
         np.testing.assert_array_equal(one.memberships, other.memberships)
-        np.testing.assert_array_equal(one.model.scorer.coefficients, other.model.scorer.coefficients)
+        np.testing.assert_array_equal(one.joint.evidence, other.joint.evidence)
     np.testing.assert_array_equal(first.outcome.beta, second.outcome.beta)
 
 

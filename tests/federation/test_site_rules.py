@@ -10,6 +10,8 @@ from s2cfcm_common.protocol.messages import Ask, Describe, Question
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 
@@ -70,7 +72,8 @@ def test_the_whole_of_a_runs_name_is_checked(new_site, name):
 def test_the_fingerprint_is_keyed(tmp_path):
     (tmp_path / "site.csv").write_text("id,x\n" + "".join(f"p{n},{n / 7}\n" for n in range(12)))
     premises = OnDisk(tmp_path / "site.csv", Schema(), tmp_path.joinpath)
-    sites = [Site.simulated("site", premises, Policy(), secret) for secret in (b"one", b"one", b"two")]
+    policy, signer = Policy(layouts=["columns"]), SimulatedSigner("site", b"")
+    sites = [Site(premises, policy, b"", signer, Ledger(secret)) for secret in (b"one", b"one", b"two")]
     first, same, other = (site.answer(1, Describe("run", "columns", "float64", 0)).fingerprint for site in sites)
     assert first == same != other
 
@@ -87,7 +90,7 @@ def test_an_unforeseen_error_does_not_leave_in_its_own_words(new_site):
 
 
 def test_a_refusal_names_the_table_but_not_its_folder(new_site):
-    site = new_site()
+    site = new_site(layouts=["columns"])
     with pytest.raises(InputError) as refused:
         site.answer(1, Describe("run", "columns", "float64", 0))
     assert site.refuse(1, refused.value).reason.startswith("site.csv")

@@ -1,5 +1,7 @@
 """Each object's untypicality: its values, and where users find it."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -88,8 +90,6 @@ def test_a_federation_measures_each_site_from_its_own_offsets():
 
 
 def test_a_linear_model_has_none():
-    table = patients(100)
-    federation = S2CFCM("columns", 2).fit([table.select("a"), table.select("b")])
-    assert federation.untypicality_ is None
+    model = SemiSupervisedFCM.load(Path(__file__).parents[1] / "formats/stored/model-1/columns.npz")
     with pytest.raises(InputError, match="linear"):
-        federation.untypicality(table.select("a"), site=0)
+        model.untypicality(np.zeros((2, 2)))

@@ -26,6 +26,7 @@ MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
 _ENOUGH_HELD_OUT = 400
 _REGRESSION_STEPS = 8  # times √sites, since the step is 1 / sites and momentum takes its root
+_MAX_REGRESSION_STEPS = 48
 _BETTER_THAN_CHANCE = 0.1
 _ONE_SUM = "In columns all sites hear one sum, so model.peers sets each site's weight in it and cuts no link."
 
@@ -189,7 +190,7 @@ def _descend(
 def _regress(problem: _Problem) -> Algorithm[Total]:
     """Nesterov's method, in which each site solves for its own columns. The sites hold all of its state."""
     scores = NO_TOTAL
-    for step in range(1 + math.ceil(_REGRESSION_STEPS * math.sqrt(problem.sums.sites))):
+    for step in range(1 + min(math.ceil(_REGRESSION_STEPS * math.sqrt(problem.sums.sites)), _MAX_REGRESSION_STEPS)):
         momentum = max(step - 1, 0) / (step + 2)
         requests = [messages.Regress(own, momentum) for own in problem.deal(scores)]
         scores, _ = yield from problem.sums.add(requests, problem.sample.count)

@@ -31,8 +31,8 @@ class Keys:
         return encrypted_blocks(subkey(self.shared, b"pseudonyms", self.run.encode()), ids)[:, 0].copy()
 
     def lots(self, ids: Integers) -> Integers:
-        """They hold for all runs, so that results repeat. A simulation's shared secret is random, so it is not used."""
-        return encrypted_blocks(subkey(self.salt or self.shared, b"lots"), ids)[:, 0].copy()
+        """They never leave the site, and owe nothing to a secret, so that results repeat."""
+        return encrypted_blocks(subkey(self.salt, b"lots"), ids)[:, 0].copy()
 
 
 def id_digests(table: Table) -> Integers:
