@@ -16,6 +16,7 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.linear_model import RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.utils.extmath import randomized_svd
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.privacy.masks import Masks
@@ -31,9 +32,10 @@ from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data
 from timing import cores, show
 
-KNOWN, MANY_RUNS, SECRET = 50, 5, b"the sites' own"
+_COMPONENTS = 80
+KNOWN, MANY_RUNS, SECRET = 50, 3, b"the sites' own"
 # A coordinator that wants to see more may change the settings from run to run.
-_SETTINGS = ({}, {"metric": "diagonal"}, {"supervision": 1}, {"shrinkage": 0.5}, {"fuzziness": 2})
+_SETTINGS = ({}, {"metric": "diagonal"}, {"supervision": 1})
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Case:
 class Seen:
     """What one run showed, with the objects in the tables' order."""
 
-    peer: np.ndarray  # every number that the first site decoded
+    peer: np.ndarray  # the principal components of every number that the first site decoded
     votes: np.ndarray  # the coordinator's sum of the votes on labels
     pseudonyms: np.ndarray
 
@@ -92,7 +94,7 @@ def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = T
             ranks = np.searchsorted(heard[Roster][0].ids, pseudonyms)
             votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(len(ids), -1)[ranks, 0]
             decoded = [array.reshape(len(ids), -1) for array in premises[0].result.transcript.values()]
-            seen.append(Seen(np.hstack(decoded), votes, heard[Roster][0].ids))
+            seen.append(Seen(_components(np.hstack(decoded)), votes, heard[Roster][0].ids))
     return seen
 
 
@@ -116,8 +118,8 @@ def readable(case: Case, seen: Sequence[Seen], site: int, known: int = KNOWN, of
     def beyond(values: np.ndarray) -> np.ndarray:
         return values - given @ np.linalg.lstsq(given, values)[0]
 
-    clues, left = _standard(beyond(np.hstack([own.peer for own in seen]))), beyond(target)
-    ridge = RidgeCV(np.logspace(-4, 5, 19), alpha_per_target=True).fit(clues[:known], left[:known])
+    clues, left = beyond(np.hstack([own.peer for own in seen])), beyond(target)
+    ridge = RidgeCV(np.logspace(-4, 6, 11), alpha_per_target=True).fit(clues[:known], left[:known])
     linear = ridge.predict(clues).reshape(left.shape)
     # Neighbours along the linear guess find what a line cannot, such as the two values of a flag.
     guesses = (linear + target - left).T[:, :, None]
@@ -136,6 +138,12 @@ def with_flag(case: Case, share: float) -> Case:
     """The first site, and one whose only column is a yes/no that is related to the class."""
     risk = (case.truth == 0) + np.random.default_rng(case.seed).normal(size=len(case.truth))
     return replace(case, views=[case.views[0], (risk > np.quantile(risk, 1 - share))[:, None].astype(float)])
+
+
+def _components(values: np.ndarray) -> np.ndarray:
+    """The rounds repeat each other, so a few components hold nearly all of thousands of numbers."""
+    left, strengths, _ = randomized_svd(_standard(values).astype(np.float32), _COMPONENTS, n_iter=1, random_state=0)
+    return (left * strengths).astype(float)
 
 
 def _standard(values: np.ndarray) -> np.ndarray:

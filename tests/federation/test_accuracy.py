@@ -131,7 +131,7 @@ def test_columns_match_overlapping_objects_and_report_conflicts():
     second = np.where(np.isin(np.arange(300), [30, 280, 290]), truth, -1)
     second[30] = (truth[30] + 1) % 3
     tables = [table[own] for table, own in zip(federation.tables, held, strict=True)]
-    fitted = S2CFCM("columns").fit(tables, [labels[held[0]], second[held[1]], None], ids=held)
+    fitted = S2CFCM("columns", min_support=1).fit(tables, [labels[held[0]], second[held[1]], None], ids=held)
     assert all((found == truth[own]).mean() > 0.95 for found, own in zip(fitted.labels_, held, strict=True))
     assert "conflict between sites: 1." in " ".join(fitted.summary_["notes"])
     assert (fitted.predict(federation.tables[2], site=2) == truth).mean() > 0.8
@@ -143,7 +143,7 @@ def test_columns_recover_what_only_the_sites_together_show():
     rng = np.random.default_rng(0)
     sides = rng.integers(2, size=(2, 600))
     truth, tables = sides[0] ^ sides[1], [4 * side[:, None] + rng.normal(size=(600, 3)) for side in sides]
-    fitted = S2CFCM("columns").fit(tables, [np.where(np.arange(600) < 90, truth, -1), None])
+    fitted = S2CFCM("columns", max_readable=1).fit(tables, [np.where(np.arange(600) < 90, truth, -1), None])
     assert (fitted.labels_[0] == truth).mean() > 0.85
 
 

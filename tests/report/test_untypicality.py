@@ -92,4 +92,4 @@ def test_a_federation_measures_each_site_from_its_own_offsets():
 def test_a_linear_model_has_none():
     model = SemiSupervisedFCM.load(Path(__file__).parents[1] / "formats/stored/model-1/columns.npz")
     with pytest.raises(InputError, match="linear"):
-        model.untypicality(np.zeros((2, 2)))
+        model.untypicality(pl.DataFrame({"a": [0.0], "b": [0.0]}))
