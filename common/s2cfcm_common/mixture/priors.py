@@ -14,8 +14,8 @@ from s2cfcm_common.settings.method import Metric
 
 CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
 MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
-_DAMPING = 30  # labels; a handful must not outweigh a whole table
-_INDEPENDENT = 0.3
+_DAMPING = 80  # labels; a handful must not outweigh a whole table
+_INDEPENDENT = 0.3  # what an unlabelled object counts for in holding its cluster against a label
 _OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 
@@ -36,9 +36,9 @@ class Form:
     def full(self) -> bool:
         return self.metric.endswith("mahalanobis")
 
-    def parameters(self, clusters: int, numbers: int) -> float:
-        each = numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
-        return each if self.shared else clusters * each
+    def parameters(self, numbers: int) -> float:
+        """Of one covariance."""
+        return numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
 
 
 USUAL_FORM = Form("mahalanobis", 0.02)
@@ -63,6 +63,11 @@ class LabelSums:
         weights = np.maximum((counts + moments.weight) / 2, 2 * noise) if noise else np.maximum(moments.weight, 1e-6)
         steps = gaussian.apply(gaussian.inverse(mixture.whitening), moments.first / weights[:, None])
         return cls(counts, mixture.centres + steps, np.maximum(statistics.counts, 0), noise)
+
+    @property
+    def shares(self) -> Floats:
+        """The classes' among the labels, smoothed by one label each."""
+        return (self.counts + 1) / float((self.counts + 1).sum())
 
     @property
     def worth(self) -> Floats:
@@ -154,7 +159,7 @@ def from_labels(
     overall: Mixture, variables: Sequence[Variable], labels: LabelSums, supervision: float, form: Form, objects: float
 ) -> tuple[Mixture, Prior]:
     """A start at the classes' means, with spherical clusters, and its prior."""
-    shares = (labels.counts + 1) / (labels.counts + 1).sum()
+    shares = labels.shares
     total = gaussian.covariances_of(overall.whitening)
     spread = np.maximum(gaussian.diagonals(total) - overall.floor, 0)
     between = shares @ (labels.centres - overall.centres) ** 2

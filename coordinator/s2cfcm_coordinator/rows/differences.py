@@ -15,7 +15,7 @@ class SiteMeans:
     counts: Floats  # of the cells behind them; 0 where there are too few
 
     def offsets(self, among: Flags) -> Floats | None:
-        """Each site's means less those of the sites `among`, shrunk by their sampling error. None if those are alike."""
+        """Each site's means less those of the sites `among`, shrunk by their sampling error. None if all are alike."""
         counts = self.counts[among]
         centre = (counts * self.means[among]).sum(0) / np.maximum(counts.sum(0), 1)
         deviations = np.where(self.counts > 0, self.means - centre, 0)
@@ -29,7 +29,8 @@ class SiteMeans:
 
     def distances(self) -> Floats:
         """(sites, numbers): each mean less the median site's, with what sampling explains taken out."""
-        known = np.ma.masked_where(self.counts == 0, self.means)
-        deviations = (known - np.ma.median(known, axis=0)).filled(0)
+        columns = zip(self.means.T, self.counts.T > 0, strict=True)
+        medians = np.array([np.median(means[known]) if known.any() else 0.0 for means, known in columns])
+        deviations = np.where(self.counts > 0, self.means - medians, 0)
         distances: Floats = np.sqrt(np.maximum(deviations**2 - 4 / np.maximum(self.counts, 1), 0))
         return distances

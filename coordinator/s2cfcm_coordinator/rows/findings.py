@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.objective.scale import OTHER_UNITS, listed
 from s2cfcm_coordinator.plan import Difference, Outcome
 from s2cfcm_coordinator.rows.cohort import Cohort
@@ -13,6 +13,7 @@ from s2cfcm_coordinator.rows.contrasts import HIGH_NMI
 from s2cfcm_coordinator.rows.screening import Suspicion
 
 _STRONG_EVIDENCE = 10  # a difference in BIC, after Kass and Raftery (1995)
+_MAX_SHARES = 5
 _APART = (
     "Its objects form clusters of their own, while the other sites share theirs. Unless it holds other kinds of "
     "object, check its columns and units, and run again without it."
@@ -32,6 +33,28 @@ def notes(
     for site, own in groupby(outcome.differences, lambda difference: difference.site):
         found += [f"{names[site]}: {note}" for note in _on_differences(list(own))]
     return tuple(found)
+
+
+def on_classes(classes: Sequence[str], rare: bool, labelled_under_budget: bool) -> tuple[str, ...]:
+    if labelled_under_budget:
+        return (
+            "Under a budget, a class is learned only if one site has enough labels of it to stand out of the noise, "
+            f"usually over a hundred. The classes learned: {listed(classes) or 'none'}.",
+        )
+    if rare:
+        return ("Some labels were not used: too few objects hold their class for it to be named (model.min_support).",)
+    return ()
+
+
+def on_prevalence(cohort: Cohort, prevalence: Floats | None) -> tuple[str, ...]:
+    if prevalence is None or cohort.plan.method.model.prevalence:
+        return ()
+    largest = np.argsort(-prevalence, kind="stable")[:_MAX_SHARES]
+    shares = ", ".join(f"{cohort.classes[place]!r} {prevalence[place]:.0%}" for place in largest)
+    return (
+        "The labels' mix of classes is not the objects', as when cases and controls are chosen. The probabilities use "
+        f"the objects' own, estimated as {shares}. If you know it, set model.prevalence.",
+    )
 
 
 def _on_the_count(cohort: Cohort, count: int, evidence: Mapping[int, float]) -> list[str]:

@@ -32,6 +32,7 @@ class Ending:
     site_predictors: list[Predictor]
     hold_out: HoldOut | None = None
     evidence: dict[int, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def finish(census: Census, descriptions: Sequence[Description], ending: Ending) -> Steps[Outcome]:

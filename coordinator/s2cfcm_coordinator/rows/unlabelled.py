@@ -26,10 +26,12 @@ MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
 _RIDGE = 0.1  # any more would distort the likelihood of correlated numbers, and so the evidence
 _COUNTS_PAST_BEST = 4
+_SLOPES = 5  # the cells' candidates show about half of the slope that refined ones would
 _ROUNDS_ON_CELLS = 3
-_FINALISTS = (6, 6, 3, 3, 2, 1)
-_MAX_FINALISTS = 6
+_FINALISTS = (18, 8, 4, 3, 2, 1)  # how many go on after each round
+_MAX_FINALISTS = 6  # for each kind of site effect
 _ROUNDS_OF_CELLS = 4
+_ROUNDS_UNDER_BUDGET = 5
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
         *(
-            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.2)
+            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.26)
             for offsets in variants
         )
     )
@@ -53,27 +55,37 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     every = [candidate for group in groups for candidate in group]
     if not any(candidate.mixture.clusters == given for candidate in every) and given:
         raise unsupported(given)
-    scored = iter((yield from together(*(_score(cohort, candidate, 0.1 / len(every)) for candidate in every))))
-    groups = [[next(scored) for _ in group] for group in groups]
+    if not cohort.budgeted:  # which would buy too little of each score to tell them apart
+        scored = iter((yield from together(*(_score(cohort, candidate) for candidate in every))))
+        groups = [[next(scored) for _ in group] for group in groups]
+
+    strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups))
+    groups = [
+        [replace(own, bic=own.bic + own.penalty(strict) - own.penalty(cohort)) for own in group] for group in groups
+    ]
+    cohort = strict
+    if cohort.offsets is not None:  # where the sites' mixes differ too, offsets are better grown from nothing
+        groups.append([replace(own, effects=SiteEffects(offsets=0 * cohort.offsets)) for own in groups[0]])
 
     finalists = [
         replace(candidate, effects=with_own_weights(cohort, candidate.mixture, candidate.effects.offsets))
         for group in groups
         for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
     ]
-    kept = (2, 1, 1, 1) if cohort.budgeted else _FINALISTS
-    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.3, kept)
+    kept = (1,) * _ROUNDS_UNDER_BUDGET if cohort.budgeted else _FINALISTS
+    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.26, kept)
     last, suspicions = yield from together(
-        descend(cohort, refined[: kept[-2]], stage, 1, 0.1),
+        descend(cohort, refined[: kept[-2]], stage, 1, 0.07),
         screen(cohort, refined[0], 0.02) if stage == "pool" else finished([]),
     )
     refined = last + refined[kept[-2] :]
     evidence: dict[int, float] = {}
-    for candidate in [own for group in groups for own in group] + [own for own in refined if not own.thin]:
+    # Under a budget the rounds' costs are too noisy to stand beside the cells'.
+    measured = [] if cohort.budgeted else [own for own in refined if not own.thin]
+    for candidate in [own for group in groups for own in group] + measured:
         count = candidate.mixture.clusters
         evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
-    best = refined[0]
-    return Found(best, suspicions, evidence | {best.mixture.clusters: min(best.bic, evidence[best.mixture.clusters])})
+    return Found(refined[0], suspicions, evidence)
 
 
 def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:
@@ -101,7 +113,7 @@ def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Cand
         counts = list(range(1, min(best + _COUNTS_PAST_BEST, MAX_FOUND, len(cells.mass)) + 1))
     else:
         best = method.clusters
-        counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best} if not cohort.budgeted else {best})
+        counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best})
     for count in counts:
         ways = partitions(cohort, cells, count, thorough=count == best)
         fits = [
@@ -109,11 +121,10 @@ def _candidates(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Cand
             for form in forms
             if ways and (count > 1 or form.shared or len(forms) == 1)
         ]
-        if count == method.clusters and not cohort.budgeted:
+        if count == method.clusters:
             yield from (candidate for same_form in fits for candidate in same_form)
         else:
-            by_form = sorted((min(same_form, key=lambda own: own.bic) for same_form in fits), key=lambda own: own.bic)
-            yield from by_form[: 2 if cohort.budgeted else None]
+            yield from (min(same_form, key=lambda own: own.bic) for same_form in fits)
 
 
 def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
@@ -159,9 +170,25 @@ def _on_cells(
     return replace(candidate, bic=2 * cost + candidate.penalty(cohort))
 
 
-def _score(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
-    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), share)
+def _score(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
+    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("cost",), 0)
     return replace(candidate, bic=2 * float(result["cost"]) + candidate.penalty(cohort))
+
+
+def _strictness(cohort: Cohort, groups: Sequence[Sequence[Candidate]]) -> float:
+    """The slope heuristic of Birgé and Massart (2007).
+
+    Groups that are not Gaussian reward every further cluster, the more so in a large table. What the last few counts
+    gained measures that reward, and a cluster must then gain several times as much.
+    """
+    group = min(groups, key=lambda group: min(own.bic for own in group))
+    form = min(group, key=lambda own: own.bic).form
+    tail = [own for own in group if own.form == form][-_COUNTS_PAST_BEST:]
+    if len(tail) < _COUNTS_PAST_BEST:
+        return 1.0
+    penalties = np.array([own.penalty(cohort) for own in tail])
+    slope = -np.polyfit(penalties, [own.bic for own in tail] - penalties, 1)[0]
+    return float(np.clip(_SLOPES * slope, 1, max(math.sqrt(cohort.total / 100), 1)))
 
 
 def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
@@ -173,7 +200,7 @@ def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidat
         kinds = candidate.form, candidate.mixture.clusters
         repeats.append(seen[kinds] * len(ranked) + min(seen[kind] for kind in kinds))
         seen.update([*kinds, kinds])
-    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 2 if cohort.budgeted else _MAX_FINALISTS]
+    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 1 if cohort.budgeted else _MAX_FINALISTS]
 
 
 def _whitening(cells: Cells) -> Floats:
