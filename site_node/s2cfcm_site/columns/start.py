@@ -88,7 +88,7 @@ def _fit(points: Floats, groups: Integers) -> tuple[float, em.Mixture]:
         if fall < _TOLERANCE * objects:
             break
         mixture = em.m_step(mixture, statistics, prior)
-    parameters = len(centres) * (axes + 1) - 1 + _FORM.parameters(len(centres), axes)
+    parameters = len(centres) * (axes + 1) - 1 + axes * (axes + 1) / 2
     return 2 * cost + parameters * math.log(objects), mixture
 
 
