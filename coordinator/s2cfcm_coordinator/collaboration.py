@@ -14,8 +14,6 @@ from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
 DISTRUST = 1e-3  # what is left of the weight of a site whose labels its peers contradict
-MOST_TURNS = 8  # that the views and β take in one round; they need nothing new from the sites
-_STILL = 0.01  # of a view's weight
 _IGNORED = 0.25
 
 
@@ -65,9 +63,6 @@ class Collaboration:
             return self
         evidence = self.selectivity * (self.baseline[self.graph.heard] - fit)
         return self._with(capped_softmax(self.graph, evidence, self.prior, self.cap))
-
-    def moved_from(self, before: Self) -> bool:
-        return self is not before and bool(self.graph.by_hearer(abs(self.mixing - before.mixing)).max() > _STILL)
 
     def terms(self, fit: Floats, label_cost: Floats, shrinkage: Floats) -> dict[str, float]:
         """J, term by term. `label_cost` is the labels' part of each site's own fit."""
