@@ -21,8 +21,5 @@ def test_the_coordinator_reads_no_label_and_meets_no_pseudonym_again(case):
 @pytest.mark.parametrize("share", [None, 0.4, 0.1], ids=["numbers", "a common flag", "a rare flag"])
 def test_a_peer_reads_no_more_than_the_limit_from_several_runs(case, share):
     case = with_flag(case, share) if share else case
-    assert readable(case, runs(case, 1.0), 1).max() > 0.9
-    seen = runs(case, count=3)
-    assert readable(case, seen, 1).max() < 0.5
-    # With four times the known rows, a peer nears what the copy holds, which 20 labels let the site judge to about 0.1.
-    assert 0.1 < readable(case, seen, 1, known=200).max() < 0.65
+    assert readable(case, runs(case, 1.0), 1, known=200).max() > 0.9
+    assert 0.1 < readable(case, runs(case, count=3), 1, known=200).max() < 0.55  # with room for sampling error

@@ -50,8 +50,9 @@ def alone(tiles: Tiles, scale: Scale, labels: Integers, classes: int) -> tuple[F
     known = (labels[:, None] == np.arange(classes)).astype(np.float64)
     targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
     model = own_model(tiles, scale.variables, USUAL_FORM, targets, folds, labels)
-    # A few labels that a column parts by chance must not make it pass for the class, so calibration may only soften.
-    fuzziness = max(model.mixture.fuzziness, 1.0)
+    fuzziness = model.mixture.fuzziness
+    if not all(variable.is_number for variable in scale.variables):
+        fuzziness = max(fuzziness, 1.0)  # or a flag that parts a few labels by chance would pass for the class
     memberships = softmax(held_out(model.log_likelihoods, folds) / fuzziness + model.mixture.log_weights)
     return np.where((labels >= 0)[:, None], known, memberships), memberships.argmax(1) == labels
 
