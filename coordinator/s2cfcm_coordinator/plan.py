@@ -137,6 +137,7 @@ class Outcome:
     differences: tuple[Difference, ...] = ()
     site_nmi: float | None = None  # how far the clusters coincide with the sites
     privacy: dict[str, Any] = field(default_factory=dict)
+    federation: dict[str, Any] = field(default_factory=dict)  # in columns: counts that take each object once
 
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -58,7 +58,7 @@ def test_a_group_that_nobody_labelled_gets_a_cluster(clusters):
 @pytest.mark.parametrize("count", [2, 7])
 def test_without_labels_the_number_of_clusters_is_found(layout, init, count):
     x, y = make_blobs(900, 12, centers=count, random_state=count)
-    fitted = S2CFCM(layout, init=init).fit(np.split(x, 3, axis=0 if layout == "rows" else 1))
+    fitted = S2CFCM(layout, init=init, max_readable=1).fit(np.split(x, 3, axis=0 if layout == "rows" else 1))
     assert fitted.summary_["clusters"] == count
     assert adjusted_rand_score(y, np.concatenate(fitted.labels_)[:900]) > 0.99
 
@@ -131,7 +131,7 @@ def test_columns_match_overlapping_objects_and_report_conflicts():
     second = np.where(np.isin(np.arange(300), [30, 280, 290]), truth, -1)
     second[30] = (truth[30] + 1) % 3
     tables = [table[own] for table, own in zip(federation.tables, held, strict=True)]
-    fitted = S2CFCM("columns").fit(tables, [labels[held[0]], second[held[1]], None], ids=held)
+    fitted = S2CFCM("columns", min_support=1).fit(tables, [labels[held[0]], second[held[1]], None], ids=held)
     assert all((found == truth[own]).mean() > 0.95 for found, own in zip(fitted.labels_, held, strict=True))
     assert "conflict between sites: 1." in " ".join(fitted.summary_["notes"])
     assert (fitted.predict(federation.tables[2], site=2) == truth).mean() > 0.8
@@ -143,7 +143,7 @@ def test_columns_recover_what_only_the_sites_together_show():
     rng = np.random.default_rng(0)
     sides = rng.integers(2, size=(2, 600))
     truth, tables = sides[0] ^ sides[1], [4 * side[:, None] + rng.normal(size=(600, 3)) for side in sides]
-    fitted = S2CFCM("columns").fit(tables, [np.where(np.arange(600) < 90, truth, -1), None])
+    fitted = S2CFCM("columns", max_readable=1).fit(tables, [np.where(np.arange(600) < 90, truth, -1), None])
     assert (fitted.labels_[0] == truth).mean() > 0.85
 
 

@@ -1,0 +1,71 @@
+"""The mixture of a site's own columns, without noise. It never leaves the site."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.features import Variable, indicator_columns
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture import categorical, em, priors
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_site.columns.calibration import stacking_weights
+from s2cfcm_site.columns.fitting import from_best, held_out
+from s2cfcm_site.columns.variables import presence
+
+_NEGLIGIBLE = 1e-4  # as a membership
+_TYPICAL_OBJECTS = 2.0  # that smooth each cluster's rates
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    mixture: Mixture  # with its fuzziness calibrated
+    log_likelihoods: Floats  # (replicas, objects, clusters)
+
+
+def own_model(
+    tiles: Tiles,
+    variables: Sequence[Variable],
+    form: priors.Form,
+    targets: Floats,
+    folds: Integers,
+    labels: Integers,
+) -> OwnModel:
+    """targets: (replicas, objects, clusters), weighted memberships. `folds` are as in `Fit`."""
+    rows, present = tiles.rows(np.arange(tiles.objects)), presence(tiles)
+    mixtures = [_m_step(rows, present, variables, form, own) for own in targets]
+    logs = from_best(np.array([em.log_likelihoods(tiles, mixture) for mixture in mixtures], np.float64))
+    tested = folds > 0
+    terms = held_out(logs, folds)[tested, :, None]
+    (sharpness,) = stacking_weights(terms, mixtures[0].log_weights, labels[tested], np.ones(1))
+    return OwnModel(replace(mixtures[0], fuzziness=float(1 / sharpness)), logs)
+
+
+def _m_step(
+    rows: Floats, present: Floats, variables: Sequence[Variable], form: priors.Form, targets: Floats
+) -> Mixture:
+    """A missing cell adds to no sum. The weights count for as many objects as they are worth."""
+    start, weights = priors.overall(variables), targets.sum(1)
+    numbers, worth = start.numbers, weights.sum() / max(weights @ weights, 1e-300)
+    targets, weights = targets * worth, weights * worth
+    sums, counts = targets.T @ rows, targets.T @ present
+    centres = sums[:, :numbers] / (counts[:, :numbers] + 1e-3)
+
+    cells, seen = rows[:, :numbers], present[:, :numbers]
+    scatter = np.zeros((numbers, numbers))
+    for own, centre in zip(targets.T, centres, strict=True):
+        members = own > _NEGLIGIBLE * weights
+        residuals = (cells[members] - centre) * seen[members]
+        scatter += (residuals.T * own[members]) @ residuals
+    # Scaled so that each variance is that of the cells that are there, and the matrix stays positive.
+    roots = np.sqrt(weights @ seen + 1e-3)
+    within = scatter / np.outer(roots, roots)
+
+    columns = indicator_columns(variables)
+    typical = categorical.rates(rows[:, numbers:].sum(0, keepdims=True) + 1, columns)
+    log_rates = categorical.m_step(sums[:, numbers:], categorical.Prior(columns, _TYPICAL_OBJECTS * typical))
+    mixture = replace(start, log_weights=em.log_shares(targets.sum(0) + 1), centres=centres, log_rates=log_rates)
+    if not numbers:
+        return mixture
+    return priors.with_form(mixture, (within + np.diag(start.floor))[None], form, float(weights.sum()))[0]
