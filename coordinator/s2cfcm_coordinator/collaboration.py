@@ -82,12 +82,6 @@ class Collaboration:
         heed = np.where(self.size > 0, self.size, 1e-9)[self.graph.hearer]
         return self.graph.by_heard(heed * self.beta) < _IGNORED * self.graph.by_heard(heed * self.prior)
 
-    def circles(self) -> list[tuple[int, ...]]:
-        """For each site, the sites that its view may draw on at all."""
-        graph = self.graph
-        used = ((self.prior > 0) & (self.own < 1)[graph.hearer]) | (graph.hearer == graph.heard)
-        return [tuple(graph.heard[links][used[links]].tolist()) for links in map(graph.links_of, range(graph.sites))]
-
     @cached_property
     def audience(self) -> Floats:
         """(sites,): the weight that each site's data has in J."""

@@ -60,9 +60,6 @@ class Graph:
         """(sites,): each site's link to itself."""
         return np.flatnonzero(self.hearer == self.heard)
 
-    def links_of(self, site: int) -> slice:
-        return slice(self.starts[site], self.starts[site + 1])
-
     def by_hearer(self, values: Floats) -> Floats:
         """Σ_j, for each i."""
         return np.add.reduceat(values, self.starts[:-1])

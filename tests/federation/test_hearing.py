@@ -30,14 +30,14 @@ def beside_a_scrambled_site(seed=0, **model):
     return S2CFCM(n_clusters=3, **model).fit(federation.tables, [None, *federation.labels[1:]])
 
 
-def test_a_cut_link_is_cut_in_the_pool_stage_and_in_the_blend():
+def test_a_cut_link_has_no_weight_in_a_view():
     collaboration = pooled(peers={"a": ["b"]})
     np.testing.assert_allclose(collaboration.graph.dense(collaboration.mixing), [[5 / 8, 3 / 8, 0], SIZES, SIZES])
-    assert collaboration.circles() == [(0, 1), (0, 1, 2), (0, 1, 2)]
 
 
 def test_a_site_that_trusts_only_itself_hears_nobody():
-    assert pooled(self_trust=1).circles() == [(0,), (1,), (2,)]
+    collaboration = pooled(self_trust=1)
+    np.testing.assert_allclose(collaboration.graph.dense(collaboration.mixing), np.eye(3))
 
 
 def test_named_peers_count_by_their_sizes_and_given_weights_as_they_stand():

@@ -160,7 +160,7 @@ def m_step(
     pulled = prior.strengths[:, None] * pull
     first = moments.first + pulled
     shift = first / np.maximum(moments.weight + prior.strengths, 1e-9)[:, None]
-    scatter = moments.second + outer(pulled, pull, whitening) - outer(first, shift, whitening)
+    scatter: Floats = moments.second + outer(pulled, pull, whitening) - outer(first, shift, whitening)
 
     mass = (moments.mass if len(whitening) > 1 else moments.mass.sum(keepdims=True))[:, None, None]
     floors = mass * from_diagonals(floor, whitening)

@@ -43,15 +43,7 @@ def half_log_determinant(precision: Floats) -> Floats:
 
 def linear_scores(centres: Floats, precision: Floats) -> Softmax:
     """−d as a linear function of x, less the part that is the same for all clusters."""
-    return _with_bias(centres @ precision, centres)
-
-
-def scores_under_spread(centres: Floats, spread: Floats) -> Softmax:
-    """The same, for a third of the work of inverting Σ."""
-    return _with_bias(np.linalg.solve(spread, centres.mT).mT, centres)
-
-
-def _with_bias(coefficients: Floats, centres: Floats) -> Softmax:
+    coefficients = centres @ precision
     return Softmax(coefficients, np.vecdot(coefficients, centres) / -2)
 
 
