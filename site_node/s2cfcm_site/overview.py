@@ -11,6 +11,7 @@ from s2cfcm_common.arrays import Floats, Integers
 
 FORMAT = 1
 FILE = "overview.json"
+READABILITY_FILE = "readability.json"
 CLEAR = 0.9  # an object with this much membership of one group is clear-cut
 
 _MOST_CELLS = 10_000

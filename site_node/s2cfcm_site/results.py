@@ -16,11 +16,11 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.overview import READABILITY_FILE
 from s2cfcm_site.scorers import MixtureScorer
 from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
 
-READABILITY_FILE = "readability.json"
 TRANSCRIPT_FILE = "transcript.npz"
 MODEL_FILE = "model.npz"
 PRIVACY_FILE = "privacy.json"

@@ -13,8 +13,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_site import overview
-from s2cfcm_site.overview import Overview, Profiles
-from s2cfcm_site.results import READABILITY_FILE
+from s2cfcm_site.overview import READABILITY_FILE, Overview, Profiles
 
 FORMAT = 1  # the newest of any of these files that can be drawn
 PRIVACY_FILE = "privacy.json"
