@@ -16,7 +16,6 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
-from s2cfcm_site.overview import READABILITY_FILE
 from s2cfcm_site.scorers import MixtureScorer
 from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
@@ -59,7 +58,9 @@ class SiteResult:
         if self.joint:
             self.joint.save(folder)
         if self.readability:
-            (folder / READABILITY_FILE).write_text(json.dumps(self.readability, indent=1) + "\n", encoding="utf-8")
+            (folder / overview.READABILITY_FILE).write_text(
+                json.dumps(self.readability, indent=1) + "\n", encoding="utf-8"
+            )
         if self.transcript:
             np.savez(folder / TRANSCRIPT_FILE, allow_pickle=False, **self.transcript)
 
