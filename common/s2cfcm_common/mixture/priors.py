@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import erf
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Variable, indicator_columns
@@ -15,7 +16,8 @@ from s2cfcm_common.settings.method import Metric
 CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
 MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
 _DAMPING = 80  # labels; a handful must not outweigh a whole table
-_INDEPENDENT = 0.03  # what an unlabelled object counts for in holding its cluster against a label
+_INDEPENDENT = 0.4  # the most that an unlabelled object counts for in holding its cluster against a label
+_OVERLAP_POWER = 12  # how fast that falls as clusters overlap
 _OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 
@@ -173,10 +175,18 @@ def from_labels(
     return start, with_labels(without_labels(numbers, overall, variables), labels, supervision)
 
 
-def leverages(mass: Floats, prior: Prior, supervision: float) -> Floats:
+def leverages(mixture: Mixture, mass: Floats, prior: Prior, supervision: float) -> Floats:
     """The share of each cluster's prototype that one labelled object gives.
 
-    A label also draws unlabelled objects to its cluster, so those count for less than their number.
+    A label also draws unlabelled objects to its cluster, so those count for less than their number, and for almost
+    nothing where clusters overlap.
     """
-    resistance = _INDEPENDENT * mass + prior.numbers.strengths
-    return np.minimum((_INDEPENDENT + supervision) / np.maximum(resistance, 1e-9), 1)
+    precision, rates = gaussian.mean_precision(mixture.whitening), np.exp(mixture.log_rates)
+    products = mixture.centres @ gaussian.apply(precision, mixture.centres).T + rates @ mixture.log_rates.T
+    divergences = products.diagonal() + products.diagonal()[:, None] - products - products.T
+    np.fill_diagonal(divergences, np.inf)
+    clear = erf(np.sqrt(np.maximum(divergences.min(1), 0) / 8))  # the nearest pair's accuracy, above chance
+    independent = np.maximum(_INDEPENDENT * clear**_OVERLAP_POWER, 1e-3)
+    resistance = independent * mass + prior.numbers.strengths
+    shares: Floats = np.minimum((independent + supervision) / np.maximum(resistance, 1e-9), 1)
+    return shares

@@ -91,7 +91,7 @@ def _worst(cohort: Cohort, log_odds: Floats) -> list[int]:
 
 
 def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOut:
-    leverages = priors.leverages(candidate.mass, candidate.prior, candidate.supervision)
+    leverages = priors.leverages(candidate.mixture, candidate.mass, candidate.prior, candidate.supervision)
     if not candidate.form.shared:
         # An object also widens its cluster's own covariance towards itself, which shortens its distance as much.
         objects = candidate.mass + candidate.prior.numbers.covariance_strength
