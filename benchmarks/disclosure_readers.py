@@ -142,11 +142,15 @@ def column_sums(runs: Sequence[Run]) -> np.ndarray:
         sent, answer = query.sent[0], query.answer
         plain = ~sent["variables/binary"] & ~sent["variables/logarithmic"]
         two_valued = np.all([run.described(site, "shapes/two_valued") for site in range(len(query.sent))], 0)
-        means = (answer["site_first"][0] / answer["site_present"][0])[: plain.sum()]
+        numbers = ~sent["variables/binary"]
+        means = (answer["site_first"][0] / answer["site_present"][0])[plain[numbers]]
         sums = np.zeros(run.columns)
         sums[~two_valued] = sent["variables/mean"][plain] + np.sqrt(sent["variables/variance"][plain]) * means
-        sums[~two_valued] *= run.described(0, "objects")
-        counts = answer["counts"].reshape(-1, 2)
+        # Where zeros are modelled apart, the mean is of the other cells, and the column has counts too.
+        apart = np.isin(np.arange(run.columns), [int(own.name[1:]) for own in run.variables if own.special])
+        present = answer["site_present"][0][plain[numbers]]
+        sums[~two_valued] *= np.where(apart[~two_valued], present, run.described(0, "objects"))
+        counts = answer["counts"].reshape(-1, 2)[two_valued[two_valued | apart]]
         sums[two_valued] = counts[:, 1] / counts.sum(1) * sum(run.fitted.summary["objects"])
         found.append(sums)
     return np.mean(found, 0)

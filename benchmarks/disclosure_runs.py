@@ -229,17 +229,21 @@ class Run:
         points = []
         for variable in self.variables:
             cells = rows[:, int(variable.name[1:])]
+            usual = ~np.isin(cells, variable.special)
             cells = np.log(np.maximum(cells + variable.shift, 1e-9)) if variable.logarithmic else cells
-            cells = (cells - variable.mean) / unit(variable)
+            cells = (cells - variable.mean) / unit(variable) * usual
+            cells = usual * 1.0 if variable.binary and variable.special else cells
             points += [cells.clip(-CLIP, CLIP)] if variable.is_number else [1 - cells, cells]
         return np.column_stack(points)
 
     def decode(self, points: np.ndarray) -> np.ndarray:
         """Yes/no columns stay shares, and columns that the run left out are 0."""
         rows = np.zeros((len(points), self.columns))
-        for variable in self.variables:
+        for variable, end in zip(self.variables, np.cumsum(list(map(width, self.variables))), strict=True):
             column = int(variable.name[1:])
-            cells = variable.mean + unit(variable) * points[:, self.coordinate(column)]
+            cells = variable.mean + unit(variable) * points[:, end - 1]
+            if variable.binary and variable.special:  # whether the number, which came before, is not zero
+                cells = cells * rows[:, column]
             rows[:, column] = np.exp(cells.clip(-50, 50)) - variable.shift if variable.logarithmic else cells
         return rows
 
