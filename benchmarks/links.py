@@ -50,7 +50,7 @@ def run(layout: str, round_trip: float, megabits: float) -> tuple[float, State]:
         relay = stack.enter_context(closing(Relay(server.port, round_trip / 2, bytes_a_second=megabits * 1e6 / 8)))
         threads = []
         for place, name in enumerate(SITES):
-            site = Site.simulated(name, InMemory(site_table(layout, place)), Policy(), b"secret")
+            site = Site.simulated(name, InMemory(site_table(layout, place)), Policy(layouts=[layout]), b"secret")
             channel = stack.enter_context(grpc.insecure_channel(relay.address, site_options(loopback=True)))
             threads.append(threading.Thread(target=serve, args=(site, channel, [(TOKEN_KEY, name)]), daemon=True))
             threads[-1].start()
