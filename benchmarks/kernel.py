@@ -77,8 +77,8 @@ def forms(objects: int, features: int, clusters: int) -> list[list[object]]:
         "joint, diagonal": site_pass(tiles, start, "diagonal"),
         "joint, a covariance for each cluster": site_pass(tiles, start, "cluster_mahalanobis"),
         "joint, 10% of cells missing": site_pass(holed, start),
-        "columns, sums of given targets": lambda: passes.given_sums(tiles, targets),
-        "columns, writing memberships": lambda: passes.memberships(tiles, passes.Softmax(start, np.zeros(clusters))),
+        "sums of given targets": lambda: passes.given_sums(tiles, targets),
+        "writing memberships": lambda: passes.memberships(tiles, passes.Softmax(start, np.zeros(clusters))),
     }
     with cores(1):
         one = best_seconds(jobs, repeats=15)
