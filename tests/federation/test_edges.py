@@ -119,7 +119,7 @@ def test_one_labelled_class_names_its_cluster(clusters, named):
 
 @pytest.mark.parametrize("clusters", ["auto", 5])
 def test_each_group_beyond_the_classes_gets_its_own_cluster(clusters):
-    federation = blobs(sizes=[200] * 3, classes=5, apart=12)
+    federation = blobs(sizes=[400] * 3, classes=5, apart=12)
     federation.labels = [np.where(labels < 2, labels, -1) for labels in federation.labels]
     fitted = fit(federation, n_clusters=clusters)
     assert fitted.summary_["cluster_classes"] == ["0", "1", None, None, None]

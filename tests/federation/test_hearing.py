@@ -36,7 +36,7 @@ def test_a_cut_link_has_no_weight_in_a_view():
 
 
 def test_a_site_that_trusts_only_itself_hears_nobody():
-    collaboration = pooled(self_trust=1)
+    collaboration = learning(self_trust=1)
     np.testing.assert_allclose(collaboration.graph.dense(collaboration.mixing), np.eye(3))
 
 
