@@ -99,8 +99,18 @@ class Cohort:
         extra = 1.0
         if self.noise and not (self.budgeted or objects):
             extra = max(extra, _NOISE_IN_SAMPLING_ERROR * math.sqrt(self.total * weights.min()) / self.noise)
-        query = EStep(mixture, objects or self.objects, wanted, categorical, pull, typical, bound, min(extra, 1e6))
-        query = replace(query, sparing=self.budgeted, displacement=displacement)
+        query = EStep(
+            mixture,
+            objects or self.objects,
+            wanted,
+            categorical,
+            pull,
+            typical,
+            bound,
+            extra_noise=min(extra, 1e6),
+            sparing=self.budgeted,
+            displacement=displacement,
+        )
         queries = [
             query if own is mixture else replace(query, mixture=own) for own in effects.mixtures(mixture, self.sites)
         ]

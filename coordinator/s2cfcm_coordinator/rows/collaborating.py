@@ -66,12 +66,12 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
     collaboration = collaboration.begin_learning(distrust)
     collaboration = collaboration.begin_learning(best_views(collaboration)[1][graph.own] + distrust)
     collaboration = collaboration.learn(best_views(collaboration)[1])
-    stage, pooled_terms = Stage("collaborate"), candidate.terms
+    stage = Stage("collaborate")
     while not stage.over:
         shifts, fits = best_views(collaboration)
         collaboration = collaboration.learn(fits)
         terms = collaboration.terms(fits, np.zeros(cohort.sites), ties * (shifts**2).sum((1, 2)) / 2)
-        terms = {name: term + pooled_terms[name] for name, term in terms.items()}
+        terms = {name: term + candidate.terms[name] for name, term in terms.items()}
         stage, step = stage.after(terms, graph.influence(collaboration.beta), plan.method)
         yield step
     roots = gaussian.inverse(mixture.whitening)

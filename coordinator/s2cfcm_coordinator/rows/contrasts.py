@@ -44,9 +44,10 @@ def differences(
     if cohort.sites < 2 or not numbers:
         return []
     factors, described_means = _factors(numbers, descriptions)
-    shifts, notable = _shifts(cohort, offsets, nmi, ~np.isnan(factors))
+    has_factor = ~np.isnan(factors)
+    shifts, notable = _shifts(cohort, offsets, nmi, has_factor)
     # A site that holds other groups can mimic a small factor, but then it has no offset.
-    rescaled = (np.abs(np.log(factors)) > math.log(OTHER_UNITS)) | (notable & ~np.isnan(factors))
+    rescaled = (np.abs(np.log(factors)) > math.log(OTHER_UNITS)) | (notable & has_factor)
     by_name = {feature.name: feature for feature in features}
     found = []
     for site, place in np.argwhere(notable | rescaled).tolist():

@@ -110,8 +110,9 @@ def _outcome(
         sums = ValiditySums(objects, max(float(result["entropy"]), 0), squares, np.maximum(result["scatter"], 0))
         indices = validity(sums, mixture.prototypes)
     least = max(cohort.min_support, 2 * result.noise["site_sizes"] if cohort.budgeted else 0)
-    sizes = [_counts(own, total, least) for own, total in zip(result["site_sizes"], census.objects, strict=True)]
-    nmi = contrasts.site_nmi(np.array(sizes))
+    by_site = zip(result["site_sizes"], census.objects, strict=True)
+    sizes = np.array([_counts(own, total, least) for own, total in by_site])
+    nmi = contrasts.site_nmi(sizes)
     return Outcome(
         census=census,
         clusters=Clusters(census.classes, np.arange(mixture.clusters)),
@@ -119,7 +120,7 @@ def _outcome(
         beta=np.empty(0),
         influence=np.empty(0),
         expected_influence=np.empty(0),
-        sizes=np.array(sizes),
+        sizes=sizes,
         centres=mixture_profiles(census.features, cohort.variables, mixture),
         chosen={},
         validity=indices,

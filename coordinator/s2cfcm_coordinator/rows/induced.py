@@ -52,7 +52,8 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
             for own, peers in zip(centres, links, strict=True)
         ]
 
-    converged, rounds = True, min(plan.method.max_rounds, _ROUNDS_UNDER_BUDGET if cohort.budgeted else 10**9)
+    converged = True
+    rounds = min(plan.method.max_rounds, _ROUNDS_UNDER_BUDGET) if cohort.budgeted else plan.method.max_rounds
     for stage in ("local", "collaborate") if sites > 1 else ("local",):
         if stage == "collaborate":
             links = [np.flatnonzero((graph.hearer == site) & (pooled.prior > 0)) for site in range(sites)]
