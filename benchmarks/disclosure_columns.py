@@ -20,7 +20,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.privacy.masks import Masks
-from s2cfcm_common.protocol.messages import Align, Part, Roster
+from s2cfcm_common.protocol.columns import Align, Part, Roster
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.plan import Plan

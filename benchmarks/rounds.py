@@ -28,10 +28,10 @@ from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_coordinator.aggregation import Aggregator, Steps, ask
 from s2cfcm_coordinator.driver import Algorithm, State, run_algorithm
+from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.differences import SiteMeans
-from s2cfcm_coordinator.running import describe
 from s2cfcm_site.simulated import SimulatedSite
 from timing import best_seconds, show
 

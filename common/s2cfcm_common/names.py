@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from fnmatch import fnmatchcase
 
 # Pairs of one letter, as in Aa, A/a or AaBb. II and XX are a numeral and a karyotype.
 _GENOTYPE = re.compile(r"(?!(?:ii|xx)$)(?:([a-z])/?\1)+")
@@ -22,3 +23,8 @@ def fold(name: str) -> str:
     """The form in which names are compared: `caseless`, except that the genotypes AA, Aa and aa stay apart."""
     key = caseless(name)
     return normalise(name) if _GENOTYPE.fullmatch(key) else key
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Caselessly, with * for any text. Brackets and question marks stand for themselves, as in `weight [kg]`."""
+    return fnmatchcase(caseless(name), re.sub(r"[?[]", r"[\g<0>]", caseless(pattern)))

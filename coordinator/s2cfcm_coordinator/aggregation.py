@@ -15,7 +15,9 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import accounting, masks
-from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, Ring, ask_digest, digest
+from s2cfcm_common.protocol.basics import Ring
+from s2cfcm_common.protocol.contents import digest
+from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
 from s2cfcm_common.queries import Query, statistics
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode

@@ -12,7 +12,8 @@ from datetime import UTC, datetime
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from s2cfcm_common.kernels.compiler import one_blas_thread
-from s2cfcm_common.protocol.messages import Reply, Request, parts, payload_bytes
+from s2cfcm_common.protocol.contents import parts, payload_bytes
+from s2cfcm_common.protocol.messages import Reply, Request
 from s2cfcm_coordinator.link import Briefing, Link
 from s2cfcm_coordinator.plan import Step
 

@@ -8,14 +8,15 @@ from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature
 from s2cfcm_common.objective.scale import listed, shared_scale, union
-from s2cfcm_common.protocol.messages import Describe, Description
+from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.columns.algorithm import columns
 from s2cfcm_coordinator.columns.applying import Applied, apply
-from s2cfcm_coordinator.driver import Algorithm, Exchange, Journal, Record, State, Watch, run_algorithm
+from s2cfcm_coordinator.driver import Algorithm, Journal, Record, State, Watch, run_algorithm
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import Link
+from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
-from s2cfcm_coordinator.rows.algorithm import rows
+from s2cfcm_coordinator.rows.analysis import rows
 
 _MANY_LABELS = 4  # times min_support, for each class that a site names
 
@@ -37,15 +38,6 @@ def drive(
         applied = Applied.read(plan.method.apply)
     state = state or State.begin(plan.sites)
     return run_algorithm(_run(plan, state, applied), link, state, watch, journal, record)
-
-
-def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
-    method, model = plan.method, plan.method.model
-    request = Describe(
-        run, method.layout, method.precision, model.min_support, model.noise, model.epsilon or 0, model.delta
-    )
-    descriptions: Sequence[Description] = yield Exchange([request] * len(plan.sites))
-    return descriptions
 
 
 def _run(plan: Plan, state: State, applied: Applied | None) -> Algorithm[Outcome]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from s2cfcm_common.errors import RunError
-from s2cfcm_common.protocol.messages import Ask, Reply, Request, digest, parts, payload_bytes
+from s2cfcm_common.protocol.contents import digest, parts, payload_bytes
+from s2cfcm_common.protocol.messages import Ask, Reply, Request
 from s2cfcm_common.storage import append_line
 
 

@@ -15,8 +15,10 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.privacy.streams import Stream, subkey
+from s2cfcm_common.protocol.basics import Ring
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_common.protocol.messages import Answer, Ask, Describe, Description, Question, Ring, ask_digest, digest
+from s2cfcm_common.protocol.messages import Answer, Ask, Describe, Description, Question, ask_digest
 from s2cfcm_common.queries import statistics
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic

@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, load_pem_priv
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from s2cfcm_common.identity import Credentials, issued_by, name_of, out_of_date
-from s2cfcm_common.protocol.messages import Member, digest
+from s2cfcm_common.protocol.basics import Member
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.settings.deployment import Party
 
 _MAX_CHAIN = 8

@@ -7,6 +7,8 @@ from typing import Self
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_common.protocol import messages
+from s2cfcm_common.protocol.columns import ColumnsRequest
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Refusal, Reply, Request
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
@@ -20,6 +22,7 @@ from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.selection import select
 from s2cfcm_site.signing import Signer, SimulatedSigner
 from s2cfcm_site.source import Premises
 from s2cfcm_site.tables import Table
@@ -91,7 +94,7 @@ class Site:
 
     def _handle_once(self, exchange: int, request: Request) -> Reply:
         """The coordinator repeats the set-up on each new stream."""
-        asked = messages.digest(request)
+        asked = digest(request)
         if exchange not in self._set_up:
             self._set_up[exchange] = asked, self._handle(request)
         first_asked, reply = self._set_up[exchange]
@@ -129,7 +132,7 @@ class Site:
             )
         if self._rows and isinstance(request, Ask):
             return self._answer(request, *self._rows)
-        if not (self._columns and isinstance(request, messages.ColumnsRequest)):
+        if not (self._columns and isinstance(request, ColumnsRequest)):
             raise RunError(f"The coordinator sent {type(request).__name__} outside a run of that layout.")
         reply = self._columns.answer(request)
         if not isinstance(reply, Finished):
@@ -170,12 +173,13 @@ class Site:
         if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
             whose = "This site has a privacy budget (policy" if self._policy.epsilon else "The run has a budget (model"
             raise InputError(f"{whose}.epsilon), which the columns layout cannot keep.")
-        table, digest = self._load()
+        table, source_digest = self._load()
+        table = select(table, request.job)
         if request.layout == "rows":
-            return self._describe_rows(request, table, digest)
+            return self._describe_rows(request, table, source_digest)
         self._ledger.record_unbudgeted(self.run)
         keys = Keys(self.run, self._secret, self._ledger.secret, self._salt)
-        sums = BlindSums(keys, self._signer, self._ledger, digest + messages.digest(request), self._policy)
+        sums = BlindSums(keys, self._signer, self._ledger, source_digest + digest(request), self._policy)
         self._columns = ColumnsSite(
             table, request, self._policy, sums, self._releases, self._premises.saved_model, self.recording
         )

@@ -15,10 +15,11 @@ from hypothesis.extra import numpy as arrays
 from deployment.federations import METHODS
 from deployment.tapping import SPOILERS, exact, kind_of, recording, spoilt
 from s2cfcm_common.protocol.codec import CHUNK_BYTES, MOST_ITEMS, decode, encode
+from s2cfcm_common.protocol.contents import parts, payload_bytes
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
-from s2cfcm_common.protocol.messages import parts, payload_bytes
-from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Uplink
+from s2cfcm_proto.v1.basics_pb2 import Array
+from s2cfcm_proto.v1.federation_pb2 import Downlink, Uplink
 
 LIMIT = 1 << 22
 seeded = settings(max_examples=400, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)

@@ -8,6 +8,7 @@ import pytest
 from deployment.tapping import recording
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.codec import decode, encode
+from s2cfcm_common.protocol.columns import Costs, Hits, Roster, Sampled
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_proto.v1.federation_pb2 import Uplink
@@ -42,10 +43,10 @@ FAULTS = {
     "too many questions": (messages.Ask, "questions", lambda own: own[:1] * 1025, "questions"),
     "a sum without its checksum": (messages.Answer, "masked", lambda own: own[:-1], "has shape"),
     "a statistic that was not asked for": (messages.Answer, "own", lambda own: np.append(own, 1), "has shape"),
-    "an id twice": (messages.Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
-    "too few objects": (messages.Sampled, "chosen", lambda own: own[1:], "has shape"),
-    "too few clusters": (messages.Costs, "mass", lambda own: own[1:], "has shape"),
-    "more hits than tests": (messages.Hits, "alone", lambda _: 10_000, "more right"),
+    "an id twice": (Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
+    "too few objects": (Sampled, "chosen", lambda own: own[1:], "has shape"),
+    "too few clusters": (Costs, "mass", lambda own: own[1:], "has shape"),
+    "more hits than tests": (Hits, "alone", lambda _: 10_000, "more right"),
 }
 
 
@@ -60,7 +61,7 @@ def test_the_guard_refuses(fault):
 
 
 def test_a_roster_lists_as_many_objects_as_were_described():
-    roster, check = waiting_for(messages.Roster)
+    roster, check = waiting_for(Roster)
     with pytest.raises(MalformedError, match="has shape"):
         check(replace(roster, ids=roster.ids[1:]))
 

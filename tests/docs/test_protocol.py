@@ -7,6 +7,7 @@ from docs.pages import ROOT
 from s2cfcm_common import queries
 from s2cfcm_common.privacy import masks
 from s2cfcm_common.protocol import codec, guard, messages
+from s2cfcm_common.protocol.columns import ColumnsSetUp
 from s2cfcm_coordinator.calls import MOST_CALLS
 
 PAGE = (ROOT / "docs/reference/protocol.md").read_text(encoding="utf-8")
@@ -19,7 +20,7 @@ def test_each_request_is_listed_with_its_reply():
 
 def test_the_set_up_requests_are_listed():
     listed = re.search(r"change a site's state: (.*?)\.", PAGE, re.DOTALL)[1]
-    expected = {"Describe", "Ask"} | {kind.__name__ for kind in get_args(queries.SetUp | messages.ColumnsSetUp)}
+    expected = {"Describe", "Ask"} | {kind.__name__ for kind in get_args(queries.SetUp | ColumnsSetUp)}
     assert set(re.findall(r"`(\w+)`", listed)) == expected
 
 

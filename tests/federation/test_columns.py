@@ -9,7 +9,7 @@ import pytest
 
 from federations import Tap, blobs, tapped
 from s2cfcm import S2CFCM, InputError, RunError, run
-from s2cfcm_common.protocol import messages
+from s2cfcm_common.protocol.columns import Maximise
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.columns import algorithm, scoring
@@ -131,7 +131,7 @@ def test_a_damaged_part_stops_the_run(federation, tmp_path):
     class Damaging(Tap):
         def exchange(self, number, requests, briefings):
             replies = super().exchange(number, requests, briefings)
-            if isinstance(requests[0], messages.Maximise):
+            if isinstance(requests[0], Maximise):
                 replies[1].masked[5] ^= 1
             return replies
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from federations import blobs, tapped
-from s2cfcm_common.protocol.messages import Answer, Description, parts
+from s2cfcm_common.protocol.contents import parts
+from s2cfcm_common.protocol.messages import Answer, Description
 from s2cfcm_common.settings.policy import Policy
 
 FEATURES = 9

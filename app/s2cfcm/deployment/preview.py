@@ -15,7 +15,8 @@ from s2cfcm.report.phrases import number
 from s2cfcm.report.records import Privacy, Readability
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request, parts, payload_bytes
+from s2cfcm_common.protocol.contents import parts, payload_bytes
+from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.aggregation import Result

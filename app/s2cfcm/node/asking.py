@@ -18,8 +18,8 @@ from s2cfcm_coordinator import aggregation
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.driver import Algorithm, State, run_algorithm
 from s2cfcm_coordinator.link import Briefing, SitesLostError
+from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_coordinator.running import describe
 from s2cfcm_coordinator.server import Server
 
 _FAREWELL_SECONDS = 20.0

@@ -4,17 +4,16 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from google.protobuf.message import Message
 
-from s2cfcm_common import features
-from s2cfcm_common.mixture import predictor
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_common.queries import classes, fitting, preparing
-from s2cfcm_proto.v1.federation_pb2 import Array, Downlink, Query, Uplink
+from s2cfcm_proto.v1.basics_pb2 import Array
+from s2cfcm_proto.v1.federation_pb2 import Downlink, Uplink
+from s2cfcm_proto.v1.queries_pb2 import Query
 
 Frame = TypeVar("Frame", Uplink, Downlink)
 
@@ -30,12 +29,19 @@ _BODIES = {
     for field in kind.DESCRIPTOR.oneofs_by_name["body"].fields
     if field.message_type
 }
-_VALUES = {
-    name: value
-    for module in (features, predictor, preparing, classes, fitting, messages)
-    for name, value in vars(module).items()
-    if dataclasses.is_dataclass(value)
-}
+
+
+def _dataclasses_in(annotation: Any) -> Iterator[type]:
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+        yield annotation
+        nested = tuple(get_type_hints(annotation).values())
+    else:
+        nested = get_args(annotation)
+    for inner in nested:
+        yield from _dataclasses_in(inner)
+
+
+_VALUES = {kind.__name__: kind for kind in _dataclasses_in(messages.Request | messages.Reply)}
 
 
 @dataclasses.dataclass
@@ -129,7 +135,7 @@ def _read(proto: Any, unfilled: _Unfilled) -> Any:
             values[name] = tuple([_read(item, unfilled) for item in part[:]] if nested else part[:])
         else:
             values[name] = _read(part, unfilled) if nested else part
-    return _VALUES[type(proto).__name__](**values)  # type: ignore[operator]
+    return _VALUES[type(proto).__name__](**values)
 
 
 def _read_array(proto: Array, unfilled: _Unfilled) -> Any:

@@ -9,6 +9,7 @@ import math
 from s2cfcm_common.features import width
 from s2cfcm_common.names import fold
 from s2cfcm_common.protocol import messages
+from s2cfcm_common.protocol.columns import Hits, Maximise
 from s2cfcm_common.protocol.forms import MalformedError, check
 from s2cfcm_common.queries.preparing import Encode
 
@@ -34,7 +35,7 @@ class Guard:
             raise MalformedError(f"{type(request).__name__} is not a request")
         if isinstance(request, messages.Describe):
             self._run = {}
-        if isinstance(request, messages.Maximise):
+        if isinstance(request, Maximise):
             self._run["clusters"] = request.clusters
         for question in request.questions if isinstance(request, messages.Ask) else ():
             if isinstance(question.query, Encode):
@@ -56,11 +57,11 @@ class Guard:
         if isinstance(reply, messages.Description):
             _check_description(reply)
             self._run["objects"] = reply.objects
-        elif isinstance(reply, messages.Hits) and _exceeds_tested(reply):
+        elif isinstance(reply, Hits) and _exceeds_tested(reply):
             raise MalformedError("Hits has more right than were tested")
 
 
-def _exceeds_tested(hits: messages.Hits) -> bool:
+def _exceeds_tested(hits: Hits) -> bool:
     return max(hits.commonest, hits.alone, hits.together, abs(hits.added)) > hits.tested
 
 

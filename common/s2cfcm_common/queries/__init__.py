@@ -1,6 +1,6 @@
 """All that the coordinator can ask of a site in the rows layout. Each query declares how its answer is protected.
 
-To add one, declare it here and in federation.proto, and answer it in `s2cfcm_site.answers`.
+To add one, declare it here and in queries.proto, and answer it in `s2cfcm_site.answers`.
 """
 
 from typing import TypeAlias

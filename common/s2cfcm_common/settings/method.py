@@ -13,8 +13,10 @@ from pydantic import (
     field_validator,
 )
 
+from s2cfcm_common.settings.analysis import Analysis
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import FilePath
+from s2cfcm_common.settings.selection import Selection
 
 MOST_CLUSTERS = 1000
 MOST_SITES = 2000
@@ -71,7 +73,7 @@ class Model(Settings):
     """In columns, `policy.max_readable` for simulated sites and new kits. A deployed site keeps to its own."""
 
 
-class Method(Settings):
+class Method(Analysis, Selection):
     """What to compute."""
 
     layout: Layout

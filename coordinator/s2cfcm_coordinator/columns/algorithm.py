@@ -10,8 +10,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from s2cfcm_common.objective import gaussian
-from s2cfcm_common.protocol import messages
-from s2cfcm_common.protocol.messages import FOLDS, Clusters, Costs, Description, Hits, Sampled, Total
+from s2cfcm_common.protocol.columns import (
+    FOLDS,
+    Calibrate,
+    Costs,
+    Embed,
+    Enlist,
+    Expect,
+    Group,
+    Hits,
+    Maximise,
+    Prepare,
+    Regress,
+    Sample,
+    Sampled,
+    Total,
+)
+from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_coordinator.aggregation import nonsense
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.columns.population import Population
@@ -57,7 +72,7 @@ class _Problem:
 def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Algorithm[Outcome]:
     method, model, classes = plan.method, plan.method.model, len(census.classes)
     sums = BlindAggregator(len(plan.sites))
-    population, votes, notes = yield from align(plan, descriptions, sums, messages.Enlist(census.classes))
+    population, votes, notes = yield from align(plan, descriptions, sums, Enlist(census.classes))
     sampled = yield from _sample(plan, census, sums, population, votes)
     problem = _problem(plan, sums, population, sampled)
 
@@ -69,14 +84,14 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
     shrinkage = 0.01 if model.shrinkage is None else model.shrinkage
     metric = model.metric or "mahalanobis"
     constants = folds, problem.supervision, problem.total_weight, pull.own - pull.other, shrinkage, metric
-    yield from sums.ask([messages.Prepare(problem.sample.rows(site), *constants) for site in range(sums.sites)])
+    yield from sums.ask([Prepare(problem.sample.rows(site), *constants) for site in range(sums.sites)])
 
     groups, count, evidence = NO_TOTAL, classes, dict[int, float]()
     if not labels_suffice:
         groups, count, evidence = yield from _first_clusters(plan, problem, classes)
     collaboration, converged = yield from _descend(plan, problem, pull, groups, count)
     scores = (yield from _regress(problem)) if folds and model.prototypes != 1 else NO_TOTAL
-    hits = yield from sums.ask(list(map(messages.Calibrate, problem.deal(scores))))
+    hits = yield from sums.ask(list(map(Calibrate, problem.deal(scores))))
     scored = yield from score(sums, population, count, sum(own.labelled for own in sampled))
 
     if disputed := sum(own.disputed for own in sampled):
@@ -116,7 +131,7 @@ def _sample(
     clusters = len(census.classes) if plan.method.clusters == "auto" else plan.method.clusters
     wanted, labelled = max(MAX_SAMPLED, _OBJECTS_A_CLUSTER * clusters), int(census.labelled.max())
     shares = (min(wanted / max(count, 1), 1.0) for count in (labelled, population.count - labelled))
-    request = messages.Sample(votes, *shares)
+    request = Sample(votes, *shares)
     return (
         yield from sums.ask([replace(request, votes=rows_held(votes, population, site)) for site in range(sums.sites)])
     )
@@ -135,11 +150,11 @@ def _problem(plan: Plan, sums: BlindAggregator, population: Population, sampled:
 def _first_clusters(plan: Plan, problem: _Problem, classes: int) -> Algorithm[tuple[Total, int, dict[int, float]]]:
     """The fullest site clusters the sum of all sites' projections. Returns its groups, their count, and the BICs."""
     method, sums, rows = plan.method, problem.sums, problem.sample.count
-    embedding, _ = yield from sums.add([messages.Embed()] * sums.sites, rows)
+    embedding, _ = yield from sums.add([Embed()] * sums.sites, rows)
     leader = int(np.argmax([len(places) for places in problem.sample.places]))
     given = 0 if method.clusters == "auto" else method.clusters
     requests = [
-        messages.Group(own if site == leader else NO_TOTAL, site == leader, given, method.init, method.seed)
+        Group(own if site == leader else NO_TOTAL, site == leader, given, method.init, method.seed)
         for site, own in enumerate(problem.deal(embedding))
     ]
     groups, parts = yield from sums.add(requests, rows)
@@ -160,11 +175,11 @@ def _descend(
     while True:
         heard = graph.by_heard(collaboration.mixing).tolist()
         requests = [
-            messages.Maximise(own, count, weight, weight / sites / problem.fuzziness)
+            Maximise(own, count, weight, weight / sites / problem.fuzziness)
             for own, weight in zip(problem.deal(groups), heard, strict=True)
         ]
         evidence, _ = yield from sums.add(requests, objects)
-        costs: Sequence[Costs] = yield from sums.ask([messages.Expect(own, shares) for own in problem.deal(evidence)])
+        costs: Sequence[Costs] = yield from sums.ask([Expect(own, shares) for own in problem.deal(evidence)])
         groups = NO_TOTAL
 
         mass = np.sum([own.mass for own in costs], 0)
@@ -192,7 +207,7 @@ def _regress(problem: _Problem) -> Algorithm[Total]:
     scores = NO_TOTAL
     for step in range(1 + min(math.ceil(_REGRESSION_STEPS * math.sqrt(problem.sums.sites)), _MAX_REGRESSION_STEPS)):
         momentum = max(step - 1, 0) / (step + 2)
-        requests = [messages.Regress(own, momentum) for own in problem.deal(scores)]
+        requests = [Regress(own, momentum) for own in problem.deal(scores)]
         scores, _ = yield from problem.sums.add(requests, problem.sample.count)
     return scores
 

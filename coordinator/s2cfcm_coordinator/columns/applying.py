@@ -11,7 +11,8 @@ import numpy as np
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.protocol.messages import Clusters, Description, Enlist
+from s2cfcm_common.protocol.columns import Enlist
+from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import BlindAggregator
 from s2cfcm_coordinator.driver import Algorithm

@@ -9,7 +9,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.protocol.messages import Rows
+from s2cfcm_common.protocol.columns import Rows
 
 _MIN_OVERLAP = 0.05
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.objective.validity import ValiditySums
-from s2cfcm_common.protocol.messages import Align, ColumnsFinish, Description, Enlist, Receipt, Score, Total
+from s2cfcm_common.protocol.columns import Align, ColumnsFinish, Enlist, Receipt, Score, Total
+from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.aggregation import nonsense, rings
 from s2cfcm_coordinator.columns.population import Population
 from s2cfcm_coordinator.columns.sums import BlindAggregator, rows_held

@@ -13,7 +13,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.privacy import masks
-from s2cfcm_common.protocol.messages import ColumnsRequest, Part, Summed, Total, chained_digest, is_set_up
+from s2cfcm_common.protocol.columns import ColumnsRequest, Part, Summed, Total, chained_digest
+from s2cfcm_common.protocol.messages import is_set_up
 from s2cfcm_coordinator.aggregation import nonsense
 from s2cfcm_coordinator.columns.population import Population
 from s2cfcm_coordinator.driver import Algorithm, Exchange

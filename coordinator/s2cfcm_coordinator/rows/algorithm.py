@@ -1,6 +1,5 @@
-"""A run in the rows layout, from the sites' descriptions to their results."""
+"""The fit of the rows layout, from the sites' descriptions to their results."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,11 +8,9 @@ import numpy as np
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
-from s2cfcm_common.privacy.accounting import epsilon_of
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import Encode
-from s2cfcm_coordinator.aggregation import Aggregator, Steps, ask, finished, together
-from s2cfcm_coordinator.driver import Algorithm
+from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
 from s2cfcm_coordinator.rows import findings, finishing, labelled, unlabelled, vocabulary
 from s2cfcm_coordinator.rows.calibration import calibrate, predictors
@@ -30,22 +27,10 @@ MAX_SAMPLE = 20_000  # objects on which models are tried
 _MIN_SITE_SAMPLE = 200
 
 
-def rows(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Algorithm[Outcome]:
-    aggregator = Aggregator(descriptions)
-    outcome = yield from aggregator.run(_run(plan, census, descriptions, aggregator.noise, bool(aggregator.budget)))
-    delta = plan.method.model.delta
-    privacy = {
-        "noise": aggregator.noise,
-        "guaranteed": all(own.budget for own in descriptions),
-        "epsilon": epsilon_of(aggregator.loss, delta) if aggregator.loss < math.inf else None,
-        "delta": delta,
-    }
-    return replace(outcome, privacy=privacy)
-
-
-def _run(
+def fit(
     plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
-) -> Steps[Outcome]:
+) -> Steps[tuple[Outcome, Ending | None]]:
+    """The `induced` method has no `Ending`."""
     min_support = max(own.min_support for own in descriptions)
     mean_weights = [own.total_weight / own.objects if own.total_weight and own.objects else 1.0 for own in descriptions]
     census = replace(census, mean_weights=np.array(mean_weights))
@@ -92,11 +77,12 @@ def _run(
 
     if plan.method.method == "induced":
         induced = yield from induce(cohort, overall)
-        return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
-    fit = _with_labels if len(classes) > 1 else _without_labels
-    ending = yield from fit(cohort, census, overall)
+        return (yield from finishing.finish_induced(cohort, census, descriptions, induced)), None
+    method = _with_labels if len(classes) > 1 else _without_labels
+    ending = yield from method(cohort, census, overall)
     census = replace(census, notes=(*ending.notes, *census.notes))
-    return (yield from finishing.finish(census, descriptions, replace(ending, suspicions=strays + ending.suspicions)))
+    ending = replace(ending, suspicions=strays + ending.suspicions)
+    return (yield from finishing.finish(census, descriptions, ending)), ending
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
@@ -117,6 +103,7 @@ def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Endi
         found.suspicions,
         predictor=predictors(found, chosen, [chosen.mixture], None, calibration)[0],
         site_predictors=predictors(found, chosen, views.mixtures, chosen.effects.offsets, calibration),
+        cells=found.cells,
         hold_out=hold_out(chosen, found.regression.inverse_root if found.regression and calibration.weight else None),
         notes=findings.on_prevalence(cohort, prevalence),
     )
@@ -133,7 +120,9 @@ def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[E
         best = found.best
     cohort, chosen, views = yield from _converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
     at_sites = list(map(Predictor, views.mixtures))
-    return Ending(cohort, chosen, views, suspicions, Predictor(chosen.mixture), at_sites, evidence=found.evidence)
+    return Ending(
+        cohort, chosen, views, suspicions, Predictor(chosen.mixture), at_sites, found.cells, evidence=found.evidence
+    )
 
 
 def _overall(cohort: Cohort) -> Steps[Mixture]:

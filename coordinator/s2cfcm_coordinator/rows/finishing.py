@@ -16,6 +16,7 @@ from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, togethe
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census, Outcome, Standing, validity
 from s2cfcm_coordinator.rows import contrasts, findings, induced, performance
+from s2cfcm_coordinator.rows.cells import Cells
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
 from s2cfcm_coordinator.rows.pooling import Candidate
@@ -30,6 +31,7 @@ class Ending:
     suspicions: list[Suspicion]
     predictor: Predictor  # the federation's
     site_predictors: list[Predictor]
+    cells: Cells | None  # on which the chosen candidate was started
     hold_out: HoldOut | None = None
     evidence: dict[int, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()

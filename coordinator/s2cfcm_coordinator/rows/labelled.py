@@ -42,6 +42,7 @@ class Classified:
     margins: list[float]  # by which each must beat the usual design
     regression: Regression | None
     labels: LabelSums
+    cells: Cells | None
 
 
 def classify(cohort: Cohort, overall: Mixture) -> Steps[Classified]:
@@ -75,7 +76,7 @@ def classify(cohort: Cohort, overall: Mixture) -> Steps[Classified]:
     by_objective = sorted(candidates, key=lambda own: -own.objective)
     candidates = list({(own.form, own.supervision): own for own in by_objective}.values())
     margins = [designs[candidate.form, candidate.supervision] for candidate in candidates]
-    return Classified(cohort, suspicions, candidates, margins, regression, labels)
+    return Classified(cohort, suspicions, candidates, margins, regression, labels, cells)
 
 
 def sum_labels(

@@ -39,6 +39,7 @@ class Found:
     best: Candidate
     suspicions: list[Suspicion]
     evidence: dict[int, float]  # the lowest BIC of each number of clusters that was tried
+    cells: Cells  # less the sites' offsets, if the best has any
 
 
 def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
@@ -85,7 +86,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     for candidate in [own for group in groups for own in group] + measured:
         count = candidate.mixture.clusters
         evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
-    return Found(refined[0], suspicions, evidence)
+    return Found(refined[0], suspicions, evidence, meshes[0 if refined[0].effects.offsets is None else -1])
 
 
 def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:

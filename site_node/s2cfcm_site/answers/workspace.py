@@ -66,6 +66,7 @@ class Workspace:
         scheduler: str | None = None,
     ) -> None:
         self.table, self.rules, self.sketch_key = table, rules, sketch_key
+        self.observed = table  # with its cells as they were read, which `table` gives up once they are encoded
         self._precision, self._order, self._scheduler = precision, order, scheduler
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
@@ -120,7 +121,7 @@ class Workspace:
             self._copied = self._order[words % np.uint64(tiles.objects)]
             self._sample_order = self._order if sampled is None else _places_in(self._order, sampled)
         self._notes = encoded.notes(self.rules.min_support)
-        self.table, self._order = replace(self.table, columns={}), None  # the tiles are now the only copy
+        self.table, self._order = replace(self.table, columns={}), None
         del self.weights
         return int(encoded.clipped.sum())
 

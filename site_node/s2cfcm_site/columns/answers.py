@@ -16,7 +16,31 @@ from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_common.protocol import messages
-from s2cfcm_common.protocol.messages import Part, Rows, Summed, Total
+from s2cfcm_common.protocol.columns import (
+    Align,
+    Calibrate,
+    ColumnsFinish,
+    ColumnsRequest,
+    Costs,
+    Embed,
+    Enlist,
+    Expect,
+    Group,
+    Hits,
+    Maximise,
+    Part,
+    Prepare,
+    Receipt,
+    Regress,
+    Roster,
+    Rows,
+    Sample,
+    Sampled,
+    Score,
+    Summed,
+    Total,
+    chained_digest,
+)
 from s2cfcm_common.scratch import blocks
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site import description
@@ -27,7 +51,6 @@ from s2cfcm_site.columns.keys import id_digests
 from s2cfcm_site.columns.objects import Alignment, folds_of, in_table_order, points, reordered
 from s2cfcm_site.columns.perturbation import Perturbation, Releases, readability_report
 from s2cfcm_site.columns.sums import BlindSums
-from s2cfcm_site.columns.training import Sample
 from s2cfcm_site.columns.variables import Scale
 from s2cfcm_site.fingerprints import feature_hashes
 from s2cfcm_site.preparing.encoding import recode
@@ -45,7 +68,7 @@ _NO_PART = Part(np.empty(0, np.uint64), np.empty(0))
 @dataclass(frozen=True)
 class Finished:
     result: SiteResult
-    receipt: messages.Receipt
+    receipt: Receipt
 
 
 @dataclass(frozen=True)
@@ -60,7 +83,7 @@ class _Enlisted:
 
 @dataclass(frozen=True)
 class _Prepared:
-    sample: Sample
+    sample: training.Sample
     perturbation: Perturbation
     fit: Fit
     right_alone: Flags
@@ -103,33 +126,33 @@ class ColumnsSite:
         described = description.for_columns(self._table, self._min_support)
         return replace(described, fingerprint=member.key.hex(), version=member.key, member=member)
 
-    def answer(self, request: messages.ColumnsRequest) -> messages.Reply | Finished:
+    def answer(self, request: ColumnsRequest) -> messages.Reply | Finished:
         handlers: dict[type, tuple[Callable[[Any], messages.Reply | Finished], tuple[type, ...]]] = {
             # Each request, with those that it may follow.
-            messages.Enlist: (self._enlist, (messages.Describe,)),
-            messages.Align: (self._align, (messages.Enlist,)),
-            messages.Sample: (self._sample, () if self._joint else (messages.Align,)),
-            messages.Prepare: (self._prepare, (messages.Sample,)),
-            messages.Embed: (self._embed, (messages.Prepare,)),
-            messages.Group: (self._group, (messages.Embed,)),
-            messages.Maximise: (self._maximise, (messages.Prepare, messages.Group, messages.Expect)),
-            messages.Expect: (self._expect, (messages.Maximise,)),
-            messages.Regress: (self._regress, (messages.Expect, messages.Regress)),
-            messages.Calibrate: (self._calibrate, (messages.Expect, messages.Regress)),
-            messages.Score: (self._score, (messages.Align, messages.Calibrate) if self._joint else ()),
-            messages.ColumnsFinish: (self._finish, (messages.Align, messages.Calibrate) if self._joint else ()),
+            Enlist: (self._enlist, (messages.Describe,)),
+            Align: (self._align, (Enlist,)),
+            Sample: (self._sample, () if self._joint else (Align,)),
+            Prepare: (self._prepare, (Sample,)),
+            Embed: (self._embed, (Prepare,)),
+            Group: (self._group, (Embed,)),
+            Maximise: (self._maximise, (Prepare, Group, Expect)),
+            Expect: (self._expect, (Maximise,)),
+            Regress: (self._regress, (Expect, Regress)),
+            Calibrate: (self._calibrate, (Expect, Regress)),
+            Score: (self._score, (Align, Calibrate) if self._joint else ()),
+            ColumnsFinish: (self._finish, (Align, Calibrate) if self._joint else ()),
         }
         handle, earlier = handlers[type(request)]
         if self._last not in earlier:
             raise RunError(f"The coordinator sent {type(request).__name__} out of turn.")
-        if not isinstance(request, messages.ColumnsFinish):  # which is large, and keys no mask
-            self._digest = messages.chained_digest(self._chain, request)
+        if not isinstance(request, ColumnsFinish):  # which is large, and keys no mask
+            self._digest = chained_digest(self._chain, request)
         reply = handle(request)
         if messages.is_set_up(request):
             self._chain, self._last = self._digest, type(request)
         return reply
 
-    def _enlist(self, request: messages.Enlist) -> messages.Roster:
+    def _enlist(self, request: Enlist) -> Roster:
         table, lots = self._table, self._keys.lots(self._ids)
         self._reused = self._load(request.model) if request.model else self._releases.find(table, self._limit)
         judged = np.argsort(lots)[:_MAX_JUDGED]
@@ -146,7 +169,7 @@ class ColumnsSite:
         self._enlisted = _Enlisted(request.classes, scale, tiles, ranks, lots, seeds)
         if self._joint:
             self._measure_applied(self._joint, tiles.some(judged))
-        return messages.Roster(pseudonyms[order], notes)
+        return Roster(pseudonyms[order], notes)
 
     def _load(self, run: str) -> Perturbation:
         self._joint = self._saved_model(run)
@@ -166,7 +189,7 @@ class ColumnsSite:
         information = self._releases.information(copy.scale.variables)
         self._readability = readability_report(copy.scale, readers, information, self._limit)
 
-    def _align(self, request: messages.Align) -> Part:
+    def _align(self, request: Align) -> Part:
         site = _ready(self._enlisted)
         self._sums.join(request.ring)
         self._alignment = Alignment.of(request, site.ranks)
@@ -174,7 +197,7 @@ class ColumnsSite:
         ballots = voting.ballots(own, len(site.classes), request.voters)
         return self._sums.part(ballots, self._alignment.rows, self._digest, request.digests)
 
-    def _sample(self, request: messages.Sample) -> messages.Sampled:
+    def _sample(self, request: Sample) -> Sampled:
         site, alignment = _ready(self._enlisted), _ready(self._alignment)
         votes = self._sums.open(request.votes, alignment.rows)
         self._labels, disputed = voting.majority(votes, len(site.classes), alignment.voters)
@@ -186,9 +209,9 @@ class ColumnsSite:
         counts = [
             np.count_nonzero(flags & alignment.counted) for flags in (labelled, labelled & self._chosen, disputed)
         ]
-        return messages.Sampled(chosen, *self._supported(np.array(counts)).tolist())
+        return Sampled(chosen, *self._supported(np.array(counts)).tolist())
 
-    def _prepare(self, request: messages.Prepare) -> Part:
+    def _prepare(self, request: Prepare) -> Part:
         site, alignment = _ready(self._enlisted), _ready(self._alignment)
         objects = np.flatnonzero(self._chosen)
         if not len(objects):
@@ -197,7 +220,7 @@ class ColumnsSite:
         holders, labels = alignment.holders[objects], self._labels[objects]
         rows = reordered(request.rows, np.argsort(np.argsort(site.ranks[objects])))
         shared = (holders > 1) | (self._sums.sites == 1)
-        sample = Sample(objects, rows, site.tiles.some(objects), labels, alignment.counted[objects], shared)
+        sample = training.Sample(objects, rows, site.tiles.some(objects), labels, alignment.counted[objects], shared)
 
         memberships, right_alone = training.alone(sample.tiles, site.scale, labels, len(site.classes))
         means = self._reused.means if self._reused else training.means_of(sample.tiles)
@@ -212,12 +235,12 @@ class ColumnsSite:
         self._prepared = _Prepared(sample, copy, Fit(noisy, labels, folds, request), right_alone)
         return _NO_PART
 
-    def _embed(self, request: messages.Embed) -> Part:
+    def _embed(self, request: Embed) -> Part:
         rows = _ready(self._prepared).fit.rows
         matrix = start.projection(subkey(self._keys.own, b"projection", self._keys.salt), rows.shape[1])
         return self._part((rows @ matrix)[None], request)
 
-    def _group(self, request: messages.Group) -> Part:
+    def _group(self, request: Group) -> Part:
         labels = _ready(self._prepared).sample.labels
         groups: Integers = np.zeros(len(labels), np.int64)
         bic: Floats = np.empty(0)
@@ -228,28 +251,28 @@ class ColumnsSite:
         rows = _ready(self._prepared).sample.rows
         return replace(self._sums.part(groups.astype(np.uint64)[:, None], rows, self._digest, request.digests), bic=bic)
 
-    def _maximise(self, request: messages.Maximise) -> Part:
+    def _maximise(self, request: Maximise) -> Part:
         prepared = _ready(self._prepared)
-        if self._last is messages.Group:
+        if self._last is Group:
             groups = self._sums.open(request.groups, prepared.sample.rows)[:, :1].astype(np.int64) - 1
             self._record("groups", groups.astype(np.float64), prepared.sample.objects)
             prepared.fit.start(request.clusters, (groups == np.arange(request.clusters)).astype(np.float64))
-        elif self._last is messages.Prepare:
+        elif self._last is Prepare:
             prepared.fit.start(request.clusters, None)
         return self._part(prepared.fit.m_step(request.heard, request.gain), request)
 
-    def _expect(self, request: messages.Expect) -> messages.Costs:
+    def _expect(self, request: Expect) -> Costs:
         prepared = _ready(self._prepared)
         fit = prepared.fit
         self._evidence = self._open("evidence", request.evidence, len(fit.weights), fit.clusters)
         return fit.e_step(self._evidence, request.shares, prepared.sample.counted.astype(np.float64))
 
-    def _regress(self, request: messages.Regress) -> Part:
+    def _regress(self, request: Regress) -> Part:
         scores = self._scores(request.scores) if self._regression else None
         self._regression = self._regression or Regression(_ready(self._prepared).fit, self._sums.sites)
         return self._part(SCORE_UNIT * self._regression.step(scores, request.momentum), request)
 
-    def _calibrate(self, request: messages.Calibrate) -> messages.Hits:
+    def _calibrate(self, request: Calibrate) -> Hits:
         prepared = _ready(self._prepared)
         calibrated = training.calibrate(
             self._keys.run,
@@ -262,9 +285,9 @@ class ColumnsSite:
             prepared.right_alone,
         )
         self._joint, self._estimates = calibrated.joint, calibrated.estimates
-        return calibrated.hits if calibrated.hits.tested >= self._min_support else messages.Hits()
+        return calibrated.hits if calibrated.hits.tested >= self._min_support else Hits()
 
-    def _score(self, request: messages.Score) -> Part:
+    def _score(self, request: Score) -> Part:
         rows = _ready(self._alignment).rows
         if request.first + request.count > rows.count:
             raise RunError("The coordinator asked for more rows than a sum has.")
@@ -272,7 +295,7 @@ class ColumnsSite:
         block = Rows(request.count, rows.places[inside] - request.first)
         return self._sums.part(self._own_addends()[inside], block, self._digest, request.digests)
 
-    def _finish(self, request: messages.ColumnsFinish) -> Finished:
+    def _finish(self, request: ColumnsFinish) -> Finished:
         joint, tiles, alignment = _ready(self._joint), _ready(self._enlisted).tiles, _ready(self._alignment)
         addends = self._own_addends()
         if request.total.words.shape != addends.shape:
@@ -297,7 +320,7 @@ class ColumnsSite:
             self._supported(np.bincount(own, minlength=joint.clusters)) for own in (best, best[alignment.counted])
         )
         sums = validity_sums(tiles, memberships, _mixture(joint).prototypes)
-        return Finished(result, messages.Receipt(sizes, counted, sums.entropy, sums.squares))
+        return Finished(result, Receipt(sizes, counted, sums.entropy, sums.squares))
 
     def _memberships(self, joint: JointModel, peers: Integers) -> Floats:
         """`peers` is the packed sum of the other sites' addends."""

@@ -11,7 +11,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.starts import nearest_variance
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.objective import gaussian
-from s2cfcm_common.protocol.messages import Costs, Prepare
+from s2cfcm_common.protocol.columns import Costs, Prepare
 from s2cfcm_site.columns.sums import BOUND
 
 SCORE_UNIT = BOUND / 4  # scores lie near 0 to 1, and are sent in finer steps than evidence

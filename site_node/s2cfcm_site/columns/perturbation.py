@@ -19,7 +19,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.names import caseless, fold
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.privacy.streams import subkey
-from s2cfcm_common.protocol.messages import digest
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.columns.keys import Keys, normal_draws
 from s2cfcm_site.columns.readability import Readers, matrix_function

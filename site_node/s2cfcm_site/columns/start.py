@@ -14,7 +14,7 @@ from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.privacy.streams import Stream
-from s2cfcm_common.protocol.messages import Group
+from s2cfcm_common.protocol.columns import Group
 
 WIDTH = 64
 _MAX_COUNT, _PATIENCE = 24, 3

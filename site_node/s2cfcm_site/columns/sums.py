@@ -12,8 +12,10 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import masks
 from s2cfcm_common.privacy.streams import Stream, subkey
+from s2cfcm_common.protocol.basics import Member, Ring
+from s2cfcm_common.protocol.columns import Part, Rows, Total
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import MalformedError
-from s2cfcm_common.protocol.messages import Member, Part, Ring, Rows, Total, digest
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.columns.keys import Keys
 from s2cfcm_site.disclosure import join_ring

@@ -8,7 +8,7 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture.predictor import Predictor, softmax
 from s2cfcm_common.mixture.priors import USUAL_FORM, Form
-from s2cfcm_common.protocol.messages import FOLDS, Hits, Rows
+from s2cfcm_common.protocol.columns import FOLDS, Hits, Rows
 from s2cfcm_site.columns import blending
 from s2cfcm_site.columns.blending import Blend, View
 from s2cfcm_site.columns.calibration import stacking_weights

@@ -1,6 +1,6 @@
 """A table as the rest of a site sees it, and the limits on its size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -49,6 +49,8 @@ class Table:
     weights: Floats | None = None
     """Of the objects, as given: finite, none negative, and not all 0."""
     max_weight: float | None = None
+    described: dict[str, Floats | Coded] = field(default_factory=dict)
+    """Columns that a run summarises by cluster, but that are no features."""
 
     def ids_of(self, rows: slice) -> pl.Series | None:
         return self._text("id", self.ids, rows)

@@ -1,0 +1,25 @@
+"""The parts that messages of both layouts are built from."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+from s2cfcm_common.protocol.forms import Is
+from s2cfcm_common.settings.method import MOST_SITES
+
+Amount: TypeAlias = Annotated[float, Is(least=0)]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str = ""
+    key: bytes = b""
+    signature: bytes = b""
+    certificates: bytes = b""
+
+
+@dataclass(frozen=True)
+class Ring:
+    sites: Annotated[int, Is(least=1, most=MOST_SITES)]
+    place: Annotated[int, Is(least=0, most=MOST_SITES)]
+    versions: bytes
+    neighbours: tuple[Member, ...]
