@@ -20,7 +20,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.privacy.masks import Masks
-from s2cfcm_common.protocol.columns import Align, Part, Roster
+from s2cfcm_common.protocol.columns import Align, Part, Pseudonyms
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.plan import Plan
@@ -78,7 +78,7 @@ def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = T
     class Tap(DirectLink):
         def exchange(self, number, requests, briefings):
             replies = super().exchange(number, requests, briefings)
-            if isinstance(replies[0], Roster) or isinstance(requests[0], Align):
+            if isinstance(replies[0], Pseudonyms) or isinstance(requests[0], Align):
                 heard[type(replies[0])] = replies
             return replies
 
@@ -91,10 +91,10 @@ def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = T
             _, state = drive(Plan(Method(layout="columns", model=model), tuple(sites)), Tap(sites))
             # The secret serves only to score the coordinator's guesses.
             pseudonyms = Keys(state.run, SECRET, b"", b"").pseudonyms(id_digests(premises[0].table))
-            ranks = np.searchsorted(heard[Roster][0].ids, pseudonyms)
+            ranks = np.searchsorted(heard[Pseudonyms][0].ids, pseudonyms)
             votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(len(ids), -1)[ranks, 0]
             decoded = [array.reshape(len(ids), -1) for array in premises[0].result.transcript.values()]
-            seen.append(Seen(_components(np.hstack(decoded)), votes, heard[Roster][0].ids))
+            seen.append(Seen(_components(np.hstack(decoded)), votes, heard[Pseudonyms][0].ids))
     return seen
 
 

@@ -20,7 +20,8 @@ def for_columns(table: Table, min_support: float) -> Description:
     """The labels reach the peers in this layout, so every class is named."""
     refuse_in_columns(table)
     classes = table.labels.levels if table.labels else ()
-    return Description(table.rows, _supported(_labelled(table), min_support), (), (), classes, table.notes)
+    labelled = _part_of(table.rows, _labelled(table), min_support)
+    return Description(table.rows, labelled, (), (), classes, table.notes)
 
 
 def for_rows(table: Table, min_support: float, noise: float, stream: Stream) -> Description:

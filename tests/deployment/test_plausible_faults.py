@@ -8,7 +8,7 @@ import pytest
 from deployment.tapping import recording
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.codec import decode, encode
-from s2cfcm_common.protocol.columns import Costs, Hits, Roster, Sampled
+from s2cfcm_common.protocol.columns import Hits, Pseudonyms
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_proto.v1.federation_pb2 import Uplink
@@ -43,9 +43,7 @@ FAULTS = {
     "too many questions": (messages.Ask, "questions", lambda own: own[:1] * 1025, "questions"),
     "a sum without its checksum": (messages.Answer, "masked", lambda own: own[:-1], "has shape"),
     "a statistic that was not asked for": (messages.Answer, "own", lambda own: np.append(own, 1), "has shape"),
-    "an id twice": (Roster, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
-    "too few objects": (Sampled, "chosen", lambda own: own[1:], "has shape"),
-    "too few clusters": (Costs, "mass", lambda own: own[1:], "has shape"),
+    "an id twice": (Pseudonyms, "ids", lambda own: np.r_[own[:1], own[:-1]], "rising"),
     "more hits than tests": (Hits, "alone", lambda _: 10_000, "more right"),
 }
 
@@ -61,7 +59,7 @@ def test_the_guard_refuses(fault):
 
 
 def test_a_roster_lists_as_many_objects_as_were_described():
-    roster, check = waiting_for(Roster)
+    roster, check = waiting_for(Pseudonyms)
     with pytest.raises(MalformedError, match="has shape"):
         check(replace(roster, ids=roster.ids[1:]))
 

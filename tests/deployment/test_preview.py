@@ -86,6 +86,6 @@ def test_a_budget_is_kept_and_not_spent(preview):
 
 def test_the_columns_layout_shows_its_messages(preview):
     shown, lines = preview(layouts=["columns"])
-    assert "Roster" in shown
+    assert "Pseudonyms" in shown
     assert "masked sum" not in shown
-    assert len(next(line for line in lines if line["kind"] == "Roster")["ids"]) == OBJECTS
+    assert len(next(line for line in lines if line["kind"] == "Pseudonyms")["ids"]) == OBJECTS

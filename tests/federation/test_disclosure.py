@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from s2cfcm_common.protocol import messages
-from s2cfcm_common.protocol.columns import Enlist
+from s2cfcm_common.protocol.columns import ListIds
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
@@ -35,7 +35,7 @@ def test_a_category_is_named_from_exactly_min_support_objects():
 def enlisted(features, secret=b"secret"):
     table = table_from_data(np.random.default_rng(0).normal(size=(60, features)))
     ask, _ = asking(replace(table, ids=pl.Series([f"id{n}" for n in range(60)])), "columns", secret=secret)
-    return ask, ask(Enlist(()))
+    return ask, ask(ListIds(()))
 
 
 def test_hashed_ids_match_only_under_the_same_secret():

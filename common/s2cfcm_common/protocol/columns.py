@@ -19,13 +19,13 @@ Sizes: TypeAlias = Annotated[Integers, Is("clusters", 0, 1 << 40, "int64")]
 
 
 @dataclass(frozen=True)
-class Enlist:
+class ListIds:
     classes: tuple[str, ...]
     model: str = ""
 
 
 @dataclass(frozen=True)
-class Roster:
+class Pseudonyms:
     ids: Annotated[Integers, Is("objects", types="uint64", rising=True)]
     notes: tuple[str, ...]
 
@@ -159,7 +159,7 @@ class ColumnsFinish:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class FinalStatistics:
     sizes: Sizes
     counted: Sizes
     entropy: float
@@ -168,17 +168,17 @@ class Receipt:
 
 Summed: TypeAlias = Align | Embed | Group | Maximise | Regress | Score
 """The requests that a `Part` of a sum answers."""
-ColumnsSetUp: TypeAlias = Enlist | Align | Sample | Prepare | Embed | Group | Maximise | Expect | Regress | Calibrate
+ColumnsSetUp: TypeAlias = ListIds | Align | Sample | Prepare | Embed | Group | Maximise | Expect | Regress | Calibrate
 ColumnsRequest: TypeAlias = ColumnsSetUp | Score | ColumnsFinish
-ColumnsReply: TypeAlias = Roster | Part | Sampled | Costs | Hits | Receipt
+ColumnsReply: TypeAlias = Pseudonyms | Part | Sampled | Costs | Hits | FinalStatistics
 
 ANSWERS: dict[type, type] = {
-    Enlist: Roster,
+    ListIds: Pseudonyms,
     Sample: Sampled,
     Expect: Costs,
     Calibrate: Hits,
     **dict.fromkeys((Align, Prepare, Embed, Group, Maximise, Regress, Score), Part),
-    ColumnsFinish: Receipt,
+    ColumnsFinish: FinalStatistics,
 }
 
 

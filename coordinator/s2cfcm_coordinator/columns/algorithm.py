@@ -15,10 +15,10 @@ from s2cfcm_common.protocol.columns import (
     Calibrate,
     Costs,
     Embed,
-    Enlist,
     Expect,
     Group,
     Hits,
+    ListIds,
     Maximise,
     Prepare,
     Regress,
@@ -72,7 +72,7 @@ class _Problem:
 def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Algorithm[Outcome]:
     method, model, classes = plan.method, plan.method.model, len(census.classes)
     sums = BlindAggregator(len(plan.sites))
-    population, votes, notes = yield from align(plan, descriptions, sums, Enlist(census.classes))
+    population, votes, notes = yield from align(plan, descriptions, sums, ListIds(census.classes))
     sampled = yield from _sample(plan, census, sums, population, votes)
     problem = _problem(plan, sums, population, sampled)
 

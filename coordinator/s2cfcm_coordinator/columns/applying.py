@@ -11,7 +11,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.protocol.columns import Enlist
+from s2cfcm_common.protocol.columns import ListIds
 from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import BlindAggregator
@@ -56,7 +56,7 @@ def apply(plan: Plan, census: Census, descriptions: Sequence[Description], appli
             f"apply: {listed(strangers)} took no part in that run. Use {listed(applied.sites)}, or fit again."
         )
     classes, sums = applied.clusters.class_names, BlindAggregator(len(plan.sites))
-    population, _, notes = yield from align(plan, descriptions, sums, Enlist(classes, applied.run))
+    population, _, notes = yield from align(plan, descriptions, sums, ListIds(classes, applied.run))
     notes = (f"Nothing was fitted: the model of run {applied.run} scored these objects.", *notes)
     if absent := [site for site in applied.sites if site not in plan.sites]:
         notes += (f"They were scored without the columns of {listed(absent)}.",)

@@ -8,7 +8,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.objective.validity import ValiditySums
-from s2cfcm_common.protocol.columns import Align, ColumnsFinish, Enlist, Receipt, Score, Total
+from s2cfcm_common.protocol.columns import Align, ColumnsFinish, FinalStatistics, ListIds, Score, Total
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.aggregation import nonsense, rings
 from s2cfcm_coordinator.columns.population import Population
@@ -27,7 +27,7 @@ class Scored:
 
 
 def align(
-    plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, enlist: Enlist
+    plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, enlist: ListIds
 ) -> Algorithm[tuple[Population, Total, tuple[str, ...]]]:
     """The objects, the sites' votes on their labels, and notes."""
     rosters = yield from sums.ask([enlist] * sums.sites)
@@ -46,7 +46,7 @@ def align(
 def score(sums: BlindAggregator, population: Population, clusters: int, labelled: int) -> Algorithm[Scored]:
     """One sum over all objects, from which each site finds the memberships of its own."""
     total = yield from _add_in_blocks(sums, population, clusters)
-    receipts: dict[int, Receipt] = {}
+    receipts: dict[int, FinalStatistics] = {}
     for wave in _waves(population, clusters):
         replies = yield Exchange(
             [ColumnsFinish(rows_held(total, population, site)) if site in wave else None for site in range(sums.sites)]

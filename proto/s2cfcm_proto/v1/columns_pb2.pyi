@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class Enlist(_message.Message):
+class ListIds(_message.Message):
     __slots__ = ("classes", "model")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -15,7 +15,7 @@ class Enlist(_message.Message):
     model: str
     def __init__(self, classes: _Optional[_Iterable[str]] = ..., model: _Optional[str] = ...) -> None: ...
 
-class Roster(_message.Message):
+class Pseudonyms(_message.Message):
     __slots__ = ("ids", "notes")
     IDS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
@@ -211,7 +211,7 @@ class ColumnsFinish(_message.Message):
     total: Total
     def __init__(self, total: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
 
-class Receipt(_message.Message):
+class FinalStatistics(_message.Message):
     __slots__ = ("sizes", "counted", "entropy", "squares")
     SIZES_FIELD_NUMBER: _ClassVar[int]
     COUNTED_FIELD_NUMBER: _ClassVar[int]

@@ -25,17 +25,17 @@ class Welcome(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
 
 class Uplink(_message.Message):
-    __slots__ = ("exchange", "chunk", "hello", "description", "roster", "part", "sampled", "costs", "hits", "receipt", "refusal", "farewell", "answer")
+    __slots__ = ("exchange", "chunk", "hello", "description", "pseudonyms", "part", "sampled", "costs", "hits", "final_statistics", "refusal", "farewell", "answer")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
-    ROSTER_FIELD_NUMBER: _ClassVar[int]
+    PSEUDONYMS_FIELD_NUMBER: _ClassVar[int]
     PART_FIELD_NUMBER: _ClassVar[int]
     SAMPLED_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     HITS_FIELD_NUMBER: _ClassVar[int]
-    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    FINAL_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     FAREWELL_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -43,23 +43,23 @@ class Uplink(_message.Message):
     chunk: bytes
     hello: Hello
     description: Description
-    roster: _columns_pb2.Roster
+    pseudonyms: _columns_pb2.Pseudonyms
     part: _columns_pb2.Part
     sampled: _columns_pb2.Sampled
     costs: _columns_pb2.Costs
     hits: _columns_pb2.Hits
-    receipt: _columns_pb2.Receipt
+    final_statistics: _columns_pb2.FinalStatistics
     refusal: Refusal
     farewell: Farewell
     answer: Answer
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., roster: _Optional[_Union[_columns_pb2.Roster, _Mapping]] = ..., part: _Optional[_Union[_columns_pb2.Part, _Mapping]] = ..., sampled: _Optional[_Union[_columns_pb2.Sampled, _Mapping]] = ..., costs: _Optional[_Union[_columns_pb2.Costs, _Mapping]] = ..., hits: _Optional[_Union[_columns_pb2.Hits, _Mapping]] = ..., receipt: _Optional[_Union[_columns_pb2.Receipt, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., pseudonyms: _Optional[_Union[_columns_pb2.Pseudonyms, _Mapping]] = ..., part: _Optional[_Union[_columns_pb2.Part, _Mapping]] = ..., sampled: _Optional[_Union[_columns_pb2.Sampled, _Mapping]] = ..., costs: _Optional[_Union[_columns_pb2.Costs, _Mapping]] = ..., hits: _Optional[_Union[_columns_pb2.Hits, _Mapping]] = ..., final_statistics: _Optional[_Union[_columns_pb2.FinalStatistics, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., farewell: _Optional[_Union[Farewell, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class Downlink(_message.Message):
-    __slots__ = ("exchange", "chunk", "describe", "enlist", "align", "sample", "prepare", "embed", "group", "maximise", "expect", "regress", "calibrate", "score", "columns_finish", "conclude", "ask")
+    __slots__ = ("exchange", "chunk", "describe", "list_ids", "align", "sample", "prepare", "embed", "group", "maximise", "expect", "regress", "calibrate", "score", "columns_finish", "conclude", "ask")
     EXCHANGE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
-    ENLIST_FIELD_NUMBER: _ClassVar[int]
+    LIST_IDS_FIELD_NUMBER: _ClassVar[int]
     ALIGN_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     PREPARE_FIELD_NUMBER: _ClassVar[int]
@@ -76,7 +76,7 @@ class Downlink(_message.Message):
     exchange: int
     chunk: bytes
     describe: Describe
-    enlist: _columns_pb2.Enlist
+    list_ids: _columns_pb2.ListIds
     align: _columns_pb2.Align
     sample: _columns_pb2.Sample
     prepare: _columns_pb2.Prepare
@@ -90,7 +90,7 @@ class Downlink(_message.Message):
     columns_finish: _columns_pb2.ColumnsFinish
     conclude: Conclude
     ask: Ask
-    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., enlist: _Optional[_Union[_columns_pb2.Enlist, _Mapping]] = ..., align: _Optional[_Union[_columns_pb2.Align, _Mapping]] = ..., sample: _Optional[_Union[_columns_pb2.Sample, _Mapping]] = ..., prepare: _Optional[_Union[_columns_pb2.Prepare, _Mapping]] = ..., embed: _Optional[_Union[_columns_pb2.Embed, _Mapping]] = ..., group: _Optional[_Union[_columns_pb2.Group, _Mapping]] = ..., maximise: _Optional[_Union[_columns_pb2.Maximise, _Mapping]] = ..., expect: _Optional[_Union[_columns_pb2.Expect, _Mapping]] = ..., regress: _Optional[_Union[_columns_pb2.Regress, _Mapping]] = ..., calibrate: _Optional[_Union[_columns_pb2.Calibrate, _Mapping]] = ..., score: _Optional[_Union[_columns_pb2.Score, _Mapping]] = ..., columns_finish: _Optional[_Union[_columns_pb2.ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
+    def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., list_ids: _Optional[_Union[_columns_pb2.ListIds, _Mapping]] = ..., align: _Optional[_Union[_columns_pb2.Align, _Mapping]] = ..., sample: _Optional[_Union[_columns_pb2.Sample, _Mapping]] = ..., prepare: _Optional[_Union[_columns_pb2.Prepare, _Mapping]] = ..., embed: _Optional[_Union[_columns_pb2.Embed, _Mapping]] = ..., group: _Optional[_Union[_columns_pb2.Group, _Mapping]] = ..., maximise: _Optional[_Union[_columns_pb2.Maximise, _Mapping]] = ..., expect: _Optional[_Union[_columns_pb2.Expect, _Mapping]] = ..., regress: _Optional[_Union[_columns_pb2.Regress, _Mapping]] = ..., calibrate: _Optional[_Union[_columns_pb2.Calibrate, _Mapping]] = ..., score: _Optional[_Union[_columns_pb2.Score, _Mapping]] = ..., columns_finish: _Optional[_Union[_columns_pb2.ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("protocol",)

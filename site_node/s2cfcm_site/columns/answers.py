@@ -23,16 +23,16 @@ from s2cfcm_common.protocol.columns import (
     ColumnsRequest,
     Costs,
     Embed,
-    Enlist,
     Expect,
+    FinalStatistics,
     Group,
     Hits,
+    ListIds,
     Maximise,
     Part,
     Prepare,
-    Receipt,
+    Pseudonyms,
     Regress,
-    Roster,
     Rows,
     Sample,
     Sampled,
@@ -68,7 +68,7 @@ _NO_PART = Part(np.empty(0, np.uint64), np.empty(0))
 @dataclass(frozen=True)
 class Finished:
     result: SiteResult
-    receipt: Receipt
+    receipt: FinalStatistics
 
 
 @dataclass(frozen=True)
@@ -129,8 +129,8 @@ class ColumnsSite:
     def answer(self, request: ColumnsRequest) -> messages.Reply | Finished:
         handlers: dict[type, tuple[Callable[[Any], messages.Reply | Finished], tuple[type, ...]]] = {
             # Each request, with those that it may follow.
-            Enlist: (self._enlist, (messages.Describe,)),
-            Align: (self._align, (Enlist,)),
+            ListIds: (self._enlist, (messages.Describe,)),
+            Align: (self._align, (ListIds,)),
             Sample: (self._sample, () if self._joint else (Align,)),
             Prepare: (self._prepare, (Sample,)),
             Embed: (self._embed, (Prepare,)),
@@ -152,7 +152,7 @@ class ColumnsSite:
             self._chain, self._last = self._digest, type(request)
         return reply
 
-    def _enlist(self, request: Enlist) -> Roster:
+    def _enlist(self, request: ListIds) -> Pseudonyms:
         table, lots = self._table, self._keys.lots(self._ids)
         self._reused = self._load(request.model) if request.model else self._releases.find(table, self._limit)
         judged = np.argsort(lots)[:_MAX_JUDGED]
@@ -169,7 +169,7 @@ class ColumnsSite:
         self._enlisted = _Enlisted(request.classes, scale, tiles, ranks, lots, seeds)
         if self._joint:
             self._measure_applied(self._joint, tiles.some(judged))
-        return Roster(pseudonyms[order], notes)
+        return Pseudonyms(pseudonyms[order], notes)
 
     def _load(self, run: str) -> Perturbation:
         self._joint = self._saved_model(run)
@@ -320,7 +320,7 @@ class ColumnsSite:
             self._supported(np.bincount(own, minlength=joint.clusters)) for own in (best, best[alignment.counted])
         )
         sums = validity_sums(tiles, memberships, _mixture(joint).prototypes)
-        return Finished(result, Receipt(sizes, counted, sums.entropy, sums.squares))
+        return Finished(result, FinalStatistics(sizes, counted, sums.entropy, sums.squares))
 
     def _memberships(self, joint: JointModel, peers: Integers) -> Floats:
         """`peers` is the packed sum of the other sites' addends."""
