@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.job import Job
 from s2cfcm_common.protocol.messages import Describe, Description
+from s2cfcm_common.settings.submission import SubmittedMethod
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan
 
@@ -11,9 +14,36 @@ from s2cfcm_coordinator.plan import Plan
 def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
     method = plan.method
     model = method.model
-    job = Job(method.name, tuple(method.features), method.described)
     request = Describe(
-        run, method.layout, method.precision, model.min_support, model.noise, model.epsilon or 0, model.delta, job
+        run,
+        method.layout,
+        method.precision,
+        model.min_support,
+        model.noise,
+        model.epsilon or 0,
+        model.delta,
+        job_of(plan),
     )
     descriptions: Sequence[Description] = yield Exchange([request] * len(plan.sites))
+    first, *others = (own.unmatched for own in descriptions)
+    if nowhere := [name for name in first if all(name in unmatched for unmatched in others)]:
+        raise InputError(
+            f"No site offers a column that matches {listed(nowhere)}. Check the spelling in `features`, `describe`, "
+            "`outcomes` and `categories`, and what the sites allow."
+        )
     return descriptions
+
+
+def job_of(plan: Plan) -> Job:
+    method = plan.method
+    analyst = method.analyst if isinstance(method, SubmittedMethod) else ""
+    return Job(
+        method.name, tuple(method.features), method.described, method.conditions, method.mergers, analyst, _aim(plan)
+    )
+
+
+def _aim(plan: Plan) -> str:
+    method = plan.method
+    clusters = "clusters, as many as the data show" if method.clusters == "auto" else f"{method.clusters} clusters"
+    aim = "apply the model of an earlier run" if method.apply else f"find {clusters}"
+    return f"{aim}, at {listed(plan.sites)}"

@@ -153,7 +153,7 @@ class Server:
         try:
             if (greeting := next(arrivals, None)) is None:
                 return
-            if greeting != (0, Hello()):
+            if greeting[0] or not isinstance(hello := greeting[1], Hello) or hello.protocol != PROTOCOL:
                 reason = f"the coordinator speaks protocol {PROTOCOL}; install the same version of s2cfcm"
                 self._refuse(site, context, grpc.StatusCode.FAILED_PRECONDITION, reason)
             yield from self._converse(site, arrivals, context)

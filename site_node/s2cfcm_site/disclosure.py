@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.privacy.streams import Stream, subkey
@@ -23,22 +23,34 @@ from s2cfcm_common.queries import statistics
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_site import description
+from s2cfcm_site import description, subgroups
 from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.signing import Signer
 from s2cfcm_site.tables import Table
 
 PRIVACY_FORMAT = 1
+MAX_SUBGROUP_EPSILON = 10.0  # a run's budget stands in for the objects that a subgroup leaves out
 _MIN_SHARE_LEFT = 1e-3  # of a budget; a run with less would learn nothing
 _MAX_WORD = 2.0**62
 _ROUNDING = 1 + 1e-9
 
 
 class Disclosure:
-    """One run's rules at one site. `version` is a digest of the table, and `salt` is a simulation's seed."""
+    """One run's rules at one site.
+
+    `version` is a digest of the whole table, and `columns` of the job's choice among its columns, if it makes one.
+    `salt` is a simulation's seed.
+    """
 
     def __init__(
-        self, request: Describe, policy: Policy, ledger: Ledger, signer: Signer, version: bytes, salt: bytes = b""
+        self,
+        request: Describe,
+        policy: Policy,
+        ledger: Ledger,
+        signer: Signer,
+        version: bytes,
+        salt: bytes = b"",
+        columns: bytes = b"",
     ) -> None:
         self._request, self._policy, self._ledger, self._signer = request, policy, ledger, signer
         self.min_support = max(policy.min_support, request.min_support)
@@ -47,7 +59,13 @@ class Disclosure:
         # Noise is fixed by the table and the question, so asking again gives the same answer. A budget pays for each
         # run, so there the noise is new in each, and the version tells nothing of other runs.
         rules = digest((request.precision, self.min_support, self.noise, self.budget, bool(policy.epsilon)))
-        self.table_key = subkey(ledger.secret, b"table", version, request.run.encode() if self.budget else b"")
+        self.whole_table_key = subkey(ledger.secret, b"table", version, request.run.encode() if self.budget else b"")
+        # Secret draws that last as long as the table would cancel between two subgroups, so each has its own.
+        self.regrouped = request.job.regroups
+        regrouping = digest((request.job.subgroup, request.job.mergers, self._own_noise))
+        self.table_key = subkey(self.whole_table_key, regrouping) if self.regrouped else self.whole_table_key
+        self._version = version
+        rules += columns
         self._noise_key = subkey(self.table_key, b"noise", rules, salt)
         self._rules = rules
         self._private_key = b""
@@ -60,12 +78,42 @@ class Disclosure:
         """How many sites' shares make up a sum's noise: any but one. A site with a budget relies on no other."""
         return max(self._ring.sites - 1, 1) if self._ring and not self._policy.epsilon else 1
 
+    @property
+    def _own_noise(self) -> float:
+        """The site's, if it has any. Were it the run's, two runs could leave out the same objects but for one."""
+        return self._policy.noise or self._request.noise
+
+    def admit_regrouping(self) -> None:
+        """Count a subgroup, or a way of joining levels, against the table's limit. The site's own budget needs none."""
+        if not (self.regrouped and self.noise) or self._policy.epsilon:
+            return
+        if self._request.epsilon > MAX_SUBGROUP_EPSILON:
+            raise InputError(
+                f"A budget above ε = {MAX_SUBGROUP_EPSILON:g} does not hide the objects between two subgroups. "
+                "Lower model.epsilon, or remove it."
+            )
+        table = subkey(self._ledger.secret, b"subgroups", self._version)
+        self._ledger.admit_subgroup(table, subkey(self.table_key, b"subgroup"), self._policy.max_subgroups)
+
+    def subgroup(self, meets: Flags, order: Integers | None) -> Flags:
+        """Those of a subgroup's members that the run uses. Under a budget it uses all, and `describe` may refuse."""
+        if self.budget:
+            return meets
+        if self.noise and order is not None:
+            meets = subgroups.thinned(meets, order, self._own_noise, subkey(self.table_key, b"left out"))
+        if meets.sum() < self._policy.min_subgroup:
+            beside = ", beside the few that it leaves out" if self.noise else ""
+            raise description.too_small(f"{self._policy.min_subgroup} (its policy.min_subgroup){beside}")
+        return meets
+
     def describe(self, table: Table, source_digest: bytes) -> Description:
         run, stream = self._request.run, Stream(subkey(self.table_key, b"description", self._rules))
         if self.budget:
             loss = accounting.DESCRIPTION_SHARE * self.budget
             self._charge({subkey(self.table_key, b"description", self._rules, b"charge"): loss})
-            described = description.under_budget(table, self.min_support, loss, self._naming_chance(loss), stream)
+            least = self._policy.min_subgroup if self._request.job.subgroup else 0
+            chance = self._naming_chance(loss)
+            described = description.under_budget(table, self.min_support, loss, chance, stream, least)
         else:
             self._ledger.record_unbudgeted(run)
             described = description.for_rows(table, self.min_support, self.noise, stream)

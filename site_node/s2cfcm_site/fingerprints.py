@@ -1,7 +1,7 @@
 """Hashes of a table's objects, which tell how much it has changed. No order of rows or columns alters them."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -22,9 +22,9 @@ SKETCH = np.dtype([("objects", "<i8"), ("names", "<u8"), ("features", "<u8", _BU
 
 
 def digest_and_order(table: Table) -> tuple[bytes, Integers]:
-    """A digest of the cells, and the objects in the order of their hashes."""
+    """A digest of the cells, described ones included, and the objects in the order of their hashes."""
     keys, bits, total = zeros((table.rows,), np.uint64, table.stored is not None), table.rows.bit_length(), 0
-    for block, _, labelled in _hashes(table):
+    for block, _, labelled in _hashes(table, table.columns | table.described):
         hashes = _mixed(labelled)
         total += int(hashes.sum())
         # An object's hash and its number share a word, which sorts in place.
@@ -36,16 +36,16 @@ def digest_and_order(table: Table) -> tuple[bytes, Integers]:
 
 def feature_hashes(table: Table) -> Hashes:
     """A hash of each object's features."""
-    return np.concatenate([features for _, features, _ in _hashes(table)])
+    return np.concatenate([features for _, features, _ in _hashes(table, table.columns)])
 
 
 def sketch(table: Table) -> np.void:
     """The objects' hashes summed in buckets, so that two tables differ in about as many buckets as objects."""
     entry: np.void = np.zeros(1, SKETCH)[0]
     entry["objects"] = table.rows
-    names = sorted(table.columns, key=fold)
-    entry["names"] = _hash_of(repr([(name, isinstance(table.columns[name], Coded)) for name in names]))
-    for _, features, labelled in _hashes(table):
+    columns = table.columns | table.described
+    entry["names"] = _hash_of(repr([(name, isinstance(columns[name], Coded)) for name in sorted(columns, key=fold)]))
+    for _, features, labelled in _hashes(table, columns):
         _add(entry["features"], features)
         _add(entry["labelled"], labelled)
     return entry
@@ -61,9 +61,9 @@ def changes(one: np.void, other: np.void) -> list[int]:
     return [max(growth, (buckets + growth + 1) // 2) for buckets in altered]
 
 
-def _hashes(table: Table) -> Iterator[tuple[slice, Hashes, Hashes]]:
-    """Each block's hashes: of the features alone, and with the labels."""
-    columns = [_Cells(table.columns[name]) for name in sorted(table.columns, key=fold)]
+def _hashes(table: Table, by_name: Mapping[str, Floats | Coded]) -> Iterator[tuple[slice, Hashes, Hashes]]:
+    """Each block's hashes: of these columns alone, and with the labels."""
+    columns = [_Cells(by_name[name]) for name in sorted(by_name, key=fold)]
     columns += [] if table.weights is None else [_Cells(table.weights)]
     labels = _Cells(table.labels) if table.labels else None
     for block in blocks(table.rows, _BLOCK):

@@ -32,6 +32,7 @@ class Ledger:
         self.unbudgeted: set[str] = set()  # runs that had no budget, so that their loss is not all counted
         self.ring = b""  # a digest of the last ring whose signatures were checked, with its run
         self.tables = np.zeros(0, fingerprints.SKETCH)
+        self.subgroups: set[tuple[int, int]] = set()  # keyed digests: of a table, and of a subgroup of it
         self._answered: dict[int, None] = {}
         self._due = 0.0
 
@@ -79,6 +80,19 @@ class Ledger:
         self.tables = np.append(self.tables, entry)
         self.save()
 
+    def admit_subgroup(self, table: bytes, subgroup: bytes, limit: int) -> None:
+        """Record a subgroup, unless its table has had `limit` others. That owes nothing to any cell."""
+        entry = _short(table), _short(subgroup)
+        if entry in self.subgroups:
+            return
+        if sum(earlier == entry[0] for earlier, _ in self.subgroups) >= limit:
+            raise InputError(
+                f"This site answers for {limit} different subgroups, or ways of joining levels, of one table (its "
+                "policy.max_subgroups), and this would be another. Use an earlier one, or ask the site to raise it."
+            )
+        self.subgroups.add(entry)
+        self.save()
+
     def save(self) -> None:
         if not self.path:
             return
@@ -91,6 +105,7 @@ class Ledger:
                 ring=np.frombuffer(self.ring, np.uint8),
                 runs=np.array(list(self.losses), str),
                 losses=np.array(list(self.losses.values()), np.float64),
+                subgroups=np.array(sorted(self.subgroups), np.uint64).reshape(-1, 2),
                 answered=np.array(list(self._answered), np.uint64),
             )
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
@@ -105,6 +120,7 @@ class Ledger:
             self.unbudgeted = set(saved["unbudgeted"].tolist())
             self.ring = saved["ring"].tobytes()
             self.losses = dict(zip(saved["runs"].tolist(), saved["losses"].tolist(), strict=True))
+            self.subgroups = set(map(tuple, saved["subgroups"].tolist())) if "subgroups" in saved else set()
             self._answered = dict.fromkeys(saved["answered"].tolist())
 
 

@@ -9,6 +9,7 @@ from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.columns import ColumnsRequest
 from s2cfcm_common.protocol.contents import digest
+from s2cfcm_common.protocol.job import Job, Offer
 from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Refusal, Reply, Request
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
@@ -22,9 +23,10 @@ from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.ledger import Ledger
-from s2cfcm_site.selection import select
+from s2cfcm_site.selection import offer_of, select
 from s2cfcm_site.signing import Signer, SimulatedSigner
 from s2cfcm_site.source import Premises
+from s2cfcm_site.subgroups import members, some_objects
 from s2cfcm_site.tables import Table
 
 _RUN_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{0,63}")  # it becomes a folder's
@@ -54,6 +56,7 @@ class Site:
         self._premises, self._policy, self._secret = premises, policy, secret
         self._signer, self._ledger, self._scheduler, self._salt = signer, ledger, scheduler, salt
         self.run, self.rounds = "", 0
+        self._job = Job()
         self._rows: tuple[Workspace, Disclosure] | None = None
         self._columns: ColumnsSite | None = None
         self._releases = Releases(ledger.path.parent if ledger.path else None)
@@ -137,7 +140,7 @@ class Site:
         reply = self._columns.answer(request)
         if not isinstance(reply, Finished):
             return reply
-        self._premises.deliver(self.run, reply.result)
+        self._premises.deliver(self.run, reply.result, self._job.mergers)
         return reply.receipt
 
     def _answer(self, ask: Ask, workspace: Workspace, disclosure: Disclosure) -> messages.Answer:
@@ -151,9 +154,8 @@ class Site:
         notes, result = workspace.take_notes(), workspace.take_result()
         if result:
             self._ledger.save()
-            self._premises.deliver(
-                self.run, replace(result, privacy=disclosure.report() if self._ledger.path else None)
-            )
+            result = replace(result, privacy=disclosure.report() if self._ledger.path else None)
+            self._premises.deliver(self.run, result, self._job.mergers)
         return answer if disclosure.budget else replace(answer, notes=notes)
 
     def _load(self) -> tuple[Table, bytes]:
@@ -173,10 +175,19 @@ class Site:
         if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
             whose = "This site has a privacy budget (policy" if self._policy.epsilon else "The run has a budget (model"
             raise InputError(f"{whose}.epsilon), which the columns layout cannot keep.")
-        table, source_digest = self._load()
-        table = select(table, request.job)
+        self._job = request.job
+        whole, source_digest = self._load()
+        offer = offer_of(whole, self._policy)
+        selected = select(whole, request.job, offer)
         if request.layout == "rows":
-            return self._describe_rows(request, table, source_digest)
+            described = self._describe_rows(request, whole, offer, selected.table, source_digest)
+        else:
+            described = self._describe_columns(request, selected.table, source_digest)
+        return replace(described, unmatched=selected.unmatched)
+
+    def _describe_columns(self, request: Describe, table: Table, source_digest: bytes) -> Description:
+        if request.job.subgroup:
+            raise InputError("A subgroup needs the rows layout, since in columns peers would see who is in it.")
         self._ledger.record_unbudgeted(self.run)
         keys = Keys(self.run, self._secret, self._ledger.secret, self._salt)
         sums = BlindSums(keys, self._signer, self._ledger, source_digest + digest(request), self._policy)
@@ -185,16 +196,26 @@ class Site:
         )
         return self._columns.describe()
 
-    def _describe_rows(self, request: Describe, table: Table, source_digest: bytes) -> Description:
+    def _describe_rows(
+        self, request: Describe, whole: Table, offer: Offer, table: Table, source_digest: bytes
+    ) -> Description:
+        """`table` has the job's columns of the `whole`, and as yet all its objects."""
+        meets = members(whole, request.job.subgroup, offer.subgroups) if request.job.subgroup else None
         if self._policy.min_change is not None:
-            self._ledger.admit(table, self._policy.min_change)
+            self._ledger.admit(whole, self._policy.min_change)
         noisy = self._policy.noise or request.noise or self._policy.epsilon or request.epsilon
-        version, order = digest_and_order(table) if noisy else (b"", None)
-        disclosure = Disclosure(request, self._policy, self._ledger, self._signer, version, self._salt)
+        version, order = digest_and_order(whole) if noisy else (b"", None)
+        is_whole = len(table.columns) == len(whole.columns) and not table.described
+        columns = b"" if is_whole else digest((tuple(table.columns), tuple(table.described)))
+        disclosure = Disclosure(request, self._policy, self._ledger, self._signer, version, self._salt, columns)
+        disclosure.admit_regrouping()
+        kept = None if meets is None else disclosure.subgroup(meets, order)
+        if kept is not None:
+            table = some_objects(table, kept)
         described = disclosure.describe(table, source_digest)
         # A simulation's shared secret is random, and its runs must repeat.
         sketch_key = subkey(b"" if self._salt else self._secret, b"classes", self._salt or self.run.encode())
         # In single precision, an extreme model could magnify rounding errors past an object's bound.
         precision = "float64" if disclosure.budget else request.precision
-        self._rows = Workspace(table, precision, disclosure, order, sketch_key, self._scheduler), disclosure
+        self._rows = Workspace(table, precision, disclosure, order, sketch_key, self._scheduler, kept), disclosure
         return described

@@ -13,19 +13,32 @@ from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.logs import log
 from s2cfcm_common.names import caseless
 from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.job import Merger
 from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.settings.selection import with_mergers
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.columns.joint import JointModel, no_model
 from s2cfcm_site.results import SiteResult
+from s2cfcm_site.selection import matching
 from s2cfcm_site.tables import Coded, Table, open_table, read_table
 from s2cfcm_site.toolbox.scales import on_scales
 
 
 def read_allowed(
-    data: Path, schema: Schema, features: tuple[str, ...] | None, read: Callable[[Path, Schema], Table] = read_table
+    data: Path,
+    schema: Schema,
+    features: tuple[str, ...] | None,
+    read: Callable[[Path, Schema], Table] = read_table,
+    others: tuple[str, ...] = (),
 ) -> Table:
-    """A site's table before any scales, with only the `features` that may be used."""
+    """A site's table before any scales, with only the `features` that may be used.
+
+    `others` name columns that its policy allows for other uses. They are in `described`.
+    """
     table = read(data, schema)
+    if unknown := [pattern for pattern in others if not matching(table.columns, [pattern])]:
+        raise InputError(f"{data}: has no column {listed(unknown)}. Correct policy.describe or policy.subgroups.")
+    table = replace(table, described={name: table.columns[name] for name in matching(table.columns, others)})
     if features is None:
         return table
     present = {caseless(name): name for name in table.columns}
@@ -49,7 +62,8 @@ class Premises(Protocol):
     def audit(self, run: str) -> Path | None:
         """Where to log what leaves."""
 
-    def deliver(self, run: str, result: SiteResult) -> None: ...
+    def deliver(self, run: str, result: SiteResult, mergers: tuple[Merger, ...] = ()) -> None:
+        """Keep a run's result. A saved model must join levels as its job did."""
 
     def conclude(self, run: str, summary: str) -> None:
         """Take the coordinator's summary of a finished run."""
@@ -70,7 +84,7 @@ class InMemory:
     def audit(self, run: str) -> None:
         return None
 
-    def deliver(self, run: str, result: SiteResult) -> None:
+    def deliver(self, run: str, result: SiteResult, mergers: tuple[Merger, ...] = ()) -> None:
         self.result = result
 
     def conclude(self, run: str, summary: str) -> None:
@@ -90,23 +104,26 @@ class OnDisk:
     features: tuple[str, ...] | None = None  # the only ones that may be used
     on_summary: Callable[[Path, str], None] | None = None
     applied: Path | None = None  # the results of the run to apply, if they are not beside this run's
+    others: tuple[str, ...] = ()  # columns that the policy allows for other uses than as features
 
     def load(self) -> tuple[Table, bytes]:
         with ThreadPoolExecutor(1) as beside:
             checksum = beside.submit(_checksum, self.data)
-            table = on_scales(read_allowed(self.data, self.schema, self.features, open_table), self.schema.scales)
+            allowed = read_allowed(self.data, self.schema, self.features, open_table, self.others)
+            table = on_scales(allowed, self.schema.scales)
+        table = replace(table, described={n: c for n, c in table.described.items() if n not in table.columns})
         settings = self.schema.model_dump(mode="json", exclude_defaults=True)
-        digest = json.dumps([checksum.result(), settings, self.features]).encode()
+        digest = json.dumps([checksum.result(), settings, self.features, *self.others]).encode()
         return replace(table, source=self.data.name), digest  # later errors leave the site
 
     def audit(self, run: str) -> Path:
         return self.folder(run) / "audit.jsonl"
 
-    def deliver(self, run: str, result: SiteResult) -> None:
+    def deliver(self, run: str, result: SiteResult, mergers: tuple[Merger, ...] = ()) -> None:
         if (self.folder(run) / "summary.json").exists():
             raise RunError(f"This site already holds a finished run named {run}, and will not replace it.")
         with whole_files(self.folder(run)) as draft:
-            result.write(draft, self.schema)
+            result.write(draft, with_mergers(self.schema, mergers))
 
     def conclude(self, run: str, summary: str) -> None:
         if self.on_summary:

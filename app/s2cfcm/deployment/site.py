@@ -41,11 +41,15 @@ def dial(settings: SiteSettings) -> grpc.Channel:
 
 def own_table(settings: SiteSettings) -> Table:
     """The table as a run would read it."""
-    return OnDisk(settings.data, settings.table_schema, Path, _features(settings)).load()[0]
+    return OnDisk(settings.data, settings.table_schema, Path, _features(settings), others=_others(settings)).load()[0]
 
 
 def _features(settings: SiteSettings) -> tuple[str, ...] | None:
     return tuple(settings.features) if settings.features else None
+
+
+def _others(settings: SiteSettings) -> tuple[str, ...]:
+    return (*settings.policy.describe, *(settings.policy.subgroups or ()))
 
 
 def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
@@ -54,7 +58,12 @@ def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
     folder_of_run = partial(_run_folder, name, out)
     premises = OnDisk(
-        settings.data, settings.table_schema, folder_of_run, _features(settings), partial(_write_summary, name)
+        settings.data,
+        settings.table_schema,
+        folder_of_run,
+        _features(settings),
+        partial(_write_summary, name),
+        others=_others(settings),
     )
     secret = read_id_secret(settings.id_secret)
     _require_writable(out)

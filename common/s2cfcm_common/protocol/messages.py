@@ -12,7 +12,7 @@ from s2cfcm_common.protocol import columns
 from s2cfcm_common.protocol.basics import Amount, Member, Ring
 from s2cfcm_common.protocol.columns import ColumnsReply, ColumnsRequest, ColumnsSetUp
 from s2cfcm_common.protocol.forms import Is
-from s2cfcm_common.protocol.job import Job
+from s2cfcm_common.protocol.job import Job, Offer
 from s2cfcm_common.queries import Query
 from s2cfcm_common.settings.method import MOST_CLUSTERS, Layout, Precision
 from s2cfcm_common.settings.schema import Kind
@@ -26,12 +26,14 @@ Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "i
 @dataclass(frozen=True)
 class Hello:
     protocol: int = PROTOCOL
+    offer: Offer = field(default_factory=Offer)
 
 
 @dataclass(frozen=True)
 class Refusal:
     reason: str
     bad_input: bool
+    undecided: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Description:
     whole_noise: bool = False
     min_support: Amount = 0.0
     total_weight: Annotated[float, Is(least=0, most=1 << 40)] = 0.0
+    described: tuple[Feature, ...] = ()
+    unmatched: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

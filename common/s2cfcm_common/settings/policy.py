@@ -3,10 +3,11 @@
 import sys
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.method import Layout, Method, Readable
+from s2cfcm_common.settings.schema import Names
 
 Tool: TypeAlias = Literal["mountain", "search"]
 
@@ -34,6 +35,18 @@ class Policy(Settings):
     this site sends in all runs. The site adds noise until that holds; 1 adds none."""
     max_rounds: PositiveInt = 2000
     """The most requests that this site answers in one run."""
+    describe: Names = Field(default_factory=list)
+    """Columns that a run may summarise by cluster, in Table 1 or as outcomes, but never cluster on. Features may
+    always be summarised."""
+    subgroups: Names | None = None
+    """The only columns that a run's `subgroup` may use; `[]` for none. By default the features and `describe`."""
+    min_subgroup: PositiveInt = 10
+    """The fewest objects of a subgroup that this site uses. With fewer it refuses the run."""
+    max_subgroups: NonNegativeInt = 20
+    """How many different subgroups, or ways of joining classes and categories, this site answers for one version of
+    its table. Many would average away what hides the objects between them. Under `epsilon` there is no need."""
+    approval: bool = False
+    """Whether each run waits for `s2cfcm approve` at this site."""
     services: list[Tool] = Field(default_factory=list)
     """The tools that the coordinator may ask for. It gets only noisy means of groups of `min_support`."""
 
@@ -41,4 +54,6 @@ class Policy(Settings):
     def simulating(cls, method: Method) -> Self:
         """For a simulated site, whose owner also runs the coordinator."""
         limits = method.model.model_dump(include={"min_support", "noise", "max_readable"})
+        if not method.model.min_support:
+            limits["min_subgroup"] = 1
         return cls(**limits, layouts=[method.layout], max_rounds=sys.maxsize)

@@ -15,14 +15,16 @@ class Knock(_message.Message):
     def __init__(self) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("protocol", "site", "time")
+    __slots__ = ("protocol", "site", "time", "standing")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
+    STANDING_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     site: str
     time: float
-    def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
+    standing: bool
+    def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ..., standing: bool = ...) -> None: ...
 
 class Uplink(_message.Message):
     __slots__ = ("exchange", "chunk", "hello", "description", "pseudonyms", "part", "sampled", "costs", "hits", "final_statistics", "refusal", "farewell", "answer")
@@ -93,18 +95,22 @@ class Downlink(_message.Message):
     def __init__(self, exchange: _Optional[int] = ..., chunk: _Optional[bytes] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., list_ids: _Optional[_Union[_columns_pb2.ListIds, _Mapping]] = ..., align: _Optional[_Union[_columns_pb2.Align, _Mapping]] = ..., sample: _Optional[_Union[_columns_pb2.Sample, _Mapping]] = ..., prepare: _Optional[_Union[_columns_pb2.Prepare, _Mapping]] = ..., embed: _Optional[_Union[_columns_pb2.Embed, _Mapping]] = ..., group: _Optional[_Union[_columns_pb2.Group, _Mapping]] = ..., maximise: _Optional[_Union[_columns_pb2.Maximise, _Mapping]] = ..., expect: _Optional[_Union[_columns_pb2.Expect, _Mapping]] = ..., regress: _Optional[_Union[_columns_pb2.Regress, _Mapping]] = ..., calibrate: _Optional[_Union[_columns_pb2.Calibrate, _Mapping]] = ..., score: _Optional[_Union[_columns_pb2.Score, _Mapping]] = ..., columns_finish: _Optional[_Union[_columns_pb2.ColumnsFinish, _Mapping]] = ..., conclude: _Optional[_Union[Conclude, _Mapping]] = ..., ask: _Optional[_Union[Ask, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol",)
+    __slots__ = ("protocol", "offer")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    OFFER_FIELD_NUMBER: _ClassVar[int]
     protocol: int
-    def __init__(self, protocol: _Optional[int] = ...) -> None: ...
+    offer: _job_pb2.Offer
+    def __init__(self, protocol: _Optional[int] = ..., offer: _Optional[_Union[_job_pb2.Offer, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
-    __slots__ = ("reason", "bad_input")
+    __slots__ = ("reason", "bad_input", "undecided")
     REASON_FIELD_NUMBER: _ClassVar[int]
     BAD_INPUT_FIELD_NUMBER: _ClassVar[int]
+    UNDECIDED_FIELD_NUMBER: _ClassVar[int]
     reason: str
     bad_input: bool
-    def __init__(self, reason: _Optional[str] = ..., bad_input: bool = ...) -> None: ...
+    undecided: bool
+    def __init__(self, reason: _Optional[str] = ..., bad_input: bool = ..., undecided: bool = ...) -> None: ...
 
 class Conclude(_message.Message):
     __slots__ = ("summary",)
@@ -161,7 +167,7 @@ class Shape(_message.Message):
     def __init__(self, name: _Optional[str] = ..., ties: _Optional[float] = ..., sign: _Optional[int] = ..., two_valued: bool = ..., values: _Optional[_Iterable[float]] = ..., zeros: _Optional[float] = ..., other_ties: _Optional[float] = ..., kind: _Optional[str] = ..., weight: _Optional[float] = ..., by_row: bool = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support", "total_weight")
+    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support", "total_weight", "described", "unmatched")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -176,6 +182,8 @@ class Description(_message.Message):
     WHOLE_NOISE_FIELD_NUMBER: _ClassVar[int]
     MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
     TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBED_FIELD_NUMBER: _ClassVar[int]
+    UNMATCHED_FIELD_NUMBER: _ClassVar[int]
     objects: int
     labelled: int
     features: _containers.RepeatedCompositeFieldContainer[_basics_pb2.Feature]
@@ -190,7 +198,9 @@ class Description(_message.Message):
     whole_noise: bool
     min_support: float
     total_weight: float
-    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[_basics_pb2.Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ..., total_weight: _Optional[float] = ...) -> None: ...
+    described: _containers.RepeatedCompositeFieldContainer[_basics_pb2.Feature]
+    unmatched: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[_basics_pb2.Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ..., total_weight: _Optional[float] = ..., described: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., unmatched: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("query", "noise", "classes", "included")

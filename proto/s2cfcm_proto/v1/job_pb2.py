@@ -24,13 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19s2cfcm_proto/v1/job.proto\x12\ts2cfcm.v1\"8\n\x03Job\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\x12\x11\n\tdescribed\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19s2cfcm_proto/v1/job.proto\x12\ts2cfcm.v1\"\xa5\x01\n\x03Job\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\x12\x11\n\tdescribed\x18\x03 \x03(\t\x12&\n\x08subgroup\x18\x04 \x03(\x0b\x32\x14.s2cfcm.v1.Condition\x12\"\n\x07mergers\x18\x05 \x03(\x0b\x32\x11.s2cfcm.v1.Merger\x12\x0f\n\x07\x61nalyst\x18\x06 \x01(\t\x12\x0e\n\x06method\x18\x07 \x01(\t\"=\n\tCondition\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x10\n\x08relation\x18\x02 \x01(\t\x12\x0e\n\x06values\x18\x03 \x03(\t\"6\n\x06Merger\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06levels\x18\x03 \x03(\t\"u\n\x05Offer\x12\x0f\n\x07layouts\x18\x01 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\x12\x11\n\tdescribed\x18\x03 \x03(\t\x12\x11\n\tsubgroups\x18\x04 \x03(\t\x12\x10\n\x08\x61pproval\x18\x05 \x01(\x08\x12\x11\n\tundecided\x18\x06 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 's2cfcm_proto.v1.job_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_JOB']._serialized_start=40
-  _globals['_JOB']._serialized_end=96
+  _globals['_JOB']._serialized_start=41
+  _globals['_JOB']._serialized_end=206
+  _globals['_CONDITION']._serialized_start=208
+  _globals['_CONDITION']._serialized_end=269
+  _globals['_MERGER']._serialized_start=271
+  _globals['_MERGER']._serialized_end=325
+  _globals['_OFFER']._serialized_start=327
+  _globals['_OFFER']._serialized_end=444
 # @@protoc_insertion_point(module_scope)

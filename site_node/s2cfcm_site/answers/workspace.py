@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels.tiles import Tiles
@@ -24,9 +24,11 @@ from s2cfcm_site.preparing.describing import describe_features
 from s2cfcm_site.preparing.encoding import encode, recode
 from s2cfcm_site.preparing.weighting import object_weights
 from s2cfcm_site.results import SiteResult
+from s2cfcm_site.subgroups import order_within
 from s2cfcm_site.tables import Table
 
 WEIGHT_SPREAD = 0.3  # costs 3% of the objects' worth; two objects still weigh less than three
+REGROUPED_DECOYS = 2.5  # times the usual weight, since each subgroup has its own, and several can be averaged
 _MAX_BESIDE_DECOYS = 100_000  # objects, which must be copied; a larger table has them in its sample
 _MAX_CLIPPED = 0.05  # of the cells
 
@@ -54,7 +56,9 @@ class Labelled:
 
 
 class Workspace:
-    """`order` is that of the objects' hashes, if it is known. `sketch_key` is the same at every site."""
+    """`order` is that of the hashes of the whole table's objects, if it is known, and `kept` marks a subgroup's among
+    them. `sketch_key` is the same at every site.
+    """
 
     def __init__(
         self,
@@ -64,10 +68,13 @@ class Workspace:
         order: Integers | None,
         sketch_key: bytes,
         scheduler: str | None = None,
+        kept: Flags | None = None,
     ) -> None:
         self.table, self.rules, self.sketch_key = table, rules, sketch_key
         self.observed = table  # with its cells as they were read, which `table` gives up once they are encoded
-        self._precision, self._order, self._scheduler = precision, order, scheduler
+        self._precision, self._scheduler = precision, scheduler
+        self._whole_order, self._kept = order, kept
+        self._order = order if order is None or kept is None else order_within(order, kept)
         self.on_own_scale: Workspace | None = None  # the same objects, if the federation's scale clips much of them
         self._encoded: tuple[Encode, Labelled] | None = None
         self._copied: Integers | None = None  # the objects that decoys are made from
@@ -84,11 +91,16 @@ class Workspace:
 
         The noise of many answers averages out, but these weights do not. So however often sums are asked for before and
         after a withdrawal, their difference is blurred by the other objects. A budget's guarantee needs no such help.
+        An object weighs the same in every subgroup and choice of features, or many jobs would average its weight away.
         """
         given = object_weights(self.table, self.rules.min_support, self.rules.noise, bool(self.rules.budget))
         if not self.rules.noise or self.rules.budget:
             return np.broadcast_to(1.0, self.table.rows) if given is None else given
-        drawn = self._uniform(b"weights", 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+        assert self._whole_order is not None
+        key = subkey(self.rules.whole_table_key, b"weights")
+        drawn = self._uniform(key, self._whole_order, 1 - WEIGHT_SPREAD, 1 + WEIGHT_SPREAD)
+        if self._kept is not None:
+            drawn = drawn[self._kept]
         if given is not None:
             drawn *= given
         return drawn
@@ -103,10 +115,10 @@ class Workspace:
         return self.table
 
     def encode(self, query: Encode) -> None:
-        table = self.unencoded_table()
+        table, order = self.unencoded_table(), self._whole_order
         clipped = self._encode(query)
         if table.labels and not self.rules.budget and clipped > _MAX_CLIPPED * table.rows * len(query.variables):
-            self.on_own_scale = Workspace(table, self._precision, self.rules, None, self.sketch_key)
+            self.on_own_scale = Workspace(table, self._precision, self.rules, order, self.sketch_key, kept=self._kept)
             self.on_own_scale._encode(_on_own_scale(query, table))
 
     def _encode(self, query: Encode) -> int:
@@ -114,14 +126,15 @@ class Workspace:
         encoded = encode(self.unencoded_table(), query.variables, self._precision)
         tiles = replace(encoded.tiles, missing=encoded.missing)
         tiles.weights[: tiles.objects] = self.weights
-        sampled = np.flatnonzero(self._uniform(b"sample", 0, 1) < query.sample) if query.sample < 1 else None
+        sampled = self._sampled(query.sample) if query.sample < 1 else None
         self._encoded = query, Labelled((), tiles, sampled)
         if self.rules.noise and not self.rules.budget and self._order is not None and tiles.objects:
             words = Stream(subkey(self.rules.table_key, b"copied")).words(DECOYS)
             self._copied = self._order[words % np.uint64(tiles.objects)]
             self._sample_order = self._order if sampled is None else _places_in(self._order, sampled)
         self._notes = encoded.notes(self.rules.min_support)
-        self.table, self._order = replace(self.table, columns={}), None
+        self.table = replace(self.table, columns={})
+        self._order = self._whole_order = None
         del self.weights
         return int(encoded.clipped.sum())
 
@@ -166,12 +179,13 @@ class Workspace:
 
     @cached_property
     def _displacements(self) -> Floats:
-        """Standard normal, as tiles."""
+        """Standard normal, as tiles. A column's are the same whichever others a job chooses."""
         assert self._sample_order is not None
-        draws = np.empty((len(self._sample_order), sum(variable.is_number for variable in self.encoding.variables)))
-        draws[self._sample_order] = (
-            Stream(subkey(self.rules.table_key, b"displacements")).normal(draws.size).reshape(draws.shape)
-        )
+        names = [caseless(variable.name) for variable in self.encoding.variables if variable.is_number]
+        draws = np.empty((len(self._sample_order), len(names)))
+        for place, name in enumerate(names):
+            stream = Stream(subkey(self.rules.table_key, b"displacements", name.encode()))
+            draws[self._sample_order, place] = stream.normal(len(draws))
         return Tiles.of(draws).values
 
     def keep(self, result: SiteResult) -> None:
@@ -195,6 +209,8 @@ class Workspace:
         if self._copied is None or tiles.objects > _MAX_BESIDE_DECOYS:
             return tiles
         noise = self.rules.noise / math.sqrt(self.rules.sharing)
+        if self.rules.regrouped:
+            noise *= REGROUPED_DECOYS
         key = subkey(self.rules.table_key, b"decoys")
         made = decoys(points.all.some(self._copied), self.encoding.variables, classes, noise, key)
         return joined(tiles, made) if made else tiles
@@ -204,14 +220,17 @@ class Workspace:
             raise RunError("The coordinator asked about points before it had fixed their scale.")
         return self._encoded
 
-    def _uniform(self, purpose: bytes, low: float, high: float) -> Floats:
-        """A secret draw for each object, whatever the order of the rows."""
+    def _sampled(self, share: float) -> Integers:
         if self._order is None:
-            self._order = digest_and_order(self.table)[1]
-        stream = Stream(subkey(self.rules.table_key, purpose))
-        draws = zeros((self.table.rows,), np.float32, self.table.stored is not None)
-        for block in blocks(self.table.rows):
-            draws[self._order[block]] = low + (high - low) * stream.uniform(block.stop - block.start)
+            self._order = digest_and_order(replace(self.table, described={}))[1]
+        return np.flatnonzero(self._uniform(subkey(self.rules.table_key, b"sample"), self._order, 0, 1) < share)
+
+    def _uniform(self, key: bytes, order: Integers, low: float, high: float) -> Floats:
+        """A secret draw for each object, whatever the order of the rows."""
+        stream = Stream(key)
+        draws = zeros((len(order),), np.float32, self.table.stored is not None)
+        for block in blocks(len(order)):
+            draws[order[block]] = low + (high - low) * stream.uniform(block.stop - block.start)
         return draws
 
 
