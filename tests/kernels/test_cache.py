@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numba
@@ -68,3 +69,14 @@ def test_a_temporary_cache_that_others_can_write_to_is_not_used(tmp_path, monkey
     temporary.chmod(mode)
     folder = cache._folder.__wrapped__()
     assert (folder and folder.parent) == (temporary if used else None)
+
+
+def test_only_versions_that_have_long_been_unused_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    current = cache._folder.__wrapped__()
+    days_unused = {current.name: 400, "a" * 16: 400, "b" * 16: 2, "notes": 400}
+    for name, days in days_unused.items():
+        (current.parent / name / "kernel").mkdir(parents=True)
+        os.utime(current.parent / name, (time.time() - days * 86400,) * 2)
+    cache._folder.__wrapped__()
+    assert {path.parent.name for path in current.parent.glob("*/kernel")} == {current.name, "b" * 16, "notes"}

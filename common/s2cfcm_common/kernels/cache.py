@@ -4,32 +4,40 @@ numba's own cache watches only a kernel's file, and so misses a change to the ve
 from. Here each state of this package's sources has a folder of its own.
 """
 
-import fcntl
 import hashlib
 import logging
 import os
 import pickle
+import shutil
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+import platformdirs
+from filelock import FileLock
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
 
 from s2cfcm_common.logs import log, logger
 
+_VERSION_DIGITS = 16
+_MAX_UNUSED_SECONDS = 30 * 24 * 3600
 _SECONDS_BETWEEN_NOTICES = 5
 
+# numba compiles on one thread at a time. If another thread could hold a kernel's file lock while it waited for its
+# turn, and the compiling thread needed that kernel, both would wait for ever.
+_compiling = threading.RLock()
 
-def keep(kernel: Any) -> None:
+
+def cache_on_disk(kernel: Any) -> None:
     """Have a numba function store its machine code, and wait for any other process that is compiling it."""
-    if (folder := _folder()) is None:
+    folder = _folder()
+    if folder is None:
         return
     users_own = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder)
@@ -37,13 +45,12 @@ def keep(kernel: Any) -> None:
         kernel.enable_caching()
     finally:
         numba.config.CACHE_DIR = users_own
-    load_or_compile, name = kernel.compile, _name(kernel)
+    load_or_compile = kernel.compile
+    name = _name(kernel)
 
-    def in_turn(signature: Any) -> Any:
-        # numba's lock comes first, as it does when one kernel's compilation calls for another's.
-        with global_compiler_lock:
-            kernel.targetctx.refresh()  # most of a first call, and safe to do side by side
-            with suppress(OSError), _locked(folder / f"{name}.lock"):  # a full disk must not stop the work
+    def load_or_compile_in_turn(signature: Any) -> Any:
+        with _compiling:
+            with suppress(OSError), FileLock(folder / f"{name}.lock"):  # a full disk must not stop the work
                 try:
                     return load_or_compile(signature)
                 except (EOFError, pickle.UnpicklingError):  # cut short, as by a power cut
@@ -51,53 +58,57 @@ def keep(kernel: Any) -> None:
                         damaged.unlink()
             return load_or_compile(signature)
 
-    kernel.compile = in_turn
+    kernel.compile = load_or_compile_in_turn
 
 
 @cache
 def _folder() -> Path | None:
-    """The first place that this user can write to."""
+    """Return this version's folder in the first place that the user can write to, or None if there is none."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    version = hashlib.sha256(sources + numba.__version__.encode()).hexdigest()[:16]
+    version = hashlib.sha256(sources + numba.__version__.encode()).hexdigest()[:_VERSION_DIGITS]
     for place in (_users_cache, _temporary_cache):
         with suppress(OSError, RuntimeError):  # the second is for a user with no home
             folder = place() / version
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
+            os.utime(folder)
+            _remove_unused_versions(folder.parent)
             return folder
     return None
 
 
 def _users_cache() -> Path:
-    return Path(
-        numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "s2cfcm"
-    ).absolute()
+    if numba.config.CACHE_DIR:
+        return Path(numba.config.CACHE_DIR, "s2cfcm").absolute()
+    folder = platformdirs.user_cache_path("s2cfcm", appauthor=False)
+    if not folder.is_absolute():  # `~` was not expanded, and would become a folder in the working directory
+        raise RuntimeError("this user has no home")
+    return folder
 
 
 def _temporary_cache() -> Path:
-    folder = Path(tempfile.gettempdir(), f"s2cfcm-kernels-{os.geteuid()}")
+    with tempfile.TemporaryFile() as own_file:
+        user = os.fstat(own_file.fileno()).st_uid
+    folder = Path(tempfile.gettempdir(), f"s2cfcm-kernels-{user}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
-    if status.st_uid != os.geteuid() or status.st_mode & 0o077:  # what is loaded from here is run
+    if status.st_uid != user or status.st_mode & 0o077:  # what is loaded from here is run
         raise PermissionError(f"{folder} is not this user's alone")
     return folder
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    with path.open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)  # closing is not enough if another thread has forked meanwhile
+def _remove_unused_versions(place: Path) -> None:
+    for version in place.glob("[0-9a-f]" * _VERSION_DIGITS):
+        with suppress(OSError):  # another process may be removing it too
+            if time.time() - version.stat().st_mtime > _MAX_UNUSED_SECONDS:
+                shutil.rmtree(version)
 
 
 def _name(kernel: Any) -> str:
     return f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
 
 
-class _Notices(event.Listener):  # type: ignore[misc]
+class _CompilationNotices(event.Listener):  # type: ignore[misc]
     """Says what is being compiled, every few seconds among all the processes that share a cache."""
 
     def on_start(self, compilation: Any) -> None:
@@ -124,4 +135,4 @@ class _Notices(event.Listener):  # type: ignore[misc]
         return True
 
 
-event.register("numba:compile", _Notices())
+event.register("numba:compile", _CompilationNotices())

@@ -11,45 +11,59 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
-from s2cfcm_common.kernels.cache import keep
+from s2cfcm_common.kernels.cache import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 # No fastmath: kernels rely on NaN, and on sums being taken in the order written.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+# No wrapper for C callers: it would be a second copy of each function to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, and keep the machine code on disk."""
-    compiled = step(function)
-    keep(compiled)
-    return compiled
+    """Compile on the first call from Python, and keep the machine code on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    cache_on_disk(compiled)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel. Keep it in this package: the cache watches no other."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    """Compile as a part of the kernels that call it. Keep it in this package: the cache watches no other."""
+    return _compile_step(function, allocates=True, inline=False)
 
 
 def lean(function: Function) -> Function:
     """A step that allocates nothing. It need not count references to arrays, which costs a tenth of a pass."""
-    return cast(Function, numba.njit(_nrt=False, **_OPTIONS)(function))
+    return _compile_step(function, allocates=False, inline=False)
 
 
 def inlined(function: Function) -> Function:
     """A lean step that is too short to be worth a call."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return _compile_step(function, allocates=False, inline=True)
+
+
+def _compile_step(function: Function, allocates: bool, inline: bool) -> Function:
+    # Unlike `njit`, this builds no wrapper for Python, which takes longer to compile than most steps.
+    return cast(Function, register_jitable(_nrt=allocates, forceinline=inline, **_OPTIONS)(function))
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use, or OMP_NUM_THREADS if that is less."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, max(1, int(wanted))) if wanted.isdigit() else cores
+    return min(_core_count(), max(1, int(wanted))) if wanted.isdigit() else _core_count()
+
+
+@cache
+def _core_count() -> int:
+    """Return the number of cores within this process's affinity and its container's quota."""
+    from joblib import cpu_count  # a small table is never split among threads, and so never waits for this import
+
+    return int(cpu_count())
 
 
 @cache
@@ -63,7 +77,8 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
     if len(parts) < 2 or (threads := thread_count()) == 1:
         return [work(part) for part in parts]
     # Both are emptied, because a cancelled call stays in the pool's queue and would keep their arrays alive.
-    waiting, results = deque((place, partial(work, part)) for place, part in enumerate(parts)), dict[int, Result]()
+    waiting = deque((place, partial(work, part)) for place, part in enumerate(parts))
+    results: dict[int, Result] = {}
 
     def take_parts() -> None:
         try:
@@ -89,7 +104,7 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
 
 @cache
 def _blas(per_thread: bool) -> Any:
-    """The BLAS libraries whose limit is each thread's own, or those whose limit is the whole process's."""
+    """Return the BLAS libraries whose limit is each thread's own, or those whose limit is the whole process's."""
     import_module("scipy.linalg")  # it has a BLAS of its own, which numba would load too late to be limited
     found = ThreadpoolController().select(user_api="blas")
     return found.select(filepath=[own["filepath"] for own in found.info() if _is_per_thread(own) == per_thread])
@@ -105,35 +120,22 @@ class _SharedLimit:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: list[int] = []  # threads, once for each time that they have entered
+        self._holders = 0
         self._original: Any = None
-        os.register_at_fork(
-            before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._forget_other_threads
-        )
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
                 self._original = _blas(per_thread=False).limit(limits=1)
                 self._give_up_control()
-            self._holders.append(threading.get_ident())
+            self._holders += 1
 
     def __exit__(self, *failure: object) -> None:
         with self._lock:
-            self._holders.remove(threading.get_ident())
-            self._restore_if_free()
-
-    def _forget_other_threads(self) -> None:
-        """They do not exist in a forked child, and so would never leave."""
-        self._lock.release()
-        self._holders = [thread for thread in self._holders if thread == threading.get_ident()]
-        self._restore_if_free()
-
-    def _restore_if_free(self) -> None:
-        if self._original is not None and not self._holders:
-            self._original.restore_original_limits()
-            self._original = None
-            self._give_up_control()
+            self._holders -= 1
+            if not self._holders:
+                self._original.restore_original_limits()
+                self._give_up_control()
 
     def _give_up_control(self) -> None:
         """threadpoolctl ignores other threads until the one that set a limit has left a `with` block."""
@@ -141,11 +143,13 @@ class _SharedLimit:
             pass
 
 
-_SHARED_LIMIT = _SharedLimit()
+# Keyed by process because a forked child inherits the lock and the count, but not the threads that hold them.
+_shared_limits: dict[int, _SharedLimit] = {}
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep results independent of the number of cores, and BLAS's idle threads off the kernels' cores."""
-    with _SHARED_LIMIT, _blas(per_thread=True).limit(limits=1):
+    shared_limit = _shared_limits.setdefault(os.getpid(), _SharedLimit())
+    with shared_limit, _blas(per_thread=True).limit(limits=1):
         yield

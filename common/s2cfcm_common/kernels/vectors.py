@@ -14,15 +14,19 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 
 def _register_bytes() -> int:
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+        try:
+            features = binding.get_host_cpu_features().flatten()
+        except RuntimeError:  # LLVM cannot list them for every processor
+            features = ""
+    if "+avx512f" in features:
+        return 64
+    return 32 if "+avx" in features else 16
 
 
 REGISTER_BYTES = _register_bytes()
@@ -31,7 +35,8 @@ WIDE = 4
 
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, registers: int) -> None:
-        self.dtype, self.lanes = dtype, registers * REGISTER_BYTES * 8 // dtype.bitwidth
+        self.dtype = dtype
+        self.lanes = registers * REGISTER_BYTES * 8 // dtype.bitwidth
         super().__init__(f"Vector({dtype}, {self.lanes})")
 
 
@@ -46,7 +51,9 @@ class _Emitter:
     """Writes the LLVM instructions for one type of vector."""
 
     def __init__(self, context: Any, builder: Any, vector: Vector) -> None:
-        self.context, self.builder, self.vector = context, builder, vector
+        self.context = context
+        self.builder = builder
+        self.vector = vector
         self.floats = context.get_value_type(vector)
         self.integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
         self.limits = np.finfo(str(vector.dtype))
@@ -72,7 +79,7 @@ class _Emitter:
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
         name = f"llvm.fmuladd.v{self.vector.lanes}f{self.vector.dtype.bitwidth}"
         signature = ir.FunctionType(self.floats, [self.floats] * 3)
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), [a, b, c])
+        return self.builder.call(self.builder.module.declare_intrinsic(name, fnty=signature), [a, b, c])
 
     def choose(self, comparison: str, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), then, otherwise)
@@ -84,7 +91,8 @@ class _Emitter:
         return value
 
     def exp2(self, x: Any) -> Any:
-        builder, mantissa = self.builder, self.limits.nmant
+        builder = self.builder
+        mantissa = self.limits.nmant
         # Adding this rounds x to a whole number, which is left in the lowest bits.
         rounder = self.constant(1.5 * 2.0**mantissa)
         shifted = builder.fadd(x, rounder)
@@ -97,7 +105,8 @@ class _Emitter:
         return self.choose(">", x, floor, builder.bitcast(bits, self.floats), self.constant(0))
 
     def log2(self, x: Any) -> Any:
-        builder, mantissa = self.builder, self.whole(self.limits.nmant)
+        builder = self.builder
+        mantissa = self.whole(self.limits.nmant)
         bits = builder.bitcast(x, self.integers)
         root_half = builder.bitcast(self.constant(math.sqrt(0.5)), self.integers)
         exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
@@ -115,19 +124,22 @@ def _item(kind: Any) -> Any:
 
 
 def _itemwise(result: Any, kinds: Sequence[Any], emit: Callable[..., Any]) -> Any:
-    """The signature and code of an operation that is repeated for the items of any tuples among its arguments."""
+    """Return the signature and code of an operation that is repeated for the items of any tuples that it is given."""
     count = max((kind.count for kind in kinds if isinstance(kind, types.UniTuple)), default=0)
+    returns_tuple = count > 0 and result != types.void
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        columns = [
-            cgutils.unpack_tuple(builder, value) if isinstance(kind, types.UniTuple) else [value] * max(count, 1)
-            for kind, value in zip(kinds, values, strict=True)
-        ]
-        items = [emit(context, builder, *arguments) for arguments in zip(*columns, strict=True)]
-        return context.make_tuple(builder, signature.return_type, items) if many else items[0]
+        items = []
+        for place in range(max(count, 1)):
+            arguments = [
+                builder.extract_value(value, place) if isinstance(kind, types.UniTuple) else value
+                for kind, value in zip(kinds, values, strict=True)
+            ]
+            items.append(emit(context, builder, *arguments))
+        return context.make_tuple(builder, signature.return_type, items) if returns_tuple else items[0]
 
-    many = count and result != types.void
-    return (types.UniTuple(result, count) if many else result)(*kinds), generate
+    return_type = types.UniTuple(result, count) if returns_tuple else result
+    return return_type(*kinds), generate
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
@@ -195,9 +207,10 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _Emitter(context, builder, Vector(array.dtype, 1)).address(array, *values)
         flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every cache, as data
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(flag.type for flag in flags)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *flags])
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, *(flag.type for flag in flags)])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.bitcast(address, pointer), *flags])
 
     return types.void(array, types.intp), generate
 
@@ -229,7 +242,7 @@ def _define_operator(python: Any, instruction: str) -> Any:
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
         return (lambda a, b: operation(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
 
-    overload(python)(choose)
+    overload(python, jit_options={"no_cfunc_wrapper": True})(choose)
     return operation
 
 

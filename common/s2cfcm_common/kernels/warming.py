@@ -1,7 +1,8 @@
 """Compiling ahead of need, so that a site's first replies are not late."""
 
+from dataclasses import replace
+
 import numpy as np
-from numba.core.registry import cpu_target
 
 from s2cfcm_common.kernels import partitions, passes, ranking
 from s2cfcm_common.kernels.marginal import marginalise
@@ -12,30 +13,38 @@ from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.objective import classical
 from s2cfcm_common.objective.validity import validity_sums
 
+_POINT = np.zeros((1, 1))
 
-def prepare_compiler() -> None:
-    """Most of what the first call of any kernel costs."""
-    cpu_target.target_context.refresh()
+
+def warm_usual(precision: str) -> None:
+    """Load the kernels that nearly every run uses, compiling any that the cache lacks."""
+    cells = plain_cells(_POINT[0])
+    ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
+    ranking.power_sums(cells, cells, 0.0, 1.0, 1.0)
+    classical.spread_seeds(_POINT, np.ones(1), 1, np.random.default_rng(0))
+    potentials(Tiles.of(_POINT), _POINT, 1.0)
+    for dtype in sorted({"float64", precision}):
+        tiles = Tiles.zeros(1, 1, dtype)
+        standardise(_POINT[0], 0, 1, tiles, np.isnan(tiles.values), 0)
+        memberships = em.responsibilities(tiles, _mixture())
+        validity_sums(tiles, memberships, _POINT)
+        partitions.sizes(memberships)
 
 
 def warm(precision: str) -> None:
-    """Load the kernels that every run uses, compiling any that the cache lacks."""
-    point = np.zeros((1, 1))
-    potentials(Tiles.of(point), point, 1.0)
-    classical.spread_seeds(point, np.ones(1), 1, np.random.default_rng(0), mend=True)
-    cells = plain_cells(point[0])
-    ranking.tails(cells, 0.0, 0.0)
-    ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
-    ranking.power_sums(cells, cells, 0.0, 1.0, 1.0)
-    for dtype in {"float64", precision}:
-        tiles, model = Tiles.zeros(1, 1, dtype), passes.Softmax(point, point[0])
+    """Also load those for missing cells, large tables and classical starts, where a reply must not wait for them."""
+    warm_usual(precision)
+    ranking.tails(plain_cells(_POINT[0]), 0.0, 0.0)
+    classical.spread_seeds(_POINT, np.ones(1), 1, np.random.default_rng(0), mend=True)
+    model = passes.Softmax(_POINT, _POINT[0])
+    for dtype in sorted({"float64", precision}):
+        tiles = Tiles.zeros(1, 1, dtype)
         missing = np.isnan(tiles.values)
-        standardise(point[0], 0, 1, tiles, missing, 0)
-        passes.sums(tiles, model)
-        em.e_step(tiles, priors.spherical(point, point[0] + 1, 1.0))
-        marginalise(tiles, missing, model, point + 1)
-        classical.descend(tiles, point, 2, 2, 0)
-        memberships = passes.memberships(tiles, model)
-        validity_sums(tiles, memberships, point)
+        em.e_step(replace(tiles, missing=missing), _mixture())
+        marginalise(tiles, missing, model, _POINT + 1)
+        classical.descend(tiles, _POINT, 2, 2, 0)
         ranking.order_along(tiles, np.ones(1))
-        partitions.sizes(memberships)
+
+
+def _mixture() -> em.Mixture:
+    return priors.spherical(_POINT, np.ones(1), 1.0)
