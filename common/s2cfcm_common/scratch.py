@@ -18,15 +18,16 @@ from s2cfcm_common.errors import RunError
 
 BLOCK = 1 << 17  # objects; a whole number of tiles
 _CACHE_LINE = 64
+_TEMPORARY_FOLDER_ON_DISK = "/var/tmp"  # where a system has it; /tmp is often memory there
 
 
 def blocks(objects: int, size: int = BLOCK) -> list[slice]:
-    """Runs of objects that are short enough for NumPy's temporaries not to matter."""
+    """Return runs of objects that are short enough for NumPy's temporaries not to matter."""
     return [slice(start, min(start + size, objects)) for start in range(0, objects, size)]
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike, stored: bool = False) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two. If `stored`, a scratch file holds them."""
+    """Return zeros that start on a cache line, so that no vector straddles two. If `stored`, they are on disk."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if stored and size:
         with writing_scratch(), scratch_file() as file:
@@ -55,5 +56,5 @@ def writing_scratch() -> Iterator[None]:
 
 
 def _folder() -> str:
-    # /tmp is often memory, and /var/tmp never is.
-    return os.environ.get("TMPDIR") or "/var/tmp"
+    default = _TEMPORARY_FOLDER_ON_DISK if os.access(_TEMPORARY_FOLDER_ON_DISK, os.W_OK) else tempfile.gettempdir()
+    return os.environ.get("TMPDIR") or default

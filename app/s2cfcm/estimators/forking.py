@@ -43,15 +43,15 @@ class _Helper:
         return result
 
 
-_helpers: list[_Helper] = []  # one for each fork that led to this process; the last is its own
-os.register_at_fork(after_in_child=lambda: _helpers.append(_Helper()))
+_IMPORTING_PROCESS = os.getpid()
+_helpers: dict[int, _Helper] = {}  # by process, as a forked child must not use its parent's
 
 
 def fork_safe(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a module's function here or, in a forked child, in a helper process."""
-    if not _helpers:
+    if os.getpid() == _IMPORTING_PROCESS:
         return function(*arguments)
-    result: Result = _helpers[-1].call(function, arguments)
+    result: Result = _helpers.setdefault(os.getpid(), _Helper()).call(function, arguments)
     return result
 
 
@@ -63,7 +63,8 @@ def _started() -> subprocess.Popen[bytes]:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
+    requests = sys.stdin.buffer
+    answers = sys.stdout.buffer
     sys.stdout = sys.stderr
     while True:
         try:

@@ -1,6 +1,5 @@
 """One process a site, each dialling a coordinator on loopback with a token of its own."""
 
-import os
 import secrets
 import signal
 import sys
@@ -16,61 +15,63 @@ from s2cfcm_common.errors import ChangedError, InputError, RunError, S2CFCMError
 from s2cfcm_common.protocol.channels import TOKEN_KEY
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.server import NotAdmittedError, Server
-from s2cfcm_site.simulated import Ending, Orders, SimulatedSite
+from s2cfcm_site.simulated import CAN_FORK, SimulatedSite, Simulation, SiteExit
 
-MOST_PROCESSES = 300  # each takes three of the 1,024 files that a process may usually have open
-_LAST_WORDS_SECONDS, _ENDING_SECONDS = 5, 2
+# Each takes three of the 1,024 files that a process may usually have open. One that is not forked shares no memory.
+MOST_PROCESSES = 300 if CAN_FORK else 32
+_SECONDS_TO_REPORT = 5
+_SECONDS_TO_EXIT = 2
 
 
-class _Sites:
-    """The process that forks the sites, and what it says of how each ended."""
+class _SiteProcesses:
+    """The sites' parent process, and its reports of their exits."""
 
-    def __init__(self, orders: Orders, server: Server) -> None:
-        self._process = parent_of_sites()
-        self._failures = {name: Future[S2CFCMError]() for name in orders.sites}
+    def __init__(self, simulation: Simulation, server: Server) -> None:
+        self._parent = parent_of_sites()
+        self._failures = {name: Future[S2CFCMError]() for name in simulation.sites}
         self._server = server
-        self._listener = threading.Thread(target=self._listen, args=[orders], daemon=True)
+        self._listener = threading.Thread(target=self._listen, args=[simulation], daemon=True)
         self._listener.start()
 
     def explain(self, loss: SitesLostError) -> S2CFCMError:
-        """The site's own account of why it was lost, if it gives one in time."""
+        """Return the lost site's own error, if it reports one in time."""
         if isinstance(loss.cause, ChangedError):
             return loss.cause
         try:
-            return self._failures[loss.sites[0]].result(_LAST_WORDS_SECONDS)
+            return self._failures[loss.sites[0]].result(_SECONDS_TO_REPORT)
         except TimeoutError:
             return loss.cause
 
     def end(self) -> None:
-        assert self._process.stdin
-        self._process.stdin.close()
-        self._listener.join(_ENDING_SECONDS)
-        if self._process.poll() is None:  # it is still compiling
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        assert self._parent.stdin
+        self._parent.stdin.close()
+        self._listener.join(_SECONDS_TO_EXIT)
+        if self._parent.poll() is None:  # it is still compiling, or starting sites, which exit when it does
+            self._parent.kill()
+            self._parent.wait()
+            self._listener.join(_SECONDS_TO_EXIT)
 
-    def _listen(self, orders: Orders) -> None:
-        assert self._process.stdin
-        assert self._process.stdout
-        with suppress(BrokenPipeError, ValueError):  # it has died, or the run has already ended
-            self._process.stdin.write(orders.model_dump_json().encode() + b"\n")
-        with self._process.stdout as lines:
+    def _listen(self, simulation: Simulation) -> None:
+        assert self._parent.stdin
+        assert self._parent.stdout
+        with suppress(OSError, ValueError):  # it has died, or the run has already ended
+            self._parent.stdin.write(simulation.model_dump_json().encode() + b"\n")
+        with self._parent.stdout as lines:
             for line in lines:
-                self._lose(Ending.model_validate_json(line))
-        status = self._process.wait()
+                self._lose(SiteExit.model_validate_json(line))
+        status = self._parent.wait()
         for site, failure in self._failures.items():
             if not failure.done():
-                self._lose(Ending(site=site, status=status, words=""))
+                self._lose(SiteExit(site=site, status=status, message=""))
 
-    def _lose(self, ending: Ending) -> None:
-        status = ending.status
+    def _lose(self, report: SiteExit) -> None:
+        status = report.status
         cause = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
-        kind = InputError if ending.words and status == InputError.exit_status else RunError
-        failure = kind(
-            f"Site {ending.site!r}: {ending.words or f'its process died ({cause}). Pass --resume to go on.'}"
-        )
-        self._failures[ending.site].set_result(failure)
-        self._server.lose(ending.site, failure)
+        message = report.message or f"its process died ({cause}). Pass --resume to go on."
+        kind = InputError if report.message and status == InputError.exit_status else RunError
+        failure = kind(f"Site {report.site!r}: {message}")
+        self._failures[report.site].set_result(failure)
+        self._server.lose(report.site, failure)
 
 
 @contextmanager
@@ -91,9 +92,9 @@ def site_processes(sites: Mapping[str, SimulatedSite], precision: str = "float64
     with ExitStack() as stack:
         server = Server(list(sites), identify, limit=sys.maxsize)
         stack.callback(server.close)
-        running = _Sites(
-            Orders(sites=dict(sites), tokens=tokens, address=f"127.0.0.1:{server.port}", precision=precision), server
-        )
+        address = f"127.0.0.1:{server.port}"
+        simulation = Simulation(sites=dict(sites), tokens=tokens, address=address, precision=precision)
+        running = _SiteProcesses(simulation, server)
         stack.callback(running.end)
         try:
             yield server

@@ -14,7 +14,6 @@ from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 
 DRAFT_PREFIX = ".draft-s2cfcm-"
 _SECRET_SUFFIXES = (".key", ".secret")
-_FLUSH_ACCESS = os.O_RDWR if os.name == "nt" else os.O_RDONLY
 
 
 @contextmanager
@@ -84,7 +83,7 @@ def prepare(draft: Path, folder: Path) -> None:
         if entry.is_dir():
             flush_folder(entry)
         else:
-            _flush(entry, _FLUSH_ACCESS)
+            _flush(entry, os.O_RDWR)  # Windows flushes only a file that is open for writing
             _inherit_permissions(entry, folder / entry.relative_to(draft))
 
 

@@ -49,7 +49,13 @@ def foreign_files(folder: Path) -> set[Path]:
 
 
 def verified_digest(path: Path, digests: Collection[str | None]) -> str:
-    """A listed file's digest, unless the file has been changed, and so holds someone's work."""
+    """Return the digest of a listed file that is to be replaced. Refuse one that is in use, or has been changed."""
+    try:
+        path.rename(path)  # Windows refuses while a program has the file open, as it would refuse to replace it
+    except PermissionError as error:
+        raise InTheWayError(
+            f"{path}: cannot be replaced: {error.strerror}. Close any program that has it open, or name another folder."
+        ) from None
     found = digest(path)
     if found not in digests and None not in digests:
         raise in_the_way(path)
