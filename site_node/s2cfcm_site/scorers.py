@@ -13,7 +13,7 @@ from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor, mean_covariance
+from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_site.preparing.encoding import Encoded
 
@@ -95,7 +95,7 @@ class MixtureScorer:
     def directions(self, differences: Floats) -> Floats:
         """Differences between prototypes, times the clusters' mean precision."""
         mixture = self.predictor.mixture
-        numbers = gaussian.apply(gaussian.inverse(mean_covariance(mixture)), differences[:, : mixture.numbers])
+        numbers = gaussian.apply(gaussian.inverse(mixture.mean_covariance()), differences[:, : mixture.numbers])
         return np.hstack([numbers, _INDICATOR_PRECISION * differences[:, mixture.numbers :]])
 
 

@@ -62,6 +62,21 @@ class Mixture:
         costs: Floats = constants + (1 + self.numbers) / 2 + entropy - self.fuzziness * self.log_weights
         return costs
 
+    def separations(self) -> Floats:
+        """(clusters, clusters): squared Mahalanobis distances, plus the like for categories; infinite to itself."""
+        pulled = gaussian.apply(gaussian.inverse(self.mean_covariance()), self.centres)
+        products = self.centres @ pulled.T + np.exp(self.log_rates) @ self.log_rates.T
+        divergences: Floats = products.diagonal() + products.diagonal()[:, None] - products - products.T
+        np.fill_diagonal(divergences, np.inf)
+        return divergences
+
+    def mean_covariance(self) -> Floats:
+        """The clusters' covariances averaged by their weights, (1, numbers, width)."""
+        covariances = gaussian.covariances_of(self.whitening)
+        if len(covariances) == 1:
+            return covariances
+        return np.average(covariances, 0, np.exp(self.log_weights - self.log_weights.max()), keepdims=True)
+
     def reordered(self, order: Integers) -> Self:
         whitening = self.whitening[order] if len(self.whitening) > 1 else self.whitening
         arrays = {name: getattr(self, name)[order] for name in ("log_weights", "centres", "log_rates")}
@@ -89,11 +104,14 @@ class Prior:
 
     def scaled(self, factor: float) -> Self:
         """As strong beside this many times the objects."""
-        strengths = factor * self.numbers.strengths, factor * self.numbers.covariance_strength
-        numbers = replace(self.numbers, strengths=strengths[0], covariance_strength=strengths[1])
-        return type(self)(
-            numbers, replace(self.categories, counts=factor * self.categories.counts), factor * self.weights
+        numbers = replace(
+            self.numbers,
+            strengths=factor * self.numbers.strengths,
+            covariance_strength=factor * self.numbers.covariance_strength,
+            tying=factor * self.numbers.tying,
         )
+        categories = replace(self.categories, counts=factor * self.categories.counts)
+        return type(self)(numbers, categories, factor * self.weights)
 
     def label_cost(self, mixture: Mixture) -> float:
         """The part of the prior's cost that labels give."""

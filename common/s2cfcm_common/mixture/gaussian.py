@@ -122,15 +122,27 @@ class Prior:
     covariance: Floats  # (1, numbers, width)
     covariance_strength: float
     spherical: bool = False  # whether all numbers share one variance
+    tying: float = 0.0  # draws each cluster's own covariance towards the one that they would share
 
     def centre_cost(self, centres: Floats, whitening: Floats) -> float:
         return float(self.strengths @ (apply(whitening, self.centres - centres) ** 2).sum(1)) / 2
 
     def covariance_cost(self, whitening: Floats) -> float:
-        """The strength times each cluster's Kullback–Leibler divergence from the prior covariance."""
-        traces = diagonals(sandwich(whitening, self.covariance)).sum()
-        log_ratios = np.log(diagonals(whitening) / diagonals(whitening_of(self.covariance))).sum()
-        return self.covariance_strength * float((traces - diagonals(whitening).size) / 2 - log_ratios)
+        shared = whitening if len(whitening) == 1 else whitening_of(inverse(mean_precision(whitening)))
+        return self.covariance_strength * _divergence(self.covariance, shared) + self.tying_cost(whitening)
+
+    def tying_cost(self, whitening: Floats) -> float:
+        """For the clusters' own covariances to differ from their harmonic mean, which is nearest to them all."""
+        if len(whitening) == 1:
+            return 0.0
+        return self.tying * _divergence(inverse(mean_precision(whitening)), whitening)
+
+
+def _divergence(covariance: Floats, whitening: Floats) -> float:
+    """Kullback–Leibler's, summed over the whitenings."""
+    traces = diagonals(sandwich(whitening, covariance)).sum()
+    log_ratios = np.log(diagonals(whitening) / diagonals(whitening_of(covariance))).sum()
+    return float((traces - diagonals(whitening).size) / 2 - log_ratios)
 
 
 @dataclass(frozen=True)
@@ -170,8 +182,11 @@ def m_step(
     roots = inverse(whitening)
     # A variance that the noise could hide falls only by steps, so that the noise, which follows it, never vanishes.
     least = min(noise * math.sqrt(whitening.shape[-1]), float(mass.min()) / 2)
-    scatter = sandwich(roots, positive(scatter, least)) + floors + prior.covariance_strength * prior.covariance
-    covariances = scatter / (mass + prior.covariance_strength)
+    scatter = sandwich(roots, positive(scatter, least)) + floors
+    pooled = scatter.sum(0, keepdims=True) + prior.covariance_strength * prior.covariance
+    covariances = pooled / (mass.sum() + prior.covariance_strength)
+    if len(whitening) > 1:
+        covariances = (scatter + prior.tying * covariances) / (mass + prior.tying)
     if prior.spherical and covariances.size:
         covariances[:] = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
     return centres + apply(roots, shift), whitening_of(covariances)

@@ -142,11 +142,3 @@ def mixture_profiles(features: Sequence[Feature], variables: Sequence[Variable],
     """The clusters' means on the features' scale."""
     variances = np.maximum(gaussian.diagonals(gaussian.covariances_of(mixture.whitening)) - mixture.floor, 0)
     return profiles(features, variables, mixture.prototypes, variances)
-
-
-def mean_covariance(mixture: Mixture) -> Floats:
-    """The clusters' covariances averaged by their weights, (1, numbers, width)."""
-    covariances = gaussian.covariances_of(mixture.whitening)
-    if len(covariances) == 1:
-        return covariances
-    return np.tensordot(softmax(mixture.log_weights), covariances, 1)[None]

@@ -127,13 +127,9 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     within = gaussian.as_like(within, like)
     strength = form.shrinkage * objects + (form.ridge * numbers if full else 1)
     covariance = (objects * within + strength * target) / (objects + strength)
-    if not form.shared:  # each cluster's own shrinks towards the shared one
-        target, strength = (
-            covariance,
-            form.shrinkage * objects / clusters + (_OWN_COVARIANCE * numbers + 2 if full else 2),
-        )
+    tying = 0.0 if form.shared else form.shrinkage * objects / clusters + (_OWN_COVARIANCE * numbers + 2 if full else 2)
     whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
-    prior = gaussian.Prior(start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean")
+    prior = gaussian.Prior(start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean", tying)
     return replace(start, whitening=whitening), prior
 
 
@@ -181,11 +177,7 @@ def leverages(mixture: Mixture, mass: Floats, prior: Prior, supervision: float) 
     A label also draws unlabelled objects to its cluster, so those count for less than their number, and for almost
     nothing where clusters overlap.
     """
-    precision, rates = gaussian.mean_precision(mixture.whitening), np.exp(mixture.log_rates)
-    products = mixture.centres @ gaussian.apply(precision, mixture.centres).T + rates @ mixture.log_rates.T
-    divergences = products.diagonal() + products.diagonal()[:, None] - products - products.T
-    np.fill_diagonal(divergences, np.inf)
-    clear = erf(np.sqrt(np.maximum(divergences.min(1), 0) / 8))  # the nearest pair's accuracy, above chance
+    clear = erf(np.sqrt(np.maximum(mixture.separations().min(1), 0) / 8))  # the nearest pair's accuracy, above chance
     independent = np.maximum(_INDEPENDENT * clear**_OVERLAP_POWER, 1e-3)
     resistance = independent * mass + prior.numbers.strengths
     shares: Floats = np.minimum((independent + supervision) / np.maximum(resistance, 1e-9), 1)

@@ -15,7 +15,6 @@ from s2cfcm_coordinator.plan import Step
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
-_OCCAM = 1.5  # times Laplace's charge for a cluster's own covariance, since real clusters have heavy tails
 _OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
 
 
@@ -59,8 +58,8 @@ class Candidate:
             return penalty
         # A cluster's own covariance is tied to the shared one, so it pays only for what its objects add to that.
         objects, prior = cohort.total * np.exp(self.mixture.log_weights), self.prior.numbers
-        added = self.form.parameters(numbers) * np.log1p(objects / prior.covariance_strength).sum()
-        return penalty + _OCCAM * float(added) + 2 * prior.covariance_cost(self.mixture.whitening)
+        added = self.form.parameters(numbers) * np.log1p(objects / prior.tying).sum()
+        return penalty + float(added) + 2 * prior.tying_cost(self.mixture.whitening)
 
 
 def with_own_weights(cohort: Cohort, mixture: Mixture, offsets: Floats | None) -> SiteEffects:
@@ -131,7 +130,13 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
         before=None,
     )
     moved = em.m_step(mixture, statistics, prior, result.noise["second"])
-    settled = fall < max(cohort.plan.method.tolerance, _objective_noise(result, mixture) / cohort.total)
+    least_fall = cohort.plan.method.tolerance * cohort.total
+    settled = fall * cohort.total < max(least_fall, _objective_noise(result, mixture))
+    # J's noise hides a slow drift that the centres show.
+    strengths = np.maximum(mass + prior.numbers.strengths, 1)
+    steps = gaussian.apply(mixture.whitening, moved.centres - mixture.centres)
+    noise_in_steps = mixture.numbers * result.noise["first"] ** 2 * (1 / strengths).sum()
+    settled = settled and strengths @ np.vecdot(steps, steps) <= 2 * max(least_fall, noise_in_steps)
     settled = settled and not cohort.budgeted  # whose rounds are few, and paid for
     return replace(
         measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured

@@ -94,7 +94,7 @@ def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOu
     leverages = priors.leverages(candidate.mixture, candidate.mass, candidate.prior, candidate.supervision)
     if not candidate.form.shared:
         # An object also widens its cluster's own covariance towards itself, which shortens its distance as much.
-        objects = candidate.mass + candidate.prior.numbers.covariance_strength
+        objects = candidate.mass + candidate.prior.numbers.tying
         leverages = np.minimum(leverages + (candidate.mixture.whitening.shape[-1] / 2 + 1) / objects, 1)
     return HoldOut(leverages, np.empty((0, 0)) if inverse_root is None else inverse_root)
 
