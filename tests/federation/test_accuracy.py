@@ -101,7 +101,7 @@ def test_missing_wild_constant_and_misscaled_cells_do_little_harm_and_are_named(
     assert federation.accuracy(fitted.labels_) > 0.96
     notes = "\n".join(fitted.summary_["notes"])
     assert "site0: No values in 'x1'" in notes
-    assert "site1: Wild cells clipped at 6 standard deviations in 'x2'." in notes
+    assert "site1: Extreme values were limited to 6 standard deviations for clustering in 'x2'." in notes
     assert "Constant or almost constant, so of no use: 'x0'" in notes
     assert ("site2: 'x7' seems to be in other units" in notes) == (layout == "rows")
 

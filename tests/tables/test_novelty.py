@@ -47,7 +47,7 @@ def notes(model, tmp_path, capsys):
     ids=["all", "one class", "the other", "one object", "few"],
 )
 def test_objects_like_those_in_training_need_no_note(notes, chosen):
-    assert not [note for note in notes(patients(1)[chosen]) if "Wild cells" not in note]
+    assert not [note for note in notes(patients(1)[chosen]) if "Extreme values" not in note]
 
 
 @pytest.mark.parametrize(

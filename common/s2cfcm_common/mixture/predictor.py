@@ -1,8 +1,8 @@
 """Memberships with labels: the mixture's, blended with a discriminant's where classes are not clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -74,6 +74,14 @@ class Blend:
 class Predictor:
     mixture: Mixture
     blends: tuple[Blend, ...] = ()  # one or none
+
+    @property
+    def clusters(self) -> int:
+        return self.mixture.clusters
+
+    def reordered(self, order: Integers) -> Self:
+        """With its clusters in this order. Any classes must keep their places."""
+        return replace(self, mixture=self.mixture.reordered(order))
 
     def memberships(self, tiles: Tiles, pull: float = 0.0, distances: Floats | None = None) -> Floats:
         """(objects, clusters). With a `pull`, labelled objects keep the mixture's, which heed their labels."""

@@ -30,7 +30,16 @@ _MIN_SITE_SAMPLE = 200
 def fit(
     plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
 ) -> Steps[tuple[Outcome, Ending | None]]:
-    """The `induced` method has no `Ending`."""
+    fitted = yield from fit_model(plan, census, descriptions, noise, budgeted)
+    if isinstance(fitted, Outcome):
+        return fitted, None
+    return (yield from finishing.finish(fitted[0], descriptions, fitted[1])), fitted[1]
+
+
+def fit_model(
+    plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
+) -> Steps[Outcome | tuple[Census, Ending]]:
+    """All but the last exchange, which is `finishing.finish`. The `induced` method goes to its end."""
     min_support = max(own.min_support for own in descriptions)
     mean_weights = [own.total_weight / own.objects if own.total_weight and own.objects else 1.0 for own in descriptions]
     census = replace(census, mean_weights=np.array(mean_weights))
@@ -77,12 +86,11 @@ def fit(
 
     if plan.method.method == "induced":
         induced = yield from induce(cohort, overall)
-        return (yield from finishing.finish_induced(cohort, census, descriptions, induced)), None
+        return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
     method = _with_labels if len(classes) > 1 else _without_labels
     ending = yield from method(cohort, census, overall)
     census = replace(census, notes=(*ending.notes, *census.notes))
-    ending = replace(ending, suspicions=strays + ending.suspicions)
-    return (yield from finishing.finish(census, descriptions, ending)), ending
+    return census, replace(ending, suspicions=strays + ending.suspicions)
 
 
 def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:

@@ -48,7 +48,7 @@ class Encoded:
         if gaps.any():
             notes.append(f"Missing cells{where(gaps)}.")
         if clipped.any():
-            notes.append(f"Wild cells clipped at {CLIP:g} standard deviations{where(clipped)}.")
+            notes.append(f"Extreme values were limited to {CLIP:g} standard deviations for clustering{where(clipped)}.")
         return tuple(notes)
 
 
