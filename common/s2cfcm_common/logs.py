@@ -16,7 +16,7 @@ def log(event: str, level: int = logging.INFO, **fields: object) -> None:
 
 
 def printable(text: str) -> str:
-    """Another party's words, cut short and with nothing that a terminal would obey."""
+    """Return another party's text, cut short and with nothing that a terminal would obey."""
     return "".join(letter if letter.isprintable() else " " for letter in text[:_MOST_QUOTED])
 
 

@@ -54,7 +54,7 @@ class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         return tags
 
     def _fitting_rows(self, X: ArrayLike) -> Floats:
-        """Infinities are left for the tools to find, which they do without a pass of their own."""
+        """Return the validated rows. Infinities are left for the tools to find, which costs them no pass."""
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _PRECISIONS:
             # Nothing to convert, and on a small table the general check costs as much as the fit.
             self.n_features_in_ = X.shape[1]

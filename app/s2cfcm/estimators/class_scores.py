@@ -41,7 +41,7 @@ class ClassScoresMixin:
 
 
 def with_sorted_classes(model: SiteModel, classes: NDArray[Any]) -> tuple[SiteModel, NDArray[Any]]:
-    """Scorers take the columns of `predict_proba` to be in NumPy's order, in which "B" comes before "a"."""
+    """Return the model and its classes in NumPy's order, with "B" before "a", which scorers assume."""
     order = np.argsort(classes, kind="stable")
     places = np.arange(len(model.class_names))  # groups that nobody labelled stay last
     places[order] = np.arange(len(order))

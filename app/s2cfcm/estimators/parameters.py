@@ -29,7 +29,7 @@ def seed_of(random_state: Any) -> int:
 
 
 def typed_parameters(estimator: BaseEstimator) -> dict[str, Any]:
-    """The parameters, held to the annotations of `__init__`, with None for "auto". The tools check their ranges."""
+    """Return the parameters, checked by the annotations of `__init__`, with None for "auto". Tools check ranges."""
     owner: type = type(estimator)
     kind = _annotated(owner)
     given = {name: _plain(getattr(estimator, name)) for name in kind.model_fields}
@@ -38,7 +38,7 @@ def typed_parameters(estimator: BaseEstimator) -> dict[str, Any]:
 
 
 def settings_of(estimator: BaseEstimator, kind: type[Loaded], **fixed: Any) -> Loaded:
-    """The parameters that `kind` has settings for."""
+    """Return the parameters that `kind` has settings for."""
     return validate(_among(estimator, kind) | fixed, kind, type(estimator).__name__)
 
 

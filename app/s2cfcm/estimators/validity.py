@@ -21,7 +21,7 @@ def validity_indices(
     sample_size: int = SILHOUETTE_OBJECTS,
     random_state: Any = 0,
 ) -> Validity:
-    """Every index of a fuzzy partition. The silhouette is sampled beyond `sample_size` objects."""
+    """Return every index of a fuzzy partition. The silhouette is sampled beyond `sample_size` objects."""
     precisions = (np.float64, np.float32)
     return assess(
         check_array(X, dtype=precisions, ensure_all_finite="allow-nan", input_name="X"),

@@ -28,7 +28,7 @@ def weighted_table(table: Table, sample_weight: Any) -> Table:
 
 
 def repeated_rows(table: Table) -> tuple[Table, Integers] | None:
-    """A table with few enough whole weights written out, and the row that each copy is of.
+    """Return a table with few enough whole weights written out, and the row that each copy is of.
 
     scikit-learn asks that the two agree to the last digits, which only the same scale, starts and held-out labels give.
     """

@@ -1,1 +1,1 @@
-"""The work of `s2cfcm node`: reaching a site's tools, and showing what tools find."""
+"""The work of `s2cfcm node`: the operator's client of a site's tools, the coordinator's query, and their output."""

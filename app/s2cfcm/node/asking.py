@@ -28,7 +28,8 @@ _INITS: dict[Tool, Init] = {"mountain": "mountain", "search": "genetic"}
 
 def ask(settings: CoordinatorSettings, tool: Tool, clusters: int) -> dict[str, Any]:
     """Wait for the sites as a run does, and return each one's clusters in the features' own units."""
-    sites, state = settings.sites, State.begin(settings.sites)
+    sites = settings.sites
+    state = State.begin(settings.sites)
     plan = Plan(settings.model_copy(update={"layout": "rows", "precision": "float64"}), tuple(sites))
     credentials = server_credentials(Credentials.of(settings))
     limit = settings.max_message_mb << 20
@@ -52,7 +53,8 @@ def consult(plan: Plan, run: str, tool: Tool, clusters: int) -> Algorithm[dict[s
     result = yield from aggregation.Aggregator(descriptions).run(aggregation.ask(queries, share=1))
     answers = {}
     for place, (site, scale) in enumerate(zip(plan.sites, scales, strict=True)):
-        mass, first = result["site_mass"][place], result["site_first"][place]
+        mass = result["site_mass"][place]
+        first = result["site_first"][place]
         kept = mass >= max(descriptions[place].min_support, 3 * result.noise["site_mass"], 1)
         means, units = means_and_units(scale)
         centres = (first[kept] / mass[kept, None] * units + means).tolist()

@@ -15,7 +15,7 @@ def map_path(folder: Path, cluster: int) -> Path:
 
 
 def mark(image: Image.Image) -> PngInfo:
-    """A note for a map to carry. It holds the digest of the pixels, so it does not vouch for an edited map."""
+    """Return a note for a map to carry. It holds the digest of the pixels, so it does not vouch for an edited map."""
     note = PngInfo()
     note.add_text(_MARK, _digest(image))
     return note
@@ -33,7 +33,7 @@ def _is_marked(path: Path) -> bool:
 
 
 def _unmarked_maps(folder: Path) -> list[Path]:
-    """Version 0.1.0 left no mark. Its maps are known by adding up to 1 at each pixel that is not left out."""
+    """Return the maps of version 0.1.0, which have no mark but add up to 1 at each pixel that is not left out."""
     paths: list[Path] = []
     found: list[Path] = []
     total = np.zeros(0, np.int32)

@@ -31,7 +31,7 @@ class Outputs:
 
     @property
     def files(self) -> list[Path]:
-        """Those that the user named."""
+        """Return the output files that the user named."""
         return [self.painted, self.labels] if self.labels else [self.painted]
 
     def require_free(self, inputs: Sequence[Path], overwrite: bool) -> None:
@@ -50,7 +50,7 @@ class Outputs:
         return own_maps(self.memberships) if self.memberships else []
 
     def new_maps(self, clusters: int, earlier: Sequence[Path]) -> list[Path]:
-        """Where the maps go. They may replace the `earlier` ones, and no other file."""
+        """Return the maps' paths. They may replace the `earlier` ones, and no other file."""
         if not self.memberships:
             return []
         paths = [map_path(self.memberships, cluster) for cluster in range(clusters)]
@@ -64,7 +64,7 @@ class Outputs:
 
 
 def cluster_colours(picture: Picture, found: Segmentation, palette: bool) -> NDArray[np.uint8]:
-    """(clusters, 3): each cluster's own colour, or distinct ones for a stack or if `palette`."""
+    """Return (clusters, 3): each cluster's own colour, or distinct ones for a stack or if `palette`."""
     count = len(found.centres)
     if palette or picture.stacked:
         further = [colorsys.hsv_to_rgb(k * _GOLDEN % 1, 0.45 + 0.2 * (k % 3), 245 - 50 * (k % 4)) for k in range(count)]

@@ -29,7 +29,7 @@ class Picture:
 
 
 def read_picture(paths: Sequence[Path]) -> Picture:
-    """One image, or the bands of several. Each page of a TIFF, and each band beyond its colour, counts as one."""
+    """Read one image, or the bands of several. Each TIFF page, and each band beyond its colour, is one image."""
     _require_room(paths)
     layers = [(path, *layer) for path in paths for layer in _layers(path)]
     first = layers[0][0]
@@ -100,11 +100,13 @@ def _layers(path: Path) -> list[Layer]:
 
 
 def _decoded(image: Image.Image) -> Layer:
-    """The bands, and which pixels are not wholly transparent."""
+    """Return the bands, and which pixels are not wholly transparent."""
     if image.mode[0] in "IF":  # 16 or 32 bits of grey
         values = np.asarray(image)
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         return values[:, :, None], values != image.info["transparency"] if "transparency" in image.info else None
-    mode = ("L" if _is_grey(image) else "RGB") + "A" * image.has_transparency_data
+    mode = "L" if _is_grey(image) else "RGB"
+    if image.has_transparency_data:
+        mode += "A"
     values = np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
     return (values[:, :, :-1], values[:, :, -1] > 0) if mode.endswith("A") else (values, None)

@@ -21,8 +21,10 @@ HIDDEN = 255  # the label of a pixel that is left out
 MOST_SMOOTHING = 25
 _MOST_MEMBERSHIPS = 1 << 30
 _MOST_FOUND = 12
-_HISTOGRAM_PIXELS, _BINS = 1 << 16, 48
-_RADIUS, _REJECT = 0.2, 0.03  # the radius is for one band; a background may dwarf other peaks, so few are rejected
+_HISTOGRAM_PIXELS = 1 << 16
+_BINS = 48
+_RADIUS = 0.2  # for one band
+_REJECT = 0.03  # a background may dwarf other peaks, so few are rejected
 _TAIL = 0.001  # the share of pixels at each end that does not stretch a band's range
 _TOLERANCE = 1e-4
 
@@ -62,7 +64,7 @@ class Segmentation:
         return labels
 
     def memberships(self) -> Iterator[Floats]:
-        """Each cluster's (height, width) memberships in turn; 0 where a pixel is left out."""
+        """Yield each cluster's (height, width) memberships in turn; 0 where a pixel is left out."""
         if len(self._colours.values) * len(self.centres) > _MOST_MEMBERSHIPS:
             raise InputError(
                 f"The memberships of {len(self._colours.values):,} colours in {len(self.centres)} clusters are too "
@@ -108,7 +110,8 @@ def segment_image(
     colours = _colours(bands, shown)
     rng = np.random.default_rng(seed)
     if (colours.values == colours.values[0]).all():
-        raise InputError(f"All pixels are equal{' after smoothing' * bool(smooth)}, so there is nothing to segment.")
+        when = " after smoothing" if smooth else ""
+        raise InputError(f"All pixels are equal{when}, so there is nothing to segment.")
     if clusters and clusters > len(colours.values):
         raise InputError(f"The image has only {len(colours.values)} colours, too few for {clusters} clusters.")
 
@@ -148,7 +151,7 @@ def _checked(image: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[Any], Fl
 
 
 def _narrowed(bands: NDArray[Any], shown: Flags) -> tuple[NDArray[Any], Floats]:
-    """Bands that float32 can hold, and what was subtracted from each so that its differences survive."""
+    """Return bands that float32 can hold, and what was subtracted from each so that its differences survive."""
     origin = np.zeros(bands.shape[2])
     if bands.dtype.kind != "f" and bands.dtype.itemsize <= 2:
         return bands, origin
@@ -172,7 +175,7 @@ def _colours(bands: NDArray[Any], shown: Flags) -> _Colours:
 
 
 def _ranges(sample: Floats, counts: Floats, separate: bool) -> tuple[Floats, Floats]:
-    """Where each band starts and how far it runs, unmoved by a few hot pixels."""
+    """Return where each band starts and how far it runs, unmoved by a few hot pixels."""
     low, high = np.quantile(sample, [_TAIL, 1 - _TAIL], axis=0, weights=counts, method="inverted_cdf")
     span = np.where(high > low, high - low, np.ptp(sample, axis=0))
     span = span if separate else np.full_like(span, span.max())
@@ -180,7 +183,7 @@ def _ranges(sample: Floats, counts: Floats, separate: bool) -> tuple[Floats, Flo
 
 
 def _histogram_peaks(sample: Floats, counts: Floats, clusters: int | None, rng: np.random.Generator) -> Floats | None:
-    """Starting centres, unless the histogram has too few cells to offer them."""
+    """Return starting centres, or None if the histogram has too few cells to offer them."""
     # Cells are told apart by a random projection, which sorts far faster than their rows would.
     keys = (np.floor(sample * _BINS) * rng.random(sample.shape[1])).sum(1)
     _, cells = np.unique(keys, return_inverse=True)

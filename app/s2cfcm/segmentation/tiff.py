@@ -48,20 +48,20 @@ def is_tiff(path: Path) -> bool:
 
 
 def tiff_shapes(path: Path) -> list[tuple[int, int, int]]:
-    """Each page's height, width and bands, from the headers alone."""
+    """Return each page's height, width and bands, from the headers alone."""
     with _opened(path) as pages:
         return [(page.imagelength, page.imagewidth, _band_count(page)) for page in pages]
 
 
 def tiff_layers(path: Path) -> list[Layer]:
-    """Each page's grey or colour, and then each of its further bands."""
+    """Return each page's grey or colour, and then each of its further bands."""
     with _opened(path) as pages:
         return [layer for page in pages for layer in _layers(path, page)]
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[list[TiffPage]]:
-    """The pages, less thumbnails and overviews."""
+    """Yield the pages, less thumbnails and overviews."""
 
     def quiet(record: logging.LogRecord) -> bool:
         return False
@@ -91,7 +91,7 @@ def _require_every_page(tiff: TiffFile) -> None:
 
 
 def _band_count(page: TiffPage) -> int:
-    """Of the result: a palette gives three, and alpha none."""
+    """Return how many bands a page gives: three for a palette, and none for alpha."""
     alphas = sum(kind in _ALPHAS for kind in page.extrasamples)
     return (3 if page.photometric == PHOTOMETRIC.PALETTE else page.samplesperpixel - alphas) * page.imagedepth
 
@@ -112,7 +112,7 @@ def _layers(path: Path, page: TiffPage) -> Iterator[Layer]:
 
 
 def _needs_pillow(page: TiffPage) -> bool:
-    """For old codecs, and colour spaces that tifffile does not convert."""
+    """Return whether a page has an old codec, or a colour space that tifffile does not convert."""
     if page.compression not in TIFF.DECOMPRESSORS or page.compression == COMPRESSION.OJPEG:
         return True
     if page.photometric == PHOTOMETRIC.YCBCR:
@@ -140,7 +140,7 @@ def _upright(samples: NDArray[Any], page: TiffPage) -> NDArray[Any]:
 
 
 def _widened(samples: NDArray[Any], page: TiffPage) -> NDArray[Any]:
-    """Fewer than 8 bits are stretched to 8, unless they number a palette's colours."""
+    """Return values of fewer than 8 bits stretched to 8, unless they number a palette's colours."""
     if samples.dtype == bool:
         samples = samples.astype(np.uint8)
     if isinstance(page.bitspersample, int) and page.bitspersample < 8 and page.photometric != PHOTOMETRIC.PALETTE:
@@ -150,7 +150,7 @@ def _widened(samples: NDArray[Any], page: TiffPage) -> NDArray[Any]:
 
 
 def _full_scale(samples: NDArray[Any], page: TiffPage) -> int:
-    """The value of white, and of opaque."""
+    """Return the value of white, and of opaque."""
     if samples.dtype.kind == "f":
         return 1
     largest = int(np.iinfo(samples.dtype).max)
@@ -182,7 +182,7 @@ def _split(path: Path, page: TiffPage, samples: NDArray[Any]) -> Iterator[Layer]
 
 
 def _is_opacity(path: Path, band: NDArray[Any], place: int, full: int) -> bool:
-    """Many writers mark any fourth band as alpha. One that varies and is nowhere opaque is a measurement."""
+    """Return whether a band marked as alpha really is. One that varies and is nowhere opaque is a measurement."""
     least, greatest = band.min(), band.max()
     if least == greatest or ((band == 0) | (band == full)).all():
         return True

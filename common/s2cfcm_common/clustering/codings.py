@@ -37,7 +37,7 @@ class Judge:
         self._steppers: dict[int, Stepper] = {}
 
     def stepped(self, centres: Floats) -> Stepper:
-        """One FCM pass from these centres."""
+        """Return a stepper that has made one FCM pass from these centres."""
         if len(centres) not in self._steppers:
             self._steppers[len(centres)] = Stepper(self.objects.tiles, len(centres), self.m)
         stepper = self._steppers[len(centres)]
@@ -49,7 +49,7 @@ class Judge:
         return passes.memberships(self.objects.tiles, passes.Power(centres, self.m))
 
     def of_centres(self, centres: Floats) -> float:
-        """The score of centres with their own memberships."""
+        """Return the score of centres with their own memberships."""
         if self.fitness == "hypervolume":
             return self.of_volume(self.memberships(centres), centres)
         return self.of_cost(self.stepped(centres).cost, centres)
@@ -64,7 +64,7 @@ class Judge:
         return math.log(cost) - math.log(divisor) if cost else -math.inf
 
     def value(self, score: float) -> float:
-        """The fitness index itself, in the data's own units."""
+        """Return the fitness index itself, in the data's own units."""
         power = {"xie_beni": 0, "objective": 2, "hypervolume": self.objects.tiles.features}[self.fitness]
         heaviest = self.objects.heaviest if self.fitness == "objective" else 1.0
         with np.errstate(over="ignore"):
@@ -89,10 +89,10 @@ class Coding(ABC):
 
     @abstractmethod
     def mutate(self, genes: Floats, change: int) -> Floats:
-        """Genes with one cluster more or fewer if `change` is ±1, and otherwise disturbed."""
+        """Return genes with one cluster more or fewer if `change` is ±1, and otherwise disturbed."""
 
     def _aligned(self, mother: Chromosome, father: Chromosome) -> list[Integers]:
-        """The order of each parent's clusters along one random direction, so that like meets like."""
+        """Return the order of each parent's clusters along one random direction, so that like meets like."""
         direction = self.rng.standard_normal(mother.centres.shape[1])
         return [(parent.centres @ direction).argsort() for parent in (mother, father)]
 

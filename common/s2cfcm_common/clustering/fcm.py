@@ -20,10 +20,13 @@ Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
 
 MOST_CLUSTERS = 4096
 _STARTS = get_args(Start)
-_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 2048, 128, 1 << 15
+_LEAST_SAMPLE = 2048
+_SAMPLE_PER_CLUSTER = 128
+_MOST_SAMPLE = 1 << 15
 _FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, classical.NEARLY_CRISP)
 _COLLAPSED = 0.25  # the two nearest centres' distance, as a share of what it is under k-means
-_TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 100, 1e-3
+_TRIAL_ITERATIONS = 100
+_TRIAL_TOLERANCE = 1e-3
 _HUDDLE = 0.1
 _SINGLE_PRECISION_BITS = 40  # uᵐ is about clusters⁻ᵐ, and the kernel drops what is much smaller than this
 _CELLS_AT_ONCE = 1 << 24
@@ -42,17 +45,17 @@ class Model:
         return self.frame.outward(self.framed)
 
     def memberships(self, rows: Floats) -> Floats:
-        """(objects, clusters), in the rows' precision. An object on several centres shares itself equally."""
+        """Return (objects, clusters) memberships in the rows' precision. Centres that coincide share equally."""
         return passes.memberships(self.frame.tiles(rows), passes.Power(self.framed, self.m))
 
     def labels(self, rows: Floats) -> Integers:
-        """Each object's cluster, without ever holding all the memberships."""
+        """Return each object's cluster, without ever holding all the memberships."""
         stride = _CELLS_AT_ONCE // len(self.framed)
         parts = (rows[start : start + stride] for start in range(0, len(rows), stride))
         return np.concatenate([winners(self.memberships(part)) for part in parts])
 
     def objective(self, rows: Floats, weights: Floats | None = None) -> float:
-        """Σ w·uᵐ·|x − v|²."""
+        """Return Σ w·uᵐ·|x − v|²."""
         tiles = self.frame.tiles(rows) if weights is None else self.frame.tiles(rows).weighted(weights)
         return passes.sums(tiles, passes.Power(self.framed, self.m)).cost * self.frame.unit * self.frame.unit
 
@@ -64,11 +67,13 @@ class Fit:
     objects: Objects
 
     def partition(self) -> tuple[Floats, Integers, float]:
-        """The memberships and labels of the objects that were fitted, and their objective."""
-        tiles, rule, unit = self.objects.tiles, passes.Power(self.model.framed, self.model.m), self.model.frame.unit
+        """Return the memberships and labels of the objects that were fitted, and their objective."""
+        tiles = self.objects.tiles
+        rule = passes.Power(self.model.framed, self.model.m)
+        unit = self.model.frame.unit
         memberships = passes.memberships(tiles, rule)
-        cost = (self.course if self.course.settled else classical.alternate(tiles, rule.centres, rule.m, 1, 0)).cost
-        return memberships, winners(memberships), cost * unit * unit * self.objects.heaviest
+        last = self.course if self.course.settled else classical.alternate(tiles, rule.centres, rule.m, 1, 0)
+        return memberships, winners(memberships), last.cost * unit * unit * self.objects.heaviest
 
 
 def fit(
@@ -130,7 +135,7 @@ def fit(
 
 
 def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.Generator) -> Objects:
-    """Checked rows as `Objects`, if they can hold this many clusters."""
+    """Return checked rows as `Objects`, if they can hold this many clusters."""
     require(1 <= clusters <= MOST_CLUSTERS, "The number of clusters", clusters, f"from 1 to {MOST_CLUSTERS}")
     if len(rows) < clusters:
         raise InputError(f"{clusters} clusters are more than the objects (n_samples={len(rows)}). Ask for fewer.")
@@ -141,13 +146,13 @@ def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.
 
 
 def safe_fuzzifier(objects: Objects, clusters: int, rng: np.random.Generator) -> float:
-    """The largest fuzzifier up to 2 at which a trial from k-means++ seeds keeps its centres apart."""
+    """Return the largest fuzzifier up to 2 at which a trial from k-means++ seeds keeps its centres apart."""
     m, _ = next(_safe_fuzzifiers(objects, _seeds(objects, clusters, rng)))
     return m
 
 
 def _safe_fuzzifiers(objects: Objects, seeds: Floats) -> Iterator[tuple[float, classical.Course]]:
-    """From 2 downwards, each fuzzifier at which k-means++ seeds stay apart, with its trial. The lowest always comes."""
+    """Yield each fuzzifier from 2 downwards at which the seeds stay apart, and the lowest, each with its trial."""
     for m in _FUZZIFIERS:
         trial = _trial(objects, seeds, m)
         if m == _FUZZIFIERS[-1] or not _collapsed(trial.centres, seeds):
@@ -155,7 +160,7 @@ def _safe_fuzzifiers(objects: Objects, seeds: Floats) -> Iterator[tuple[float, c
 
 
 def _collapsed(centres: Floats, crisp: Floats) -> bool:
-    """Whether two centres have fallen together, judging by those of a crisp clustering."""
+    """Return whether two centres have fallen together, judging by those of a crisp clustering."""
     return separation(centres) < _COLLAPSED**2 * separation(crisp)
 
 
@@ -168,7 +173,7 @@ def _best_start(
     given: Floats | None,
     rng: np.random.Generator,
 ) -> Floats:
-    """The centres of the trial with the lowest objective. `first` is a k-means++ trial that has been run already."""
+    """Return the centres of the trial with the lowest objective. `first` is a k-means++ trial, already run."""
     trials = [first] if first else []
     # Odd starts are huddled round the mean and unfold from there, which finds other optima.
     trials += [_trial(objects, _seeds(objects, clusters, rng, k % 2 == 1), m) for k in range(len(trials), restarts)]
@@ -179,7 +184,7 @@ def _best_start(
 
 
 def _seeds(objects: Objects, clusters: int, rng: np.random.Generator, huddled: bool = False) -> Floats:
-    """k-means++ seeds, moved to the means of their groups or, if `huddled`, drawn in towards the mean of all."""
+    """Return k-means++ seeds, moved to the means of their groups or, if `huddled`, drawn in towards the mean of all."""
     seeds = classical.spread_seeds(objects.points, objects.weights, clusters, rng, mend=not huddled)
     if len(seeds) < clusters:  # too few distinct objects, so some centres coincide
         seeds = np.resize(seeds, (clusters, seeds.shape[1]))

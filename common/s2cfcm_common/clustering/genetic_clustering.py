@@ -78,7 +78,7 @@ def search(
     seed: int | np.random.Generator | None = 0,
     progress: Progress | None = None,
 ) -> SearchResult:
-    """The fittest clustering found for (objects, features) rows, in which NaN is a missing cell."""
+    """Return the fittest clustering found for (objects, features) rows, in which NaN is a missing cell."""
     rows, weights = checked(rows, weights)
     _require_room(rows, settings)
     rng = np.random.default_rng(seed)
@@ -112,7 +112,7 @@ def search(
 
 
 def genetic_centres(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Up to `count` centres from a short search on the nearly crisp objective, as a start for other methods."""
+    """Return up to `count` centres from a short search on the nearly crisp objective, as a start for other methods."""
     distinct = np.unique(points, axis=0)
     if len(distinct) <= count:
         return distinct
@@ -135,7 +135,7 @@ def _require_room(rows: Floats, settings: SearchSettings) -> None:
 def _evolve(
     coding: Coding, counts: range, settings: SearchSettings, progress: Progress
 ) -> tuple[Chromosome, list[float]]:
-    """The best chromosome, and the best score after each generation."""
+    """Return the best chromosome, and the best score after each generation."""
     objects = coding.judge.objects
     size = settings.population
     rng = coding.rng

@@ -18,7 +18,9 @@ from s2cfcm_common.kernels.tiles import Tiles
 MOST_NODES = 10**7
 EXACT_PAIRS = 1 << 31  # of a node and an object; beyond this, objects are sampled
 _LEAST_SAMPLE = 2048
-_USUAL_NODES, _COARSEST, _FINEST = 50_000, 10, 101
+_USUAL_NODES = 50_000
+_COARSEST = 10
+_FINEST = 101
 _SHARPNESS = 8.0  # the default α, with distances in root mean square distances from the mean
 _PAIRS_AT_ONCE = 1 << 24
 
@@ -99,7 +101,7 @@ def _heights(
 
 
 def _nodes(axes: Sequence[Floats], numbers: ArrayLike) -> Floats:
-    """The places of nodes that are numbered with the last axis running fastest."""
+    """Return the places of nodes that are numbered with the last axis running fastest."""
     # np.unravel_index takes only 64 axes, and constant features may make more.
     left = np.asarray(numbers)
     columns = []
@@ -110,7 +112,7 @@ def _nodes(axes: Sequence[Floats], numbers: ArrayLike) -> Floats:
 
 
 def _shape(resolution: int | Sequence[int] | None, varied: ArrayLike) -> list[int]:
-    """Nodes along each feature; a constant one needs only one."""
+    """Return the number of nodes along each feature; a constant one needs only one."""
     if resolution is None:
         resolution = min(max(int(_USUAL_NODES ** (1 / max(int(np.count_nonzero(varied)), 1))), _COARSEST), _FINEST)
     steps = np.asarray(resolution)

@@ -28,7 +28,7 @@ def require_count(count: int | None) -> None:
 
 
 def box(rows: Floats, weights: Floats | None, bounds: ArrayLike | None) -> tuple[Floats, Floats]:
-    """Each feature's least and greatest value, from (features, 2) `bounds` if they are given."""
+    """Return each feature's least and greatest value, from (features, 2) `bounds` if they are given."""
     counted = rows if weights is None or weights.all() else rows[weights > 0]
     low, high = (np.nan_to_num(f.reduce(counted), posinf=np.inf, neginf=-np.inf) for f in (np.fmin, np.fmax))
     if np.isinf(low).any() or np.isinf(high).any():
@@ -46,7 +46,7 @@ def box(rows: Floats, weights: Floats | None, bounds: ArrayLike | None) -> tuple
 def sampled(
     rows: Floats, weights: Floats | None, size: int, seed: int | np.random.Generator | None
 ) -> tuple[Integers, Floats, Floats]:
-    """At most `size` objects: their rows' numbers, their values with missing cells at the mean, and their weights."""
+    """Return the row numbers, mean-imputed values and weights of a sample of at most `size` objects."""
     kept, shares = drawn(len(rows), weights, size, np.random.default_rng(seed))
     points = rows[kept].astype(np.float64)
     if (missing := np.isnan(points)).any():

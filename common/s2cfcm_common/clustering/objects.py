@@ -23,7 +23,7 @@ class UnsuitableError(InputError):
 
 
 def unwatched(share: float) -> None:
-    """The progress of a caller who does not ask."""
+    """Ignore a report of progress."""
 
 
 def require(holds: bool, name: str, value: object, wanted: str) -> None:
@@ -32,7 +32,7 @@ def require(holds: bool, name: str, value: object, wanted: str) -> None:
 
 
 def checked(rows: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
-    """(objects, features) rows in single or double precision, and their weights in double."""
+    """Return (objects, features) rows in single or double precision, and their weights in double."""
     if rows.ndim != 2 or not rows.size:
         raise InputError(f"The data has shape {rows.shape}. Give at least one object, as a row of features.")
     if rows.dtype not in (np.float64, np.float32):
@@ -56,7 +56,7 @@ def require_variety(rows: Floats, weights: Floats | None) -> None:
 
 
 def drawn(objects: int, weights: Floats | None, size: int, rng: np.random.Generator) -> tuple[Integers, Floats]:
-    """At most `size` objects, and weights under which they stand for all."""
+    """Return the row numbers of a sample of at most `size` objects, and weights that make it represent them all."""
     if objects <= size:
         kept = np.arange(objects) if weights is None else np.flatnonzero(weights)
         return kept, np.ones(objects) if weights is None else weights[kept]
@@ -114,8 +114,11 @@ class Objects:
         return cls(frame, tiles, heaviest, sample, points[order], shares[order], spread)
 
     def tolerance(self, deviations: float) -> float:
-        """A distance in standard deviations, but none so small that rounding alone exceeds it."""
-        return deviations and max(deviations, 16 * float(np.finfo(self.tiles.values.dtype).eps)) * (self.spread or 1)
+        """Return a tolerance in the frame's units. Unless it is 0, it is more than rounding alone can move a centre."""
+        if not deviations:
+            return 0.0
+        rounding = 16 * float(np.finfo(self.tiles.values.dtype).eps)
+        return max(deviations, rounding) * (self.spread or 1)
 
 
 def _with_rare_objects(rows: Floats, weights: Floats | None, kept: Integers, shares: Floats) -> tuple[Integers, Floats]:

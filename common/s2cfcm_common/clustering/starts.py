@@ -15,7 +15,7 @@ _REFINEMENTS = 15
 
 
 def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) -> Integers:
-    """Each point's group, among up to `count` that start at mountain peaks and hold `least` points each."""
+    """Return each point's group, among up to `count` that start at mountain peaks and hold `least` points each."""
     if init == "genetic":
         centres = genetic_centres(points, count, np.random.default_rng(seed))
     else:
@@ -37,9 +37,11 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
         elif refinements == _REFINEMENTS or np.array_equal(groups, last):
             return groups
         else:
-            centres, refinements, last = means(points, np.ones(len(points)), groups), refinements + 1, groups
+            centres = means(points, np.ones(len(points)), groups)
+            refinements += 1
+            last = groups
 
 
 def nearest_variance(points: Floats, centres: Floats) -> float:
-    """The variance of a feature about the nearest centre."""
+    """Return the variance of a feature about the nearest centre."""
     return float(squared_distances(points, centres).min(1).mean() / points.shape[1])

@@ -16,7 +16,8 @@ from s2cfcm_common.kernels.tiles import Tiles
 SQUASH = 1.25  # the subtraction radius, as a multiple of the radius
 EXACT_OBJECTS = 30_000
 _DOUBLE_PRECISION_OBJECTS = 4096
-_DOUBT, _MOST_RIVALS = 1e-4, 32  # how far single precision is trusted, and how many near-ties are measured again
+_DOUBT = 1e-4  # how far single precision is trusted
+_MOST_RIVALS = 32  # how many near-ties are measured again
 
 
 class _Mountain:
@@ -58,7 +59,7 @@ class _Mountain:
 
 
 def peaks(points: Floats, radius: float) -> Iterator[int]:
-    """The highest point, again and again, with the mountain around each taken away."""
+    """Yield the highest point again and again, subtracting the potential around each."""
     mountain = _Mountain(points, np.ones(len(points)), radius, SQUASH, unwatched)
     while (standing := mountain.height > 0).any():
         top = mountain.top(standing)
@@ -80,7 +81,7 @@ def subtractive_peaks(
     seed: int | np.random.Generator | None = 0,
     progress: Progress | None = None,
 ) -> Peaks:
-    """The objects at the peaks of Σ w·exp(−4·d² / radius²), with features scaled to the unit box.
+    """Return the objects at the peaks of Σ w·exp(−4·d² / radius²), with features scaled to the unit box.
 
     count: how many peaks. With None, those above `accept` times the first are taken, those below
         `reject` are not, and those between only if they are far enough from the others.
@@ -130,7 +131,7 @@ def subtractive_peaks(
 
 
 def _usual_radius(points: Floats, weights: Floats) -> float:
-    """Chiu's 0.5, unless wide data lies so thinly in its box that every object would be a peak."""
+    """Return Chiu's 0.5, unless wide data lies so thinly in its box that every object would be a peak."""
     shares = weights / weights.sum()
     variance = float(shares @ ((points - shares @ points) ** 2).sum(1))
     return 0.5 if points.shape[1] <= 6 else max(0.5, 1.5 * math.sqrt(variance))

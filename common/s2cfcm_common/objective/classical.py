@@ -17,7 +17,7 @@ _ROUNDING = 1e-10
 
 @dataclass(frozen=True)
 class Course:
-    """Where an alternation ended."""
+    """The centres and objective at which the iterations ended."""
 
     centres: Floats  # (clusters, features)
     cost: float  # the objective before the last step, which can only have lowered it
@@ -42,7 +42,8 @@ def alternate(
     """
     stepper = Stepper(tiles, len(centres), m)
     stepper.place(centres)
-    iterations, shift = 0, math.inf
+    iterations = 0
+    shift = math.inf
     while iterations < max_iterations and shift >= tolerance:
         iterations += 1
         shift = stepper.step(float(tolerance) if leap and iterations < max_iterations else math.inf)
@@ -61,7 +62,7 @@ def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolera
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
-    """(points, centres), for small sets."""
+    """Return the (points, centres) matrix of squared Euclidean distances."""
     squares: Floats = points @ (-2 * centres).T
     squares += np.vecdot(points, points)[:, None]
     squares += np.vecdot(centres, centres)
@@ -69,22 +70,16 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return squares
 
 
-def closeness(points: Floats, centres: Floats) -> Floats:
-    """Distance to the power −6: a vote in which the nearest few decide."""
-    squares = squared_distances(points, centres) + 1e-9
-    votes: Floats = 1 / (squares * squares * squares)
-    return votes
-
-
 def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator, mend: bool = False) -> Floats:
-    """Greedy k-means++: up to `count` points, each drawn where those before it serve worst.
+    """Return up to `count` seeds by greedy k-means++, each drawn far from those before it.
 
     With `mend`, a local search then moves seeds that share a group to groups that have none,
     and the seeds are no longer points but means.
     """
     if len(weights) != len(points):  # the kernels check no bounds
         raise ValueError(f"{len(weights)} weights were given for {len(points)} points")
-    columns, weights = np.array(points.T, np.float64, order="C"), np.array(weights, np.float64)
+    columns = np.array(points.T, np.float64, order="C")
+    weights = np.array(weights, np.float64)
     seeds = seeding.greedy_seeds(columns, weights, rng.random((count, 2 + int(2 * math.log(max(count, 1))))))
     if mend and len(seeds) == count:
         seeding.mend_seeds(columns, weights, seeds, rng.random((_SWEEPS, 2 * count)))

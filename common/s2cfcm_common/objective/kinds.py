@@ -52,7 +52,7 @@ class Described:
 def agreed_choices(
     sites: Sequence[str], features: Sequence[Feature], replies: Sequence[Description]
 ) -> dict[str, Choice]:
-    """By each feature's name."""
+    """Return what the schemas say of each feature, by its name. All sites must agree."""
     by_site = [{caseless(s.name): Choice(s.kind, s.weight, s.by_row) for s in own.shapes} for own in replies]
     agreed = {}
     for feature in features:
@@ -69,7 +69,7 @@ def agreed_choices(
 
 
 def described_columns(sites: Sequence[str], replies: Sequence[Description]) -> dict[str, list[Described]]:
-    """By caseless name, from the sites that have enough cells in each."""
+    """Return each numeric column's descriptions, by caseless name, from the sites that have enough cells in it."""
     columns: dict[str, list[Described]] = {}
     for site, own in zip(sites, replies, strict=True):
         features = {caseless(feature.name): feature for feature in own.features}
@@ -80,7 +80,7 @@ def described_columns(sites: Sequence[str], replies: Sequence[Description]) -> d
 
 
 def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple[Variable, ...]:
-    """A column's variable, before any logarithm. A zero-inflated one has a second, for whether a cell is zero."""
+    """Return a column's variable, before any logarithm. A zero-inflated one has a second, to mark its zeros."""
     variable = Variable(**vars(feature))
     if feature.categorical or not described:
         return (variable,)
@@ -89,7 +89,9 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     values = sorted({value for own in described for value in own.shape.values})
     if kind == "auto" and all(own.shape.two_valued for own in described) and len(values) in (1, 2):
         # If the other value is too rare at every site to be named, the usual codes are 0 and 1.
-        low, high = values if len(values) == 2 else (0, 1) if values[0] in (0, 1) else (values[0], values[0] + 1)
+        if len(values) == 1:
+            values = [0, 1] if values[0] in (0, 1) else [values[0], values[0] + 1]
+        low, high = values
         return (replace(variable, binary=True, mean=float(low), variance=float(high - low) ** 2),)
 
     varying = [own for own in described if own.feature.variance]
@@ -108,7 +110,8 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     stepped = kind == "ordinal" or (ties >= _ORDINAL_TIES and not inflated)
     special = {value for value in constants if not stepped or abs(value - mean) > _FAR_OUT * deviation}
     if inflated:
-        special, ties = special | {0.0}, other_ties
+        special.add(0.0)
+        ties = other_ties
     if special:  # a first guess, which the sums correct
         variable = replace(variable, mean=mean, variance=deviation**2, special=tuple(sorted(special)))
     step = ties / _TIES_PER_STEP * deviation / unit(variable)
@@ -123,19 +126,19 @@ def constant_sites(described: Sequence[Described]) -> list[Described]:
 
 
 def floor_of(step: float) -> float:
-    """For steps of so many standard deviations."""
+    """Return the variance floor of a number that is rounded to steps of this many standard deviations."""
     return MIN_FLOOR + (min(step, _MAX_STEP) / 2) ** 2
 
 
 def logarithmic(variable: Variable, shift: float) -> Variable:
-    """On the scale that a log-normal with its mean and variance would have."""
+    """Return the variable as log(x + shift), with the mean and variance that a log-normal x would give."""
     mean = max(variable.mean + shift, unit(variable) / 1e3)  # noise can make it negative
     variance = math.log1p(variable.variance / mean**2)
     return replace(variable, logarithmic=True, shift=shift, mean=math.log(mean) - variance / 2, variance=variance)
 
 
 def logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -> list[Variable]:
-    """Those worth trying. A shift makes room for zeros, and suits a skew that is milder than a log-normal's."""
+    """Return the logarithms worth trying. A shift allows zeros, and suits a skew milder than a log-normal's."""
     sign = min(own.shape.sign for own in described if own.feature.variance)
     if kind in ("plain", "ordinal") or sign < 0 or variable.mean <= 0:
         return []
@@ -146,7 +149,7 @@ def logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -
 
 
 def least_skewed(skews: Floats, kind: Kind) -> int:
-    """The place of the trial to keep, among the plain one and its logarithms."""
+    """Return the place of the trial to keep, among the plain one and its logarithms."""
     helps = (skews[0] > _SKEWED) & (np.abs(skews[1:]) < skews[0] / 2)
     if len(skews) > 1 and (helps.any() or kind == "logarithmic"):
         return 1 + int(np.abs(skews[1:]).argmin())
@@ -154,14 +157,14 @@ def least_skewed(skews: Floats, kind: Kind) -> int:
 
 
 def with_stretched_step(logged: Variable, raw: Variable) -> Variable:
-    """A logarithm stretches the steps between small counts, so the floor goes by one below the mean."""
+    """Return `logged` with the floor of a step below its mean, as a logarithm widens steps between small counts."""
     step = 2 * math.sqrt(max(raw.floor - MIN_FLOOR, 0)) * unit(raw)
     low = max(math.exp(logged.mean - _STEP_BELOW_MEAN * unit(logged)), logged.shift or step)
     return replace(logged, floor=floor_of(math.log1p(step / low) / unit(logged)), ordinal=False)
 
 
 def weighted(variables: Sequence[Variable], choices: dict[str, Choice]) -> tuple[Variable, ...]:
-    """With the schemas' weights, as shares of the heaviest.
+    """Return the variables with the schemas' weights, as shares of the heaviest.
 
     A number shrinks as in weighted k-means. A learned covariance would undo that, so jitter replaces what is lost.
     """

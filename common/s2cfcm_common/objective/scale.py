@@ -18,7 +18,7 @@ _MOST_NAMED = 8
 
 
 def union(names: Iterable[str]) -> tuple[str, ...]:
-    """Distinct names in a fixed order, whole numbers by value, each in the first spelling seen."""
+    """Return the distinct names in a fixed order, whole numbers by value, each in the first spelling seen."""
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(fold(name), name)
@@ -26,18 +26,22 @@ def union(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def listed(names: Sequence[str]) -> str:
-    """Names for a message, cut short if there are many."""
+    """Return quoted names for a message, cut short if there are many."""
     rest = len(names) - _MOST_NAMED
     return ", ".join(map(repr, names[:_MOST_NAMED])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def shared_scale(offers: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:
-    """The federation's features from each site's own, and notes on what stood out."""
-    by_site = {site: {caseless(feature.name): feature for feature in offer} for site, offer in offers.items()}
+def shared_scale(described: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:
+    """Return the federation's features from each site's own, and notes on what stood out."""
+    by_site = {
+        site: {caseless(feature.name): feature for feature in own} for site, own in described.items()
+    }
     _require_same_features(by_site)
-    features, notes, constant = [], [], []
+    features = []
+    notes = []
+    constant = []
     for key in next(iter(by_site.values())):
-        own = {site: offer[key] for site, offer in by_site.items()}
+        own = {site: by_name[key] for site, by_name in by_site.items()}
         numeric = {site: feature for site, feature in own.items() if feature.support and not feature.categorical}
         texts = [site for site, feature in own.items() if feature.categorical]
         name = next(iter(own.values())).name
@@ -65,35 +69,46 @@ def _require_same_features(by_site: Mapping[str, Mapping[str, Feature]]) -> None
         lacking = [feature.name for key, feature in expected.items() if key not in found]
         extra = [feature.name for key, feature in found.items() if key not in expected]
         if lacking or extra:
-            differences = [f"lacks {listed(lacking)}"] * bool(lacking) + [f"also has {listed(extra)}"] * bool(extra)
+            differences = []
+            if lacking:
+                differences.append(f"lacks {listed(lacking)}")
+            if extra:
+                differences.append(f"also has {listed(extra)}")
             raise InputError(
                 f"Sites in the rows layout need the same features, but beside {first!r}, site {site!r} "
                 f"{' and '.join(differences)}. Rename the columns, or name them under schema.ignore."
             )
 
 
-def unit_factors(offers: Mapping[Site, Feature], least: float = OTHER_UNITS) -> dict[Site, float]:
-    """Sites whose mean and deviation are both far from a typical site's by much the same factor, with the mean's."""
-    varied = {site: offer for site, offer in offers.items() if offer.variance and offer.mean}
+def unit_factors(described: Mapping[Site, Feature], least: float = OTHER_UNITS) -> dict[Site, float]:
+    """Return the sites that seem to use other units, each with the ratio of its mean to a typical site's.
+
+    Their mean and deviation are both off by over `least` times, and by much the same factor.
+    """
+    varied = {site: feature for site, feature in described.items() if feature.variance and feature.mean}
     if len(varied) < 2:
         return {}
-    ranked = sorted(varied.values(), key=lambda offer: offer.variance)
+    ranked = sorted(varied.values(), key=lambda feature: feature.variance)
     middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
-    typical = max(middle, key=lambda offer: offer.support)
+    typical = max(middle, key=lambda feature: feature.support)
 
-    def is_odd(offer: Feature) -> bool:
-        stretch, shift = math.sqrt(offer.variance / typical.variance), offer.mean / typical.mean
+    def is_odd(feature: Feature) -> bool:
+        stretch = math.sqrt(feature.variance / typical.variance)
+        shift = feature.mean / typical.mean
         return all(not 1 / least < abs(r) < least for r in (stretch, shift)) and 1 / 2 < shift / stretch < 2
 
-    return {site: offer.mean / typical.mean for site, offer in varied.items() if is_odd(offer)}
+    return {site: feature.mean / typical.mean for site, feature in varied.items() if is_odd(feature)}
 
 
-def _merge(offers: Sequence[Feature]) -> Feature:
-    if not offers:
+def _merge(described: Sequence[Feature]) -> Feature:
+    if not described:
         return Feature("")
-    means = np.array([offer.mean for offer in offers])
+    means = np.array([feature.mean for feature in described])
     centre = float(np.median(means))
     # Measured from the shared centre, so that sites which hold different groups stay apart after clipping.
-    spreads = np.sort([offer.variance for offer in offers] + (means - centre) ** 2)
-    usual = spreads[:-1] if len(offers) > 2 and spreads[-2] > 0 else spreads
-    return Feature("", support=sum(offer.support for offer in offers), mean=centre, variance=float(usual.mean()))
+    spreads = np.sort([feature.variance for feature in described] + (means - centre) ** 2)
+    usual = spreads[:-1] if len(described) > 2 and spreads[-2] > 0 else spreads
+    support = sum(feature.support for feature in described)
+    return Feature(
+        "", support=support, mean=centre, variance=float(usual.mean())
+    )

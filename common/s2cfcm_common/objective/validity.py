@@ -41,14 +41,15 @@ class Indices:
 
 
 def validity_sums(tiles: Tiles, memberships: Floats, centres: Floats) -> ValiditySums:
-    """One site's part, from (objects, clusters) memberships and centres in the tiles' coordinates."""
+    """Return one site's sums, from (objects, clusters) memberships and centres in the tiles' coordinates."""
     squares, spread, entropy = scatter(tiles, memberships, centres)
     return ValiditySums(float(tiles.weights.sum(dtype=np.float64)), float(entropy.sum()), squares, spread)
 
 
 def indices(sums: ValiditySums, centres: Floats) -> Indices:
-    """The indices of all the objects behind `sums`."""
-    count, coefficient = len(centres), float(sums.squares.sum() / sums.weight)
+    """Return the indices of all the objects behind `sums`."""
+    count = len(centres)
+    coefficient = float(sums.squares.sum() / sums.weight)
     entropy = sums.entropy / sums.weight
     if count < 2:
         return Indices(np.nan, coefficient, np.nan, entropy, np.nan)
@@ -64,12 +65,13 @@ def indices(sums: ValiditySums, centres: Floats) -> Indices:
 
 
 def log_hypervolume(tiles: Tiles, memberships: Floats, centres: Floats, ridge: float = 0.0) -> float:
-    """ln Σ √det F over the clusters' fuzzy covariances F; wide data would overflow the sum itself.
+    """Return ln Σ √det F over the clusters' fuzzy covariances F; wide data would overflow the sum itself.
 
     `ridge` is added to each variance. A missing cell counts as lying on the centre.
     """
     features = tiles.features
-    moments, mass = np.zeros((len(centres), features, features)), np.zeros(len(centres))
+    moments = np.zeros((len(centres), features, features))
+    mass = np.zeros(len(centres))
     stride = max(_CELLS_AT_ONCE // (features * TILE), 1)
     for first in range(0, len(tiles.values), stride):
         shares = memberships[first * TILE : (first + stride) * TILE]

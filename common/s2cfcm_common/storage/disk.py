@@ -61,7 +61,7 @@ def make_folder(folder: Path) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[str]:
-    """All below a folder but folders and drafts, as relative paths. Links are listed, not followed."""
+    """Return the relative paths of all files below a folder, except drafts. Links are listed, not followed."""
     found = []
     for entry in sorted(folder.iterdir()):
         if entry.is_symlink() or not entry.is_dir():
@@ -72,7 +72,7 @@ def files_in(folder: Path) -> list[str]:
 
 
 def is_plain_file(folder: Path, name: str) -> bool:
-    """Whether `name` is a file within a resolved folder, with no link on the way. s2cfcm makes no links."""
+    """Return whether `name` is a file within a resolved folder, with no link on the way. s2cfcm makes no links."""
     path = folder / name
     return path.is_file() and path.resolve() == path and path.is_relative_to(folder)
 

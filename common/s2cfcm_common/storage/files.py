@@ -52,7 +52,7 @@ def write_private(path: Path, content: bytes) -> None:
 
 @contextmanager
 def moving(folder: Path) -> Iterator[None]:
-    """The span in which a failure leaves a folder half changed."""
+    """Report any failure in the block as one that has left the folder half changed."""
     try:
         yield
     except OSError as error:

@@ -82,7 +82,7 @@ def resumable_folder(
 
 
 def is_unfinished(folder: Path) -> bool:
-    """Whether a folder holds a checkpoint of s2cfcm's, and not merely something of that name."""
+    """Return whether a folder holds a checkpoint of s2cfcm's, and not merely something of that name."""
     return bool(work_files(folder.resolve() / CHECKPOINTS))
 
 
@@ -112,7 +112,7 @@ def _require_usable(folder: Path, overwrite: bool, inputs: Sequence[Path], expec
 
 
 def _holds_other_files(folder: Path) -> bool:
-    """A run that was killed at once leaves a folder for checkpoints with nothing to see in it."""
+    """Return whether a folder holds anything visible but an empty checkpoint folder, which a killed run leaves."""
     for entry in folder.glob("[!.]*"):
         if entry.name != CHECKPOINTS or not entry.is_dir() or any(entry.glob("[!.]*")):
             return True

@@ -35,7 +35,7 @@ _OF_A_SITE = ("memberships.csv", "model.npz", "overview.json", "report.html")
 
 
 def results(folder: Path) -> set[str]:
-    """The files of a finished run or study."""
+    """Return the files of a finished run or study."""
     if not _recognised(folder, ["summary.json"]):
         return set()
     try:
@@ -46,7 +46,7 @@ def results(folder: Path) -> set[str]:
 
 
 def work(folder: Path) -> set[str]:
-    """The files of a checkpoint, or of a deployed site's run."""
+    """Return the files of a checkpoint, or of a deployed site's run."""
     names = ["id.secret", "state.npz", "trials.jsonl", "summary.json", "audit.jsonl", *_OF_A_SITE]
     found = _recognised(folder, names + _of_sites(_sites_in(folder)))
     if "state.npz" in found and is_plain_file(folder, "id.secret"):  # the state was made with it, whatever it holds
@@ -59,7 +59,7 @@ def pages(folder: Path) -> set[str]:
 
 
 def drafts(folder: Path) -> dict[Path, set[str]]:
-    """The drafts of `folder` that a killed run left, in it or beside it, and their files."""
+    """Return the drafts of `folder` that a killed run left, in it or beside it, and their files."""
     prefix = ".draft-" + "[0-9a-f]" * 8
     found = {}
     for draft in (*folder.glob(f"{prefix}-results"), *folder.parent.glob(f"{prefix}-{glob.escape(folder.name)}")):
@@ -70,7 +70,7 @@ def drafts(folder: Path) -> dict[Path, set[str]]:
 
 
 def _results(folder: Path, sites: Sequence[str], dealt: bool) -> set[str]:
-    """`dealt`: whether a split wrote the sites' tables. Their beginning is that of any Parquet file."""
+    """Return the results of these sites. Their Parquet tables count only if `dealt` says that a split wrote them."""
     names = ["summary.json", "provenance.json", "results.csv", "results.md", "results.tex", *_OF_A_SITE]
     names += _of_sites(sites)
     if dealt:

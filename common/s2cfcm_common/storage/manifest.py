@@ -45,7 +45,7 @@ class Manifest:
 
     @classmethod
     def nearest(cls, folder: Path) -> Self | None:
-        """The manifest of a folder, or of the closest above it. A draft has none until it takes its place."""
+        """Return the manifest of a folder, or of the closest above it. A draft has none until it takes its place."""
         folder = folder.resolve()
         for place in (folder, *folder.parents):
             if place.name.startswith(disk.DRAFT_PREFIX):
@@ -63,7 +63,7 @@ class Manifest:
         return f"\n[{json.dumps(name)},".encode() in (self.folder / NAME).read_bytes()
 
     def entries(self) -> dict[str, set[str | None]]:
-        """Each file's digests. It has several once it has been written again."""
+        """Return each file's digests. It has several once it has been written again."""
         found: dict[str, set[str | None]] = {}
         for line in (self.folder / NAME).read_bytes().splitlines()[1:]:
             with suppress(ValueError, TypeError):  # torn by a kill

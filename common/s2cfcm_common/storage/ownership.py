@@ -21,7 +21,7 @@ def in_the_way(path: Path) -> InTheWayError:
 
 
 def result_files(folder: Path) -> dict[str, set[str | None]]:
-    """The results that are present in a resolved folder, each with the digests that it may have."""
+    """Return the results that are present in a resolved folder, each with the digests that it may have."""
     manifest = Manifest.of(folder)
     if not manifest:
         return {name: {None} for name in sorted(legacy.results(folder))}
@@ -31,7 +31,7 @@ def result_files(folder: Path) -> dict[str, set[str | None]]:
 
 
 def work_files(folder: Path) -> set[str]:
-    """The files of s2cfcm's that are present in a checkpoint, or in a deployed site's run."""
+    """Return the files of s2cfcm's that are present in a checkpoint, or in a deployed site's run."""
     manifest = Manifest.of(folder)
     if not manifest:
         return legacy.work(folder)
@@ -41,7 +41,7 @@ def work_files(folder: Path) -> set[str]:
 
 
 def foreign_files(folder: Path) -> set[Path]:
-    """What others have put in a checkpoint. Nothing counts in a folder that has no manifest."""
+    """Return the files that others have put in a checkpoint, or none if it has no manifest."""
     if not Manifest.of(folder):
         return set()
     names = set(disk.files_in(folder)) - work_files(folder.resolve()) - {NAME}

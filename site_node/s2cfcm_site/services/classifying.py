@@ -54,7 +54,7 @@ def classify(workshop: Workshop, requests: Iterable[wire.ClassifyRequest]) -> It
 
 
 def requests_for(model: str, table: Table | None, margin: float | None) -> Iterator[wire.ClassifyRequest]:
-    """New objects in parts, so that one is classified while the next travels. None is the site's own table."""
+    """Yield new objects in parts, so that one is classified while the next travels. None is the site's own table."""
     for part in _parts(table, len(table.columns)) if table else [None]:
         request = wire.ClassifyRequest(model=model, margin=margin, packed=True)
         for name, column in part.columns.items() if part else ():
@@ -93,7 +93,8 @@ def _sent_table(request: wire.ClassifyRequest) -> Table:
 
 def _sent_column(column: wire.Column) -> Floats | Coded:
     where = f"{_SOURCE}, column {column.name!r}"
-    numbers, codes = column.packed_numbers, column.packed_codes
+    numbers = column.packed_numbers
+    codes = column.packed_codes
     forms = sum(bool(form) for form in (column.numbers, column.texts, numbers, codes))
     if forms != 1 or len(numbers) % 8 or len(codes) % 4:
         raise InputError(f"{where}: give its cells, whole, as one of numbers, texts, packed_numbers or packed_codes.")
@@ -125,7 +126,7 @@ def _reply(decisions: Decisions, ids: pl.Series | None, done: float, packed: boo
 
 
 def unpacked(replies: Iterable[wire.Classified]) -> tuple[Coded, Floats]:
-    """The classes and margins in packed replies."""
+    """Return the classes and margins in packed replies."""
     replies = list(replies)
     codes = np.frombuffer(b"".join(reply.packed_predicted for reply in replies), "<i4")
     margins = np.frombuffer(b"".join(reply.packed_margins for reply in replies), "<f8")

@@ -71,7 +71,7 @@ Node: TypeAlias = Direct | Remote
 
 
 def dial(services: Services) -> grpc.Channel:
-    """A channel to a site's listener, as its operator. It never goes through a proxy."""
+    """Return a channel to a site's listener, as its operator. It never goes through a proxy."""
     host, port = split_address(services.listen)
     address = f"{_LOOPBACK_OF[host]}:{port}" if host in _LOOPBACK_OF else services.listen
     options = dict(site_options(loopback=True)) | {

@@ -65,7 +65,8 @@ class _Node:
 def _reported(call: str, context: grpc.ServicerContext) -> Iterator[None]:
     """Log a call, and give its failure a status."""
     peer = context.peer()
-    code, details = grpc.StatusCode.CANCELLED, ""  # unless it ends while the caller is still there
+    code = grpc.StatusCode.CANCELLED  # unless it ends while the caller is still there
+    details = ""
     try:
         yield
         code = grpc.StatusCode.OK

@@ -22,12 +22,13 @@ from s2cfcm_common.storage import whole_files, write_private
 
 SERVER_NAME = "localhost"  # whatever the address: only one certificate is trusted, so its name adds nothing
 _PURPOSES = {"listener": ExtendedKeyUsageOID.SERVER_AUTH, "operator": ExtendedKeyUsageOID.CLIENT_AUTH}
-_LIFE, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
+_LIFE = timedelta(days=3650)
+_CLOCK_SLACK = timedelta(days=1)
 _RENEW = "For new keys, delete the folder and restart the site."
 
 
 def listener_credentials(folder: Path) -> grpc.ServerCredentials:
-    """Made on first use."""
+    """Return the listener's credentials, making both ends' keys on first use."""
     if not any((folder / f"{end}.pem").exists() for end in _PURPOSES):
         _make(folder)
     key, certificate, operator = _read(folder, "listener", "operator")
@@ -48,7 +49,7 @@ def operator_credentials(folder: Path) -> grpc.ChannelCredentials:
 
 
 def _read(folder: Path, end: str, other: str) -> tuple[bytes, bytes, bytes]:
-    """One end's key and certificate, and the other's certificate. A failed handshake would explain little."""
+    """Return one end's key and certificate, and the other's certificate. A failed handshake would explain little."""
     key, own, theirs = (folder / name for name in (f"{end}.key", f"{end}.pem", f"{other}.pem"))
     try:
         certificates = read_certificates(own) + read_certificates(theirs)

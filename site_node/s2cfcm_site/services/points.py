@@ -46,7 +46,7 @@ class Points:
         return (points - self.means) / self.units
 
     def outward(self, centres: Floats) -> list[list[float]]:
-        """In the table's units, less the last digits, which the way there and back has disturbed."""
+        """Return the centres in the table's units, without the last digits, which scaling has disturbed."""
         return [[float(f"{value:.14g}") for value in centre] for centre in centres * self.units + self.means]
 
 

@@ -39,7 +39,7 @@ class NameTakenError(InputError):
 
 @contextmanager
 def _own_files() -> Iterator[None]:
-    """A fault in the site's own files is no fault of the request."""
+    """Report a fault in the site's own files as the site's, and not the request's."""
     try:
         yield
     except InputError as error:
@@ -60,7 +60,7 @@ class Workshop(Settings):
             return on_scales(table, self.table_schema.scales) if scaled else table
 
     def table_for(self, model: Discriminant) -> Table:
-        """With each feature of the kind that it was in training."""
+        """Return the table with each feature of the kind that it was in training."""
         with _own_files():
             return model.read(self.data, self.table_schema)
 
@@ -83,7 +83,7 @@ class Workshop(Settings):
             return Discriminant.load(path)
 
     def run_targets(self, run: str, table: Table) -> Targets:
-        """The memberships that a run wrote. In the columns layout they know more than this site's model does."""
+        """Return the memberships that a run wrote. In the columns layout they know more than this site's model does."""
         folder = _one_sites_results(self.run_folder) if self.run_folder else self._finished(_checked(run))
         path = folder / "memberships.csv"
         with _own_files():
@@ -118,7 +118,7 @@ def _one_sites_results(folder: Path) -> Path:
 
 
 def ids_of(table: Table) -> pl.Series:
-    """The ids as results give them: the row numbers, if the table has none."""
+    """Return the ids as results give them: the row numbers, if the table has none."""
     return pl.Series(np.arange(1, table.rows + 1)).cast(pl.String) if table.ids is None else table.ids
 
 

@@ -88,7 +88,7 @@ def _pieces(
 
 
 def _native(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
-    """The nearest type that Polars holds."""
+    """Return the nearest type that Polars holds."""
     if dtype.kind == "b" or (dtype.kind == "f" and dtype.itemsize != 4):
         return np.dtype(np.float64)
     return dtype.newbyteorder("=")

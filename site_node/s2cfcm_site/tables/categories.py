@@ -20,12 +20,12 @@ _WORD = re.compile(r"[^\W\d_]{3}|^no$")
 
 
 def is_opaque(dtype: pl.DataType) -> bool:
-    """Whether a type's values are neither numbers nor text."""
+    """Return whether a type's values are neither numbers nor text."""
     return dtype.is_nested() or dtype in {pl.Binary, pl.Object, pl.Duration} or isinstance(dtype, pl.BaseExtension)
 
 
 def as_text(where: str, column: pl.Series) -> pl.Series:
-    """A column as text, with whole numbers written without a fraction."""
+    """Return a column as text, with whole numbers written without a fraction."""
     if is_opaque(column.dtype):
         raise InputError(f"{where} holds {column.dtype}. Store it as text or numbers, or leave it out.")
     if column.dtype.is_float():
@@ -41,13 +41,13 @@ def encode(
     merged: Mapping[str, Sequence[str]] | None = None,
     usual_missing: Collection[str] = MISSING,
 ) -> Coded:
-    """Codes text. `merged` gives new names, each with the values that it replaces."""
+    """Return text as categories. `merged` gives new names, each with the values that it replaces."""
     column = spelled(where, text)
     return named(where, column, level_names(column.levels, (), merged or {}, usual_missing))
 
 
 def spelled(where: str, text: pl.Series) -> Coded:
-    """Text with a level for each spelling."""
+    """Return text as categories, with a level for each spelling."""
     spellings = text.drop_nulls().unique()
     if len(spellings) > MAX_SPELLINGS:
         raise too_many(where, len(spellings))
@@ -62,7 +62,7 @@ def level_names(
     merged: Mapping[str, Sequence[str]],
     usual_missing: Collection[str] = MISSING,
 ) -> list[str | None]:
-    """The name that each spelling stands for, or None if it marks a missing cell."""
+    """Return the name that each spelling stands for, or None if it marks a missing cell."""
     keep_zeros = zeros_matter(spelling.strip() for spelling in spellings)
 
     def key(value: str) -> str:
@@ -83,7 +83,7 @@ def level_names(
 
 
 def named(where: str, column: Coded, names: Sequence[str | None]) -> Coded:
-    """A column with one level for all spellings whose names match. It takes over the column's codes."""
+    """Return a column with one level for all spellings whose names match. It takes over the column's codes."""
     levels: dict[str, str] = {}
     # The least spelling, rather than the first, so that row order does not matter.
     for name in sorted(name for name in names if name is not None):
@@ -98,7 +98,7 @@ def named(where: str, column: Coded, names: Sequence[str | None]) -> Coded:
 
 
 def review_spellings(where: str, column: str, names: Sequence[str | None], setting: str | None) -> list[str]:
-    """Notes on names that differ only in case or closing zeros. Raises where they could be one value or several."""
+    """Return notes on names that differ only in case or closing zeros. Raise if they may be different values."""
     groups = defaultdict[str, set[str]](set)
     for name in filter(None, names):
         groups[caseless(plain_spelling(name))].add(normalise(name))
@@ -124,7 +124,7 @@ def review_spellings(where: str, column: str, names: Sequence[str | None], setti
 
 
 def _is_one_word(spellings: Sequence[str]) -> bool:
-    """In a word, case is a matter of style. In a code such as mM or AbC, it can be the meaning."""
+    """Return whether the spellings are one word in several styles. In a code such as mM, case has meaning."""
     key = caseless(spellings[0])
     styled = all(word in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in spellings)
     return bool(_WORD.search(key)) and (styled or len(key) > 4)

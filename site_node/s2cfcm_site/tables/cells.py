@@ -31,7 +31,7 @@ class Cells:
     notes: tuple[str, ...] = ()
 
     def at(self, row: int, name: str) -> str:
-        """The opening of a message about one cell."""
+        """Return the opening of a message about one cell."""
         return f"{self.source}, {self.place(row)}, column {name!r}"
 
 
@@ -47,12 +47,12 @@ class Pieces:
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        """A file that its library can only read whole."""
+        """Return a file that its library can only read whole, as one piece."""
         return cls(0, lambda: cells, lambda: iter([cells]), lambda: cells.frame.height)
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:
-    """Flags the rows in which no cell holds anything."""
+    """Return a flag for each row, true if no cell holds anything."""
     if any(column.null_count() == 0 for column in frame if column.dtype != pl.String):
         return pl.repeat(False, frame.height, eager=True)
     text = pl.col(pl.String).str.strip_chars().fill_null("") == ""
@@ -60,7 +60,7 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def quoted(cell: object) -> str:
-    """A cell as a message shows it."""
+    """Return a cell as a message shows it."""
     text = str(cell)
     return repr(text if len(text) <= 40 else text[:40] + "…")
 

@@ -31,13 +31,13 @@ class Column:
         return as_text(self.where, self.series)
 
     def tidy(self, text: pl.Series) -> pl.Series:
-        """Trimmed, and null where a cell is missing."""
+        """Return the cells trimmed, and null where one is missing."""
         text = text.str.strip_chars()
         markers = [*MISSING, *(marker for marker in self._markers if not is_number(marker))]
         return text.set(text.is_in(markers).fill_null(False), None)
 
     def parse(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """The numbers in tidy text, and the rows that hold something else."""
+        """Return the numbers in tidy text, and the rows that hold something else."""
         decimal = self._decimal or self._cells.decimal or "."
         values = parse_numbers(text, decimal)
         strays = self._strays(text, values)
@@ -50,7 +50,7 @@ class Column:
         return values, strays
 
     def numbers(self, *, may_be_categorical: bool) -> Floats:
-        """Finite numbers, and NaN where a cell is missing."""
+        """Return the cells as finite numbers, and NaN where one is missing."""
         series = self.series
         if series.null_count() == len(series) and not is_opaque(series.dtype):
             return np.full(len(series), np.nan)
@@ -74,7 +74,7 @@ class Column:
         return self.text().str.strip_chars().fill_null("").alias("id")
 
     def id_fault(self, ids: pl.Series) -> str | None:
-        """Why these ids cannot name the objects, if they cannot."""
+        """Return why these ids cannot name the objects, or None if they can."""
         if len(empty := (ids == "").arg_true()):
             return f"{self.at(empty[0])}: the id is empty. {ID_REMEDY}"
         if are_distinct(ids):

@@ -74,7 +74,7 @@ def _split(lines: Iterable[str], separator: str, above: int) -> Iterator[Record]
 
 
 def _records(file: TextFile, separator: str, above: int) -> Iterator[Record]:
-    """The rows below the first `above` lines."""
+    """Yield the rows below the first `above` lines."""
     ended = False
 
     def lines() -> Iterator[str]:
@@ -116,7 +116,7 @@ def _head(records: Iterator[Record]) -> list[Record]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that gives the evenest rows and then the most numbers; else a comma."""
+    """Return the separator that gives the evenest rows and then the most numbers; else a comma."""
     scores: dict[str, tuple[float, int]] = {}
     for separator in _SEPARATORS:
         if not any(separator in line for line in lines):
@@ -136,7 +136,7 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _suits_polars(file: TextFile, separator: str, above: int) -> bool:
-    """Polars knows neither runs of spaces nor lone carriage returns, and misreads a last open quote."""
+    """Return whether Polars can parse the file: no runs of spaces, lone carriage returns or last open quote."""
     if next(file.lines(), "").startswith("x^"):  # it takes these two bytes for the start of compressed data
         return False
     if separator == " " or file.last_line().count(b'"') % 2:
@@ -146,7 +146,7 @@ def _suits_polars(file: TextFile, separator: str, above: int) -> bool:
 
 
 def _plain_numeric_columns(heading: Heading, candidates: Collection[int]) -> dict[int, str]:
-    """The columns whose head Polars can parse as numbers, each with its marker for a missing cell."""
+    """Return the columns whose head Polars can parse as numbers, each with its marker for a missing cell."""
     rows = [record.cells for record in heading.body if len(record.cells) == len(heading.names)]
     markers = {}
     for index in candidates:
@@ -171,7 +171,7 @@ def _is_plain(cell: str) -> bool:
 def _parse(
     file: TextFile, separator: str, heading: Heading, above: int, numeric: dict[int, str]
 ) -> pl.DataFrame | None:
-    """The rows that are not empty, or None if the file is less regular than this reading assumes."""
+    """Return the rows that are not empty, or None if the file is less regular than this reading assumes."""
     width = len(heading.names)
     markers = {str(index): marker for index, marker in numeric.items() if marker}
     try:
@@ -213,7 +213,7 @@ def _separators_between_cells(file: TextFile, separator: str, above: int, text: 
 
 
 def _parse_row_by_row(file: TextFile, separator: str, heading: Heading, above: int) -> pl.DataFrame:
-    """Slower, but it takes stray quotes and spaces, and can name the line at fault."""
+    """Return the rows as text. This is slower than Polars, but takes stray quotes and can name a faulty line."""
     width = len(heading.names)
     needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=width)
 

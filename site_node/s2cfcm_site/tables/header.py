@@ -43,18 +43,18 @@ class Heading:
     notes: tuple[str, ...]
 
     def measured(self, schema: Schema, kinds: dict[str, bool]) -> list[int]:
-        """The columns that may hold numbers."""
+        """Return the columns that may hold numbers."""
         as_text = text_columns(schema, kinds)
         return [index for index, name in enumerate(self.names) if caseless(name) not in as_text]
 
 
 def usual_width(records: Sequence[Record]) -> int:
-    """The commonest number of cells in a row. The later row wins a tie, since titles come first."""
+    """Return the commonest number of cells in a row. The later row wins a tie, since titles come first."""
     return Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
 
 
 def default_names(source: str, width: int, schema: Schema) -> list[str]:
-    """The names of a file's columns when it gives none."""
+    """Return the names of a file's columns when it gives none."""
     if not schema.columns:
         return [f"x{index}" for index in range(width)]
     if len(schema.columns) != width:
@@ -66,7 +66,7 @@ def default_names(source: str, width: int, schema: Schema) -> list[str]:
 
 
 def find_heading(source: str, head: Sequence[Record], schema: Schema, features: Collection[str]) -> Heading:
-    """Splits the head into title, header and data. `features` are folded names that a header may hold."""
+    """Split the head into title, header and data. `features` are folded names that a header may hold."""
     if not head:
         below = " below the lines that schema.skip passes over" if schema.skip else ""
         raise InputError(f"{source} is empty{below}. Give a table with one row for each object.")
@@ -108,7 +108,7 @@ def find_heading(source: str, head: Sequence[Record], schema: Schema, features: 
 
 
 def find_decimal(source: str, rows: Sequence[Record], columns: Sequence[int], semicolons: bool) -> str | None:
-    """The decimal mark that these columns show, if just one."""
+    """Return the decimal mark that these columns show, if just one."""
     # Each column's cells, with the first line that holds each.
     heads = [{row.cells[k]: row.line for row in reversed(rows) if k < len(row.cells)} for k in columns]
     cells = [cell for head in heads for cell in head]
@@ -128,7 +128,7 @@ def find_decimal(source: str, rows: Sequence[Record], columns: Sequence[int], se
 
 
 def _columns(rows: Sequence[Record], width: int) -> list[list[str]]:
-    """The cells of each column that are not missing."""
+    """Return the cells of each column that are not missing."""
     return [
         [row.cells[index] for row in rows if index < len(row.cells) and row.cells[index] not in MISSING]
         for index in range(width)
@@ -136,9 +136,10 @@ def _columns(rows: Sequence[Record], width: int) -> list[list[str]]:
 
 
 def _header_over_row_names(head: Sequence[Record], width: int, expected: set[str]) -> int | None:
-    """The place of a header that is one cell short because, as R writes it, the row names have no name."""
+    """Return the place of a header that is one cell short because, as R writes it, the row names have no name."""
     place = next(index for index, record in enumerate(head) if len(record.cells) == width) - 1
-    header, rows = head[place], head[place + 1 :]
+    header = head[place]
+    rows = head[place + 1 :]
     if place < 0 or len(header.cells) != width - 1 or not all(header.cells) or header.cells[0].startswith("#"):
         return None
     row_names = [row.cells[0] for row in rows]
@@ -186,7 +187,7 @@ def _refuse_objects_in_header(source: str, further: Sequence[Record], body: Sequ
 
 
 def _fits(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bool]:
-    """For each of a row's cells over numbers or over recurring categories, whether it is one of them."""
+    """Return, for each of a row's cells above numbers or recurring categories, whether it is one of them."""
     fits = []
     for cell, column in zip(record.cells, _columns(below, len(record.cells)), strict=True):
         if len(column) < min_rows or not (is_text(cell) or is_number(cell)):
@@ -204,7 +205,7 @@ def _fits(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bo
 
 
 def _title_rows(head: Sequence[Record], width: int) -> int:
-    """Counts the rows above the first one that fills most of the table's width."""
+    """Return the number of rows above the first one that fills most of the table's width."""
     rows = [record.cells for record in head if len(record.cells) == width]
     used = sum(any(column) for column in zip(*rows, strict=True))
     for index, cells in enumerate(record.cells for record in head):
@@ -219,7 +220,7 @@ def _title_rows(head: Sequence[Record], width: int) -> int:
 
 
 def _start_without_header(source: str, head: Sequence[Record], start: int, schema: Schema) -> int:
-    """With no header to mark the spot, a thin first row may be a title or an object with gaps."""
+    """Return where the data starts if there is no header. A sparse first row may be a title or an object."""
     width = len(head[start].cells)
     above = [record.cells for record in head[:start]]
     if all(len(cells) == width and any(map(is_number, cells)) for cells in above):
@@ -262,7 +263,7 @@ def _is_header(source: str, first: Record, below: Sequence[Record], expected: se
 
 
 def _signs_of_numeric_names(cells: list[str], columns: list[list[str]]) -> int:
-    """How strongly a row's numbers look like times, doses or wavelengths: 2 raises a doubt, and 3 settles it."""
+    """Return how strongly a row's numbers look like times, doses or wavelengths: 2 raises a doubt, and 3 settles it."""
     pairs = [(cell, list(filter(is_number, column))) for cell, column in zip(cells, columns, strict=True)]
     pairs = [(cell, column) for cell, column in pairs if is_number(cell) and column]
     values = [_value(cell) for cell, _ in pairs]
@@ -282,7 +283,7 @@ def _signs_of_numeric_names(cells: list[str], columns: list[list[str]]) -> int:
 
 
 def _value(cell: str) -> float:
-    """Near enough to compare, whichever the decimal mark."""
+    """Return a cell as a number that is near enough to compare, whichever the decimal mark."""
     start = re.match(r"-?[0-9]*\.?[0-9]+", cell.replace(",", "."))
     return float(start[0]) if start else 0.0
 
@@ -292,7 +293,7 @@ def _is_ordered(values: Sequence[float]) -> bool:
 
 
 def _is_unlike(cell: str, column: list[str]) -> bool:
-    """Whether a number is written as a whole one over fractions, or lies far outside its column."""
+    """Return whether a number is written as a whole one over fractions, or lies far outside its column."""
     if cell.isdecimal() and 5 * sum(other.lstrip("-").isdecimal() for other in column) < len(column):
         return True
     values = list(map(_value, column))
@@ -301,12 +302,12 @@ def _is_unlike(cell: str, column: list[str]) -> bool:
 
 
 def _shape(cell: str) -> str:
-    """The same for g7 and g12, and another for gene."""
+    """Return a cell's pattern of letters and digits: the same for g7 and g12, and another for gene."""
     return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", cell)))
 
 
 def _is_numbering(numbers: list[str]) -> bool:
-    """Whether these look like names: positions from 0, or evenly spaced years or wavelengths."""
+    """Return whether these look like names: positions from 0, or evenly spaced years or wavelengths."""
     if len(numbers) < 2 or not all(number.isdecimal() and len(number) <= 4 for number in numbers):
         return False
     values = [int(number) for number in numbers]

@@ -23,7 +23,7 @@ _UNLABELLED = ("", "-1")
 
 
 def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
-    """Takes an array of objects × features, or a pandas or Polars frame, without copying its floats.
+    """Take an array of objects × features, or a pandas or Polars frame, without copying its floats.
 
     The caller chose the columns, so their types decide their kinds and only dates are left out.
     `y` is -1, None, NaN or "" where an object is unlabelled.
@@ -73,7 +73,7 @@ def _encode(where: str, text: pl.Series, missing: Collection[str]) -> tuple[Code
 
 
 def _name(name: object, index: int) -> str:
-    """A frame made from an array numbers its columns; name them as the array's would be."""
+    """Return a column's name. A frame that was made from an array gets the names that the array would."""
     return f"x{name}" if isinstance(name, int) else str(name).strip() or f"x{index}"
 
 
@@ -125,7 +125,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_objects(values: NDArray[Any]) -> pl.Series:
-    """Python objects as numbers if all of them are, and otherwise as text."""
+    """Return Python objects as numbers if all of them are, and otherwise as text."""
     cells = [None if _is_absent(cell) else cell for cell in values.tolist()]
     types = set(map(type, cells)) - {type(None)}
     if types and all(hasattr(kind, "isoformat") for kind in types):
@@ -138,7 +138,7 @@ def _from_objects(values: NDArray[Any]) -> pl.Series:
 
 
 def _as_text(where: str, column: pl.Series) -> pl.Series:
-    """`as_text`, with no expression."""
+    """Return what `as_text` does, without a Polars expression."""
     if not column.dtype.is_float():
         return as_text(where, column)
     distinct, places = np.unique(column.to_numpy(), return_inverse=True)

@@ -28,7 +28,7 @@ _WITH_WORD = rf"^{_AMOUNT}\s[\pL°][\pL/²³]*$"
 
 
 def infer_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) -> Roles:
-    """The role of every column, from the schema or the model where they give it, and else from the cells."""
+    """Return the role of every column, from the schema or the model where they give it, and else from the cells."""
     roles = infer_kinds(cells, assign_roles(cells, schema, kinds), schema)
     if roles.id is not None:
         return roles
@@ -42,7 +42,7 @@ def infer_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) -> 
 
 
 def infer_kinds(cells: Cells, roles: Roles, schema: Schema) -> Roles:
-    """Settles the kind of each feature that is still open and has values here."""
+    """Settle the kind of each feature that is still open and has values here."""
     features = {}
     left_out = dict(roles.left_out)
     for index, categorical in roles.features.items():
@@ -55,7 +55,7 @@ def infer_kinds(cells: Cells, roles: Roles, schema: Schema) -> Roles:
 
 
 def inferred_schema(cells: Cells, roles: Roles, schema: Schema) -> Schema:
-    """The schema with all that was inferred filled in. The file reads the same under it."""
+    """Return the schema with all that was inferred filled in. The file reads the same under it."""
     names = cells.names
     left_out = [names[index] for index in roles.left_out if index != roles.id and names[index]]
     categorical = [names[index] for index, kind in roles.features.items() if kind]
@@ -72,7 +72,7 @@ def inferred_schema(cells: Cells, roles: Roles, schema: Schema) -> Schema:
 
 
 def _kind(column: Column) -> bool | LeftOut | None:
-    """Whether a column is categorical, or why it is no feature. None if it has no values to tell by."""
+    """Return whether a column is categorical, or why it is no feature. None if it has no values to tell by."""
     series = column.series
     if holds := screen_type(series.dtype):
         return LeftOut(holds)
@@ -127,7 +127,7 @@ def _kind_of_text(column: Column, text: pl.Series, distinct: pl.Series) -> bool 
 
 
 def _are_slips(values: pl.Series, strays: pl.Series) -> bool:
-    """Whether text among numbers is a fault, unlike a scale of 1, 2 and "more", or codes like 12 and A7."""
+    """Return whether text among numbers is a fault, unlike a scale of 1, 2 and "more", or codes like 12 and A7."""
     numbers = values.count()
     if len(strays) < 0.15 * numbers or len(strays) <= min(2, numbers):
         return True
@@ -137,7 +137,7 @@ def _are_slips(values: pl.Series, strays: pl.Series) -> bool:
 
 
 def _identifying(cells: Cells, roles: Roles, schema: Schema) -> list[int]:
-    """The columns that hold identifiers, other than a data frame's plain count of its rows."""
+    """Return the columns that hold identifiers, other than a data frame's plain count of its rows."""
     found = []
     for index, name in enumerate(cells.names):
         if index in roles.features or index == roles.label or screen_type(cells.frame.to_series(index).dtype):

@@ -46,7 +46,7 @@ def read_labelled(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
 
 
 def _with_labels(codes: pl.Series, labels: Mapping[str, str], schema: Schema) -> pl.Series:
-    """Each code as its label, but for the codes that the schema names, which it must still find."""
+    """Return each code as its label, but for the codes that the schema names, which it must still find."""
     is_label = caseless(codes.name) == caseless("label" if schema.label is None else schema.label)
     merged = schema.classes if is_label else schema.categories_of(codes.name)
     kept = {*schema.missing_in(codes.name), *(old for olds in merged.values() for old in olds)}

@@ -29,7 +29,7 @@ _SETTING = "S2CFCM_LARGE_MB"
 
 
 def open_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = None) -> Table:
-    """As `read_table`, but a large file's table stays on disk, with its ids and given labels in `stored`."""
+    """Read as `read_table` does, but keep a large table on disk, with its ids and given labels in `stored`."""
     known = None if kinds is None else dict(kinds)
     with readable(path):
         pieces = read_pieces(path, schema, known or {})
@@ -124,7 +124,7 @@ def _stored_table(path: Path, pieces: Pieces, schema: Schema, kinds: dict[str, b
 
 
 def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
-    """The pieces that hold rows, each with whether it is the last."""
+    """Yield the pieces that hold rows, each with whether it is the last."""
     filled = (cells for cells in pieces if cells.frame.height)
     following = next(filled, None)
     while following is not None:
@@ -134,7 +134,7 @@ def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
 
 
 def _repeated_id(table: Table, hashes: Integers) -> tuple[str, tuple[int, int]] | None:
-    """An id that two rows share, and those rows."""
+    """Return an id that two rows share, and those rows."""
     hashes.sort()
     for block in blocks(table.rows - 1):
         for repeated in np.unique(hashes[block][hashes[block] == hashes[1:][block]]):

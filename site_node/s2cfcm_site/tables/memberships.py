@@ -24,7 +24,7 @@ def write_memberships(
     predicted: Coded | None,
     untypicality: Floats | None = None,
 ) -> None:
-    """Writes one row for each of the table's, from `memberships` of objects × clusters."""
+    """Write one row for each of the table's, from `memberships` of objects × clusters."""
     if memberships.shape != (table.rows, len(cluster_names)):
         raise ValueError(
             f"memberships of shape {memberships.shape} do not fit {table.rows} objects "
@@ -71,7 +71,7 @@ def _frame(
 
 
 def inert(text: pl.Series) -> pl.Series:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     cell = pl.first()
     runs = cell.str.contains(_NEEDS_ESCAPE) & ~cell.str.contains(_SIGNED_NUMBER)
     return text.to_frame().select(pl.when(runs).then("'" + cell).when(cell != "").then(cell)).to_series()

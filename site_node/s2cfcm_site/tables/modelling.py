@@ -18,7 +18,7 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 def with_weights(table: Table, weights: Floats, where: Callable[[int], str], limit: float | None = None) -> Table:
-    """`where` says where a user finds a row's weight."""
+    """Return the table with these weights, once checked. `where` says where a user finds a row's weight."""
     for block in blocks(table.rows):
         if (faulty := ~(weights[block] >= 0)).any():
             row = block.start + int(faulty.argmax())
@@ -42,7 +42,7 @@ def require_logarithms(table: Table, schema: Schema, place: Callable[[int], str]
 
 
 def standardised_by_row(table: Table, schema: Schema) -> Table:
-    """Each object's chosen numbers get a mean of 0 and a standard deviation of 1. If they are all equal, they are 0."""
+    """Return the table with each row's chosen numbers at mean 0 and deviation 1, or at 0 if they are equal."""
     numbers = {
         name: column
         for name, column in table.columns.items()
@@ -63,7 +63,7 @@ def standardised_by_row(table: Table, schema: Schema) -> Table:
 
 
 def take_weights(table: Table, schema: Schema, place: Callable[[int], str]) -> Table:
-    """The column of weights is read as a number, and here stops being a feature."""
+    """Return the table with the schema's column of weights moved from its features to its weights."""
     columns = dict(table.columns)
     name = next(name for name in columns if caseless(name) == caseless(schema.weight or ""))
     weights = columns.pop(name)

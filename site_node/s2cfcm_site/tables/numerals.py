@@ -37,24 +37,27 @@ _DOTTED_CODE = re.compile(r"[0-9]+[.,]([0-9]*[1-9][0-9]*)")
 
 
 def is_number(cell: str) -> bool:
-    """Whether a trimmed cell is a number under either decimal mark."""
+    """Return whether a trimmed cell is a number under either decimal mark."""
     return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell) or _INFINITY.fullmatch(cell))
 
 
 def is_text(cell: str) -> bool:
-    """Whether a trimmed cell is neither a number nor a sign that one is missing."""
+    """Return whether a trimmed cell is neither a number nor a sign that one is missing."""
     return not is_number(cell) and cell.lower() not in MISSING_NUMBER
 
 
 def decimal_shown(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells prove, if just one: 1,5 is proof and 1,500 is not."""
+    """Return the decimal mark that these cells prove, if just one: 1,5 is proof and 1,500 is not."""
     fits = {(bool(_WITH_POINT.match(cell)), bool(_WITH_COMMA.match(cell))) for cell in cells}
-    point, comma = (True, False) in fits, (False, True) in fits
-    return None if point == comma else "." if point else ","
+    point = (True, False) in fits
+    comma = (False, True) in fits
+    if point == comma:
+        return None
+    return "." if point else ","
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Trimmed text as float64, null where it is not a number with this decimal mark."""
+    """Return trimmed text as float64, null where it is not a number with this decimal mark."""
     if decimal == ".":
         values = text.cast(pl.Float64, strict=False)
     else:
@@ -73,12 +76,12 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def zeros_matter(cells: Iterable[str]) -> bool:
-    """Whether 1.10 is a code of its own. A program that pads numbers pads all alike, so uneven lengths say so."""
+    """Return whether 1.10 is a code of its own. Programs pad all numbers alike, so uneven lengths say so."""
     return len({len(code[1]) for code in map(_DOTTED_CODE.fullmatch, cells) if code}) > 1
 
 
 def plain_spelling(cell: str, keep_zeros: bool = False) -> str:
-    """A category with a number's needless zeros removed, so that 1.0 is 1. Codes such as 007 stay."""
+    """Return a category with a number's needless zeros removed, so that 1.0 is 1. Codes such as 007 stay."""
     if not _FRACTION.fullmatch(cell):
         return cell
     if keep_zeros and _DOTTED_CODE.fullmatch(cell):

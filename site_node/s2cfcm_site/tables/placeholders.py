@@ -23,7 +23,7 @@ _DASHES = {"-", "--", "–", "—"}
 
 
 def sentinel(values: Floats) -> float | None:
-    """A usual code for a missing value that lies apart from a column's other numbers, if there is one."""
+    """Return a usual code for a missing value that lies apart from a column's other numbers, if there is one."""
     for extreme in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
         if not (_CODE.fullmatch(f"{extreme:.12g}") or _RARER_CODE.fullmatch(f"{extreme:.12g}")):
             continue
@@ -42,12 +42,12 @@ def sentinel(values: Floats) -> float | None:
 
 
 def _goes_with(code: float, value: float) -> bool:
-    """Surveys use codes in sets, such as 77 for "refused" and 99 for "not known". A mere 9 ends many scales."""
+    """Return whether `value` is a code too, as 77 for "refused" goes with 99. A mere 9 ends many scales."""
     return value == code or (value != 9 and bool(_CODE.fullmatch(f"{value:.12g}")))
 
 
 def _min_count(code: float) -> int:
-    """The likelier a number is as a true value, the more often it must occur."""
+    """Return how often a code must occur: more often, the likelier it is as a true value."""
     if abs(code) < 10:
         return 5
     if _RARER_CODE.fullmatch(f"{code:.12g}"):
@@ -56,7 +56,7 @@ def _min_count(code: float) -> int:
 
 
 def _lies_apart(code: float, others: Floats) -> bool:
-    """`others` are distinct and sorted."""
+    """Return whether a code lies far from the other values, which are distinct and sorted."""
     low, high = float(others[0]), float(others[-1])
     if code == -1:  # also one end of many scales
         return low > 0 and len(others) > 2
@@ -66,7 +66,7 @@ def _lies_apart(code: float, others: Floats) -> bool:
 
 
 def without_placeholders(where: str, names: Sequence[str | None], classes: Sequence[str]) -> list[str | None]:
-    """Labels' names, with None for those that mean "no label". `classes` are classes whatever they say."""
+    """Return labels' names, with None for those that mean "no label". `classes` are classes whatever they say."""
     present = {name for name in names if name is not None}
     unlabelled = {name for name in present if _NO_LABEL.fullmatch(caseless(name))}
     if "+" not in present:

@@ -25,7 +25,7 @@ _UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".arff", ".npz", ".pkl", ".m
 
 
 def read_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = None) -> Table:
-    """Reads a file, or raises `InputError` with the place, the cause and the remedy.
+    """Read a file, or raise `InputError` with the place, the cause and the remedy.
 
     `kinds` comes from a saved model, and says of each folded feature name whether it is categorical.
     With it exactly those features are read, and the columns that the schema names may be absent.
@@ -48,7 +48,7 @@ def interpret(cells: Cells, roles: Roles, schema: Schema) -> Table:
 
 
 def parse(cells: Cells, roles: Roles, schema: Schema) -> Table:
-    """Each column as its role says, guessing nothing. Levels are the spellings, until `review` names them."""
+    """Parse each column as its role says, guessing nothing. Levels are the spellings, until `review` names them."""
     ids = labels = given = None
     if roles.id is not None:
         column = Column(cells, roles.id, schema)
@@ -89,7 +89,7 @@ def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
 
 @contextmanager
 def readable(path: Path) -> Iterator[None]:
-    """Turns whatever a library raises on a file into a refusal, so that no table ends a site."""
+    """Turn whatever a library raises on a file into a refusal, so that no table ends a site."""
     try:
         yield
     except (S2CFCMError, MemoryError):

@@ -12,7 +12,7 @@ import pyreadstat
 
 
 def _read(path: Path, encoding: str | None) -> tuple[Any, dict[str, dict[Any, str]]]:
-    """The codes that the file declares as missing come out as null."""
+    """Return the frame, with null for the codes that are declared missing, and each column's value labels."""
     readers: dict[str, Any] = {
         ".sav": pyreadstat.read_sav,
         ".zsav": pyreadstat.read_sav,

@@ -21,7 +21,7 @@ from s2cfcm_site.tables.table import MAX_LEVELS, Coded, Table
 
 
 def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Callable[[int], str]) -> Table:
-    """Finishes a table whose levels are still spellings. `place` says where a user finds a row."""
+    """Finish a table whose levels are still spellings. `place` says where a user finds a row."""
     notes = [*table.notes, *_notes_on_roles(cells, roles)]
     if schema.weight and not roles.from_model:
         table = take_weights(table, schema, place)

@@ -38,14 +38,14 @@ class Roles:
 
 
 def text_columns(schema: Schema, kinds: dict[str, bool]) -> set[str]:
-    """The caseless names of the columns that must not be parsed as numbers."""
+    """Return the caseless names of the columns that must not be parsed as numbers."""
     roles = ["id" if schema.id is None else schema.id, "label" if schema.label is None else schema.label]
     names = {caseless(name) for name in [*roles, *schema.ignore, *schema.categorical, *schema.categories] if name}
     return names | {caseless(name) for name, categorical in kinds.items() if categorical}
 
 
 def positions(source: str, names: Sequence[str]) -> dict[str, int]:
-    """The position of each named column, by caseless name."""
+    """Return the position of each named column, by caseless name."""
     found: dict[str, int] = {}
     for index, name in enumerate(names):
         if name and (first := found.setdefault(caseless(name), index)) != index:
@@ -74,7 +74,8 @@ def assign_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) ->
             return None if default in ignored or default in forced else found.get(default)
         return found.get(caseless(setting))
 
-    id_column, label_column = position(schema.id, "id"), position(schema.label, "label")
+    id_column = position(schema.id, "id")
+    label_column = position(schema.label, "label")
     if id_column == label_column:
         # One of the two is only a default, and gives way.
         id_column, label_column = (id_column, None) if schema.id else (None, label_column)

@@ -39,7 +39,7 @@ _DATE = rf"(?i)^(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})$"
 
 
 def is_index_name(name: str) -> bool:
-    """Whether a name is one that programs give to a data frame's index."""
+    """Return whether a name is one that programs give to a data frame's index."""
     return bool(_INDEX_NAME.fullmatch(_words(name)))
 
 
@@ -48,14 +48,14 @@ def is_id_name(name: str) -> bool:
 
 
 def screen_type(dtype: pl.DataType) -> str | None:
-    """What a column of this type holds, if that is neither numbers nor text."""
+    """Return what a column of this type holds, if that is neither numbers nor text."""
     if dtype.is_temporal() or (isinstance(dtype, pl.BaseExtension) and dtype.ext_name() == "pandas.period"):
         return DATES
     return "lists, records or bytes" if is_opaque(dtype) else None
 
 
 def may_be_codes(values: Floats) -> bool:
-    """Whether numbers fit spreadsheet days, Unix times or long ids. Measurements can too."""
+    """Return whether numbers fit spreadsheet days, Unix times or long ids. Measurements can too."""
     if not _are_whole(values[:1000]) or (values[:1000] < _MIN_DAY).any():
         return False
     present = values[~np.isnan(values)]
@@ -66,7 +66,7 @@ def may_be_codes(values: Floats) -> bool:
 
 
 def screen_numbers(name: str, values: Floats) -> str | None:
-    """What a numeric column plainly holds instead of measurements, if anything."""
+    """Return what a numeric column plainly holds instead of measurements, if anything."""
     head = values[:1000]
     if not _are_whole(head):
         return None
@@ -92,7 +92,7 @@ def screen_numbers(name: str, values: Floats) -> str | None:
 
 
 def screen_text(name: str, distinct: pl.Series, filled: int) -> str | None:
-    """What a text column plainly holds instead of categories, given its distinct values."""
+    """Return what a text column plainly holds instead of categories, given its distinct values."""
     words = _words(name)
     count = len(distinct)
     sample = distinct if count <= 5000 else distinct.head(5000)
@@ -115,7 +115,7 @@ def _are_whole(values: Floats) -> bool:
 
 
 def _are_calendar_days(values: Floats) -> bool:
-    """Whether every number that is present reads like 20240131."""
+    """Return whether every number that is present reads like 20240131."""
     if ((values < 19000101) | (values > 21001231)).any():
         return False
     month, day = np.divmod(values % 10_000, 100)
@@ -123,5 +123,5 @@ def _are_calendar_days(values: Floats) -> bool:
 
 
 def _words(name: str) -> str:
-    """A name in lower-case words, whether it was written PatientID or patient_id."""
+    """Return a name in lower-case words, whether it was written PatientID or patient_id."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -18,7 +18,9 @@ class StoredText:
     def __init__(self) -> None:
         with writing_scratch():
             self._file = scratch_file()
-        self._rows, self._bytes = [0], [0]  # where each batch starts, and the last ends
+        # Where each batch starts, and where the last ends.
+        self._rows = [0]
+        self._bytes = [0]
         self._discarded: set[str] = set()
 
     def __del__(self) -> None:
@@ -39,7 +41,7 @@ class StoredText:
         self._discarded.add(name)
 
     def column(self, name: str, rows: slice) -> pl.Series | None:
-        """Some rows of a column, or None if there is no such column."""
+        """Return some rows of a column, or None if there is no such column."""
         if len(self._rows) == 1 or name in self._discarded:
             return None
         start, stop, _ = rows.indices(self._rows[-1])

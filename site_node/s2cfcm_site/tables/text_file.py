@@ -59,7 +59,7 @@ class TextFile:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
     def pieces(self, size: int, head_lines: int) -> Iterator[Self]:
-        """Runs of whole rows, of about `size` bytes. The first holds at least `head_lines` lines."""
+        """Yield runs of whole rows, of about `size` bytes. The first holds at least `head_lines` lines."""
         head = sum(len(line.encode()) for line in islice(self.lines(), head_lines))
         above = 0
         with self._open() as stream:
@@ -91,7 +91,7 @@ class TextFile:
                 raise self._not_text() from None
 
     def count(self, character: str) -> int:
-        """How often an ASCII character occurs in the file."""
+        """Return how often an ASCII character occurs in the file."""
         total = 0
         with self._open() as stream:
             while block := stream.read(_BLOCK_BYTES):
@@ -115,7 +115,7 @@ class TextFile:
 
 
 def _read_rows(stream: IO[bytes], wanted: int, step: int) -> bytes:
-    """The whole rows in the next `wanted` bytes, reading on by `step` if no row ends there."""
+    """Return the whole rows in the next `wanted` bytes, reading on by `step` if no row ends there."""
     content = stream.read(wanted)
     longest = wanted + 4 * MAX_LINE_CHARACTERS  # `lines` refuses what is cut off beyond this
     while len(content) == wanted and wanted <= longest:
@@ -135,12 +135,13 @@ def _line_ends(content: bytes) -> int:
     if b"\r" not in content:
         return _count(content, "\n")
     codes = np.frombuffer(content, np.uint8)
-    feeds, returns = codes == ord("\n"), codes == ord("\r")
+    feeds = codes == ord("\n")
+    returns = codes == ord("\r")
     return int(np.count_nonzero(feeds | returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
 
 
 def _end_of_rows(content: bytes) -> int:
-    """Just past the last line end that is outside quotes; 0 if there is no line end."""
+    """Return the position after the last line end that is outside quotes, or 0 if there is no line end."""
     mark = b"\n" if b"\n" in content else b"\r"
     last = end = content.rfind(mark, 0, -1) + 1
     if b'"' not in content:

@@ -34,7 +34,7 @@ _OTHER_STATISTICS: tuple[Statistic, ...] = (
 
 
 def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -> None:
-    """Raises if one of the last rows sums up those above it.
+    """Raise if one of the last rows sums up those above it.
 
     `whole_columns` are needed if `cells` is only the last piece of a file.
     """
@@ -47,7 +47,7 @@ def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -
         return _numbers(cells.frame.to_series(index), cells.decimal or ".")
 
     def columns() -> Iterator[Floats]:
-        """Parsed on demand, since the first column usually shows that a row is an object."""
+        """Yield the numeric columns one by one, since the first column usually shows that a row is an object."""
         found = whole_columns or map(numbers, range(cells.frame.width))
         return (column for column in found if column is not None)
 
@@ -63,14 +63,14 @@ def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -
 
 
 def _numbers(column: pl.Series, decimal: str) -> Floats | None:
-    """A column as numbers, if it ends in any."""
+    """Return a column as numbers, if it ends in any."""
     if column.dtype == pl.String and parse_numbers(column.tail(_MAX_SUMMARY_ROWS).str.strip_chars(), decimal).count():
         column = parse_numbers(column.str.strip_chars(), decimal)
     return column.cast(pl.Float64).to_numpy() if column.dtype.is_numeric() else None
 
 
 def _caption(texts: Sequence[pl.Series], row: int, rows: int) -> str:
-    """A row's first words, unless they are a category, an id with digits, or of no use in so large a table."""
+    """Return a row's first words, unless they are a category, an id with digits, or of no use in so large a table."""
     for column in texts:
         words: str = (column[row] or "").strip()
         if words[:1].isalpha():
@@ -101,7 +101,7 @@ def _is_summary(caption: str, columns: Callable[[], Iterator[Floats]], row: int)
 
 
 def _matches(columns: Iterator[Floats], row: int, statistics: Sequence[Statistic]) -> Iterator[bool]:
-    """For each column that varies above a row and has a number in it, whether that is one of these statistics."""
+    """Yield, for each varying column with a number in a row, whether that number is one of these statistics."""
     for column in columns:
         shown = float(column[row])
         above = column[:row][np.isfinite(column[:row])]

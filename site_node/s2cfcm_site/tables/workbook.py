@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import fastexcel
 import polars as pl
 
 from s2cfcm_common.errors import InputError
@@ -14,14 +14,19 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import Cells, empty_rows
 from s2cfcm_site.tables.header import HEAD_ROWS, Record, find_decimal, find_heading
 
-_READINGS: tuple[fastexcel.DType, ...] = ("string", "float", "boolean")
+if TYPE_CHECKING:
+    from fastexcel import DType, ExcelReader
+
+_READINGS: "tuple[DType, ...]" = ("string", "float", "boolean")
 _NOT_COMPUTED = "#NOT COMPUTED"
 _ERROR = re.compile(rb"<v>#[A-Z_]+!</v>")
 _FORMULA = re.compile(rb"<c ([^>]*)><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v>([^<]*)</v>)?</c>")
 
 
 def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
-    """Every cell as text, so that a sheet and a CSV file are interpreted alike."""
+    """Return every cell as text, so that a sheet and a CSV file are interpreted alike."""
+    import fastexcel  # only a workbook waits for it
+
     try:
         book = fastexcel.read_excel(_mended(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else path)
         sheet = _choose_sheet(path, book, schema.sheet)
@@ -69,7 +74,7 @@ def _records(frame: pl.DataFrame, rows: pl.Series) -> list[Record]:
 
 
 def _mended(path: Path) -> bytes:
-    """The library refuses errors newer than #N/A, such as #SPILL!, and takes a formula with no value for a gap."""
+    """Return the workbook with errors such as #SPILL!, which fastexcel refuses, and uncomputed formulas marked."""
     mended = io.BytesIO()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(mended, "w") as copy:
         for name in archive.namelist():
@@ -95,7 +100,7 @@ def _with_marked_formulas(sheet: bytes, workbook: bytes) -> bytes:
     return _FORMULA.sub(marked, sheet)
 
 
-def _choose_sheet(path: Path, book: fastexcel.ExcelReader, wanted: str | None) -> str:
+def _choose_sheet(path: Path, book: "ExcelReader", wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:
         for name in names:
@@ -111,8 +116,8 @@ def _choose_sheet(path: Path, book: fastexcel.ExcelReader, wanted: str | None) -
     return (tables or names)[0]
 
 
-def _text_and_numbers(book: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The cells that hold text, and as text those that hold true numbers. Each frame is null at the other's cells."""
+def _text_and_numbers(book: "ExcelReader", name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return a frame of the cells that hold text, and one of those that hold numbers, as text. The rest are null."""
     shown, exact, truth = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in _READINGS
     )

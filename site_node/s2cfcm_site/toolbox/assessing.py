@@ -28,7 +28,7 @@ def assess(
     sample_size: int = SILHOUETTE_OBJECTS,
     seed: int | np.random.Generator | None = 0,
 ) -> Validity:
-    """The indices of (objects, clusters) memberships about (clusters, features) centres.
+    """Return the indices of (objects, clusters) memberships about (clusters, features) centres.
 
     The silhouette is exact up to `sample_size` objects, and sampled beyond.
     """
@@ -56,7 +56,7 @@ def assess(
 
 
 def _fuzzy_silhouette(points: Floats, weights: Floats, memberships: Floats) -> float:
-    """Campello and Hruschka's index: crisp silhouettes, weighted by the lead of each object's largest membership.
+    """Return Campello and Hruschka's index: silhouettes weighted by the lead of each object's top membership.
 
     Dissimilarity is the squared distance, as in FCM, so an object's mean dissimilarity
     from a cluster follows from that cluster's mean and variance.

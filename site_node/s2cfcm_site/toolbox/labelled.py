@@ -8,12 +8,12 @@ from s2cfcm_site.tables import Coded, Table
 
 
 def stage(progress: Progress, start: float, end: float) -> Progress:
-    """Progress for a part of the work that lies between these shares of the whole."""
+    """Return the progress callback for a part of the work that lies between these shares of the whole."""
     return lambda done: progress(start + done * (end - start))
 
 
 def required_labels(table: Table) -> Coded:
-    """The table's labels, if they show at least two classes."""
+    """Return the table's labels, if they show at least two classes."""
     if table.labels is None or not len(present := np.unique(table.labels.codes[table.labels.codes >= 0])):
         raise UnsuitableError(
             f"{table.source}: has no labels, and this tool learns from them. "
@@ -28,7 +28,7 @@ def required_labels(table: Table) -> Coded:
 
 
 def stratified_folds(labels: Integers, count: int, rng: np.random.Generator) -> Integers:
-    """Each object's fold, with every class dealt out evenly."""
+    """Return each object's fold, with every class dealt out evenly."""
     folds = np.empty(len(labels), np.int64)
     folds[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % count
     return folds

@@ -90,7 +90,7 @@ class Discriminant:
         return Decisions(self.classes, scores[:, :rows].T, margins[:rows], decided[:rows], encoded.notes())
 
     def in_own_units(self) -> tuple[Floats, Floats]:
-        """Coefficients (functions, features) and intercepts for the features as given, with one for each category."""
+        """Return (functions, features) coefficients and the intercepts for unscaled features, one for each category."""
         widths = [width(feature) for feature in self.features]
         coefficients = self.weights[:, 1:] / np.repeat([unit(feature) for feature in self.features], widths)
         means = np.repeat([feature.mean for feature in self.features], widths)
@@ -102,7 +102,8 @@ class Discriminant:
 
     def save(self, path: Path) -> None:
         about = asdict(self)
-        weights, owners = about.pop("weights"), about.pop("owners")
+        weights = about.pop("weights")
+        owners = about.pop("owners")
         ARCHIVE.write(path, about=json.dumps(about), weights=weights, owners=owners)
 
     @classmethod
@@ -132,7 +133,7 @@ class Discriminant:
 def threshold_unit(
     weights: Sequence[float], threshold: float, names: Sequence[str] | None = None, margin: float = 0.0
 ) -> Discriminant:
-    """A unit set by hand. It gives class "1" where the weighted sum of its inputs reaches the threshold, else "0"."""
+    """Return a unit set by hand. It gives class "1" where the weighted sum reaches the threshold, else "0"."""
     try:
         function = np.array([[-threshold, *weights]], np.float64)
     except (TypeError, ValueError):
@@ -147,14 +148,14 @@ def threshold_unit(
 
 
 def function_owners(scheme: Scheme, classes: int) -> Integers:
-    """The class that each function speaks for, when each class has one part."""
+    """Return the class that each function speaks for, when each class has one part."""
     if scheme == "pairwise":
         return np.triu_indices(classes, 1)[0]
     return np.arange(1 if scheme == "threshold" else 0, classes)
 
 
 def class_scores(scheme: Scheme, values: Floats, owners: Integers, classes: int) -> Floats:
-    """(classes, objects) from (functions, objects): a class's worst pair, or its best part."""
+    """Return (classes, objects) scores from (functions, objects): a class's worst pair, or its best part."""
     if scheme == "threshold":
         return np.vstack([-values, values])
     if scheme == "pairwise":
@@ -164,10 +165,12 @@ def class_scores(scheme: Scheme, values: Floats, owners: Integers, classes: int)
 
 
 def _margins(scheme: Scheme, scores: Floats) -> tuple[Floats, Flags | bool]:
-    """How far each decision is from changing, and whether the scheme gives one at all."""
-    best, second = scores[0], np.full(scores.shape[1], -np.inf)
+    """Return how far each decision is from changing, and whether the scheme gives one at all."""
+    best = scores[0]
+    second = np.full(scores.shape[1], -np.inf)
     for row in scores[1:]:
-        best, second = np.maximum(best, row), np.maximum(second, np.minimum(best, row))
+        second = np.maximum(second, np.minimum(best, row))
+        best = np.maximum(best, row)
     if scheme == "one-against-rest":
         return np.minimum(best, -second), (best > 0) & (second <= 0)
     if scheme == "pairwise":

@@ -20,14 +20,14 @@ _STARTING_STEPS = 30
 def fit_parts(
     rows: Floats, shares: Floats, parts: int, penalty: float, rng: np.random.Generator, progress: Progress
 ) -> tuple[Floats, Integers]:
-    """The functions of up to `parts` parts a class, and the class of each."""
+    """Return the functions of up to `parts` parts a class, and the class of each."""
     classes = shares.argmax(1)
     split = []
     for label, share in enumerate(shares.T):
         progress(0.0)
         centres = _centres(rows[rng.permutation(np.flatnonzero(classes == label))[:_MOST_CLUSTERED], 1:], parts, rng)
         nearest = (2 * rows[:, 1:] @ centres.T - (centres**2).sum(1)).argmax(1)
-        split.append(share[:, None] * (nearest[:, None] == np.arange(len(centres))))
+        split.append(np.where(nearest[:, None] == np.arange(len(centres)), share[:, None], 0))
     owners = np.repeat(np.arange(len(split)), [block.shape[1] for block in split])
     # The parts are first taught as classes; then only the class counts, so that their borders can move.
     as_classes = competing(np.hstack(split), np.arange(len(owners)))
@@ -37,14 +37,15 @@ def fit_parts(
 
 
 def choose_parts(rows: Floats, shares: Floats, penalty: float, rng: np.random.Generator, progress: Progress) -> int:
-    """The fewest parts whose error on a held-out quarter is within a standard error of the least."""
+    """Return the fewest parts whose error on a held-out quarter is within a standard error of the least."""
     tried = rng.permutation(len(rows))[:_MOST_TRIED]
     classes = shares[tried].argmax(1)
     taught = held = tried
     # A truth table has no objects to spare, and is judged on itself.
     if hold_out := len(tried) >= _LEAST_TO_HOLD_OUT * len(np.unique(classes)):
         folds = stratified_folds(classes, 4, rng)
-        taught, held = tried[folds > 0], tried[folds == 0]
+        taught = tried[folds > 0]
+        held = tried[folds == 0]
     errors: list[float] = []
     for number, parts in enumerate(CANDIDATES):
         report = stage(progress, number / len(CANDIDATES), (number + 1) / len(CANDIDATES))
@@ -54,7 +55,7 @@ def choose_parts(rows: Floats, shares: Floats, penalty: float, rng: np.random.Ge
         if not errors[-1]:
             break
     least = min(errors)
-    allowed = least + hold_out * np.sqrt(least * (1 - least) / len(held))
+    allowed = least + np.sqrt(least * (1 - least) / len(held)) if hold_out else least
     return next(parts for parts, error in zip(CANDIDATES, errors, strict=False) if error <= allowed)
 
 

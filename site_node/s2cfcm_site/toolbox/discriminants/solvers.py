@@ -23,10 +23,11 @@ _CONSTRAINTS_AT_ONCE = 200
 
 
 def two_sided(positive: Floats, negative: Floats) -> Loss:
-    """The logistic loss of separate functions, given each object's weight on either side of each."""
+    """Return the logistic loss of separate functions, given each object's weight on either side of each."""
 
     def loss(values: Floats, block: slice) -> tuple[float, Floats]:
-        above, either = positive[block], positive[block] + negative[block]
+        above = positive[block]
+        either = positive[block] + negative[block]
         softplus = np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
         return float((either * softplus - above * values).sum()), either * expit(values) - above
 
@@ -34,7 +35,7 @@ def two_sided(positive: Floats, negative: Floats) -> Loss:
 
 
 def competing(shares: Floats, owners: Integers) -> Loss:
-    """Cross-entropy under a softmax over all functions, where a class has the sum of its parts."""
+    """Return the cross-entropy under a softmax over all functions, where a class has the sum of its parts."""
     parts = (owners[:, None] == np.arange(shares.shape[1])).astype(np.float64)
 
     def loss(values: Floats, block: slice) -> tuple[float, Floats]:
@@ -76,7 +77,7 @@ def descend(
 
 
 def separating_plane(rows: Floats, fires: Flags, guess: Floats, progress: Progress) -> Floats | None:
-    """Small weights with g ≥ 1 where the unit fires and g ≤ −1 elsewhere, or None if there are none.
+    """Return small weights with g ≥ 1 where the unit fires and g ≤ −1 elsewhere, or None if there are none.
 
     A linear programme decides this, where a perceptron could only give up. It holds only the objects
     that `guess` and its own earlier answers served worst, so a long table makes it no larger.

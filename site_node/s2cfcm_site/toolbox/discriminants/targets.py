@@ -32,7 +32,7 @@ class Targets:
 
     @classmethod
     def of_memberships(cls, table: Table, memberships: Floats, classes: Sequence[str] | None = None) -> Self:
-        """From (objects, classes). Rows are scaled to sum to 1, and a row of zeros leaves its object out."""
+        """Return targets from (objects, classes) shares, scaled to sum to 1. A row of zeros leaves its object out."""
         shape = memberships.shape
         if len(shape) != 2 or shape[0] != table.rows or (classes is not None and len(classes) != shape[1]):
             raise InputError(
@@ -53,7 +53,7 @@ class Targets:
 
     @classmethod
     def of_run(cls, table: Table, model: SiteModel, memberships: Floats | None = None) -> Self:
-        """A finished run's classes, or its clusters if it had no labels. By default the model places the objects."""
+        """Return a finished run's classes, or its clusters if it had no labels. By default the model predicts them."""
         memberships = model.place(table) if memberships is None else memberships
         if not model.clusters.class_names:
             return cls.of_memberships(table, memberships)

@@ -95,7 +95,7 @@ def _fit_pairs(rows: Floats, shares: Floats, penalty: float, progress: Progress)
 
 
 def _on_unit_range(feature: Feature, column: Floats | Coded) -> Feature:
-    """With its range as its unit, no cell is clipped, so separability is judged on the true values."""
+    """Return a feature with its range as its unit, so that separability is judged with no cell clipped."""
     if isinstance(column, Coded) or not feature.support:
         return feature
     span = float(np.nanmax(column)) - float(np.nanmin(column))

@@ -80,7 +80,7 @@ class Scales(Settings):
         return value
 
     def apply(self, table: Table) -> Table:
-        """The same objects, ids and labels, on these scales."""
+        """Return the same objects, ids and labels, on these scales."""
         if not self.features:
             raise InputError(f"{table.source}: the scales drop every feature. Search with a stricter criterion.")
         names = {fold(name): name for name in table.columns}
@@ -93,7 +93,7 @@ class Scales(Settings):
         return replace(table, columns=columns)
 
     def as_data(self) -> dict[str, Any]:
-        """Plain data for JSON, which `from_data` reads back."""
+        """Return plain data for JSON, which `from_data` reads back."""
         return {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
 
     @classmethod
@@ -111,7 +111,7 @@ class Scales(Settings):
 
 
 def on_scales(table: Table, scales: dict[str, Any] | None) -> Table:
-    """The table on the scales that a schema or a model holds, if any."""
+    """Return the table on the scales that a schema or a model holds, if any."""
     return Scales.from_data(scales, "schema.scales").apply(table) if scales else table
 
 

@@ -22,7 +22,7 @@ class Criterion:
 
 
 def decisions_kept(ladders: Ladders, share: float) -> Criterion:
-    """The share of the objects whose generalised decision is the one that they have on the finest scales."""
+    """Return the share of the objects whose generalised decision is the one that they have on the finest scales."""
     keys, _ = lookalikes.groups(ladders.codes, ladders.sizes, ladders.chosen(ladders.heights))
     # Objects that look alike on the finest scales always will, so one stands for them all.
     _, first, group, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
@@ -43,7 +43,7 @@ def accuracy_kept(ladders: Ladders, accuracy: Callable[[Integers], float]) -> Cr
 
 
 def bayes_accuracy(ladders: Ladders, folds: int, rng: np.random.Generator) -> Callable[[Integers], float]:
-    """The cross-validated accuracy of naive Bayes. Its counts add up by feature, so it is trained only once."""
+    """Return the cross-validated accuracy of naive Bayes. Its counts add up by feature, so it is trained only once."""
     labels = ladders.labels
     sizes = ladders.sizes
     classes = int(ladders.labels.max()) + 1

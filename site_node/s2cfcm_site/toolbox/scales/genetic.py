@@ -12,7 +12,7 @@ from s2cfcm_site.toolbox.scales.stepwise import Walker
 
 
 def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) -> tuple[Integers, list[float]]:
-    """The best choice, and the best granularity at the start and after each generation."""
+    """Return the best choice, and the best granularity at the start and after each generation."""
     size = settings.population
     rounds = 1 + settings.first_generations + settings.generations
     children: Integers = np.zeros((size, len(walker.finest)), np.int8)
@@ -37,7 +37,7 @@ def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) ->
 
 
 def adapted_rates(population: Integers, granularities: Floats, settings: ScaleSettings) -> tuple[Floats, float]:
-    """Each chromosome's chance of crossover, and the chance of mutation. The best chromosome is first."""
+    """Return each chromosome's chance of crossover, and the chance of mutation. The best chromosome is first."""
     lead = np.maximum(granularities.mean() - granularities, 0)
     crossover = settings.crossover * (1 - lead / (2 * lead[0]) if lead[0] > 1e-9 else np.ones(len(lead)))
     shared = np.minimum(population, population[0]).sum(1)
@@ -47,7 +47,7 @@ def adapted_rates(population: Integers, granularities: Floats, settings: ScaleSe
 
 
 def _cross(population: Integers, chances: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """Uniform crossover between the winners of two tournaments of two, at the better parent's chance."""
+    """Return the children of uniform crossover between tournament winners, at the better parent's chance."""
     first, second = rng.integers(len(population), size=(2, 2, count)).min(0)
     crossed = rng.random(count) < chances[np.minimum(first, second)]
     swapped = crossed[:, None] & (rng.random((count, population.shape[1])) < 0.5)

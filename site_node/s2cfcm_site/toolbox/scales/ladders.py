@@ -44,7 +44,8 @@ class Ladders:
         if unknown := [name for name in settings.hierarchies if fold(name) not in known]:
             raise InputError(f"{table.source}: has no feature {listed(unknown)}. Correct the name under hierarchies.")
         hierarchies = {fold(name): steps for name, steps in settings.hierarchies.items()}
-        scales, rows = {}, []
+        scales = {}
+        rows = []
         for name, column in table.columns.items():
             pulse()
             where = f"{table.source}, column {name!r}"
@@ -67,12 +68,12 @@ class Ladders:
         return cls(scales, heights, np.cumsum(heights) - heights - 1, codes, codes.max(1).astype(np.int64) + 1, classes)
 
     def chosen(self, levels: Integers) -> Integers:
-        """The rows of `codes` that a choice uses."""
+        """Return the rows of `codes` that a choice uses."""
         rows: Integers = (self.offsets + levels)[levels > 0]
         return rows
 
     def granularity(self, levels: Integers) -> float:
-        """The sum over features of the share of its scales in use."""
+        """Return the sum over features of the share of its scales in use."""
         return round(float((levels / self.heights).sum()), 9)  # so that equal sums tie
 
     def choice(self, levels: Integers) -> Scales:
@@ -81,7 +82,7 @@ class Ladders:
 
 
 def _codes(column: Floats | Coded, where: str) -> Integers:
-    """Missing cells count as one more value."""
+    """Return each cell's code. Missing cells count as one more value."""
     values, codes = np.unique(column.codes if isinstance(column, Coded) else column, return_inverse=True)
     if len(values) > MOST_VALUES:
         raise InputError(f"{where} has over {MOST_VALUES:,} different values, too many to keep as they are. Set bins.")
@@ -105,7 +106,7 @@ def _ladder(column: Floats | Coded, hierarchy: Hierarchy, bins: int, where: str)
 
 
 def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[Scale]:
-    """Finest first. Each step groups the categories, or the groups, that the step before left."""
+    """Return scales, finest first. Each groups the categories, or the groups, that the step before left."""
     ladder = [Scale()]
     for number, grouping in enumerate(hierarchy, 1):
         place = f"{where}, step {number} of its hierarchy"
@@ -137,7 +138,7 @@ def _cut(values: Floats, counts: Integers, hierarchy: Sequence[Sequence[float]],
 
 
 def _halved(values: Floats, counts: Integers, bins: int) -> list[Scale]:
-    """Coarsest first: each scale splits every bin of the one before at its median, never between equal values."""
+    """Return scales, coarsest first. Each splits every bin of the last at its median, keeping ties together."""
     below = np.concatenate([[0], np.cumsum(counts)])
     edges = {0, len(values)}
     ladder = list[Scale]()
@@ -155,17 +156,18 @@ def _halved(values: Floats, counts: Integers, bins: int) -> list[Scale]:
 
 
 def _binned(values: Floats, counts: Integers, cuts: Sequence[float]) -> Scale:
-    """Each bin stands for its objects' mean, or for one of its ends if it has none."""
+    """Return a scale whose bins each stand for their objects' mean, or for one of its ends if it has none."""
     means = []
     ends: Iterable[float] = [cuts[0] - max(1.0, abs(cuts[0])), *cuts]
     for (low, high), end in zip(pairwise([0, *np.searchsorted(values, cuts), len(values)]), ends, strict=True):
-        inside, weights = values[low:high], counts[low:high]
+        inside = values[low:high]
+        weights = counts[low:high]
         means.append(_short(inside @ (weights / weights.sum()), inside[0], inside[-1]) if high > low else end)
     return Scale(cuts=tuple(cuts), values=tuple(means))
 
 
 def _short(value: float, low: float, high: float) -> float:
-    """The value in few digits, moved by little beside its range and never out of it."""
+    """Return the value in few digits, moved by little beside its range and never out of it."""
     value = min(max(value, low), high)
     rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next(near for near in rounded if low <= near <= high and abs(near - value) <= high / 100 - low / 100)

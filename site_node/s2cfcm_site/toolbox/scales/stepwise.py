@@ -40,7 +40,7 @@ class Walker:
         return self.score(levels) >= self.criterion.required
 
     def rank(self, levels: Integers) -> tuple[float, float]:
-        """Less is better: the coarser choice, and between equals the higher score."""
+        """Return a key that sorts the coarser choice first, and between equals the higher score."""
         return self.ladders.granularity(levels), -self.score(levels)
 
     def coarsen(self, levels: Integers, order: Integers) -> Integers:
@@ -58,12 +58,15 @@ class Walker:
         if self.meets(levels):
             return levels
         steps = rng.permutation(np.repeat(np.arange(len(levels)), self.finest - levels))
-        too_few, enough, found = 0, len(steps), self.finest
+        too_few = 0
+        enough = len(steps)
+        found = self.finest
         while enough - too_few > 1:
             count = min((too_few + enough) // 2, 2 * too_few + 1)  # most repairs are short
             trial = levels + np.bincount(steps[:count], minlength=len(levels)).astype(np.int8)
             if self.meets(trial):
-                enough, found = count, trial
+                enough = count
+                found = trial
             else:
                 too_few = count
         return found
@@ -81,7 +84,7 @@ class Walker:
 
 
 def stepwise(walker: Walker, orders: int, rng: np.random.Generator) -> tuple[Integers, list[float]]:
-    """The best choice over the table's own order and further random ones, and the best granularity after each."""
+    """Return the best choice over the table's own order and random ones, and the best granularity after each."""
     best = walker.finest
     history = []
     features = len(walker.finest)
