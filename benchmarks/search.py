@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering import fcm
-from s2cfcm_common.clustering.codings import CODINGS, Fitness, Judge
+from s2cfcm_common.clustering.chromosomes import CODINGS, Fitness, Judge
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, search
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles

@@ -17,7 +17,7 @@ from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.classifying import requests_for, unpacked
 from s2cfcm_site.services.client import Remote, connected
 from s2cfcm_site.services.listener import listening
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 from s2cfcm_site.tables import Coded, Table, table_from_data
 from s2cfcm_site.toolbox.discriminants import Discriminant
 from s2cfcm_site.toolbox.discriminants.training import train
@@ -41,12 +41,12 @@ def remotely(node: Remote, name: str, table: Table) -> Coded:
     return unpacked(node.classify(requests_for(name, table, None)))[0]
 
 
-def classifying(node: Remote, workshop: Workshop, objects: int) -> None:
+def classifying(node: Remote, workspace: ToolWorkspace, objects: int) -> None:
     rows = []
     for features, classes in SHAPES:
         values, labels = blobs(objects * 16 // max(features, 16), features, classes)
         model, table = train(table_from_data(values[:2000], labels[:2000])), table_from_data(values)
-        model.save(workshop.place("models", name := f"model{features}"))
+        model.save(workspace.place("models", name := f"model{features}"))
         jobs = {"direct": partial(directly, model, table), "gRPC": partial(remotely, node, name, table)}
         if not np.array_equal(jobs["direct"]().codes, jobs["gRPC"]().codes):
             raise SystemExit("The two ways disagree.")
@@ -74,11 +74,11 @@ def main() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as name, one_blas_thread():
-        workshop = Workshop(data=Path(name, "site.parquet"), results=Path(name))
-        pl.DataFrame(blobs(objects // 5, 16, 10)[0], orient="row").write_parquet(workshop.data)
+        workspace = ToolWorkspace(data=Path(name, "site.parquet"), results=Path(name))
+        pl.DataFrame(blobs(objects // 5, 16, 10)[0], orient="row").write_parquet(workspace.data)
         services = Services(listen=f"127.0.0.1:{port}", credentials=Path(name, "operators"))
-        with listening(services, workshop), connected(services) as node:
-            classifying(node, workshop, objects)
+        with listening(services, workspace), connected(services) as node:
+            classifying(node, workspace, objects)
             beside_a_call(node, objects)
 
 

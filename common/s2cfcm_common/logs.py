@@ -5,7 +5,7 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-_MOST_QUOTED = 2000
+_MAX_QUOTED = 2000
 
 logger = logging.getLogger("s2cfcm")
 logger.addHandler(logging.NullHandler())
@@ -17,7 +17,7 @@ def log(event: str, level: int = logging.INFO, **fields: object) -> None:
 
 def printable(text: str) -> str:
     """Return another party's text, cut short and with nothing that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:_MOST_QUOTED])
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_QUOTED])
 
 
 class _Formatter(logging.Formatter):

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +13,9 @@ def iris():
 
 
 @pytest.fixture
-def workshop(iris, tmp_path):
+def workspace(iris, tmp_path):
     iris.write_csv(tmp_path / "iris.csv")
-    return Workshop(data=tmp_path / "iris.csv", results=tmp_path / "results")
+    return ToolWorkspace(data=tmp_path / "iris.csv", results=tmp_path / "results")
 
 
 @pytest.fixture

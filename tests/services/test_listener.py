@@ -22,7 +22,7 @@ from s2cfcm_site.services.client import Direct, connected, dial
 from s2cfcm_site.services.listener import SERVICE, listening
 from s2cfcm_site.services.operators import listener_credentials
 from s2cfcm_site.services.statuses import StatusError
-from s2cfcm_site.services.workshop import UnknownNameError
+from s2cfcm_site.services.workspace import UnknownNameError
 from s2cfcm_site.tables import table_from_data
 
 ENDLESS = wire.SearchRequest(generations=10**9, patience=10**9)
@@ -34,8 +34,8 @@ def services(tmp_path):
 
 
 @pytest.fixture
-def node(services, workshop):
-    with listening(services, workshop), connected(services) as node:
+def node(services, workspace):
+    with listening(services, workspace), connected(services) as node:
         yield node
 
 
@@ -80,9 +80,9 @@ def test_health_and_reflection(node, services):
         assert database.FindFileContainingSymbol(SERVICE).service[0].method[0].name == "Mountain"
 
 
-def test_a_call_streams_progress_and_then_the_direct_result(node, workshop):
+def test_a_call_streams_progress_and_then_the_direct_result(node, workspace):
     updates = list(node.stub.Mountain(wire.MountainRequest()))
-    assert updates[-1] == Direct(workshop).run(wire.MountainRequest())
+    assert updates[-1] == Direct(workspace).run(wire.MountainRequest())
     assert len(updates) > 2
     assert [update.done for update in updates] == sorted(update.done for update in updates)
 
@@ -96,10 +96,10 @@ def test_failures_have_their_status(node):
         list(node.classify(requests_for("absent", None, None)))
 
 
-def test_a_large_batch_is_decided_as_directly_and_off_the_rounds_pool(node, workshop, iris, monkeypatch):
-    Direct(workshop).run(wire.TrainRequest(name="m", margin=1))
+def test_a_large_batch_is_decided_as_directly_and_off_the_rounds_pool(node, workspace, iris, monkeypatch):
+    Direct(workspace).run(wire.TrainRequest(name="m", margin=1))
     table = table_from_data(iris.drop("id", "label").sample(600_000, with_replacement=True, seed=0))
-    expected = workshop.model("m").classify(table)
+    expected = workspace.model("m").classify(table)
     monkeypatch.setattr(compiler, "thread_count", lambda: 2)
     monkeypatch.delattr(compiler, "_pool")
     predicted, margins = unpacked(node.classify(requests_for("m", table, None)))
@@ -119,8 +119,8 @@ def test_calls_are_bounded_and_cancelling_ends_the_work(node, services, workers)
     assert workers[0].returncode < 0
 
 
-def test_an_abandoned_batch_frees_its_place(node, workshop, iris):
-    Direct(workshop).run(wire.TrainRequest(name="m"))
+def test_an_abandoned_batch_frees_its_place(node, workspace, iris):
+    Direct(workspace).run(wire.TrainRequest(name="m"))
     batch = next(
         requests_for("m", table_from_data(iris.drop("id", "label").sample(50_000, with_replacement=True, seed=0)), None)
     )
@@ -142,10 +142,10 @@ def test_a_killed_worker_fails_only_its_call(node, workers):
     assert is_free(node)
 
 
-def test_stopping_ends_calls_in_progress(services, workshop, workers):
+def test_stopping_ends_calls_in_progress(services, workspace, workers):
     listener_credentials(services.credentials)
     with connected(services) as node:
-        with listening(services, workshop):
+        with listening(services, workspace):
             next(call := node.stub.Search(ENDLESS))
         assert workers[0].returncode < 0
         assert call.code() != grpc.StatusCode.OK
@@ -182,8 +182,8 @@ def test_keys_are_private_and_made_once(tmp_path):
         listener_credentials(folder)
 
 
-def test_a_port_in_use_and_a_site_that_is_down(services, workshop):
-    with listening(services, workshop), pytest.raises(RunError, match="in use"), listening(services, workshop):
+def test_a_port_in_use_and_a_site_that_is_down(services, workspace):
+    with listening(services, workspace), pytest.raises(RunError, match="in use"), listening(services, workspace):
         pass
     with connected(services) as node, pytest.raises(RunError, match="site is running"):
         node.model("m")

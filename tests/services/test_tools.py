@@ -20,8 +20,8 @@ from s2cfcm_site.tables import table_from_data
 
 
 @pytest.fixture
-def node(command, workshop):
-    return lambda tool, *arguments: command("node", tool, "--data", workshop.data, *arguments)
+def node(command, workspace):
+    return lambda tool, *arguments: command("node", tool, "--data", workspace.data, *arguments)
 
 
 @pytest.fixture(autouse=True)
@@ -55,15 +55,15 @@ def test_search_reaches_the_published_objective(node):
     assert sorted(int(cluster["objects"]) for cluster in found["clusters"]) == [40, 50, 60]
 
 
-def test_categories_and_missing_cells_are_clustered(node, workshop):
-    workshop.data.write_text("size,coat\n" + "1,short\n1.2,short\n,short\n9,long\n9.2,\n9.4,long\n" * 5)
+def test_categories_and_missing_cells_are_clustered(node, workspace):
+    workspace.data.write_text("size,coat\n" + "1,short\n1.2,short\n,short\n9,long\n9.2,\n9.4,long\n" * 5)
     found = json.loads(node("search", "--clusters=2", "--json"))
     assert found["coordinates"] == ["size", "coat = long", "coat = short"]
     np.testing.assert_allclose(sorted(c["centre"] for c in found["clusters"]), [[1.1, 0, 1], [9.2, 1, 0]], atol=0.05)
 
 
-def test_hierarchies_reach_the_search_for_scales(node, workshop, tmp_path):
-    workshop.data.write_text("town,age,label\n" + "Oslo,1,n\nBergen,30,n\nLund,1,s\nMalmö,30,s\n" * 3)
+def test_hierarchies_reach_the_search_for_scales(node, workspace, tmp_path):
+    workspace.data.write_text("town,age,label\n" + "Oslo,1,n\nBergen,30,n\nLund,1,s\nMalmö,30,s\n" * 3)
     steps = "hierarchies={town: [{Norway: [Oslo, Bergen], Sweden: [Lund, Malmö]}], age: [[18]]}"
     assert "Features kept: 1 of 2" in node("scales", "--name=coarse", "--set", steps, "--set=search=stepwise")
     assert "Norway" in (tmp_path / "stored_scales/coarse.yaml").read_text()
@@ -82,14 +82,14 @@ def test_a_model_is_stored_and_used_by_name(node, iris, tmp_path):
     assert "pairwise" in node("train", "--name=kinds", "--overwrite", "--scheme=pairwise")
 
 
-def test_training_on_a_run_follows_its_memberships(node, command, iris, workshop, tmp_path):
-    iris.drop("label").write_csv(workshop.data)
-    command("cluster", workshop.data, "--out=run", "--clusters=3")
+def test_training_on_a_run_follows_its_memberships(node, command, iris, workspace, tmp_path):
+    iris.drop("label").write_csv(workspace.data)
+    command("cluster", workspace.data, "--out=run", "--clusters=3")
     node("train", "--name=groups", "--run=run")
     node("classify", "--model=groups", "--out=classes.csv")
     clusters = pl.read_csv(tmp_path / "run/memberships.csv")["cluster"]
     assert (pl.read_csv(tmp_path / "classes.csv")["predicted"] == clusters).mean() > 0.97
-    iris.reverse().write_csv(workshop.data)
+    iris.reverse().write_csv(workspace.data)
     with pytest.raises(InputError, match="other objects"):
         node("train", "--name=stale", "--run=run")
 
@@ -117,9 +117,9 @@ def status(call, *arguments):
         (wire.TrainRequest(name="m", run="latest"), "NOT_FOUND.*no finished run"),
     ],
 )
-def test_bad_requests(workshop, request_, expected):
-    assert re.match(expected, status(Direct(workshop).run, request_))
-    assert not workshop.results.exists()
+def test_bad_requests(workspace, request_, expected):
+    assert re.match(expected, status(Direct(workspace).run, request_))
+    assert not workspace.results.exists()
 
 
 @pytest.mark.parametrize(
@@ -133,18 +133,18 @@ def test_bad_requests(workshop, request_, expected):
         ("", wire.MountainRequest(), "empty"),
     ],
 )
-def test_unsuitable_tables(workshop, table, request_, words):
-    workshop.data.write_text(table)
-    found = status(Direct(workshop).run, request_)
+def test_unsuitable_tables(workspace, table, request_, words):
+    workspace.data.write_text(table)
+    found = status(Direct(workspace).run, request_)
     assert found.startswith("FAILED_PRECONDITION")
     assert words in found
 
 
 @pytest.fixture
-def coats(workshop):
-    workshop.data.write_text("size,coat,label\n" + "1,short,cat\n2,short,cat\n8,long,bear\n9,long,bear\n" * 3)
-    Direct(workshop).run(wire.TrainRequest(name="m"))
-    return Direct(workshop)
+def coats(workspace):
+    workspace.data.write_text("size,coat,label\n" + "1,short,cat\n2,short,cat\n8,long,bear\n9,long,bear\n" * 3)
+    Direct(workspace).run(wire.TrainRequest(name="m"))
+    return Direct(workspace)
 
 
 def test_plain_and_packed_batches_agree_however_they_are_cut(coats, monkeypatch):
@@ -152,7 +152,7 @@ def test_plain_and_packed_batches_agree_however_they_are_cut(coats, monkeypatch)
     columns = [wire.Column(name="Size", numbers=sizes), wire.Column(name="coat", texts=texts)]
     (plain,) = coats.classify([wire.ClassifyRequest(model="m", columns=columns)])
     assert [plain.classes[code] for code in plain.predicted] == ["cat", "bear", "bear", "bear", "cat"]
-    monkeypatch.setattr(classifying, "_MOST_ROWS", 2)
+    monkeypatch.setattr(classifying, "_MAX_ROWS", 2)
     requests = list(classifying.requests_for("m", table_from_data(pl.DataFrame({"size": sizes, "coat": texts})), None))
     predicted, margins = classifying.unpacked(coats.classify(requests))
     assert (len(requests), predicted.codes.tolist()) == (3, plain.predicted)
@@ -187,9 +187,9 @@ def test_the_defaults_are_the_tools_own():
     assert SearchSettings(**keys | {"clusters": tuple(keys["clusters"])}) == SearchSettings()
 
 
-def test_a_folder_that_is_not_one_sites_results_leads_to_those_within(workshop, tmp_path):
+def test_a_folder_that_is_not_one_sites_results_leads_to_those_within(workspace, tmp_path):
     (tmp_path / "run/sites/north").mkdir(parents=True)
     (tmp_path / "run/sites/north/model.npz").touch()
     for folder, remedy in {"run": "Name one of .*north", "latest": "--run names the folder"}.items():
         with pytest.raises(InputError, match=remedy):
-            workshop.model_copy(update={"run_folder": tmp_path / folder}).run_targets(folder, workshop.table())
+            workspace.model_copy(update={"run_folder": tmp_path / folder}).run_targets(folder, workspace.table())

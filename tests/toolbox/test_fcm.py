@@ -69,14 +69,14 @@ def test_given_centres_take_textbook_steps(m, gaps, objects):
 
 
 def test_lengthened_steps_reach_the_same_centres_sooner():
-    def course(leap_above):
+    def solution(leap_above):
         stepper, costs = Stepper(Tiles.of(IRIS), 5, 2), []
         stepper.place(IRIS[::30] + 0.01)
         while stepper.step(leap_above) > 1e-9:
             costs.append(stepper.cost)
         return stepper.centres, costs
 
-    (plain, slow), (leaping, quick) = course(np.inf), course(1e-9)
+    (plain, slow), (leaping, quick) = solution(np.inf), solution(1e-9)
     np.testing.assert_allclose(leaping, plain, atol=1e-6)
     assert len(quick) < len(slow) / 2
     assert np.diff(quick).max() < 1e-10

@@ -165,7 +165,7 @@ def test_mistakes_are_named(estimator, data, message):
 
 def test_sizes_past_the_limit_are_refused(monkeypatch, fitted):
     classical = FuzzyCMeans().fit(IRIS)
-    monkeypatch.setattr(limits, "MOST_CELLS", 3 * 150 - 1)
+    monkeypatch.setattr(limits, "MAX_CELLS", 3 * 150 - 1)
     for call in (FuzzyCMeans().fit, GeneticFCM().fit, SemiSupervisedFCM(3).fit, classical.transform):
         with pytest.raises(InputError, match="memberships of 150 objects"):
             call(IRIS)

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris, make_blobs
 from s2cfcm.estimators.genetic_clustering import GeneticFCM
 from s2cfcm.estimators.validity import validity_indices
 from s2cfcm_common.clustering import fcm
-from s2cfcm_common.clustering.codings import CODINGS, Judge
+from s2cfcm_common.clustering.chromosomes import CODINGS, Evaluator
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, genetic_centres, search
 from s2cfcm_common.errors import InputError
 
@@ -27,7 +27,7 @@ def naive_memberships(x, centres):
 def test_one_evaluation_is_as_defined(coding):
     rng = np.random.default_rng(0)
     objects, start = fcm.prepare(IRIS, None, 3, rng), rng.normal(size=(3, 4))
-    coder, x = CODINGS[coding](Judge(objects, 2, "xie_beni"), rng), objects.frame.inward(IRIS)
+    coder, x = CODINGS[coding](Evaluator(objects, 2, "xie_beni"), rng), objects.frame.inward(IRIS)
     found, u = coder.evaluate(coder.encode(start)), naive_memberships(x, start)
     centres = (u**2).T @ x / (u**2).sum(0)[:, None]
     u = u if coding == "centres" else naive_memberships(x, centres)

@@ -146,6 +146,6 @@ def test_bad_input_leaves_nothing(folder, arguments, message):
 
 
 def test_too_large_an_image_is_refused(monkeypatch):
-    monkeypatch.setattr(reading, "MOST_PIXELS", 1000)
+    monkeypatch.setattr(reading, "MAX_PIXELS", 1000)
     with pytest.raises(InputError, match=r"80 × 60.*scale it down"):
         segment("photo.png", "--out", "out.png")

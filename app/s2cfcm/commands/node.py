@@ -47,7 +47,7 @@ def mountain(
 
     Example: s2cfcm node mountain site.yaml --radius 0.4
     """
-    from s2cfcm.node.reaching import Target
+    from s2cfcm.node.client import Target
 
     given = {"method": method, "clusters": None if clusters == "auto" else clusters, "radius": radius}
     Target(site, data, deadline, overrides or ()).run("mountain", given, as_json)
@@ -74,7 +74,7 @@ def search(
 
     Example: s2cfcm node search site.yaml --clusters 2-8 --set population=40
     """
-    from s2cfcm.node.reaching import Target
+    from s2cfcm.node.client import Target
 
     if not re.fullmatch(r"auto|[0-9]+(-[0-9]+)?", clusters):
         raise InputError(f"--clusters takes N or LEAST-MOST, such as 2-8, not {clusters!r}.")
@@ -105,7 +105,7 @@ def scales(
 
     Example: s2cfcm node scales site.yaml --share 0.95 --name coarse
     """
-    from s2cfcm.node.reaching import Target
+    from s2cfcm.node.client import Target
 
     given = {"name": name, "overwrite": overwrite, "criterion": criterion, "share": share}
     Target(site, data, deadline, overrides or (), results).run("scales", given, as_json)
@@ -137,7 +137,7 @@ def train(
 
     Example: s2cfcm node train site.yaml --name triage --run latest --margin 1
     """
-    from s2cfcm.node.reaching import Target
+    from s2cfcm.node.client import Target
 
     given = {"name": name, "overwrite": overwrite, "scheme": scheme, "run": run, "margin": margin}
     folder = Path(run) if data and run else None
@@ -163,7 +163,7 @@ def classify(
 
     Example: s2cfcm node classify site.yaml --model triage --objects new.csv --out classes.csv
     """
-    from s2cfcm.node.reaching import Target
+    from s2cfcm.node.client import Target
 
     target = Target(site, data, deadline, overrides or (), results)
     require_new_csv(out, overwrite, site, data, objects, _table_of(site))
@@ -192,7 +192,7 @@ def ask(
 
     Example: s2cfcm node ask coordinator.yaml mountain --clusters 4 --set sites=[north]
     """
-    from s2cfcm.node import asking, showing
+    from s2cfcm.node import output, query
     from s2cfcm_common.logs import log_to_stderr
     from s2cfcm_common.settings.deployment import CoordinatorSettings
     from s2cfcm_common.settings.loading import load
@@ -201,4 +201,4 @@ def ask(
         raise InputError(f"A coordinator can ask for mountain or search, not {tool!r}.")
     settings = load(file, CoordinatorSettings, overrides or ())
     log_to_stderr()
-    showing.show_answers(asking.ask(settings, "mountain" if tool == "mountain" else "search", clusters), as_json)
+    output.show_answers(query.ask(settings, "mountain" if tool == "mountain" else "search", clusters), as_json)

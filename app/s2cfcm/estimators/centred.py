@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.clustering.fcm import Model
+from s2cfcm_common.clustering.fcm import FCMModel
 from s2cfcm_common.clustering.objects import checked
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
@@ -25,7 +25,7 @@ def weights_of(sample_weight: ArrayLike | None) -> Floats | None:
 class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Fitting sets `_model`, whose centres give new objects their memberships."""
 
-    _model: Model
+    _model: FCMModel
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(n_samples, n_clusters) memberships. An object on several centres shares itself equally."""
@@ -75,7 +75,7 @@ class Centred(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
             raise
         return rows
 
-    def _keep(self, model: Model, centres: Floats) -> None:
+    def _keep(self, model: FCMModel, centres: Floats) -> None:
         self._model = model
         self.cluster_centers_ = centres
         self.n_clusters_ = self._n_features_out = len(centres)

@@ -98,13 +98,13 @@ class FuzzyCMeans(Centred):
             seed=seed_of(self.random_state) if named else 0,
         )
         require_memberships_fit(len(rows), len(found.model.framed))
-        if self.tol and not found.course.converged:
+        if self.tol and not found.solution.converged:
             message = f"The centres were still moving after max_iter={self.max_iter}. Raise it, or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self._keep(found.model, found.model.centres.astype(rows.dtype))
         self.memberships_, self.labels_, self.objective_ = found.partition()
         self.m_ = found.model.m
-        self.n_iter_ = found.course.iterations
+        self.n_iter_ = found.solution.iterations
         return self
 
 

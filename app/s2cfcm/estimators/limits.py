@@ -7,13 +7,13 @@ from s2cfcm_common.settings.method import Method
 from s2cfcm_site.preparing.encoding import MOST_FEATURES
 from s2cfcm_site.tables import Coded, Table
 
-MOST_CELLS = 1 << 30  # in an array that may be far larger than the input: 8 GiB of float64
+MAX_CELLS = 1 << 30  # in an array that may be far larger than the input: 8 GiB of float64
 
 
 def require_memberships_fit(objects: int, clusters: int) -> None:
-    if objects * clusters > MOST_CELLS:
+    if objects * clusters > MAX_CELLS:
         raise InputError(
-            f"The memberships of {objects:,} objects in {clusters:,} clusters pass the limit of {MOST_CELLS:,} cells. "
+            f"The memberships of {objects:,} objects in {clusters:,} clusters pass the limit of {MAX_CELLS:,} cells. "
             "Use fewer clusters, or fit a sample and predict the rest in parts."
         )
 
@@ -25,10 +25,10 @@ def require_tables_fit(tables: Sequence[Table], method: Method) -> None:
                 f"{table.source} has {features:,} features, counting each category as one, and the limit is "
                 f"{MOST_FEATURES:,}. Drop columns, or reduce them first with PCA."
             )
-    if (indicators := sum(table.rows * _categories(table) for table in tables)) > MOST_CELLS:
+    if (indicators := sum(table.rows * _categories(table) for table in tables)) > MAX_CELLS:
         raise InputError(
             f"The text columns would take {indicators:,} cells, one for each object and category, and the limit is "
-            f"{MOST_CELLS:,}. Group rare categories, drop columns of names, or fit a sample."
+            f"{MAX_CELLS:,}. Group rare categories, drop columns of names, or fit a sample."
         )
     classes = {level for table in tables if table.labels for level in table.labels.levels}
     clusters = len(classes) if method.clusters == "auto" else method.clusters

@@ -9,7 +9,7 @@ from pydantic import Field
 from s2cfcm.estimators.centred import Centred, weights_of
 from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.clustering.fcm import Model
+from s2cfcm_common.clustering.fcm import FCMModel
 from s2cfcm_common.clustering.lattice import lattice_peaks
 from s2cfcm_common.clustering.mountains import Peaks
 from s2cfcm_common.clustering.objects import Frame
@@ -24,7 +24,7 @@ class _Peaked(Centred):
         self.heights_ = peaks.heights
         scaled = peaks.centres / peaks.scale
         frame = Frame(scaled.mean(0).astype(rows.dtype), 1.0)
-        self._keep(Model(frame, frame.inward(scaled), 2.0), peaks.centres.astype(rows.dtype))
+        self._keep(FCMModel(frame, frame.inward(scaled), 2.0), peaks.centres.astype(rows.dtype))
         self.labels_ = self._model.labels(self._scaled(rows))
         return self
 

@@ -15,7 +15,7 @@ from s2cfcm.segmentation.tiff import Layer, is_tiff, tiff_layers, tiff_shapes
 from s2cfcm_common.arrays import Flags
 from s2cfcm_common.errors import InputError
 
-MOST_PIXELS = 150_000_000
+MAX_PIXELS = 150_000_000
 MOST_VALUES = 600_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
 _SMALLER = "Crop it, scale it down, or segment it in pieces."
@@ -60,7 +60,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except InputError:
         raise
     except Image.DecompressionBombError:
-        raise InputError(f"{path} has more than the {MOST_PIXELS:,} pixels that can be held. {_SMALLER}") from None
+        raise InputError(f"{path} has more than the {MAX_PIXELS:,} pixels that can be held. {_SMALLER}") from None
     except UnidentifiedImageError:
         raise InputError(f"{path} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:  # Pillow's decoders raise all of these
@@ -74,9 +74,9 @@ def _require_room(paths: Sequence[Path]) -> None:
     for path in paths:
         for height, width, bands in _shapes(path):
             values += height * width * bands
-            if height * width > MOST_PIXELS or values > MOST_VALUES:
+            if height * width > MAX_PIXELS or values > MOST_VALUES:
                 raise InputError(
-                    f"{path} ({width} × {height}) passes the limit of {MOST_PIXELS:,} pixels, "
+                    f"{path} ({width} × {height}) passes the limit of {MAX_PIXELS:,} pixels, "
                     f"or {MOST_VALUES:,} values over all bands. {_SMALLER}"
                 )
 

@@ -18,9 +18,9 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.colours import MOST_BITS, number_colours
 
 HIDDEN = 255  # the label of a pixel that is left out
-MOST_SMOOTHING = 25
-_MOST_MEMBERSHIPS = 1 << 30
-_MOST_FOUND = 12
+MAX_SMOOTHING = 25
+_MAX_MEMBERSHIPS = 1 << 30
+_MAX_FOUND = 12
 _HISTOGRAM_PIXELS = 1 << 16
 _BINS = 48
 _RADIUS = 0.2  # for one band
@@ -46,7 +46,7 @@ class Segmentation:
     """Clusters are numbered from dark to light."""
 
     centres: Floats  # (clusters, bands), in the image's own values
-    model: fcm.Model  # works on the scaled bands
+    model: fcm.FCMModel  # works on the scaled bands
     smooth: int
     _colours: _Colours
 
@@ -65,7 +65,7 @@ class Segmentation:
 
     def memberships(self) -> Iterator[Floats]:
         """Yield each cluster's (height, width) memberships in turn; 0 where a pixel is left out."""
-        if len(self._colours.values) * len(self.centres) > _MOST_MEMBERSHIPS:
+        if len(self._colours.values) * len(self.centres) > _MAX_MEMBERSHIPS:
             raise InputError(
                 f"The memberships of {len(self._colours.values):,} colours in {len(self.centres)} clusters are too "
                 "many to hold. Do without smoothing and membership maps, or use fewer clusters."
@@ -103,7 +103,7 @@ def segment_image(
     if clusters == "auto":
         clusters = None
     require(clusters is None or 1 <= clusters <= HIDDEN, "clusters", clusters, f"from 1 to {HIDDEN}, or auto")
-    require(0 <= smooth <= MOST_SMOOTHING, "smooth", smooth, f"from 0 to {MOST_SMOOTHING} pixels")
+    require(0 <= smooth <= MAX_SMOOTHING, "smooth", smooth, f"from 0 to {MAX_SMOOTHING} pixels")
     if smooth:
         for axis in (0, 1):
             bands = ndimage.median_filter(bands, 2 * smooth + 1, axes=(axis,))
@@ -202,4 +202,4 @@ def _histogram_peaks(sample: Floats, counts: Floats, clusters: int | None, rng: 
     found = peaks(clusters)
     if clusters:
         return found
-    return found[:_MOST_FOUND] if len(found) > 1 else peaks(2)
+    return found[:_MAX_FOUND] if len(found) > 1 else peaks(2)

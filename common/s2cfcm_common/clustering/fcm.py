@@ -20,9 +20,9 @@ Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
 
 MOST_CLUSTERS = 4096
 _STARTS = get_args(Start)
-_LEAST_SAMPLE = 2048
+_MIN_SAMPLE = 2048
 _SAMPLE_PER_CLUSTER = 128
-_MOST_SAMPLE = 1 << 15
+_MAX_SAMPLE = 1 << 15
 _FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, classical.NEARLY_CRISP)
 _COLLAPSED = 0.25  # the two nearest centres' distance, as a share of what it is under k-means
 _TRIAL_ITERATIONS = 100
@@ -33,7 +33,7 @@ _CELLS_AT_ONCE = 1 << 24
 
 
 @dataclass(frozen=True)
-class Model:
+class FCMModel:
     """All that prediction needs."""
 
     frame: Frame
@@ -61,9 +61,9 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Fit:
-    model: Model
-    course: classical.Course  # over the whole table, from the start that won
+class FCMFit:
+    model: FCMModel
+    solution: classical.Solution  # over the whole table, from the start that won
     objects: Objects
 
     def partition(self) -> tuple[Floats, Integers, float]:
@@ -72,7 +72,7 @@ class Fit:
         rule = passes.Power(self.model.framed, self.model.m)
         unit = self.model.frame.unit
         memberships = passes.memberships(tiles, rule)
-        last = self.course if self.course.settled else classical.alternate(tiles, rule.centres, rule.m, 1, 0)
+        last = self.solution if self.solution.settled else classical.alternate(tiles, rule.centres, rule.m, 1, 0)
         return memberships, winners(memberships), last.cost * unit * unit * self.objects.heaviest
 
 
@@ -89,7 +89,7 @@ def fit(
     leap: bool = True,
     weights: Floats | None = None,
     seed: int | np.random.Generator | None = 0,
-) -> Fit:
+) -> FCMFit:
     """Minimise Σ w·uᵐ·|x − v|² over (objects, features) rows, in which NaN is a missing cell.
 
     clusters: None takes as many as the start has: the centres given, or a mountain method's peaks.
@@ -109,15 +109,15 @@ def fit(
         rows = rows.astype(np.float64, copy=False)
     objects = prepare(rows, weights, clusters, rng)
 
-    def descend(m: float, first: classical.Course | None = None) -> Fit:
+    def descend(m: float, first: classical.Solution | None = None) -> FCMFit:
         if given is None or contested:
             centres = _best_start(objects, clusters, m, restarts, first, given, rng)
         else:
             centres = objects.frame.inward(given)
-        course = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
-        if not math.isfinite(course.cost):
+        solution = classical.alternate(objects.tiles, centres, m, max_iterations, objects.tolerance(tolerance), leap)
+        if not math.isfinite(solution.cost):
             raise InputError(OVERFLOW)
-        return Fit(Model(objects.frame, course.centres, m), course, objects)
+        return FCMFit(FCMModel(objects.frame, solution.centres, m), solution, objects)
 
     if m is not None:
         return descend(m)
@@ -139,7 +139,7 @@ def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.
     require(1 <= clusters <= MOST_CLUSTERS, "The number of clusters", clusters, f"from 1 to {MOST_CLUSTERS}")
     if len(rows) < clusters:
         raise InputError(f"{clusters} clusters are more than the objects (n_samples={len(rows)}). Ask for fewer.")
-    objects = Objects.of(rows, weights, min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * clusters), _MOST_SAMPLE), rng)
+    objects = Objects.of(rows, weights, min(max(_MIN_SAMPLE, _SAMPLE_PER_CLUSTER * clusters), _MAX_SAMPLE), rng)
     if clusters > 1 and not objects.spread:
         require_variety(rows, weights)
     return objects
@@ -151,7 +151,7 @@ def safe_fuzzifier(objects: Objects, clusters: int, rng: np.random.Generator) ->
     return m
 
 
-def _safe_fuzzifiers(objects: Objects, seeds: Floats) -> Iterator[tuple[float, classical.Course]]:
+def _safe_fuzzifiers(objects: Objects, seeds: Floats) -> Iterator[tuple[float, classical.Solution]]:
     """Yield each fuzzifier from 2 downwards at which the seeds stay apart, and the lowest, each with its trial."""
     for m in _FUZZIFIERS:
         trial = _trial(objects, seeds, m)
@@ -169,7 +169,7 @@ def _best_start(
     clusters: int,
     m: float,
     restarts: int,
-    first: classical.Course | None,
+    first: classical.Solution | None,
     given: Floats | None,
     rng: np.random.Generator,
 ) -> Floats:
@@ -191,7 +191,7 @@ def _seeds(objects: Objects, clusters: int, rng: np.random.Generator, huddled: b
     return seeds * _HUDDLE if huddled else seeds
 
 
-def _trial(objects: Objects, seeds: Floats, m: float) -> classical.Course:
+def _trial(objects: Objects, seeds: Floats, m: float) -> classical.Solution:
     return classical.alternate(objects.sample, seeds, m, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE * objects.spread, True)
 
 

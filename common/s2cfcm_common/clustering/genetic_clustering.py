@@ -9,13 +9,13 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering import fcm
-from s2cfcm_common.clustering.codings import CODINGS, Chromosome, Coding, CodingName, Fitness, Judge
+from s2cfcm_common.clustering.chromosomes import CODINGS, Chromosome, Coding, CodingName, Evaluator, Fitness
 from s2cfcm_common.clustering.objects import OVERFLOW, Progress, checked, require, unwatched
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective import classical
 
-MOST_GENES = 1 << 26  # in one generation
-MOST_VOLUME_FEATURES = 512
+MAX_GENES = 1 << 26  # in one generation
+MAX_VOLUME_FEATURES = 512
 _NOTICEABLE = 1e-5  # a smaller relative gain does not restart the count towards `patience`
 _SCORE = attrgetter("score")
 
@@ -61,7 +61,7 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class SearchResult:
-    model: fcm.Model
+    model: fcm.FCMModel
     fitness: float  # the index, of the model's centres and their own memberships; lower is better
     history: tuple[float, ...]  # the best index so far as the coding judges it: at the start, then by generation
     evaluations: int
@@ -93,20 +93,20 @@ def search(
         raise InputError(f"Only {distinct} distinct objects were found, too few for {least} clusters. Ask for fewer.")
     most = max(least, min(most, distinct // 2 if distinct <= most else most))
     m = settings.m or fcm.safe_fuzzifier(objects, (least + most) // 2, rng)
-    judge = Judge(objects, m, settings.fitness)
-    best, history = _evolve(CODINGS[settings.coding](judge, rng), range(least, most + 1), settings, progress)
+    evaluator = Evaluator(objects, m, settings.fitness)
+    best, history = _evolve(CODINGS[settings.coding](evaluator, rng), range(least, most + 1), settings, progress)
 
     finalists = [best.centres]
     if settings.polish:
         finalists.append(
             classical.alternate(objects.tiles, best.centres, m, 300, objects.tolerance(1e-6), True).centres
         )
-    score, centres = min(((judge.of_centres(centres), centres) for centres in finalists), key=lambda pair: pair[0])
+    score, centres = min(((evaluator.of_centres(centres), centres) for centres in finalists), key=lambda pair: pair[0])
     progress(1.0)
     return SearchResult(
-        fcm.Model(objects.frame, centres, m),
-        judge.value(score),
-        tuple(map(judge.value, history)),
+        fcm.FCMModel(objects.frame, centres, m),
+        evaluator.value(score),
+        tuple(map(evaluator.value, history)),
         len(history) * settings.population,
     )
 
@@ -123,12 +123,12 @@ def genetic_centres(points: Floats, count: int, rng: np.random.Generator) -> Flo
 def _require_room(rows: Floats, settings: SearchSettings) -> None:
     by_memberships = settings.coding == "memberships"
     genes = settings.population * settings.counts[1] * rows.shape[0 if by_memberships else 1]
-    if genes > MOST_GENES:
+    if genes > MAX_GENES:
         remedy = "Use the coding refresh, which holds only centres" if by_memberships else "Use fewer chromosomes"
-        raise InputError(f"A generation would hold {genes:,} genes; the limit is {MOST_GENES:,}. {remedy}.")
-    if settings.fitness == "hypervolume" and rows.shape[1] > MOST_VOLUME_FEATURES:
+        raise InputError(f"A generation would hold {genes:,} genes; the limit is {MAX_GENES:,}. {remedy}.")
+    if settings.fitness == "hypervolume" and rows.shape[1] > MAX_VOLUME_FEATURES:
         raise InputError(
-            f"The fitness hypervolume takes up to {MOST_VOLUME_FEATURES} features, not {rows.shape[1]:,}. Use xie_beni."
+            f"The fitness hypervolume takes up to {MAX_VOLUME_FEATURES} features, not {rows.shape[1]:,}. Use xie_beni."
         )
 
 
@@ -136,7 +136,7 @@ def _evolve(
     coding: Coding, counts: range, settings: SearchSettings, progress: Progress
 ) -> tuple[Chromosome, list[float]]:
     """Return the best chromosome, and the best score after each generation."""
-    objects = coding.judge.objects
+    objects = coding.evaluator.objects
     size = settings.population
     rng = coding.rng
     done = 0

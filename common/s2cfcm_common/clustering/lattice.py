@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.clustering.mountains import MOST_PEAKS, Peaks, box, require_count, sampled
+from s2cfcm_common.clustering.mountains import MAX_PEAKS, Peaks, box, require_count, sampled
 from s2cfcm_common.clustering.objects import Progress, checked, require, unwatched
 from s2cfcm_common.clustering.subtractive import SQUASH
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.tiles import Tiles
 
-MOST_NODES = 10**7
+MAX_NODES = 10**7
 EXACT_PAIRS = 1 << 31  # of a node and an object; beyond this, objects are sampled
-_LEAST_SAMPLE = 2048
+_MIN_SAMPLE = 2048
 _USUAL_NODES = 50_000
 _COARSEST = 10
 _FINEST = 101
@@ -56,7 +56,7 @@ def lattice_peaks(
     nodes = math.prod(shape)
     if count and count > nodes:
         raise InputError(f"{count} peaks are more than the lattice's {nodes} nodes. Raise the resolution.")
-    size = max(EXACT_PAIRS // nodes, _LEAST_SAMPLE)
+    size = max(EXACT_PAIRS // nodes, _MIN_SAMPLE)
     _, points, shares = sampled(rows, weights, size, seed)
     variance = float(shares @ ((points - shares @ points / shares.sum()) ** 2).sum(1) / shares.sum()) or 1.0
     alpha = alpha or _SHARPNESS / (variance if squared else math.sqrt(variance))
@@ -68,12 +68,12 @@ def lattice_peaks(
     tops: list[int] = []
     heights: list[float] = []
     while len(tops) < (count or nodes):
-        progress(0.9 + 0.1 * len(tops) / (count or MOST_PEAKS))
+        progress(0.9 + 0.1 * len(tops) / (count or MAX_PEAKS))
         top = int(height.argmax())
         if count is None and tops and height[top] < epsilon * heights[0]:
             break
-        if len(tops) == MOST_PEAKS:
-            raise InputError(f"There are more than {MOST_PEAKS} peaks. Lower alpha and beta, or raise epsilon.")
+        if len(tops) == MAX_PEAKS:
+            raise InputError(f"There are more than {MAX_PEAKS} peaks. Lower alpha and beta, or raise epsilon.")
         tops.append(top)
         heights.append(float(height[top]))
         offsets = [(axis - at) ** 2 for axis, at in zip(axes, _nodes(axes, [top])[0], strict=True)]
@@ -119,9 +119,9 @@ def _shape(resolution: int | Sequence[int] | None, varied: ArrayLike) -> list[in
     fits = steps.shape in ((), np.shape(varied)) and steps.dtype.kind in "iu" and bool((steps >= 2).all())
     require(fits, "resolution", resolution, "a whole number from 2 up, or one such for each feature")
     shape: list[int] = np.where(varied, steps, 1).tolist()
-    if math.prod(shape) > MOST_NODES:
+    if math.prod(shape) > MAX_NODES:
         raise InputError(
             f"A lattice over these {len(shape)} features would have about 10^{sum(map(math.log10, shape)):.1f} nodes; "
-            f"the limit is {MOST_NODES:,}. Use the subtractive method, which needs no lattice, or a lower resolution."
+            f"the limit is {MAX_NODES:,}. Use the subtractive method, which needs no lattice, or a lower resolution."
         )
     return shape

@@ -9,7 +9,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.objects import OVERFLOW, drawn, require, require_variety
 from s2cfcm_common.errors import InputError
 
-MOST_PEAKS = 1000
+MAX_PEAKS = 1000
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Peaks:
 
 
 def require_count(count: int | None) -> None:
-    require(count is None or 1 <= count <= MOST_PEAKS, "The number of peaks", count, f"from 1 to {MOST_PEAKS}")
+    require(count is None or 1 <= count <= MAX_PEAKS, "The number of peaks", count, f"from 1 to {MAX_PEAKS}")
 
 
 def box(rows: Floats, weights: Floats | None, bounds: ArrayLike | None) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Flags, Floats
-from s2cfcm_common.clustering.mountains import MOST_PEAKS, Peaks, box, require_count, sampled
+from s2cfcm_common.clustering.mountains import MAX_PEAKS, Peaks, box, require_count, sampled
 from s2cfcm_common.clustering.objects import Progress, checked, require, unwatched
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.potentials import own_potentials, potentials
@@ -17,7 +17,7 @@ SQUASH = 1.25  # the subtraction radius, as a multiple of the radius
 EXACT_OBJECTS = 30_000
 _DOUBLE_PRECISION_OBJECTS = 4096
 _DOUBT = 1e-4  # how far single precision is trusted
-_MOST_RIVALS = 32  # how many near-ties are measured again
+_MAX_RIVALS = 32  # how many near-ties are measured again
 
 
 class _Mountain:
@@ -43,7 +43,7 @@ class _Mountain:
     def top(self, among: Flags) -> int:
         height = np.where(among, self.height, -np.inf)
         rivals = np.flatnonzero(height >= height.max() - self._doubt)
-        rivals = rivals[np.argsort(-height[rivals], kind="stable")[:_MOST_RIVALS]]
+        rivals = rivals[np.argsort(-height[rivals], kind="stable")[:_MAX_RIVALS]]
         if len(rough := rivals[self._rough[rivals]]):
             exact = potentials(self._tiles, self._points[rough], self._decay) * self._heaviest
             self.height[rough] += exact - self._whole[rough]
@@ -105,7 +105,7 @@ def subtractive_peaks(
     tops: list[int] = []
     heights: list[float] = []
     while len(tops) != count:
-        progress(0.9 + 0.1 * len(tops) / (count or MOST_PEAKS))
+        progress(0.9 + 0.1 * len(tops) / (count or MAX_PEAKS))
         eligible = mountain.height > 0
         if tops and count is None:
             # A candidate that fails now fails for ever, so Chiu's one-by-one rejections are made at once.
@@ -121,8 +121,8 @@ def subtractive_peaks(
                 raise InputError(
                     f"Only {len(tops)} distinct objects were found, too few for {count} peaks. Ask for fewer."
                 )
-        if len(tops) == MOST_PEAKS:
-            raise InputError(f"A radius of {radius:.3g} gives more than {MOST_PEAKS} peaks. Raise it, or give a count.")
+        if len(tops) == MAX_PEAKS:
+            raise InputError(f"A radius of {radius:.3g} gives more than {MAX_PEAKS} peaks. Raise it, or give a count.")
         tops.append(top)
         heights.append(float(mountain.height[top]))
         mountain.take(top)

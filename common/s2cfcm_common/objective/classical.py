@@ -16,7 +16,7 @@ _ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
-class Course:
+class Solution:
     """The centres and objective at which the iterations ended."""
 
     centres: Floats  # (clusters, features)
@@ -35,7 +35,7 @@ class Descent:
 
 def alternate(
     tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float, leap: bool = False
-) -> Course:
+) -> Solution:
     """Alternate memberships and centres until no coordinate moves by as much as `tolerance`.
 
     With `leap`, steps are lengthened while that lowers the objective: the same fixed points in fewer passes.
@@ -49,16 +49,16 @@ def alternate(
         shift = stepper.step(float(tolerance) if leap and iterations < max_iterations else math.inf)
     rounding = max(_ROUNDING, float(np.finfo(tiles.values.dtype).eps)) * stepper.cost
     settled = shift < tolerance and stepper.cost - stepper.cost_after <= rounding
-    return Course(stepper.centres, stepper.cost, settled, iterations, shift < tolerance)
+    return Solution(stepper.centres, stepper.cost, settled, iterations, shift < tolerance)
 
 
 def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float) -> Descent:
     """Alternate, and keep the sums of a last pass."""
     if max_iterations < 1:
         raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")
-    course = alternate(tiles, centres, m, max_iterations - 1, tolerance)
-    sums = passes.sums(tiles, passes.Power(course.centres, m))
-    return Descent(sums.centres(course.centres), sums, course.iterations + 1)
+    solution = alternate(tiles, centres, m, max_iterations - 1, tolerance)
+    sums = passes.sums(tiles, passes.Power(solution.centres, m))
+    return Descent(sums.centres(solution.centres), sums, solution.iterations + 1)
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:

@@ -14,7 +14,7 @@ from s2cfcm_common.names import caseless, fold
 Site = TypeVar("Site")
 
 OTHER_UNITS = 8.0  # a ratio of standard deviations
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def union(names: Iterable[str]) -> tuple[str, ...]:
@@ -27,15 +27,13 @@ def union(names: Iterable[str]) -> tuple[str, ...]:
 
 def listed(names: Sequence[str]) -> str:
     """Return quoted names for a message, cut short if there are many."""
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(map(repr, names[:_MOST_NAMED])) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(names) - _MAX_NAMED
+    return ", ".join(map(repr, names[:_MAX_NAMED])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def shared_scale(described: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:
     """Return the federation's features from each site's own, and notes on what stood out."""
-    by_site = {
-        site: {caseless(feature.name): feature for feature in own} for site, own in described.items()
-    }
+    by_site = {site: {caseless(feature.name): feature for feature in own} for site, own in described.items()}
     _require_same_features(by_site)
     features = []
     notes = []
@@ -109,6 +107,4 @@ def _merge(described: Sequence[Feature]) -> Feature:
     spreads = np.sort([feature.variance for feature in described] + (means - centre) ** 2)
     usual = spreads[:-1] if len(described) > 2 and spreads[-2] > 0 else spreads
     support = sum(feature.support for feature in described)
-    return Feature(
-        "", support=support, mean=centre, variance=float(usual.mean())
-    )
+    return Feature("", support=support, mean=centre, variance=float(usual.mean()))

@@ -14,14 +14,14 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import width
 from s2cfcm_common.names import fold
 from s2cfcm_proto.v1 import node_pb2 as wire
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.tables.categories import encode
 from s2cfcm_site.toolbox.discriminants import Decisions, Discriminant
 
 # Few enough that one part is classified while the next travels.
 _CELLS_AT_ONCE = 1 << 19
-_MOST_ROWS = 1 << 16
+_MAX_ROWS = 1 << 16
 _SOURCE = "The request"
 
 
@@ -37,16 +37,16 @@ def described(model: Discriminant, path: Path) -> wire.Classifier:
     )
 
 
-def get_model(workshop: Workshop, name: str) -> wire.Classifier:
-    return described(workshop.model(name), workshop.place("models", name))
+def get_model(workspace: ToolWorkspace, name: str) -> wire.Classifier:
+    return described(workspace.model(name), workspace.place("models", name))
 
 
-def classify(workshop: Workshop, requests: Iterable[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
-    load = lru_cache(1)(workshop.model)
+def classify(workspace: ToolWorkspace, requests: Iterable[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
+    load = lru_cache(1)(workspace.model)
     for request in requests:
         model = load(request.model)
         margin = request.margin if request.HasField("margin") else None
-        table = _sent_table(request) if request.columns else workshop.table_for(model)
+        table = _sent_table(request) if request.columns else workspace.table_for(model)
         done = 0
         for part in _parts(table, sum(map(width, model.features)) + len(model.classes)):
             done += part.rows
@@ -66,7 +66,7 @@ def requests_for(model: str, table: Table | None, margin: float | None) -> Itera
 
 
 def _parts(table: Table, cells_a_row: int) -> Iterator[Table]:
-    step = min(max(1, _CELLS_AT_ONCE // cells_a_row), _MOST_ROWS)
+    step = min(max(1, _CELLS_AT_ONCE // cells_a_row), _MAX_ROWS)
     for start in range(0, table.rows, step):
         span = slice(start, start + step)
         columns = {

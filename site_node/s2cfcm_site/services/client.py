@@ -16,23 +16,23 @@ from s2cfcm_proto.v1.node_pb2_grpc import NodeStub
 from s2cfcm_site.services import classifying, tools
 from s2cfcm_site.services.operators import SERVER_NAME, operator_credentials
 from s2cfcm_site.services.statuses import explained
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
 
 @dataclass(frozen=True)
 class Direct:
-    workshop: Workshop
+    workspace: ToolWorkspace
 
     def run(self, request: tools.LongRequest, progress: Progress = unwatched) -> wire.Update:
-        return tools.handle(self.workshop, request, progress)
+        return tools.handle(self.workspace, request, progress)
 
     def model(self, name: str) -> wire.Classifier:
-        return classifying.get_model(self.workshop, name)
+        return classifying.get_model(self.workspace, name)
 
     def classify(self, requests: Iterator[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
-        return classifying.classify(self.workshop, requests)
+        return classifying.classify(self.workspace, requests)
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,15 @@ from s2cfcm_proto.v1.node_pb2_grpc import add_NodeServicer_to_server
 from s2cfcm_site.services import classifying, worker
 from s2cfcm_site.services.operators import listener_credentials
 from s2cfcm_site.services.statuses import StatusError, status_of
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 
 SERVICE = wire.DESCRIPTOR.services_by_name["Node"].full_name
 _SPARE_THREADS = 8  # for health, reflection and callers that are being turned away
 
 
 class _Node:
-    def __init__(self, workshop: Workshop, calls: int) -> None:
-        self._workshop = workshop
+    def __init__(self, workspace: ToolWorkspace, calls: int) -> None:
+        self._workshop = workspace
         self._calls = calls
         self._free = threading.Semaphore(calls)
 
@@ -80,13 +80,13 @@ def _reported(call: str, context: grpc.ServicerContext) -> Iterator[None]:
 
 
 @contextmanager
-def listening(services: Services, workshop: Workshop) -> Iterator[None]:
+def listening(services: Services, workspace: ToolWorkspace) -> Iterator[None]:
     """Offer the tools until the block ends, which cancels any call in progress."""
     credentials = listener_credentials(services.credentials)
     threads = services.calls + _SPARE_THREADS
     with ThreadPoolExecutor(threads, thread_name_prefix="s2cfcm-service") as pool:
         server = grpc.server(pool, options=SERVER_OPTIONS, maximum_concurrent_rpcs=threads)
-        add_NodeServicer_to_server(_Node(workshop, services.calls), server)  # type: ignore[no-untyped-call]
+        add_NodeServicer_to_server(_Node(workspace, services.calls), server)  # type: ignore[no-untyped-call]
         status = health.HealthServicer()
         status.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(status, server)

@@ -6,7 +6,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from s2cfcm_common.clustering.codings import CodingName, Fitness
+from s2cfcm_common.clustering.chromosomes import CodingName, Fitness
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import validate

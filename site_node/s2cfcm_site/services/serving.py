@@ -14,11 +14,11 @@ def serving(settings: SiteSettings, out: Path) -> Iterator[None]:
         yield
         return
     from s2cfcm_site.services.listener import listening
-    from s2cfcm_site.services.workshop import Workshop
+    from s2cfcm_site.services.workspace import ToolWorkspace
 
     features = tuple(settings.features) if settings.features else None
-    workshop = Workshop(
+    workspace = ToolWorkspace(
         data=settings.data, table_schema=settings.table_schema, features=features, results=out.absolute()
     )
-    with listening(settings.services, workshop):
+    with listening(settings.services, workspace):
         yield

@@ -5,9 +5,9 @@ import grpc
 from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.logs import printable
-from s2cfcm_site.services.workshop import NameTakenError, UnknownNameError
+from s2cfcm_site.services.workspace import NameTakenError, UnknownNameError
 
-_MOST_DETAIL_BYTES = 2000  # a status travels in a header, where a byte may take three
+_MAX_DETAIL_BYTES = 2000  # a status travels in a header, where a byte may take three
 _CODES: dict[type[S2CFCMError], grpc.StatusCode] = {
     UnknownNameError: grpc.StatusCode.NOT_FOUND,
     NameTakenError: grpc.StatusCode.ALREADY_EXISTS,
@@ -31,7 +31,7 @@ def status_of(error: Exception) -> tuple[grpc.StatusCode, str]:
         return error.code, str(error)
     details = str(error) if isinstance(error, S2CFCMError) else f"The call failed: {error!r}"
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.INTERNAL)
-    return code, details.encode(errors="replace")[:_MOST_DETAIL_BYTES].decode(errors="ignore")
+    return code, details.encode(errors="replace")[:_MAX_DETAIL_BYTES].decode(errors="ignore")
 
 
 def explained(error: grpc.RpcError, address: str) -> S2CFCMError:

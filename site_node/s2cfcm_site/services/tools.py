@@ -21,18 +21,18 @@ from s2cfcm_site.services.options import (
     TrainOptions,
     options_of,
 )
-from s2cfcm_site.services.points import Points
-from s2cfcm_site.services.workshop import Workshop, ids_of
+from s2cfcm_site.services.points import FeatureMatrix
+from s2cfcm_site.services.workspace import ToolWorkspace, ids_of
 from s2cfcm_site.toolbox.discriminants.targets import Targets
 from s2cfcm_site.toolbox.scales.search import search_scales
 
 LongRequest: TypeAlias = wire.MountainRequest | wire.SearchRequest | wire.ScalesRequest | wire.TrainRequest
 
 
-def mountain(workshop: Workshop, request: wire.MountainRequest, progress: Progress) -> wire.Update:
+def mountain(workspace: ToolWorkspace, request: wire.MountainRequest, progress: Progress) -> wire.Update:
     options = options_of(request, MountainOptions)
-    table = workshop.table()
-    points = Points.of(table, options.standardise)
+    table = workspace.table()
+    points = FeatureMatrix.of(table, options.standardise)
     keys = options.model_dump(include=METHOD_KEYS[options.method], exclude_none=True)
     if options.resolution and len(options.resolution) == 1:
         keys["resolution"] = options.resolution[0]
@@ -51,13 +51,13 @@ def mountain(workshop: Workshop, request: wire.MountainRequest, progress: Progre
     return wire.Update(done=1, peaks=result, notes=table.notes)
 
 
-def search(workshop: Workshop, request: wire.SearchRequest, progress: Progress) -> wire.Update:
+def search(workspace: ToolWorkspace, request: wire.SearchRequest, progress: Progress) -> wire.Update:
     options = options_of(request, SearchOptions)
     keys = options.model_dump(exclude={"standardise", "seed"}, exclude_none=True)
     keys["clusters"] = (options.clusters[0], options.clusters[-1])
     settings = genetic_clustering.SearchSettings(**keys)
-    table = workshop.table()
-    points = Points.of(table, options.standardise)
+    table = workspace.table()
+    points = FeatureMatrix.of(table, options.standardise)
     found = genetic_clustering.search(points.rows, settings, seed=options.seed, progress=progress)
     centres = points.outward(found.model.centres)
     sizes = np.bincount(found.model.labels(points.rows), minlength=len(centres)).tolist()
@@ -71,32 +71,32 @@ def search(workshop: Workshop, request: wire.SearchRequest, progress: Progress) 
     return wire.Update(done=1, clustering=result, notes=table.notes)
 
 
-def scales(workshop: Workshop, request: wire.ScalesRequest, progress: Progress) -> wire.Update:
+def scales(workspace: ToolWorkspace, request: wire.ScalesRequest, progress: Progress) -> wire.Update:
     options = options_of(request, ScalesOptions)
     if options.name is not None:
-        workshop.free_place("scales", options.name, options.overwrite)  # before the long work
-    table = workshop.table(scaled=False)  # what is found replaces the present scales
+        workspace.free_place("scales", options.name, options.overwrite)  # before the long work
+    table = workspace.table(scaled=False)  # what is found replaces the present scales
     found = search_scales(table, options, progress)
     levels = (wire.ChosenScales.Level(feature=f, level=at, finest=found.heights[f]) for f, at in found.levels.items())
     result = wire.ChosenScales(levels=levels, granularity=found.granularity, score=found.score, required=found.required)
     if options.name is not None:
-        path = workshop.free_place("scales", options.name, options.overwrite)  # again: time has passed
+        path = workspace.free_place("scales", options.name, options.overwrite)  # again: time has passed
         found.save(path)
         result.file = str(path)
     return wire.Update(done=1, scales=result, notes=table.notes)
 
 
-def train(workshop: Workshop, request: wire.TrainRequest, progress: Progress) -> wire.Update:
+def train(workspace: ToolWorkspace, request: wire.TrainRequest, progress: Progress) -> wire.Update:
     from s2cfcm_site.toolbox.discriminants import training  # its solvers are slow to import
 
     options = options_of(request, TrainOptions)
-    workshop.free_place("models", options.name, options.overwrite)  # before the long work
-    table = workshop.table()
-    targets = Targets.of_labels(table) if options.run is None else workshop.run_targets(options.run, table)
+    workspace.free_place("models", options.name, options.overwrite)  # before the long work
+    table = workspace.table()
+    targets = Targets.of_labels(table) if options.run is None else workspace.run_targets(options.run, table)
     model = training.train(table, options, targets, progress)
     predicted = model.classify(table).predicted.codes[targets.objects]
-    model = replace(model, scales=workshop.table_schema.scales)
-    path = workshop.free_place("models", options.name, options.overwrite)  # again: time has passed
+    model = replace(model, scales=workspace.table_schema.scales)
+    path = workspace.free_place("models", options.name, options.overwrite)  # again: time has passed
     model.save(path)
     result = described(model, path)
     result.training.objects = len(predicted)
@@ -105,7 +105,7 @@ def train(workshop: Workshop, request: wire.TrainRequest, progress: Progress) ->
     return wire.Update(done=1, classifier=result, notes=(*table.notes, *model.notes))
 
 
-_HANDLERS: dict[type, Callable[[Workshop, Any, Progress], wire.Update]] = {
+_HANDLERS: dict[type, Callable[[ToolWorkspace, Any, Progress], wire.Update]] = {
     wire.MountainRequest: mountain,
     wire.SearchRequest: search,
     wire.ScalesRequest: scales,
@@ -113,5 +113,5 @@ _HANDLERS: dict[type, Callable[[Workshop, Any, Progress], wire.Update]] = {
 }
 
 
-def handle(workshop: Workshop, request: LongRequest, progress: Progress) -> wire.Update:
-    return _HANDLERS[type(request)](workshop, request, progress)
+def handle(workspace: ToolWorkspace, request: LongRequest, progress: Progress) -> wire.Update:
+    return _HANDLERS[type(request)](workspace, request, progress)

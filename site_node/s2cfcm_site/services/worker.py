@@ -19,17 +19,17 @@ from google.protobuf.message import Message
 
 from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.statuses import StatusError, status_of
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 
 _LOWEST_PRIORITY = 19
 _SECONDS_BETWEEN_UPDATES = 0.2
 
 
 def updates(
-    workshop: Workshop, request: Message, on_end: Callable[[Callable[[], None]], bool]
+    workspace: ToolWorkspace, request: Message, on_end: Callable[[Callable[[], None]], bool]
 ) -> Iterator[wire.Update]:
     """Run a request. `on_end` takes what to call if the caller goes, and says whether the caller is still there."""
-    orders = [workshop.model_dump(mode="json"), request.DESCRIPTOR.name, request.SerializeToString().hex()]
+    orders = [workspace.model_dump(mode="json"), request.DESCRIPTOR.name, request.SerializeToString().hex()]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "s2cfcm_site.services.worker"],
         stdin=subprocess.PIPE,
@@ -71,7 +71,7 @@ def _say(line: object) -> None:
 def main() -> None:
     from s2cfcm_site.services.tools import handle  # which the site's own process never needs
 
-    workshop, kind, request = json.load(sys.stdin)
+    workspace, kind, request = json.load(sys.stdin)
     last_update = -float("inf")
 
     def progress(done: float) -> None:
@@ -81,7 +81,7 @@ def main() -> None:
             _say({"done": float(done)})
 
     try:
-        result = handle(Workshop(**workshop), getattr(wire, kind).FromString(bytes.fromhex(request)), progress)
+        result = handle(ToolWorkspace(**workspace), getattr(wire, kind).FromString(bytes.fromhex(request)), progress)
     except Exception as error:
         code, details = status_of(error)
         _say({"status": code.name, "details": details})

@@ -11,7 +11,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective import classical, validity
 
 SILHOUETTE_OBJECTS = 4096
-_MOST_COVARIANCE_CELLS = 1 << 26
+_MAX_COVARIANCE_CELLS = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def assess(
     framed = objects.frame.inward(centres)
     log_volume = np.nan
     found = validity.indices(validity.validity_sums(objects.tiles, memberships, framed), framed)
-    if centres.size * rows.shape[1] <= _MOST_COVARIANCE_CELLS:
+    if centres.size * rows.shape[1] <= _MAX_COVARIANCE_CELLS:
         log_volume = validity.log_hypervolume(objects.tiles, memberships, framed)
     with np.errstate(over="ignore"):
         volume = float(np.exp(log_volume + rows.shape[1] * np.log(objects.frame.unit)))

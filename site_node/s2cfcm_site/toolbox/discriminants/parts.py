@@ -11,9 +11,9 @@ from s2cfcm_site.toolbox.discriminants.solvers import competing, descend
 from s2cfcm_site.toolbox.labelled import stage, stratified_folds
 
 CANDIDATES = (1, 2, 4, 8)
-_MOST_CLUSTERED = 5000  # of each class
-_MOST_TRIED = 10_000
-_LEAST_TO_HOLD_OUT = 10  # for each class
+_MAX_CLUSTERED = 5000  # of each class
+_MAX_TRIED = 10_000
+_MIN_TO_HOLD_OUT = 10  # for each class
 _STARTING_STEPS = 30
 
 
@@ -25,7 +25,7 @@ def fit_parts(
     split = []
     for label, share in enumerate(shares.T):
         progress(0.0)
-        centres = _centres(rows[rng.permutation(np.flatnonzero(classes == label))[:_MOST_CLUSTERED], 1:], parts, rng)
+        centres = _centres(rows[rng.permutation(np.flatnonzero(classes == label))[:_MAX_CLUSTERED], 1:], parts, rng)
         nearest = (2 * rows[:, 1:] @ centres.T - (centres**2).sum(1)).argmax(1)
         split.append(np.where(nearest[:, None] == np.arange(len(centres)), share[:, None], 0))
     owners = np.repeat(np.arange(len(split)), [block.shape[1] for block in split])
@@ -38,11 +38,11 @@ def fit_parts(
 
 def choose_parts(rows: Floats, shares: Floats, penalty: float, rng: np.random.Generator, progress: Progress) -> int:
     """Return the fewest parts whose error on a held-out quarter is within a standard error of the least."""
-    tried = rng.permutation(len(rows))[:_MOST_TRIED]
+    tried = rng.permutation(len(rows))[:_MAX_TRIED]
     classes = shares[tried].argmax(1)
     taught = held = tried
     # A truth table has no objects to spare, and is judged on itself.
-    if hold_out := len(tried) >= _LEAST_TO_HOLD_OUT * len(np.unique(classes)):
+    if hold_out := len(tried) >= _MIN_TO_HOLD_OUT * len(np.unique(classes)):
         folds = stratified_folds(classes, 4, rng)
         taught = tried[folds > 0]
         held = tried[folds == 0]

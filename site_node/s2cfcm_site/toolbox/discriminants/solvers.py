@@ -17,7 +17,7 @@ from s2cfcm_common.clustering.objects import Progress
 Loss: TypeAlias = Callable[[Floats, slice], tuple[float, Floats]]
 """From the (objects, functions) values of a block of objects, to their loss and its slope in each value."""
 
-_MOST_STEPS = 500
+_MAX_STEPS = 500
 _CELLS_AT_ONCE = 1 << 17
 _CONSTRAINTS_AT_ONCE = 200
 
@@ -50,7 +50,7 @@ def competing(shares: Floats, owners: Integers) -> Loss:
 
 
 def descend(
-    rows: Floats, loss: Loss, start: Floats, penalty: float, progress: Progress, steps: int = _MOST_STEPS
+    rows: Floats, loss: Loss, start: Floats, penalty: float, progress: Progress, steps: int = _MAX_STEPS
 ) -> Floats:
     """Minimise the loss plus penalty / 2 × the squared weights, intercepts apart, by L-BFGS."""
     at_once = max(256, _CELLS_AT_ONCE // max(start.shape))

@@ -13,7 +13,7 @@ from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import Table
 from s2cfcm_site.toolbox.labelled import required_labels
 
-MOST_CELLS = 250_000_000
+MAX_CELLS = 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,8 @@ class Targets:
 
 
 def check_size(table: Table, objects: int, columns: int, what: str) -> None:
-    if objects * columns > MOST_CELLS:
+    if objects * columns > MAX_CELLS:
         raise InputError(
-            f"{table.source}: {objects:,} objects × {columns:,} {what} pass the limit of {MOST_CELLS:,} cells "
+            f"{table.source}: {objects:,} objects × {columns:,} {what} pass the limit of {MAX_CELLS:,} cells "
             "for training. Train on a sample."
         )

@@ -18,8 +18,8 @@ from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separa
 from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
 from s2cfcm_site.toolbox.labelled import all_alike, stage
 
-MOST_PAIRED_CLASSES = 100
-MOST_WEIGHTS = 2_000_000
+MAX_PAIRED_CLASSES = 100
+MAX_WEIGHTS = 2_000_000
 NOT_SEPARABLE = (
     "The classes are not linearly separable, so no threshold unit gets every object right. "
     "The piecewise scheme can follow a border that bends."
@@ -109,17 +109,17 @@ def _check_limits(table: Table, settings: TrainingSettings, targets: Targets, fe
             f"{table.source}: has {classes} classes. Only binary classification is supported by a threshold unit; "
             "use the maximum scheme."
         )
-    if settings.scheme == "pairwise" and classes > MOST_PAIRED_CLASSES:
+    if settings.scheme == "pairwise" and classes > MAX_PAIRED_CLASSES:
         raise InputError(
-            f"{table.source}: has {classes} classes, and the pairwise scheme takes up to {MOST_PAIRED_CLASSES}. "
+            f"{table.source}: has {classes} classes, and the pairwise scheme takes up to {MAX_PAIRED_CLASSES}. "
             "Use the maximum scheme."
         )
     parts = max(CANDIDATES) if settings.parts == "auto" else settings.parts
     functions = classes * (parts if settings.scheme == "piecewise" else 1)
-    if functions * features > MOST_WEIGHTS:
+    if functions * features > MAX_WEIGHTS:
         raise InputError(
             f"{table.source}: {functions:,} functions of {features:,} features pass the limit of "
-            f"{MOST_WEIGHTS:,} weights. Use fewer parts, classes or features."
+            f"{MAX_WEIGHTS:,} weights. Use fewer parts, classes or features."
         )
     check_size(table, len(targets.objects), features, "features")
     check_size(table, len(targets.objects), functions, "functions")

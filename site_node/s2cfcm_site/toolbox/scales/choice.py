@@ -23,7 +23,7 @@ from s2cfcm_site.tables.categories import encode
 FORMAT = 1
 
 
-class Scale(Settings):
+class FeatureScale(Settings):
     """One feature in bins, in groups, or with neither as it is. Numbers stay numbers, and missing cells missing."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -64,7 +64,7 @@ class Scales(Settings):
     """The features to keep, each on its scale. All others are dropped."""
 
     format: int = FORMAT
-    features: dict[str, Scale]
+    features: dict[str, FeatureScale]
 
     @field_validator("format")
     @classmethod
@@ -75,7 +75,7 @@ class Scales(Settings):
 
     @field_validator("features")
     @classmethod
-    def _each_once(cls, value: dict[str, Scale]) -> dict[str, Scale]:
+    def _each_once(cls, value: dict[str, FeatureScale]) -> dict[str, FeatureScale]:
         _refuse_repeats(list(value))
         return value
 

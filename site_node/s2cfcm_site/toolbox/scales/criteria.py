@@ -11,7 +11,7 @@ from s2cfcm_common.kernels import lookalikes
 from s2cfcm_site.toolbox.labelled import stratified_folds
 from s2cfcm_site.toolbox.scales.ladders import Ladders
 
-MOST_EVIDENCE = 10**8  # folds × classes × the values of all scales
+MAX_EVIDENCE = 10**8  # folds × classes × the values of all scales
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def bayes_accuracy(ladders: Ladders, folds: int, rng: np.random.Generator) -> Ca
     labels = ladders.labels
     sizes = ladders.sizes
     classes = int(ladders.labels.max()) + 1
-    if folds * classes * int(sizes.sum()) > MOST_EVIDENCE:
+    if folds * classes * int(sizes.sum()) > MAX_EVIDENCE:
         raise InputError(
             f"{classes:,} classes, {sizes.sum():,} values on all scales and {folds} folds are too many for "
             "the accuracy criterion. Lower bins or folds, or use the satisfactory criterion."

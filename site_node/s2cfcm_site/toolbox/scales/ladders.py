@@ -18,17 +18,17 @@ from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.settings.loading import validate
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox.labelled import all_alike, required_labels
-from s2cfcm_site.toolbox.scales.choice import Scale, Scales
+from s2cfcm_site.toolbox.scales.choice import FeatureScale, Scales
 from s2cfcm_site.toolbox.scales.settings import Grouping, Hierarchy, ScaleSettings
 
-MOST_CELLS = 10**9  # labelled objects × scales, at two bytes each
+MAX_CELLS = 10**9  # labelled objects × scales, at two bytes each
 MOST_VALUES = 65_535
-MOST_STEPS = 20
+MAX_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Ladders:
-    scales: dict[str, list[Scale]]  # coarsest first, without "dropped"
+    scales: dict[str, list[FeatureScale]]  # coarsest first, without "dropped"
     heights: Integers  # (features,)
     offsets: Integers  # (features,): with a level added, the scale's row in `codes`
     codes: Integers  # (scales, labelled objects)
@@ -55,10 +55,10 @@ class Ladders:
             values, places = np.unique(cells[labelled], return_inverse=True)
             distinct = Coded(column.levels, values.astype(np.int32)) if isinstance(column, Coded) else values
             rows += [_codes(scale.apply(distinct, where), where)[places] for scale in scales[name]]
-            if len(rows) * len(labelled) * len(table.columns) > MOST_CELLS * len(scales):
+            if len(rows) * len(labelled) * len(table.columns) > MAX_CELLS * len(scales):
                 raise InputError(
                     f"{table.source}: {len(labelled):,} labelled objects on the scales of {len(table.columns):,} "
-                    f"features pass the limit of {MOST_CELLS:,} cells. Lower bins, or search on a sample."
+                    f"features pass the limit of {MAX_CELLS:,} cells. Lower bins, or search on a sample."
                 )
         codes = np.array(rows)
         if not codes.any():
@@ -89,9 +89,9 @@ def _codes(column: Floats | Coded, where: str) -> Integers:
     return codes.astype(np.uint16)
 
 
-def _ladder(column: Floats | Coded, hierarchy: Hierarchy, bins: int, where: str) -> list[Scale]:
-    if len(hierarchy) > MOST_STEPS:
-        raise InputError(f"{where}: its hierarchy has over {MOST_STEPS} steps. Give fewer.")
+def _ladder(column: Floats | Coded, hierarchy: Hierarchy, bins: int, where: str) -> list[FeatureScale]:
+    if len(hierarchy) > MAX_STEPS:
+        raise InputError(f"{where}: its hierarchy has over {MAX_STEPS} steps. Give fewer.")
     if hierarchy and isinstance(hierarchy[0], dict) != isinstance(column, Coded):
         raise InputError(
             f"{where}: a hierarchy gives groups for categories, and cuts for numbers. "
@@ -105,9 +105,9 @@ def _ladder(column: Floats | Coded, hierarchy: Hierarchy, bins: int, where: str)
     return _halved(values, counts, bins)
 
 
-def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[Scale]:
+def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[FeatureScale]:
     """Return scales, finest first. Each groups the categories, or the groups, that the step before left."""
-    ladder = [Scale()]
+    ladder = [FeatureScale()]
     for number, grouping in enumerate(hierarchy, 1):
         place = f"{where}, step {number} of its hierarchy"
         # A group that bears the name of an ungrouped category holds that category too.
@@ -123,7 +123,7 @@ def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[S
             groups[name] = [old for member in members for old in earlier.pop(fold(member), ("", [member]))[1]]
         for name, kept in earlier.values():
             groups.setdefault(next((new for new in grouping if fold(new) == fold(name)), name), []).extend(kept)
-        scale = validate({"groups": groups}, Scale, place)
+        scale = validate({"groups": groups}, FeatureScale, place)
         before, after = (cast(Coded, step.apply(column, where)).levels for step in (ladder[-1], scale))
         if before == after:
             raise InputError(f"{place} changes nothing. Group some of {listed(before)}.")
@@ -131,17 +131,17 @@ def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[S
     return ladder
 
 
-def _cut(values: Floats, counts: Integers, hierarchy: Sequence[Sequence[float]], where: str) -> list[Scale]:
+def _cut(values: Floats, counts: Integers, hierarchy: Sequence[Sequence[float]], where: str) -> list[FeatureScale]:
     if not all(hierarchy) or not all(set(coarse) < set(fine) for fine, coarse in pairwise(hierarchy)):
         raise InputError(f"{where}: its cuts are not nested. Make each list a smaller part of the one before it.")
     return [_binned(values, counts, sorted(set(cuts))) for cuts in hierarchy]
 
 
-def _halved(values: Floats, counts: Integers, bins: int) -> list[Scale]:
+def _halved(values: Floats, counts: Integers, bins: int) -> list[FeatureScale]:
     """Return scales, coarsest first. Each splits every bin of the last at its median, keeping ties together."""
     below = np.concatenate([[0], np.cumsum(counts)])
     edges = {0, len(values)}
-    ladder = list[Scale]()
+    ladder = list[FeatureScale]()
     while 2 ** len(ladder) < bins:
         for low, high in pairwise(sorted(edges)):
             if high - low > 1:
@@ -152,10 +152,10 @@ def _halved(values: Floats, counts: Integers, bins: int) -> list[Scale]:
         cuts = [_short(low / 2 + high / 2, np.nextafter(low, high), high) for low, high in gaps]
         ladder.append(_binned(values, counts, cuts))
     # A measurement kept exactly would tell all objects apart by itself, and so win while saying nothing.
-    return ladder if ladder and len(values) > bins else [*ladder, Scale()]
+    return ladder if ladder and len(values) > bins else [*ladder, FeatureScale()]
 
 
-def _binned(values: Floats, counts: Integers, cuts: Sequence[float]) -> Scale:
+def _binned(values: Floats, counts: Integers, cuts: Sequence[float]) -> FeatureScale:
     """Return a scale whose bins each stand for their objects' mean, or for one of its ends if it has none."""
     means = []
     ends: Iterable[float] = [cuts[0] - max(1.0, abs(cuts[0])), *cuts]
@@ -163,7 +163,7 @@ def _binned(values: Floats, counts: Integers, cuts: Sequence[float]) -> Scale:
         inside = values[low:high]
         weights = counts[low:high]
         means.append(_short(inside @ (weights / weights.sum()), inside[0], inside[-1]) if high > low else end)
-    return Scale(cuts=tuple(cuts), values=tuple(means))
+    return FeatureScale(cuts=tuple(cuts), values=tuple(means))
 
 
 def _short(value: float, low: float, high: float) -> float:

@@ -16,7 +16,7 @@ from s2cfcm_site.toolbox.scales.ladders import Ladders
 from s2cfcm_site.toolbox.scales.settings import ScaleSettings
 from s2cfcm_site.toolbox.scales.stepwise import Walker, stepwise
 
-MOST_GENES = 10**7
+MAX_GENES = 10**7
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ def search_scales(
     """Search on the table's labelled objects. `accuracy` replaces naive Bayes in the accuracy criterion."""
     settings = settings or ScaleSettings()
     report = progress or unwatched
-    if settings.search == "genetic" and settings.population * len(table.columns) > MOST_GENES:
+    if settings.search == "genetic" and settings.population * len(table.columns) > MAX_GENES:
         raise InputError(
             f"{table.source}: {settings.population:,} chromosomes of {len(table.columns):,} features pass the "
-            f"limit of {MOST_GENES:,} genes. Lower population, or use stepwise search."
+            f"limit of {MAX_GENES:,} genes. Lower population, or use stepwise search."
         )
     if accuracy and settings.criterion != "accuracy":
         raise InputError("Only the accuracy criterion uses a classifier. Choose that criterion, or give none.")

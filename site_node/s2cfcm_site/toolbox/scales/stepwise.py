@@ -7,7 +7,7 @@ from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_site.toolbox.scales.criteria import Criterion
 from s2cfcm_site.toolbox.scales.ladders import Ladders
 
-_MOST_REMEMBERED_BYTES = 1 << 26
+_MAX_REMEMBERED_BYTES = 1 << 26
 
 
 class Walker:
@@ -30,7 +30,7 @@ class Walker:
         key = levels.tobytes()
         if (score := self._scores.get(key)) is None:
             self.progress(self.done)
-            if len(self._scores) * (len(key) + 100) > _MOST_REMEMBERED_BYTES:
+            if len(self._scores) * (len(key) + 100) > _MAX_REMEMBERED_BYTES:
                 self._scores.clear()
             score = self._scores[key] = self.criterion.score(levels)
             self.evaluations += 1

@@ -46,7 +46,7 @@ def _own_files() -> Iterator[None]:
         raise UnsuitableError(str(error)) from None
 
 
-class Workshop(Settings):
+class ToolWorkspace(Settings):
     data: Path
     table_schema: Schema = Schema()
     features: tuple[str, ...] | None = None

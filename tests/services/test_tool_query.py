@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from s2cfcm.node.asking import consult
+from s2cfcm.node.query import tool_query
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.messages import Ask, Describe, Question
@@ -35,7 +35,7 @@ def site_with(tmp_path):
 def groups_of(site, tool, clusters, **model):
     """Their centres and sizes."""
     plan = Plan(Method.model_validate({"layout": "rows", "model": model}), ("north",))
-    algorithm = consult(plan, "run", tool, clusters)
+    algorithm = tool_query(plan, "run", tool, clusters)
     groups = run_algorithm(algorithm, DirectLink({"north": site}), State("run", plan.sites))[0]["north"]["clusters"]
     return np.array([group["centre"] for group in groups]), np.array([group["objects"] for group in groups])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from s2cfcm import display
-from s2cfcm.node import showing
+from s2cfcm.node import output
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import fold
 from s2cfcm_common.settings.deployment import SiteSettings
@@ -19,7 +19,7 @@ from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services import options
 from s2cfcm_site.services.classifying import requests_for
 from s2cfcm_site.services.client import Direct, Node, connected
-from s2cfcm_site.services.workshop import Workshop
+from s2cfcm_site.services.workspace import ToolWorkspace
 from s2cfcm_site.tables import read_table
 
 _LONGEST_DEADLINE = 1e7  # seconds; gRPC takes a far longer one as already passed
@@ -58,16 +58,16 @@ class Target:
         kind, request = _TOOLS[tool]
         given = {key: value for key, value in given.items() if value is not None}
         chosen = settle(given, kind, "Options", self._tool_overrides())
-        with self._reached() as (node, _), display.progress_bar(tool) as progress:
+        with self._connected() as (node, _), display.progress_bar(tool) as progress:
             update = node.run(options.request_of(chosen, request), progress)
-        showing.show(update, as_json)
+        output.show(update, as_json)
 
     def classify(self, model: str, objects: Path | None, margin: float | None, out: Path) -> None:
         if stray := self._tool_overrides():
             raise InputError(f"--set {stray[0]}: classify takes only keys of `schema` and `services`. Remove it.")
         if objects and self.data:
             raise InputError("With --data, that table's objects are classified. Remove --objects.")
-        with self._reached() as (node, schema), display.progress_bar("classify") as progress:
+        with self._connected() as (node, schema), display.progress_bar("classify") as progress:
             table = None
             if objects:
                 table = read_table(objects, schema, {fold(f.name): f.categorical for f in node.model(model).features})
@@ -77,7 +77,7 @@ class Target:
                 replies.append(reply)
                 done += len(reply.packed_predicted) // 4
                 progress(done / table.rows if table else reply.done)
-        showing.write_decisions(out, replies, table.ids if table else None)
+        output.write_decisions(out, replies, table.ids if table else None)
 
     def _overrides(self, *groups: str) -> list[str]:
         return [own for own in self.overrides if own.partition("=")[0].strip().partition(".")[0] in groups]
@@ -86,13 +86,13 @@ class Target:
         return [own for own in self.overrides if own not in self._overrides("schema", "services")]
 
     @contextmanager
-    def _reached(self) -> Iterator[tuple[Node, Schema]]:
+    def _connected(self) -> Iterator[tuple[Node, Schema]]:
         overrides = self._overrides("schema", "services")
         if self.data:
             schema = settle({}, TableSettings, "Options", overrides).table_schema
             results = self.results or Path()
-            workshop = Workshop(data=self.data, table_schema=schema, results=results, run_folder=self.run_folder)
-            yield Direct(workshop), schema
+            workspace = ToolWorkspace(data=self.data, table_schema=schema, results=results, run_folder=self.run_folder)
+            yield Direct(workspace), schema
             return
         assert self.site
         if self.site.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):

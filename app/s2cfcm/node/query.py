@@ -37,7 +37,7 @@ def ask(settings: CoordinatorSettings, tool: Tool, clusters: int) -> dict[str, A
     log("listening", address=settings.listen, run=state.run, sites=sites)
     with closing(server):
         try:
-            answers, state = run_algorithm(consult(plan, state.run, tool, clusters), server, state)
+            answers, state = run_algorithm(tool_query(plan, state.run, tool, clusters), server, state)
         except SitesLostError as loss:
             raise loss.cause from None
         server.deadline = min(server.deadline, _FAREWELL_SECONDS)
@@ -45,7 +45,7 @@ def ask(settings: CoordinatorSettings, tool: Tool, clusters: int) -> dict[str, A
     return answers
 
 
-def consult(plan: Plan, run: str, tool: Tool, clusters: int) -> Algorithm[dict[str, Any]]:
+def tool_query(plan: Plan, run: str, tool: Tool, clusters: int) -> Algorithm[dict[str, Any]]:
     descriptions = yield from describe(plan, run)
     # Sites in the columns layout have different features, so each is asked on its own scale.
     scales = [shared_scale({site: own.features})[0] for site, own in zip(plan.sites, descriptions, strict=True)]

@@ -15,8 +15,8 @@ from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.classifying import unpacked
 from s2cfcm_site.tables.memberships import inert
 
-_MOST_FEATURES = 40
-_MOST_CLUSTERS = 8
+_MAX_FEATURES = 40
+_MAX_CLUSTERS = 8
 
 
 def show(update: wire.Update, as_json: bool) -> None:
@@ -70,11 +70,11 @@ def _show_centres(
     title: str, first: Mapping[str, Sequence[str]], names: Sequence[str], centres: Sequence[Sequence[float]]
 ) -> None:
     """A column for each centre, since features' names are long and many."""
-    rows = [[name, *cells[:_MOST_CLUSTERS]] for name, cells in first.items()]
-    for place, name in enumerate(names[:_MOST_FEATURES]):
-        rows.append([name, *(f"{centre[place]:.4g}" for centre in centres[:_MOST_CLUSTERS])])
-    show_table(title, ["cluster", *map(str, range(len(centres))[:_MOST_CLUSTERS])], rows)
-    if len(names) > _MOST_FEATURES or len(centres) > _MOST_CLUSTERS:
+    rows = [[name, *cells[:_MAX_CLUSTERS]] for name, cells in first.items()]
+    for place, name in enumerate(names[:_MAX_FEATURES]):
+        rows.append([name, *(f"{centre[place]:.4g}" for centre in centres[:_MAX_CLUSTERS])])
+    show_table(title, ["cluster", *map(str, range(len(centres))[:_MAX_CLUSTERS])], rows)
+    if len(names) > _MAX_FEATURES or len(centres) > _MAX_CLUSTERS:
         print(f"Pass --json for all {len(centres)} centres in all {len(names)} features.")
 
 

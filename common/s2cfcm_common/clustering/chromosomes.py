@@ -26,7 +26,7 @@ class Chromosome(NamedTuple):
     centres: Floats
 
 
-class Judge:
+class Evaluator:
     """Scores centres on one table."""
 
     def __init__(self, objects: Objects, m: float, fitness: Fitness) -> None:
@@ -74,8 +74,8 @@ class Judge:
 class Coding(ABC):
     """Evaluation takes an FCM step, and the chromosome keeps what it learned."""
 
-    def __init__(self, judge: Judge, rng: np.random.Generator) -> None:
-        self.judge = judge
+    def __init__(self, evaluator: Evaluator, rng: np.random.Generator) -> None:
+        self.evaluator = evaluator
         self.rng = rng
 
     @abstractmethod
@@ -102,11 +102,11 @@ class Centres(Coding):
         return centres
 
     def evaluate(self, genes: Floats) -> Chromosome:
-        stepper = self.judge.stepped(genes)
+        stepper = self.evaluator.stepped(genes)
         centres = stepper.centres
-        if self.judge.fitness == "hypervolume":
-            return Chromosome(self.judge.of_volume(self.judge.memberships(genes), centres), centres, centres)
-        return Chromosome(self.judge.of_cost(stepper.cost_after, centres), centres, centres)
+        if self.evaluator.fitness == "hypervolume":
+            return Chromosome(self.evaluator.of_volume(self.evaluator.memberships(genes), centres), centres, centres)
+        return Chromosome(self.evaluator.of_cost(stepper.cost_after, centres), centres, centres)
 
     def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
         hers, his = self._aligned(mother, father)
@@ -114,7 +114,7 @@ class Centres(Coding):
         return np.concatenate([mother.genes[hers[:cut]], father.genes[his[cut:]]])
 
     def mutate(self, genes: Floats, change: int) -> Floats:
-        points = self.judge.objects.points
+        points = self.evaluator.objects.points
         place = int(self.rng.random() * len(genes))
         point = points[int(self.rng.random() * len(points))]
         if change > 0:
@@ -128,19 +128,19 @@ class Centres(Coding):
 
 class Refresh(Centres):
     def evaluate(self, genes: Floats) -> Chromosome:
-        centres = self.judge.stepped(genes).centres
-        return Chromosome(self.judge.of_centres(centres), centres, centres)
+        centres = self.evaluator.stepped(genes).centres
+        return Chromosome(self.evaluator.of_centres(centres), centres, centres)
 
 
 class Memberships(Coding):
     def encode(self, centres: Floats) -> Floats:
-        return self.judge.memberships(centres)
+        return self.evaluator.memberships(centres)
 
     def evaluate(self, genes: Floats) -> Chromosome:
-        centres = passes.given_sums(self.judge.objects.tiles, genes**self.judge.m).centres()
+        centres = passes.given_sums(self.evaluator.objects.tiles, genes**self.evaluator.m).centres()
         genes = self.encode(centres)
-        by_volume = self.judge.fitness == "hypervolume"
-        score = self.judge.of_volume(genes, centres) if by_volume else self.judge.of_centres(centres)
+        by_volume = self.evaluator.fitness == "hypervolume"
+        score = self.evaluator.of_volume(genes, centres) if by_volume else self.evaluator.of_centres(centres)
         return Chromosome(score, genes, centres)
 
     def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
