@@ -11,6 +11,7 @@ from s2cfcm_common.mixture.gaussian import squared_radius
 from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
+from s2cfcm_common.settings.method import MOST_CLUSTERS
 
 HASHES, BUCKETS = 3, 1024
 NAME_BYTES = 128
@@ -88,16 +89,50 @@ class Residuals:
 
 
 @dataclass(frozen=True)
+class Margins:
+    """Counts of the sample, and of each class's labels, by their margin: the log odds of the likeliest two clusters."""
+
+    mixture: Mixture
+    cuts: Annotated[Floats, Is("margins", 0, 1e3)]  # between the bins
+    classes: Annotated[int, Is(least=2, most=MOST_CLUSTERS)]
+
+    def statistics(self) -> Statistics:
+        bins = len(self.cuts) + 1
+        return {"objects": Statistic((bins,), 1), "labels": Statistic((bins, self.classes), 1)}
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Weights for labels by their margin, so that they stand for all objects."""
+
+    margins: Margins
+    weights: Annotated[Floats, Is("strata", 0, 1)]
+
+
+@dataclass(frozen=True)
 class HoldOut:
     """What lets a site take each of its labels back out of a predictor."""
 
     leverages: Annotated[Floats, Is("clusters", 0, 1)]
     inverse_root: Annotated[Floats, Is("directions terms", -1e6, 1e6)]  # of the discriminant's Hessian, if it has one
+    strata: tuple[Strata, ...] = ()  # one, if the labels were chosen for being uncertain
+
+
+@dataclass(frozen=True)
+class SiteHits:
+    """How many of a site's labels a mixture gets right and wrong, when each is held out."""
+
+    mixture: Mixture
+    hold_out: HoldOut
+    untested: tuple[str, ...]  # classes
+
+    def statistics(self) -> Statistics:
+        return {"site_hits": Statistic((2,), 1, summed=False, support="labelled")}
 
 
 @dataclass(frozen=True)
 class Validate:
-    """Held-out labels under a mixture: how many are right at each site, and Brier scores for a grid of calibrations."""
+    """The Brier score of held-out labels, for a grid of calibrations."""
 
     mixture: Mixture
     blends: tuple[Blend, ...]  # one or none

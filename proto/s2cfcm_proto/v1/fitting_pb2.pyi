@@ -175,13 +175,43 @@ class Residuals(_message.Message):
     whitening: _basics_pb2.Array
     def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., whitening: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
+class Margins(_message.Message):
+    __slots__ = ("mixture", "cuts", "classes")
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    CUTS_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    mixture: Mixture
+    cuts: _basics_pb2.Array
+    classes: int
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., cuts: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., classes: _Optional[int] = ...) -> None: ...
+
+class Strata(_message.Message):
+    __slots__ = ("margins", "weights")
+    MARGINS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    margins: Margins
+    weights: _basics_pb2.Array
+    def __init__(self, margins: _Optional[_Union[Margins, _Mapping]] = ..., weights: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+
 class HoldOut(_message.Message):
-    __slots__ = ("leverages", "inverse_root")
+    __slots__ = ("leverages", "inverse_root", "strata")
     LEVERAGES_FIELD_NUMBER: _ClassVar[int]
     INVERSE_ROOT_FIELD_NUMBER: _ClassVar[int]
+    STRATA_FIELD_NUMBER: _ClassVar[int]
     leverages: _basics_pb2.Array
     inverse_root: _basics_pb2.Array
-    def __init__(self, leverages: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., inverse_root: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+    strata: _containers.RepeatedCompositeFieldContainer[Strata]
+    def __init__(self, leverages: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., inverse_root: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., strata: _Optional[_Iterable[_Union[Strata, _Mapping]]] = ...) -> None: ...
+
+class SiteHits(_message.Message):
+    __slots__ = ("mixture", "hold_out", "untested")
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    HOLD_OUT_FIELD_NUMBER: _ClassVar[int]
+    UNTESTED_FIELD_NUMBER: _ClassVar[int]
+    mixture: Mixture
+    hold_out: HoldOut
+    untested: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., hold_out: _Optional[_Union[HoldOut, _Mapping]] = ..., untested: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Validate(_message.Message):
     __slots__ = ("mixture", "blends", "hold_out", "sharpnesses", "gains", "weights")

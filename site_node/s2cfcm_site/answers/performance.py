@@ -1,15 +1,58 @@
-"""A site's part in the counts behind sensitivity, specificity and AUC."""
+"""Counts of a site's held-out labels: the hits that screen it, and those behind sensitivity, specificity and AUC."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.mixture import em
 from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.queries.classes import HoldOut, Margins, SiteHits
 from s2cfcm_common.queries.fitting import HeldOutCounts
-from s2cfcm_site.answers.classes import held_out_memberships
+from s2cfcm_site.answers.classes import held_out_hits, held_out_memberships
 from s2cfcm_site.answers.fitting import require_sound
 from s2cfcm_site.answers.workspace import Workspace
+
+
+def site_hits(workspace: Workspace, query: SiteHits, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
+    require_sound(workspace, query.mixture, classes)
+    points = workspace.points(classes)
+    is_tested = np.array([name not in query.untested for name in classes])
+    hits = held_out_hits(points, query.mixture, (), query.hold_out)[is_tested[points.labels]]
+    return {"site_hits": [hits.sum(), (~hits).sum()], "labelled": len(hits)}
+
+
+def margins(workspace: Workspace, query: Margins, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
+    require_sound(workspace, query.mixture, classes)
+    if query.classes != len(classes):
+        raise MalformedError("a count by margin does not fit the classes")
+    bins = len(query.cuts) + 1
+    sample, _ = workspace.tiles(classes, "sample")
+    labelled, _ = workspace.tiles(classes, "labelled")
+    cells = _margin_bins(labelled, query) * len(classes) + labelled.labels[: labelled.objects].astype(np.int64)
+    return {
+        "objects": np.bincount(_margin_bins(sample, query), sample.weights[: sample.objects], bins),
+        "labels": np.bincount(cells, labelled.weights[: labelled.objects], bins * len(classes)),
+    }
+
+
+def stratum_weights(labelled: Tiles, hold_out: HoldOut) -> Floats:
+    """(labelled objects,): 1, unless the labels were chosen for being uncertain."""
+    if not hold_out.strata:
+        return np.ones(labelled.objects)
+    strata = hold_out.strata[0]
+    if len(strata.weights) != len(strata.margins.cuts) + 1:
+        raise MalformedError("a hold-out does not give each stratum a weight")
+    return strata.weights[_margin_bins(labelled, strata.margins)]
+
+
+def _margin_bins(tiles: Tiles, query: Margins) -> Integers:
+    if query.mixture.clusters < 2:
+        raise MalformedError("a margin needs two clusters")
+    scores = np.sort(em.log_likelihoods(tiles, query.mixture) + query.mixture.log_weights, axis=1)
+    return np.searchsorted(np.sort(query.cuts), scores[:, -1] - scores[:, -2])
 
 
 def held_out_counts(workspace: Workspace, query: HeldOutCounts, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
@@ -22,7 +65,7 @@ def held_out_counts(workspace: Workspace, query: HeldOutCounts, classes: tuple[s
     points = replace(workspace.points(classes), all=among_decoys, sampled=None)
     memberships = held_out_memberships(points, mixture, query.predictor.blends, query.hold_out)
     labels, called = points.labels, memberships.argmax(1)
-    weights = points.labelled.weights[: len(labels)]
+    weights = points.labelled.weights[: len(labels)] * stratum_weights(points.labelled, query.hold_out)
 
     right = called == labels
     calls = [
