@@ -1,95 +1,32 @@
-"""The coordinator's end of secure sums: questions go out together, and only totals and noisy statistics come back.
-
-An algorithm in the rows layout says `result = yield from ask(query)`. `together` lets several share their exchanges.
-"""
+"""The coordinator's end of secure sums: questions go out together, and only totals and noisy statistics come back."""
 
 import hashlib
 import math
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.protocol.basics import Ring
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
-from s2cfcm_common.queries import Query, statistics
+from s2cfcm_common.queries import statistics
+from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps, ask, finished, together
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import Statistic, Statistics
 from s2cfcm_coordinator.driver import Algorithm, Exchange
-from s2cfcm_coordinator.plan import Step
 
-Returned = TypeVar("Returned")
+__all__ = ["Aggregator", "Inquiry", "Result", "Steps", "ask", "finished", "nonsense", "rings", "together"]
 
 _MAX_DEVIATIONS = 12  # of noise: more is no chance
 _MAX_COUNT_DEVIATIONS = 7  # once in 10¹¹ counts
 _WEIGHT_VARIANCE = 0.04  # no object's weight at its site varies more
 _ROUNDING = 1e-3  # of a count in single precision
-
-
-@dataclass(frozen=True)
-class Inquiry:
-    queries: Query | Sequence[Query]  # one for all sites, or each site's own
-    share: float  # of the run's privacy budget, if it has one
-    classes: tuple[str, ...] = ()
-    included: Flags | None = None  # the sites whose objects count in the sums; by default all
-
-
-@dataclass(frozen=True)
-class Result:
-    """A query's statistics by name: a total, or each site's own along a first axis."""
-
-    kind: str
-    values: dict[str, Any]
-    noise: dict[str, float]  # the standard deviation in a cell
-    notes: tuple[tuple[str, ...], ...] = ()  # each site's, in answer to `Encode`
-
-    def __getitem__(self, name: str) -> Floats:
-        value: Floats = self.values[name]
-        return value
-
-
-Steps: TypeAlias = Generator[list[Inquiry] | Step, Any, Returned]
-
-
-def ask(
-    queries: Query | Sequence[Query], share: float, classes: tuple[str, ...] = (), included: Flags | None = None
-) -> Steps[Result]:
-    results: list[Result] = yield [Inquiry(queries, share, classes, included)]
-    return results[0]
-
-
-def together(*algorithms: Steps[Any]) -> Steps[list[Any]]:
-    """Run algorithms side by side, and return what each returns."""
-    returned: list[Any] = [None] * len(algorithms)
-    sending: dict[int, Any] = dict.fromkeys(range(len(algorithms)))
-    while True:
-        waiting: dict[int, list[Inquiry]] = {}
-        for place, value in sending.items():
-            try:
-                action = algorithms[place].send(value)
-                while isinstance(action, Step):
-                    yield action
-                    action = algorithms[place].send(None)
-                waiting[place] = action
-            except StopIteration as end:
-                returned[place] = end.value
-        if not waiting:
-            return returned
-        results = iter((yield [inquiry for inquiries in waiting.values() for inquiry in inquiries]))
-        sending = {place: [next(results) for _ in inquiries] for place, inquiries in waiting.items()}
-
-
-def finished(value: Returned) -> Steps[Returned]:
-    """An algorithm that has nothing to ask."""
-    yield from ()
-    return value
 
 
 class Aggregator:
@@ -99,6 +36,7 @@ class Aggregator:
         self._descriptions, sites = descriptions, len(descriptions)
         self.noise = max(own.noise for own in descriptions)
         self.budget = min((own.budget for own in descriptions if own.budget), default=0.0)
+        self._scale = 1.0
         self.loss = accounting.DESCRIPTION_SHARE * self.budget
         self._objects = np.array([own.total_weight or own.objects for own in descriptions], np.float64)
         largest = np.maximum(self._objects, [own.objects for own in descriptions])  # some counts are not weighted
@@ -112,8 +50,9 @@ class Aggregator:
         self._joined = False
         self._encodings = [b""] * sites
 
-    def run(self, steps: Steps[Returned]) -> Algorithm[Returned]:
-        """The algorithm as exchanges."""
+    def run(self, steps: Steps[Returned], scale: float = 1.0) -> Algorithm[Returned]:
+        """The algorithm as exchanges, with its shares of the budget times `scale`. Below 1, it leaves the rest."""
+        self._scale = scale
         results = None
         while True:
             try:
@@ -152,7 +91,8 @@ class Aggregator:
         unit_loss = max(statistics.loss(query.statistics(), 1.0) for query in distinct.values())
         noise = self.noise
         if self.budget and unit_loss:
-            allotted = min(inquiry.share * self.budget, 0.9 * (self.budget - self.loss))
+            left = min(self._scale, 1) * self.budget - self.loss
+            allotted = min(inquiry.share * self._scale * self.budget, 0.9 * left)
             noise = max(noise, math.sqrt(unit_loss / allotted))
         if unit_loss:
             self.loss += unit_loss / noise**2 if noise else math.inf

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2cfcm_common.analysis.records import ClusterTables, ExternalValidation, ModelFit, Resampling
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, Variable
@@ -16,6 +17,7 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.objective.validity import ValiditySums, indices
 from s2cfcm_common.protocol.messages import Clusters
+from s2cfcm_common.queries.asking import Step as Step
 from s2cfcm_common.settings.method import MOST_CLUSTERS, Method
 
 
@@ -55,20 +57,6 @@ class Census:
     def mass(self) -> Floats:
         """(sites,): the objects, counted by their weights."""
         return np.asarray(self.objects * self.mean_weights, np.float64)
-
-
-@dataclass(frozen=True)
-class Step:
-    """One round of descent. The terms add up to J."""
-
-    stage: str
-    terms: dict[str, float]
-    restarted: bool  # J is not comparable with the round before
-    influence: Floats  # (sites,)
-
-    @property
-    def objective(self) -> float:
-        return sum(self.terms.values())
 
 
 @dataclass(frozen=True)
@@ -138,6 +126,12 @@ class Outcome:
     site_nmi: float | None = None  # how far the clusters coincide with the sites
     privacy: dict[str, Any] = field(default_factory=dict)
     federation: dict[str, Any] = field(default_factory=dict)  # in columns: counts that take each object once
+    tables: ClusterTables = field(default_factory=ClusterTables)
+    names: tuple[str | None, ...] = ()  # that the clusters inherit from an earlier run
+    stability: tuple[float, ...] = ()  # each cluster's mean Jaccard index
+    resampling: Resampling | None = None
+    fit: ModelFit | None = None
+    validation: ExternalValidation | None = None
 
 
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -16,7 +16,9 @@ from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import Link
 from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
-from s2cfcm_coordinator.rows.analysis import rows
+from s2cfcm_coordinator.rows.analysis import rows, validate
+from s2cfcm_coordinator.rows.validation import FrozenModel
+from s2cfcm_coordinator.summary import RunSummary
 
 _MANY_LABELS = 4  # times min_support, for each class that a site names
 
@@ -28,24 +30,34 @@ def drive(
     state: State | None = None,
     journal: Journal | None = None,
     record: Record | None = None,
-    applied: Applied | None = None,
+    applied: Applied | FrozenModel | None = None,
 ) -> tuple[Outcome, State]:
     """Run the plan's method to its end. `state` names the run, and the rest are as in `run_algorithm`.
 
-    `applied` is an earlier run to apply, in place of the one in the folder that the method may name.
+    `applied` is the earlier run that the method's `apply` names. In columns it is by default read from there.
     """
-    if plan.method.apply and not applied:
-        applied = Applied.read(plan.method.apply)
+    method = plan.method
+    if method.apply and not applied:
+        assert method.layout == "columns", "only the caller can read a model"
+        applied = Applied.read(method.apply)
+    numbered_as = RunSummary.of_rows_run(method.numbered_as, "numbered_as") if method.numbered_as else None
     state = state or State.begin(plan.sites)
-    return run_algorithm(_run(plan, state, applied), link, state, watch, journal, record)
+    return run_algorithm(_run(plan, state, applied, numbered_as), link, state, watch, journal, record)
 
 
-def _run(plan: Plan, state: State, applied: Applied | None) -> Algorithm[Outcome]:
+def _run(
+    plan: Plan, state: State, applied: Applied | FrozenModel | None, numbered_as: RunSummary | None
+) -> Algorithm[Outcome]:
     Graph.of(plan)  # a mistake in `peers` should cost no site any work
-    descriptions = yield from describe(plan, state.run)
+    given = plan.method.described
+    if isinstance(applied, FrozenModel):
+        plan = Plan(applied.inherited_by(plan.method), plan.sites)
+    descriptions = yield from describe(plan, state.run)  # OPT
     census = _census(plan, descriptions, state.notes)
+    if isinstance(applied, FrozenModel):
+        return (yield from validate(plan, census, descriptions, applied))
     if plan.method.layout == "rows":
-        return (yield from rows(plan, census, descriptions))
+        return (yield from rows(plan, census, descriptions, numbered_as))
     if applied:
         return (yield from apply(plan, census, descriptions, applied))
     require_clusters(plan, census.classes, int(census.objects.max()))

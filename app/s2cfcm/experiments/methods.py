@@ -43,6 +43,7 @@ class Found:
 
 def fit(name: str, method: Method, federation: Federation) -> Found:
     """Run the method of this name. Any other name is a variant, which `method` describes in full."""
+    method = method.model_copy(update={"table1": False, "stability": 0})  # a trial keeps only its scores
     match name:
         case "alone":
             return _alone(_joint(method), federation)

@@ -17,7 +17,7 @@ from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.studies import run_study
 from s2cfcm.experiments.terminal import trial_progress
 from s2cfcm.report import write_report
-from s2cfcm.summary import Summary, finished_summary, write_summary
+from s2cfcm.summary import Summary, finished_summary, with_notes, write_results
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.split import BUNDLED
 from s2cfcm_common.settings.sweeps import Design, load_design
@@ -65,15 +65,16 @@ def run(
         else:
             with trial_progress(out) if progress else nullcontext() as tally:
                 summary = run_study(design, sources, provenance.fingerprint, folder, checkpoints, tally)
-        summary["notes"] = [*changes, *sources.notes(), *summary["notes"]]
-        write_summary(summary, folder)
+        summary = with_notes(summary, [*changes, *sources.notes(), *summary["notes"]])
+        write_results(summary, folder)
         write_report(folder)
     return ShownSummary(summary)
 
 
 def _inputs(design: Design, provenance: Provenance) -> list[Path]:
     tables = [Path(name) for name in provenance.digests if name not in BUNDLED]
-    return [Path(design.document.source), *tables]
+    earlier = [folder / "summary.json" for folder in (design.study.apply, design.study.numbered_as) if folder]
+    return [Path(design.document.source), *tables, *earlier]
 
 
 def _expected_names(design: Design) -> list[str]:
@@ -81,6 +82,10 @@ def _expected_names(design: Design) -> list[str]:
     names = ["experiment.yaml", "provenance.json", "report.html"]
     if design.single and design.study.layout == "rows":
         names.append("model.npz")
+    if design.single and design.study.table1:
+        names.append("table1.csv")
+    if design.single and design.study.outcomes:
+        names.append("outcomes.csv")
     if design.study.split or not design.single:
         names.append("results.csv")
     if not design.single:

@@ -79,7 +79,17 @@ def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[Result]:
         client = Client(scheduler, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler: cannot reach {scheduler!r}: {error}. Check the address.") from None
+    except TypeError:
+        raise InputError(
+            f"scheduler: no certificates for {scheduler!r}. Set distributed.comm.tls in Dask's configuration."
+        ) from None
     with client, parallel_config("dask", n_jobs=-1, client=client):
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError:
+            raise RunError(
+                f"scheduler: {scheduler!r} has no workers. Start some with `dask worker`, and run again with --resume."
+            ) from None
         # One worker on each host fills that host's cache of kernels.
         firsts = list({address.rpartition(":")[0]: address for address in client.nthreads()}.values())
         for precision in {trial.study.precision for trial in trials}:

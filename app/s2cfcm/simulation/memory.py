@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from s2cfcm.simulation.direct import DirectLink
-from s2cfcm.summary import Summary, federation_model, summarise
+from s2cfcm.summary import Summary, applied_model, federation_model, summarise
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.columns.applying import Applied
 from s2cfcm_coordinator.driver import Record, State
 from s2cfcm_coordinator.plan import Plan
+from s2cfcm_coordinator.rows.validation import FrozenModel
 from s2cfcm_coordinator.running import drive
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
@@ -32,10 +33,11 @@ def fit_tables(
     tables: Mapping[str, Table],
     watch: Callable[[State], None] | None = None,
     record: Record | None = None,
+    frozen: FrozenModel | None = None,
 ) -> Fitted:
-    """Run the same rounds as a deployment, by direct calls."""
+    """Run the same rounds as a deployment, by direct calls. With a `frozen` model, nothing is fitted."""
     premises = {name: InMemory(table) for name, table in tables.items()}
-    return _run(method, premises, watch, record)
+    return _run(method, premises, watch, record, frozen or applied_model(method))
 
 
 def apply_tables(
@@ -51,7 +53,7 @@ def _run(
     premises: Mapping[str, InMemory],
     watch: Callable[[State], None] | None = None,
     record: Record | None = None,
-    applied: Applied | None = None,
+    applied: Applied | FrozenModel | None = None,
 ) -> Fitted:
     policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(premises))
     sites = {name: Site.simulated(name, own, policy, secret, method.seed) for name, own in premises.items()}

@@ -11,10 +11,11 @@ import numpy as np
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
-from s2cfcm.summary import Summary, federation_model, summarise
-from s2cfcm_common.kernels.warming import warm
+from s2cfcm.summary import Summary, applied_model, federation_model, summarise
+from s2cfcm_common.kernels.warming import warm_usual
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.selection import with_mergers
 from s2cfcm_common.storage import foreign_files, whole_file, write_private
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.driver import State, Watch
@@ -40,6 +41,7 @@ def simulate(
     """
     plan = Plan(experiment, tuple(site.name for site in experiment.sites))
     transcripts = Transcripts(plan.sites) if record else None
+    applied = applied_model(experiment)
     with ExitStack() as stack:
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
         journal = Checkpoints(work, plan, keeps_last=False)
@@ -52,13 +54,14 @@ def simulate(
                 link: Link = DirectLink({name: site.build(name) for name, site in sites.items()})
             else:
                 link = running.enter_context(site_processes(sites, experiment.precision))
-                warm(experiment.precision)
-            outcome, state = drive(plan, link, watch, state, journal, transcripts.record if transcripts else None)
+                warm_usual(experiment.precision)
+            recording = transcripts.record if transcripts else None
+            outcome, state = drive(plan, link, watch, state, journal, recording, applied)
         # The audit logs stay in the checkpoint too, until the results are whole.
         collect = partial(_move_or_copy, foreign_files(work))
         shutil.copytree(work / "sites", folder / "sites", copy_function=collect)
     if model := federation_model(outcome):
-        model.save(folder / MODEL_FILE, experiment.table_schema)
+        model.save(folder / MODEL_FILE, with_mergers(experiment.table_schema, experiment.mergers))
     if transcripts:
         for decoded in folder.glob(f"sites/*/{TRANSCRIPT_FILE}"):
             with np.load(decoded) as arrays:
@@ -73,7 +76,7 @@ def _sites(experiment: Experiment, work: Path, record: bool) -> dict[str, Simula
         with whole_file(work / "id.secret") as draft:
             write_private(draft, secrets.token_hex(32).encode())
     policy = Policy.simulating(experiment)
-    secret = (work / "id.secret").read_text()
+    secret = (work / "id.secret").read_text("utf-8")
     sites = {}
     for site in experiment.sites:
         data, schema = experiment.source_of(site)

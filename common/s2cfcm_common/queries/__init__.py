@@ -6,6 +6,7 @@ To add one, declare it here and in queries.proto, and answer it in `s2cfcm_site.
 from typing import TypeAlias
 
 from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, Residuals, Validate
+from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate, Typicality
 from s2cfcm_common.queries.fitting import EStep, Finish, HeldOutCounts, InducedFinish, InducedStep, ToolGroups
 from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
 
@@ -24,4 +25,8 @@ Query: TypeAlias = (
     | InducedStep
     | InducedFinish
     | ToolGroups
+    | Tabulate
+    | EventCounts
+    | CoxScores
+    | Typicality
 )

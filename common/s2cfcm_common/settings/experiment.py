@@ -1,5 +1,6 @@
 """An experiment file: the method, and the sites to run it on."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -9,6 +10,8 @@ from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, Field
 
+from s2cfcm_common.names import caseless
+from s2cfcm_common.settings.analysis import Event
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import FilePath
 from s2cfcm_common.settings.method import MOST_SITES, Method
@@ -24,6 +27,8 @@ def _folder_name(name: str) -> str:
             "a site's name is also a folder's: use up to 64 letters, digits, spaces and _ . - ' & ( ), "
             "beginning and ending with a letter or digit"
         )
+    if Path(os.path.abspath(name)).name != name:  # noqa: PTH100 (Windows turns CON, NUL and the like into devices)
+        raise ValueError(f"a site's name is also a folder's, and this system reserves {name!r}: choose another")
     return name
 
 
@@ -55,11 +60,21 @@ class TableSettings(Settings):
     def source_of(self, site: SiteEntry) -> tuple[Path, Schema]:
         """Where a site's table is, and how to read it."""
         keys = self.table_schema.model_dump() | site.table_schema.model_dump(exclude_unset=True)
-        return site.data, Schema.model_validate(keys)
+        return site.data, self.for_reading(Schema.model_validate(keys))
+
+    def for_reading(self, schema: Schema) -> Schema:
+        return schema
 
 
 class TableMethod(TableSettings, Method):
     """What to compute, and how to read the tables."""
+
+    def for_reading(self, schema: Schema) -> Schema:
+        """One user wrote all these settings, so a column to be described is read, and a follow-up time is a number."""
+        described = set(map(caseless, self.described))
+        ignore = [name for name in schema.ignore if caseless(name) not in described]
+        times = [own.time for own in self.outcomes if isinstance(own, Event) and own.time and self.layout == "rows"]
+        return schema.model_copy(update={"ignore": ignore, "numeric": list(dict.fromkeys([*schema.numeric, *times]))})
 
 
 class Experiment(TableMethod):

@@ -95,20 +95,25 @@ class Method(Analysis, Selection):
     precision: Precision = "float64"
     """The arithmetic at the sites. `float32` halves their memory and time."""
     apply: FilePath | None = None
-    """In columns, the results of an earlier run. Nothing is fitted: its model scores the sites' present tables."""
+    """The results of an earlier run. Nothing is fitted: its model scores the sites' present tables. In rows these may
+    be other sites, and their clusters and outcomes are compared with that run's."""
+    numbered_as: FilePath | None = None
+    """In rows without labels, the results of an earlier run, whose numbers and names go to the clusters that match."""
 
-    @field_validator("apply")
+    @field_validator("numbered_as")
     @classmethod
-    def _apply_needs_columns(cls, apply: Path | None, info: ValidationInfo) -> Path | None:
-        if apply and info.data.get("layout") == "rows":
-            raise ValueError("exists only for layout: columns; in rows, use `s2cfcm predict`")
-        return apply
+    def _numbering_needs_rows(cls, folder: Path | None, info: ValidationInfo) -> Path | None:
+        if folder and info.data.get("layout") == "columns":
+            raise ValueError("exists only for layout: rows")
+        return folder
 
     @field_validator("method")
     @classmethod
     def _induced_needs_rows(cls, method: str, info: ValidationInfo) -> str:
         if method == "induced" and info.data.get("layout") == "columns":
             raise ValueError("exists only for layout: rows; use joint")
+        if method == "induced" and (info.data.get("describe") or info.data.get("outcomes")):
+            raise ValueError("is a baseline that gives no Table 1 or outcomes; use joint")
         return method
 
     @field_validator("model")

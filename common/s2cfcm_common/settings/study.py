@@ -72,6 +72,8 @@ class Study(TableMethod):
             yield "sites", "this key or `split` is required. Add one."
         if self.layout != "rows" and "induced" in self.compare:
             yield "compare", "`induced` needs the rows layout. Remove it."
+        if self.split and (self.subgroup or self.classes):
+            yield "split", "cannot be scored with `subgroup` or `classes`. Use schema.classes, or cut the table."
         if self.split:
             yield from self.split.conflicts(self.layout)
 

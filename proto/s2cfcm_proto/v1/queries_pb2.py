@@ -22,16 +22,17 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from s2cfcm_proto.v1 import describing_pb2 as s2cfcm__proto_dot_v1_dot_describing__pb2
 from s2cfcm_proto.v1 import fitting_pb2 as s2cfcm__proto_dot_v1_dot_fitting__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ds2cfcm_proto/v1/queries.proto\x12\ts2cfcm.v1\x1a\x1ds2cfcm_proto/v1/fitting.proto\"\x80\x05\n\x05Query\x12+\n\nmagnitudes\x18\x01 \x01(\x0b\x32\x15.s2cfcm.v1.MagnitudesH\x00\x12)\n\tmarginals\x18\x02 \x01(\x0b\x32\x14.s2cfcm.v1.MarginalsH\x00\x12#\n\x06\x65ncode\x18\x03 \x01(\x0b\x32\x11.s2cfcm.v1.EncodeH\x00\x12.\n\x0c\x63lass_counts\x18\x05 \x01(\x0b\x32\x16.s2cfcm.v1.ClassCountsH\x00\x12,\n\x0b\x63lass_names\x18\x06 \x01(\x0b\x32\x15.s2cfcm.v1.ClassNamesH\x00\x12\"\n\x06\x65_step\x18\x07 \x01(\x0b\x32\x10.s2cfcm.v1.EStepH\x00\x12\x30\n\rbasis_moments\x18\x08 \x01(\x0b\x32\x17.s2cfcm.v1.BasisMomentsH\x00\x12)\n\tresiduals\x18\t \x01(\x0b\x32\x14.s2cfcm.v1.ResidualsH\x00\x12\'\n\x08validate\x18\n \x01(\x0b\x32\x13.s2cfcm.v1.ValidateH\x00\x12#\n\x06\x66inish\x18\x0b \x01(\x0b\x32\x11.s2cfcm.v1.FinishH\x00\x12.\n\x0cinduced_step\x18\x0c \x01(\x0b\x32\x16.s2cfcm.v1.InducedStepH\x00\x12\x32\n\x0einduced_finish\x18\r \x01(\x0b\x32\x18.s2cfcm.v1.InducedFinishH\x00\x12,\n\x0btool_groups\x18\x0e \x01(\x0b\x32\x15.s2cfcm.v1.ToolGroupsH\x00\x12\x33\n\x0fheld_out_counts\x18\x0f \x01(\x0b\x32\x18.s2cfcm.v1.HeldOutCountsH\x00\x42\x06\n\x04\x62odyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ds2cfcm_proto/v1/queries.proto\x12\ts2cfcm.v1\x1a s2cfcm_proto/v1/describing.proto\x1a\x1ds2cfcm_proto/v1/fitting.proto\"\xb2\x06\n\x05Query\x12+\n\nmagnitudes\x18\x01 \x01(\x0b\x32\x15.s2cfcm.v1.MagnitudesH\x00\x12)\n\tmarginals\x18\x02 \x01(\x0b\x32\x14.s2cfcm.v1.MarginalsH\x00\x12#\n\x06\x65ncode\x18\x03 \x01(\x0b\x32\x11.s2cfcm.v1.EncodeH\x00\x12.\n\x0c\x63lass_counts\x18\x05 \x01(\x0b\x32\x16.s2cfcm.v1.ClassCountsH\x00\x12,\n\x0b\x63lass_names\x18\x06 \x01(\x0b\x32\x15.s2cfcm.v1.ClassNamesH\x00\x12\"\n\x06\x65_step\x18\x07 \x01(\x0b\x32\x10.s2cfcm.v1.EStepH\x00\x12\x30\n\rbasis_moments\x18\x08 \x01(\x0b\x32\x17.s2cfcm.v1.BasisMomentsH\x00\x12)\n\tresiduals\x18\t \x01(\x0b\x32\x14.s2cfcm.v1.ResidualsH\x00\x12\'\n\x08validate\x18\n \x01(\x0b\x32\x13.s2cfcm.v1.ValidateH\x00\x12#\n\x06\x66inish\x18\x0b \x01(\x0b\x32\x11.s2cfcm.v1.FinishH\x00\x12.\n\x0cinduced_step\x18\x0c \x01(\x0b\x32\x16.s2cfcm.v1.InducedStepH\x00\x12\x32\n\x0einduced_finish\x18\r \x01(\x0b\x32\x18.s2cfcm.v1.InducedFinishH\x00\x12,\n\x0btool_groups\x18\x0e \x01(\x0b\x32\x15.s2cfcm.v1.ToolGroupsH\x00\x12\x33\n\x0fheld_out_counts\x18\x0f \x01(\x0b\x32\x18.s2cfcm.v1.HeldOutCountsH\x00\x12\'\n\x08tabulate\x18\x1e \x01(\x0b\x32\x13.s2cfcm.v1.TabulateH\x00\x12.\n\x0c\x65vent_counts\x18\x1f \x01(\x0b\x32\x16.s2cfcm.v1.EventCountsH\x00\x12*\n\ncox_scores\x18  \x01(\x0b\x32\x14.s2cfcm.v1.CoxScoresH\x00\x12+\n\ntypicality\x18! \x01(\x0b\x32\x15.s2cfcm.v1.TypicalityH\x00\x42\x06\n\x04\x62odyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 's2cfcm_proto.v1.queries_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_QUERY']._serialized_start=76
-  _globals['_QUERY']._serialized_end=716
+  _globals['_QUERY']._serialized_start=110
+  _globals['_QUERY']._serialized_end=928
 # @@protoc_insertion_point(module_scope)

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from s2cfcm_common.protocol.messages import Question
 from s2cfcm_common.queries import classes as about_classes
+from s2cfcm_common.queries import describing as about_clusters
 from s2cfcm_common.queries import fitting as about_fits
 from s2cfcm_common.queries import preparing as about_columns
-from s2cfcm_site.answers import classes, finishing, fitting, induced, performance, preparing
+from s2cfcm_site.answers import classes, describing, finishing, fitting, induced, performance, preparing
 from s2cfcm_site.answers.workspace import Workspace
 
 _ANSWERS: dict[type, Callable[[Workspace, Any, tuple[str, ...]], Mapping[str, ArrayLike]]] = {
@@ -27,6 +28,10 @@ _ANSWERS: dict[type, Callable[[Workspace, Any, tuple[str, ...]], Mapping[str, Ar
     about_fits.HeldOutCounts: performance.held_out_counts,
     about_fits.InducedStep: induced.step,
     about_fits.InducedFinish: induced.finish,
+    about_clusters.Tabulate: describing.by_cluster,
+    about_clusters.EventCounts: describing.by_cluster,
+    about_clusters.CoxScores: describing.by_cluster,
+    about_clusters.Typicality: describing.typicality,
 }
 
 

@@ -1,0 +1,103 @@
+"""The whole analysis: `prepare` asks all but its last questions, which can then share a run's last exchange."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from s2cfcm_common.analysis import choosing, means, table1
+from s2cfcm_common.analysis.choosing import Chosen
+from s2cfcm_common.analysis.context import Context
+from s2cfcm_common.analysis.events import Rates, count_events
+from s2cfcm_common.analysis.records import ClusterTables, Finding, OutcomeResult, Table1Row
+from s2cfcm_common.analysis.survival import Survival, follow_up
+from s2cfcm_common.analysis.tabulation import Subject, Surveyed, survey, tabulate
+from s2cfcm_common.arrays import Integers
+from s2cfcm_common.notes import Note
+from s2cfcm_common.queries.asking import Result, Steps, together
+from s2cfcm_common.queries.describing import Commission
+
+MAX_CLUSTERS = 100
+# Shares of a privacy budget.
+_FEATURES, _DESCRIBED, _OUTCOMES = 0.07, 0.05, 0.15
+_SURVEY = 0.3  # of the last two
+# The least that a cluster's scale may be of all the objects'. A rare large value must still count in an outcome.
+_MIN_SPREAD, _MIN_OUTCOME_SPREAD = 1 / 16, 1 / 2
+
+
+def budget_share(commission: Commission) -> float:
+    """The share of a budget that the analysis spends."""
+    of_table1 = (_FEATURES + _DESCRIBED if commission.describe else _FEATURES) if commission.table1 else 0.0
+    return of_table1 + (_OUTCOMES if commission.outcomes else 0.0)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    context: Context
+    features: Surveyed
+    described: Surveyed
+    numeric: Surveyed  # the outcomes that are means
+    numeric_share: float
+    events: list[Rates | Survival]
+    order: list[str]  # of the outcomes' columns
+    notes: list[Note]
+
+    def last_questions(self) -> Steps[list[Result | None]]:
+        return together(
+            tabulate(self.context, self.features, table1.WANTED, _FEATURES),
+            tabulate(self.context, self.described, table1.WANTED, (1 - _SURVEY) * _DESCRIBED),
+            tabulate(self.context, self.numeric, means.wanted(self.context), self.numeric_share),
+        )
+
+    def tables(self, results: Sequence[Result | None], sizes: Integers) -> ClusterTables:
+        """`results` answer the last questions. `sizes` (sites, clusters) are those that the run shows."""
+        rows: list[Table1Row] = []
+        for surveyed, result in zip((self.features, self.described), results, strict=False):
+            if result:
+                by_name = table1.table1(self.context, surveyed, result, sizes.sum(0))
+                rows += [row for subject in surveyed.subjects for row in by_name[subject.name]]
+        outcomes: list[tuple[str, OutcomeResult]] = [
+            (own.definition.endpoint.column, own.outcome(self.context, sizes)) for own in self.events
+        ]
+        if numeric := results[-1]:
+            outcomes += [(own.outcome, own) for own in means.mean_outcomes(self.context, self.numeric, numeric, sizes)]
+        outcomes.sort(key=lambda pair: self.order.index(pair[0]))
+        findings = [Finding(**vars(note)) for note in self.notes]
+        return ClusterTables(table1=rows, outcomes=[outcome for _, outcome in outcomes], findings=findings)
+
+
+def prepare(context: Context, commission: Commission, features: Sequence[Subject], chosen: Chosen) -> Steps[Prepared]:
+    notes = list(chosen.notes)
+    if context.clusters > MAX_CLUSTERS:
+        if commission.table1 or commission.outcomes:
+            notes.append(Note(f"There is no Table 1, and there are no outcomes, for over {MAX_CLUSTERS} clusters."))
+        commission, chosen = Commission(), Chosen()
+    features, on_features = choosing.within_limits(features if commission.table1 else ())
+    described, on_described = choosing.within_limits(chosen.described if commission.table1 else ())
+    notes += on_features + on_described
+    surveyed: list[Surveyed] = yield from together(
+        # The fit has already paid a budget for the features' scales.
+        survey(context, features, 0 if context.budgeted else _FEATURES, _MIN_SPREAD),
+        survey(context, described, _SURVEY * _DESCRIBED, _MIN_SPREAD),
+        survey(context, chosen.outcome_columns, _SURVEY * _OUTCOMES, _MIN_OUTCOME_SPREAD),
+    )
+
+    columns = {subject.name: subject for subject in surveyed[2].subjects}
+    defined = [(own, choosing.definitions(columns[own.column], own)) for own in chosen.outcomes]
+    definitions = [definition for _, found in defined for definition in found]
+    numeric = [own.column for own, found in defined if not (found or columns[own.column].has_levels)]
+    notes += [
+        Note(f"Any value of {own.name!r} but 0 counts as the event. To choose one, set `level`.", "outcomes", "warning")
+        for own in definitions
+        if own.endpoint.negated and not columns[own.endpoint.column].has_levels
+    ]
+    share = (1 - _SURVEY) * _OUTCOMES / max(len(definitions) + len(numeric), 1)
+    events = yield from together(
+        *(
+            follow_up(context, own, columns[own.endpoint.time], share)
+            if own.endpoint.time
+            else count_events(context, own, share)
+            for own in definitions
+        )
+    )
+    order = [own.column for own in chosen.outcomes]
+    of_means = surveyed[2].only(numeric)
+    return Prepared(context, surveyed[0], surveyed[1], of_means, share * len(numeric), events, order, notes)

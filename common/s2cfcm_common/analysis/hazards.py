@@ -1,0 +1,33 @@
+"""The terms of the log-rank test and of Cox's partial likelihood, from who was at risk when events happened."""
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+
+
+def log_rank_terms(at_risk: Floats, events: Floats) -> tuple[Floats, Floats]:
+    """Observed less expected events (..., groups), and their covariance. Both arguments are (..., times, groups).
+
+    At a single time, these are the terms of the Cochran–Mantel–Haenszel test.
+    """
+    at_risk = np.maximum(at_risk, 0)
+    objects, total = at_risk.sum(-1), events.sum(-1)
+    shares = at_risk / np.maximum(objects, 1e-9)[..., None]
+    score = (events - total[..., None] * shares) * (objects > 0)[..., None]
+    ties = np.clip((objects - total) / np.maximum(objects - 1, 1e-9), 0, 1)
+    return score.sum(-2), _multinomial_covariance(shares, total * ties)
+
+
+def cox_terms(at_risk: Floats, events: Floats, hazards: Floats) -> tuple[Floats, Floats]:
+    """The gradient in the groups' log hazards (..., groups), and the information. A hazard of 0 leaves a group out."""
+    risks = np.maximum(at_risk, 0) * hazards
+    totals = risks.sum(-1, keepdims=True)
+    shares = risks / np.maximum(totals, 1e-300)
+    events = events * (hazards > 0) * (totals > 0)
+    return (events - events.sum(-1, keepdims=True) * shares).sum(-2), _multinomial_covariance(shares, events.sum(-1))
+
+
+def _multinomial_covariance(shares: Floats, draws: Floats) -> Floats:
+    weighted = shares * draws[..., None]
+    covariance: Floats = weighted.sum(-2)[..., None] * np.eye(shares.shape[-1]) - weighted.mT @ shares
+    return covariance

@@ -1,0 +1,122 @@
+"""What a noisy life table gives: Kaplan–Meier curves, and who was at risk.
+
+A life table is (..., groups, intervals, 3): the censored objects, the events, and the shares of the interval for which
+the censored were followed.
+"""
+
+import math
+
+import numpy as np
+
+from s2cfcm_common.analysis.comparisons import Z95, noise_in
+from s2cfcm_common.analysis.context import Context
+from s2cfcm_common.analysis.histograms import rising
+from s2cfcm_common.analysis.records import SurvivalCurve
+from s2cfcm_common.analysis.suppression import min_count
+from s2cfcm_common.analysis.table1 import figure
+from s2cfcm_common.analysis.tabulation import Subject
+from s2cfcm_common.arrays import Floats
+
+_EXACT_INTERVALS = 5000
+_INTERVALS_UNDER_BUDGET = 8
+_OBJECTS_AN_INTERVAL = 8  # of a cluster, times the noise's variance
+_MAX_POINTS = 400  # on a curve
+_MOMENTS = (np.arange(3) + 0.5) / 3  # within an interval, at which its events are taken to happen
+
+
+def time_grid(context: Context, time: Subject) -> Floats:
+    """Round times up to the end of follow-up. The less noise, the more of them."""
+    if context.exact:
+        most = _EXACT_INTERVALS
+    elif context.budgeted:
+        most = _INTERVALS_UNDER_BUDGET
+    else:
+        most = int(np.clip(context.objects / context.clusters / (_OBJECTS_AN_INTERVAL * context.noise**2), 12, 100))
+    end = time.largest if time.largest > 0 else 1.0
+    power = 10.0 ** math.floor(math.log10(end / most))
+    width = max(next(power * factor for factor in (1, 2, 5, 10) if power * factor * most >= end), time.step)
+    return np.array([float(f"{width * count:.12g}") for count in range(1, math.ceil(end / width) + 1)])
+
+
+def entering(table: Floats) -> Floats:
+    """(..., groups, intervals): the objects still followed as each interval begins."""
+    leaving = table[..., 0] + table[..., 1]
+    followed: Floats = leaving[..., ::-1].cumsum(-1)[..., ::-1]
+    return followed
+
+
+def risk_sets(table: Floats) -> tuple[Floats, Floats]:
+    """The objects at risk and the events, both (..., intervals, groups). The censored count while followed."""
+    at_risk = entering(table) - (table[..., 0] - table[..., 2])
+    return at_risk.mT, table[..., 1].mT
+
+
+def spread_risk_sets(table: Floats) -> tuple[Floats, Floats]:
+    """The same with each interval's events spread over it, as Efron's approximation spreads tied ones."""
+    at_risk, events = risk_sets(table)
+    spread = np.concatenate([at_risk - moment * events for moment in _MOMENTS], -2)
+    return spread, np.concatenate([events / len(_MOMENTS)] * len(_MOMENTS), -2)
+
+
+def kaplan_meier(
+    context: Context, cluster: int, table: Floats, times: Floats, noise: float, objects: int | None
+) -> SurvivalCurve:
+    """From one cluster's table, with Greenwood's variance on the log-log scale. `objects` is its count, as shown."""
+    table = table[None]
+    at_risk, events = (own[:-1, 0] for own in risk_sets(table))
+    logs = _log_survival(table)
+    greenwood = np.cumsum(events / np.maximum(at_risk * (at_risk - events), 1e-9))
+    variances = context.design_effect * np.maximum(greenwood, 0) + (noise_in(_log_survival, table, noise) ** 2).sum(0)
+    logs = np.minimum(-rising(-logs), 0)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        stretch = np.exp(Z95 * np.sqrt(variances) / -logs)
+        bounds = np.exp(logs * stretch), np.exp(logs / stretch)
+    survival = np.exp(logs).round(12)
+    low, high = (np.where((survival == 0) | (survival == 1), survival, bound) for bound in bounds)
+
+    followed = np.maximum(-rising(-entering(table)[0]), 0)
+    shown = np.rint(followed * (objects / max(followed[0], 1e-9) if objects else 1)).astype(np.int64)
+    points = _points(context, shown, np.cumsum(table[0, :, 1]), noise)
+    return SurvivalCurve(
+        cluster=cluster,
+        time=[0.0, *times[points].tolist()],
+        at_risk=[int(count) if objects else None for count in (shown[0], *shown[1:][points])],
+        survival=[1.0, *map(figure, survival[points].tolist())],
+        low=[1.0, *map(figure, low[points].tolist())],
+        high=[1.0, *map(figure, high[points].tolist())],
+    )
+
+
+def _log_survival(table: Floats) -> Floats:
+    """(..., times), of a table with one group."""
+    at_risk, events = (own[..., :-1, 0] for own in risk_sets(table))
+    hazards = np.where(at_risk > 1e-6, events / np.maximum(at_risk, 1e-6), 0)
+    logs: Floats = np.log(np.clip(1 - hazards, 1e-300, 2)).cumsum(-1)
+    return logs
+
+
+def _points(context: Context, followed: np.typing.NDArray[np.int64], events: Floats, noise: float) -> list[int]:
+    """The times that a curve may show. No step between two of them, or after the last, is of a few objects.
+
+    followed: as each interval begins. events: up to each one's end.
+    """
+    least = context.min_support
+
+    def is_small(*counts: float) -> bool:
+        return any(0.5 < count < least - 1e-6 for count in counts)
+
+    points: list[int] = []
+    last_followed, last_events = followed[0], 0.0
+    for place in np.flatnonzero(np.diff(followed)).tolist():
+        left, remaining = last_followed - followed[place + 1], followed[place + 1]
+        if noise:
+            end_noise = noise * math.sqrt(2 * (len(events) - place))
+            hidden = events[place] < min_count(least, noise) or remaining < min_count(least, end_noise)
+        else:
+            new, later = events[place] - last_events, events[-1] - events[place]
+            hidden = is_small(new, left - new, later, remaining - later)
+        if not (hidden or is_small(left)):
+            points.append(place)
+            last_followed, last_events = remaining, events[place]
+    thinned: list[int] = points[::-1][:: -(-len(points) // _MAX_POINTS) or 1][::-1]
+    return thinned

@@ -1,0 +1,170 @@
+"""The exact sums behind Table 1 and outcomes, from a table's cells as they were read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from s2cfcm_common.analysis.hazards import cox_terms, log_rank_terms
+from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels.compiler import in_parallel
+from s2cfcm_common.kernels.histograms import tabulate_column
+from s2cfcm_common.kernels.scaling import plain_cells
+from s2cfcm_common.names import caseless, fold
+from s2cfcm_common.queries.describing import DIGIT_KINDS, CoxScores, Endpoint, EventCounts, Tabulate, TabulatedColumn
+from s2cfcm_common.scratch import blocks
+from s2cfcm_site.tables import Coded, Table
+
+_MISSING = 2  # beside 0 for no event and 1 for one
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """A table's objects in groups. A column that it lacks, or holds as another kind, has only missing cells."""
+
+    table: Table
+    groups: Integers  # (objects,)
+    weights: Floats
+    sample: Integers | None = None  # the objects that stand for a large table
+
+    def answer(self, query: Tabulate | EventCounts | CoxScores) -> dict[str, ArrayLike]:
+        if isinstance(query, Tabulate):
+            return self._tabulate(query)
+        return self._count_events(query) if isinstance(query, EventCounts) else self._cox_scores(query)
+
+    @cached_property
+    def _columns(self) -> dict[str, Floats | Coded]:
+        return {caseless(name): column for name, column in (self.table.columns | self.table.described).items()}
+
+    def _numbers(self, column: TabulatedColumn, rows: slice | Integers) -> Floats:
+        cells = self._columns.get(caseless(column.name))
+        if cells is None or isinstance(cells, Coded):
+            return np.full(len(self.groups[rows]), np.nan)
+        cells = cells[rows]
+        if column.placeholders:
+            return np.where(np.isin(cells, np.array(column.placeholders, cells.dtype)), np.nan, cells)
+        return cells
+
+    def _places(self, column: TabulatedColumn, rows: slice | Integers) -> Integers:
+        """Each cell's place among the levels, then the others, then the missing."""
+        cells, other = self._columns.get(caseless(column.name)), len(column.levels)
+        if isinstance(cells, Coded):
+            known = {fold(level): place for place, level in enumerate(column.levels)}
+            places = np.array([*(known.get(fold(level), other) for level in cells.levels), other + 1])
+            return places[cells.codes[rows]]
+        numbers = self._numbers(column, rows)
+        places = np.where(np.isnan(numbers), other + 1, other)
+        for place, level in enumerate(column.levels):
+            places[numbers == _as_number(level)] = place
+        return places
+
+    def _tabulate(self, query: Tabulate) -> dict[str, ArrayLike]:
+        count, grid = query.partition.groups, query.grid
+        edges = np.array(grid.edges, np.float64, order="C")
+        scales = np.stack([grid.centres, 1 / grid.spreads], -1)
+
+        def add_up(rows: slice | Integers) -> tuple[Floats, ...]:
+            groups, weights = np.array(self.groups[rows], np.intp), plain_cells(self.weights[rows])
+            bins, sums = np.zeros((len(edges), count, edges.shape[2] - 1)), np.zeros((len(edges), count, 4))
+            digits = np.zeros((len(edges), DIGIT_KINDS if "digits" in query.wanted else 0))
+            for column, *arrays in zip(query.numbers, edges, scales, bins, sums, digits, strict=True):
+                cells = plain_cells(self._numbers(column, rows))
+                tabulate_column(cells, groups, weights, arrays[0], arrays[1], float(query.clip), *arrays[2:])
+            levels = [
+                _crossed(groups, count, self._places(column, rows), len(column.levels) + 2, weights)
+                for column in query.categories
+            ]
+            return bins, sums, digits, np.hstack([np.empty((count, 0)), *levels])
+
+        parts: list[slice | Integers] = [*blocks(self.table.rows)] or [slice(0)]
+        if query.sampled and self.sample is not None:
+            parts = [self.sample]
+        bins, sums, digits, levels = (np.sum(own, 0) for own in zip(*in_parallel(add_up, parts), strict=True))
+        summed = {"cells": sums[..., :2], "first": sums[..., 2], "second": sums[..., 3]}
+        own = {f"site_{name}": value for name, value in summed.items()}
+        return {**summed, **own, "present": sums[..., 0], "bins": bins, "digits": digits, "levels": levels}
+
+    def _states(self, endpoint: Endpoint) -> tuple[Integers, Floats]:
+        """Whether each object had the event, and its time. One with no time, or a negative one, is missing."""
+        every = slice(None)
+        states = np.array([0, 1, _MISSING] if endpoint.negated else [1, 0, _MISSING], np.int8)
+        states = states[self._places(TabulatedColumn(endpoint.column, (endpoint.level,)), every)]
+        if not endpoint.time:
+            return states, np.zeros(len(states))
+        times = np.asarray(self._numbers(TabulatedColumn(endpoint.time), every), np.float64)
+        return np.where(times >= 0, states, _MISSING), times
+
+    def _count_events(self, query: EventCounts) -> dict[str, ArrayLike]:
+        count = query.partition.groups
+        states, times = self._states(query.endpoint)
+        cells = _crossed(self.groups, count, states, 3, self.weights)
+        known = states != _MISSING
+        followed = FollowUp(times[known], states[known] == 1, self.groups[known], self.weights[known], count)
+        table = followed.life_table(query.times)
+        values: dict[str, ArrayLike] = {"cells": cells, "site_cells": cells, "table": table, "site_table": table}
+        if {"score", "variance"} & set(query.wanted):
+            values["score"], values["variance"] = log_rank_terms(*followed.risk_sets()[:2])
+        return values
+
+    def _cox_scores(self, query: CoxScores) -> dict[str, ArrayLike]:
+        states, times = self._states(query.endpoint)
+
+        def terms(hazards: Floats) -> tuple[Floats, Floats, Floats]:
+            kept = (states != _MISSING) & (hazards > 0)[self.groups]
+            followed = FollowUp(times[kept], states[kept] == 1, self.groups[kept], self.weights[kept], len(hazards))
+            at_risk, events = followed.efron_risk_sets()
+            return *cox_terms(at_risk, events, hazards), events.sum(0)
+
+        values: dict[str, ArrayLike] = dict(zip(("score", "information"), terms(query.hazards), strict=False))
+        if query.by_site:
+            values |= zip(("site_score", "site_information", "events"), terms(query.own_hazards), strict=True)
+        return values
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    times: Floats
+    happened: np.typing.NDArray[np.bool_]
+    groups: Integers
+    weights: Floats
+    count: int  # of the groups
+
+    def life_table(self, ends: Floats) -> Floats:
+        """An event at an interval's end is within it. An object censored then has lived through it."""
+        times, happened = self.times, self.happened
+        intervals = np.where(happened, np.searchsorted(ends, times), np.searchsorted(ends, times, "right"))
+        starts, widths = np.append(0, ends)[intervals], np.append(np.diff(ends, prepend=0), np.inf)[intervals]
+        followed = np.where(intervals < len(ends), np.clip((times - starts) / widths, 0, 1), 0.5)
+        parts = ~happened, happened, np.where(happened, 0, followed)
+        return np.dstack(
+            [_crossed(self.groups, self.count, intervals, len(ends) + 1, self.weights * own) for own in parts]
+        )
+
+    def risk_sets(self) -> tuple[Floats, Floats, Integers]:
+        """At each time of an event: each group's objects at risk, its events, and how many objects had one."""
+        distinct, ties = np.unique(self.times[self.happened], return_counts=True)
+        reached, width = np.searchsorted(distinct, self.times, "right"), len(distinct) + 1
+        leaving = _crossed(reached, width, self.groups, self.count, self.weights)
+        events = _crossed(reached, width, self.groups, self.count, self.weights * self.happened)
+        return leaving[::-1].cumsum(0)[::-1][1:], events[1:], ties
+
+    def efron_risk_sets(self) -> tuple[Floats, Floats]:
+        """A row for each event. Tied events leave the risk set by equal parts, after Efron (1977)."""
+        at_risk, events, ties = self.risk_sets()
+        rows = np.repeat(np.arange(len(ties)), ties)
+        before = np.arange(len(rows)) - (np.cumsum(ties) - ties)[rows]
+        parts = events[rows] / ties[rows, None]
+        return at_risk[rows] - before[:, None] * parts, parts
+
+
+def _crossed(rows: Integers, height: int, columns: Integers, width: int, weights: Floats) -> Floats:
+    cells = np.bincount(rows.astype(np.intp) * width + columns, weights, height * width)
+    return cells.reshape(height, width).astype(np.float64)
+
+
+def _as_number(level: str) -> float:
+    try:
+        return float(level)
+    except ValueError:
+        return np.nan
