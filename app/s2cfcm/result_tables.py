@@ -60,6 +60,6 @@ def write_tables(summary: Mapping[str, Any], folder: Path) -> None:
     """A CSV file for each table that has rows."""
     for name, frame in frames(summary).items():
         if len(frame):
-            frame = frame.with_columns(inert(column) for column in frame if column.name in _TEXT)
+            frame = frame.with_columns(inert(column).alias(column.name) for column in frame if column.name in _TEXT)
             with whole_file(folder / f"{name}.csv") as draft, draft.open("wb") as file:
                 frame.write_csv(file)

@@ -19,9 +19,10 @@ def renumbered(
     census: Census, ending: Ending, earlier: RunSummary | None
 ) -> tuple[Census, Ending, tuple[str | None, ...]]:
     """Also returns the names that the clusters inherit."""
-    centres = mixture_profiles(census.features, ending.cohort.variables, ending.predictor.mixture)
-    order, names = from_low_to_high(centres), tuple[str | None, ...]()
+    mixture = ending.predictor.mixture
+    order, names = from_low_to_high(mixture.prototypes), tuple[str | None, ...]()
     if earlier:
+        centres = mixture_profiles(census.features, ending.cohort.variables, mixture)
         means, units = means_and_units(census.features)
         matched = matches(centres * units + means, coordinate_names(census.features), earlier)
         order = _keeping(matched, order)
@@ -34,7 +35,7 @@ def renumbered(
 
 
 def from_low_to_high(centres: Floats) -> Integers:
-    """By a weighted sum of the features, in which those that part the clusters count most, and then the earlier ones.
+    """By a weighted sum of the coordinates, in which those that part the clusters count most, and then the earlier ones.
 
     An order by size would turn on chance wherever two clusters are about as large.
     """
