@@ -35,7 +35,7 @@ def renumbered(
 
 
 def from_low_to_high(centres: Floats) -> Integers:
-    """By a weighted sum of the coordinates, in which those that part the clusters count most, and then the earlier ones.
+    """By a weighted sum of the coordinates, in which those that part the clusters count most, then the earlier ones.
 
     An order by size would turn on chance wherever two clusters are about as large.
     """
