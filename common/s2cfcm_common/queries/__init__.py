@@ -5,7 +5,7 @@ To add one, declare it here and in queries.proto, and answer it in `s2cfcm_site.
 
 from typing import TypeAlias
 
-from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, Residuals, Validate
+from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, Margins, Residuals, SiteHits, Validate
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate, Typicality
 from s2cfcm_common.queries.fitting import EStep, Finish, HeldOutCounts, InducedFinish, InducedStep, ToolGroups
 from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
@@ -20,6 +20,8 @@ Query: TypeAlias = (
     | BasisMoments
     | Residuals
     | Validate
+    | SiteHits
+    | Margins
     | Finish
     | HeldOutCounts
     | InducedStep

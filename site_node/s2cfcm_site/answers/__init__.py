@@ -22,6 +22,8 @@ _ANSWERS: dict[type, Callable[[Workspace, Any, tuple[str, ...]], Mapping[str, Ar
     about_classes.BasisMoments: classes.basis_moments,
     about_classes.Residuals: classes.residuals,
     about_classes.Validate: classes.validate,
+    about_classes.SiteHits: performance.site_hits,
+    about_classes.Margins: performance.margins,
     about_fits.EStep: fitting.e_step,
     about_fits.ToolGroups: fitting.tool_groups,
     about_fits.Finish: finishing.finish,
