@@ -18,6 +18,7 @@ from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
 from s2cfcm_coordinator.rows.analysis import rows, validate
 from s2cfcm_coordinator.rows.validation import FrozenModel
+from s2cfcm_coordinator.site_tables import require_events_with_times
 from s2cfcm_coordinator.summary import RunSummary
 
 _MANY_LABELS = 4  # times min_support, for each class that a site names
@@ -57,6 +58,7 @@ def _run(
         return (yield from validate(plan, census, descriptions, applied))
     if plan.method.layout == "rows":
         return (yield from rows(plan, census, descriptions, numbered_as))
+    require_events_with_times(plan.method, descriptions)
     if applied:
         return (yield from apply(plan, census, descriptions, applied))
     require_clusters(plan, census.classes, int(census.objects.max()))

@@ -55,10 +55,8 @@ def choose(commission: Commission, offers: Mapping[str, Sequence[Feature]]) -> C
     outcomes, columns = [], []
     for endpoint in commission.outcomes:
         times = matching(endpoint.time)[:1] if endpoint.time else []
-        if endpoint.time and not times and matching(endpoint.column):
-            raise InputError(
-                f"outcomes: {endpoint.time!r} is not at the site that holds {endpoint.column!r}. Put both in one table."
-            )
+        if endpoint.time and not times:
+            continue
         for subject in matching(endpoint.column):
             _require_usable(subject, endpoint, times)
             outcomes.append(replace(endpoint, column=subject.name, time=times[0].name if times else ""))

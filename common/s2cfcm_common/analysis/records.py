@@ -1,8 +1,8 @@
 """A study's results as the summary holds them. None is a figure that is suppressed, lost in the noise or undefined."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 Group: TypeAlias = int | Literal["all"]
 Role: TypeAlias = Literal["feature", "described"]
@@ -63,6 +63,12 @@ class SurvivalCurve(SummaryPart):
     low: list[float | None]
     high: list[float | None]
 
+    @model_validator(mode="after")
+    def _of_one_length(self) -> Self:
+        if len({len(own) for own in (self.time, self.at_risk, self.survival, self.low, self.high)}) > 1:
+            raise ValueError("a curve's lists differ in length")
+        return self
+
 
 class OutcomeResult(SummaryPart):
     outcome: str
@@ -93,6 +99,9 @@ class ClusterTables(SummaryPart):
     table1: list[Table1Row] = []
     outcomes: list[OutcomeResult] = []
     findings: list[Finding] = []
+
+    def with_findings(self, first: list[Finding]) -> Self:
+        return self.model_copy(update={"findings": first + self.findings})
 
 
 class SiteAgreement(SummaryPart):

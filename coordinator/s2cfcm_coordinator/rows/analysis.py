@@ -22,6 +22,7 @@ from s2cfcm_coordinator.plan import Census, Outcome, Plan
 from s2cfcm_coordinator.rows import numbering, validation
 from s2cfcm_coordinator.rows.algorithm import fit_model
 from s2cfcm_coordinator.rows.finishing import Ending, finish
+from s2cfcm_coordinator.rows.stability import with_stability
 from s2cfcm_coordinator.rows.validation import FrozenModel
 from s2cfcm_coordinator.summary import RunSummary
 
@@ -113,7 +114,7 @@ def _conclude(
     features = choosing.of_features(census.features, ending.cohort.variables)
     last = finish(census, descriptions, ending)
     outcome = yield from analyst.around(last, census, features, ending.site_predictors, ending.chosen.pull)
-    return replace(outcome, names=names)
+    return outcome if len(census.classes) > 1 else with_stability(replace(outcome, names=names), ending)
 
 
 def _model_fit(predictors: Sequence[Predictor], classes: tuple[str, ...]) -> Steps[ModelFit | None]:

@@ -123,7 +123,7 @@ def compared(outcome: Outcome, original: RunSummary) -> Outcome:
         outcomes=original.outcomes,
     )
     findings = [Finding(kind="validation", severity="warning", text=text) for text in _doubts(found)]
-    return replace(outcome, validation=found, tables=tables.model_copy(update={"findings": findings + tables.findings}))
+    return replace(outcome, validation=found, tables=tables.with_findings(findings))
 
 
 def _at_these_sites(
