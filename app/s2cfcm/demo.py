@@ -11,7 +11,7 @@ import polars as pl
 import yaml
 
 from s2cfcm import display
-from s2cfcm.report import write_report
+from s2cfcm.report import answers, sites, write_report
 from s2cfcm.report.records import read_run
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm.simulation.running import simulate
@@ -56,15 +56,14 @@ def show_demo(out: Path | None, overwrite: bool) -> int:
             [name, *_accuracies(experiment, share, folder / "sites" / name), ", ".join(standing.flags)]
             for (name, share), standing in zip(shares.items(), run.standings, strict=True)
         ]
-    display.show_warnings(run)
-    status = display.show_ending(run)
-    display.show_beta(run)
-    display.show_table("Accuracy on unlabelled digits", ["site", "alone", "together", ""], rows)
+    display.show_answers(list(filter(None, [sites.suspects(run), answers.convergence(run)])))
+    display.show(sites.beta(run))
+    display.show_table("Accuracy on unlabelled digits", ["site", "alone", "in the end", ""], rows)
     if out:
         display.point_to(out)
     else:
         print("To keep the tables and read the report: s2cfcm demo --out demo-results")
-    return status
+    return display.exit_status(run)
 
 
 def _accuracies(experiment: Experiment, share: _Share, results: Path) -> list[str]:
@@ -96,6 +95,6 @@ def _write_federation(shares: dict[str, _Share], folder: Path) -> Path:
     for name, share in shares.items():
         table = pl.DataFrame(share.pixels, [f"pixel_{k}" for k in range(share.pixels.shape[1])], orient="row")
         table.with_columns(label=pl.Series(share.labels).replace(-1, None)).write_csv(folder / "data" / f"{name}.csv")
-    sites = [{"name": name, "data": f"data/{name}.csv"} for name in shares]
-    (folder / "experiment.yaml").write_text(yaml.safe_dump({"layout": "rows", "sites": sites}))
+    entries = [{"name": name, "data": f"data/{name}.csv"} for name in shares]
+    (folder / "experiment.yaml").write_text(yaml.safe_dump({"layout": "rows", "sites": entries}), encoding="utf-8")
     return folder / "experiment.yaml"

@@ -1,6 +1,8 @@
 """What the terminal shows: progress on standard error, results on standard output."""
 
+import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,22 +11,25 @@ from rich import box
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
+from rich.text import Text
 
-from s2cfcm.report import answers, differences, notes, performance, privacy
-from s2cfcm.report.phrases import MISSING, byte_size, counted, percent, shortened
-from s2cfcm.report.records import Run, Standing, read_run
-from s2cfcm.report.run_plots import largest
+from s2cfcm.report import answers, blocks, classes, clusters, outcomes, privacy, sites
+from s2cfcm.report.blocks import Answer
+from s2cfcm.report.phrases import counted, in_words
+from s2cfcm.report.records import Run, read_run
 from s2cfcm.summary import Summary
 from s2cfcm_common.logs import printable
 from s2cfcm_coordinator.driver import State, Watch
-from s2cfcm_site.overview import Profiles
 
 UNCONVERGED = 3
-_MOST_SITES = 10
-_MOST_CLUSTERS = 20
-_MOST_DIFFERENCES = 5
-_MOST_NOTES = 12
-_MOST_WARNINGS = 5
+_MAX_SITES = 10
+_MAX_ROWS = 20
+_MAX_OUTCOMES = 5
+_MAX_DIFFERENCES = 5
+_MAX_NOTES = 12
+_MAX_ALIKE = 2
+_OPENING = re.compile(r"[^\W\d]+( [^\W\d]+)?")
+_STYLES = {"good": "bold green", "warning": "bold yellow", "plain": "bold"}
 _ROUNDS_A_LOG_LINE = 10
 _WIDEST_NUMBER = 12
 
@@ -88,34 +93,46 @@ def progress() -> Iterator[Watch]:
 
 
 def conclude(summary: Summary, out: Path | None) -> int:
-    """Print what a run found, and return its exit status."""
+    """Print what a run found, beginning as its report does, and return its exit status."""
     run = read_run(summary)
-    if not (run.scores and run.scores.ari is not None):  # a split's scores come before this, and open with them
-        show_warnings(run)
-    status = show_ending(run)
-    _show_clusters(run.shared_profiles)
-    _show_performance(run)
-    if len(run.sites) > 1:
-        _show_sites(run)
-        _show_differences(run)
+    traits = clusters.traits_of(run)
+    opening = answers.opening(run, traits)
+    show_answers(opening)
+    if len(run.totals) > 1:
+        show(clusters.sizes(run, run.totals, traits))
+    for outcome in run.outcomes[:_MAX_OUTCOMES]:
+        show(outcomes.by_cluster(run, outcome))
+    show(classes.by_class(run))
+    show(sites.accuracies(run))
+    show(sites.hidden_scores(run))
+    show(sites.differences(run), _MAX_DIFFERENCES)
+    if any(own.suspect for own in run.standings) or (run.has_classes and len(run.sites) > 2):
+        show(sites.beta(run, _MAX_SITES))
     if caveat := privacy.noisy_figures(run):
         print(f"{caveat}\n")
-    if 2 < len(run.sites) <= _MOST_SITES:
-        show_beta(run)
-    warnings = set(notes.warnings(run))
-    others = [note for note in run.notes if note not in warnings]
-    show_notes(notes.condensed(others, run.sites), _MOST_NOTES)
-    show_privacy(run)
+    show_notes(_condensed(answers.other_notes(run, opening), run.sites), _MAX_NOTES)
     if out:
         point_to(out)
-    return status
+    return exit_status(run)
+
+
+def exit_status(run: Run) -> int:
+    return 0 if run.converged else UNCONVERGED
+
+
+def show_answers(found: Sequence[Answer]) -> None:
+    screen = console()
+    for answer in found:
+        verdict = Text(printable(answer.verdict), _STYLES[answer.tone])
+        screen.print(answer.question, verdict, soft_wrap=True)
+        for line in filter(None, [answer.detail, *answer.points]):
+            text = printable(line)
+            print(textwrap.indent(textwrap.fill(text, screen.width - 3) if screen.is_terminal else text, "  "))
+    screen.print()
 
 
 def show_warnings(run: Run) -> None:
-    """Print the notes that change how everything after them should be read."""
-    if warnings := notes.warnings(run):
-        show_notes(warnings, _MOST_WARNINGS)
-        print()
+    show_notes(run.warnings(), _MAX_NOTES)
 
 
 def show_notes(lines: Sequence[str], most: int) -> None:
@@ -125,86 +142,44 @@ def show_notes(lines: Sequence[str], most: int) -> None:
         print(f"The report has {counted(len(lines) - most, 'more note')}.")
 
 
-def show_privacy(run: Run) -> None:
-    if answer := privacy.of_run(run):
-        print(f"Privacy: {answer.detail}")
-
-
-def show_ending(run: Run) -> int:
-    """Print how a run ended, and return its exit status."""
-    ending = "Converged" if run.converged else "Stopped at max_rounds without converging,"
-    found = f"J = {run.history[-1].objective:.5f}, {counted(len(run.totals), 'cluster')}"
-    sent = sum(kind.up + kind.down for kind in run.traffic.values())
-    traffic = f" {len(run.sites):,} sites exchanged {byte_size(sent)}." if len(run.sites) > 1 else ""
-    print(f"{ending} after {counted(len(run.history), 'round')}: {found}.{traffic}\n")
-    return 0 if run.converged else UNCONVERGED
-
-
 def point_to(out: Path) -> None:
     print(f"Results are in {out}. Open {out / 'report.html'}")
+    if (out / "paper/methods.txt").exists():
+        print(f"Tables, figures and methods for a paper are in {out / 'paper'}")
 
 
-def _show_clusters(profiles: Profiles) -> None:
-    if profiles.classes == [None]:
-        print(f"One cluster holds all {counted(profiles.sizes[0], 'object')}.\n")
-        return
-    shown = largest(profiles.sizes, _MOST_CLUSTERS)
-    columns = {"cluster": [str(cluster) for cluster in shown]}
-    if any(name is not None for name in profiles.classes):
-        columns["class"] = [shortened(profiles.classes[cluster] or "(unlabelled)") for cluster in shown]
-    columns["objects"] = [f"{profiles.sizes[cluster]:,}" for cluster in shown]
-    if profiles.features and len(shown) > 1:
-        columns[answers.TRAITS] = answers.traits(profiles, shown)
-    title = "Clusters" if len(shown) == len(profiles.sizes) else f"The {len(shown)} largest clusters"
-    show_table(title, list(columns), list(zip(*columns.values(), strict=True)))
+def show(table: blocks.Table | None, most: int = _MAX_ROWS) -> None:
+    """One of the report's tables."""
+    if table:
+        rows = [[", ".join([cell.text, *cell.flags]) for cell in row] for row in table.cells[:most]]
+        cut = f": the first {most} of {len(table.rows):,}" if len(table.rows) > most else ""
+        show_table(table.title + cut, table.header, rows)
 
 
-def _show_performance(run: Run) -> None:
-    if run.performance:
-        show_table(performance.headline(run.performance), *performance.by_class(run.performance, _MOST_CLUSTERS))
+def _condensed(notes: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Where several sites have a note that opens with the same words, the first stands for them all."""
+    known = set(names)
+    kinds: dict[str | int, list[str]] = {}
+    for place, note in enumerate(notes):
+        site, _, text = note.partition(": ")
+        opening = _OPENING.match(text) if site in known else None
+        kinds.setdefault(opening[0] if opening else place, []).append(note)
+    return [line for alike in kinds.values() for line in _folded(alike)]
 
 
-def _show_differences(run: Run) -> None:
-    if run.differences:
-        count = len(run.differences)
-        title = "Columns that differ at a site"
-        if count > _MOST_DIFFERENCES:
-            title += f": the {_MOST_DIFFERENCES} largest of {count:,}"
-        show_table(title, *differences.largest(run, _MOST_DIFFERENCES))
-    if not notes.on_coinciding(run) and (sentence := differences.coinciding(run)):
-        print(f"{sentence}\n")
-
-
-def _show_sites(run: Run) -> None:
-    few = len(run.sites) <= _MOST_SITES
-    order = range(len(run.sites)) if few else run.least_heard()[:_MOST_SITES]
-    shown = [run.standings[site] for site in order]
-    title = "Sites" if few else f"The {_MOST_SITES} least heard sites"
-    columns = {"site": [run.sites[site] for site in order], "objects": [f"{run.objects[site]:,}" for site in order]}
-    if any(own.tested for own in shown):
-        title += ", with accuracy on held-out labels"
-        columns["held out"] = [f"{own.tested:,}" for own in shown]
-        if any(own.accuracy_alone is not None for own in shown):
-            columns["alone"] = [percent(own.accuracy_alone, 0) for own in shown]
-        columns["together"] = [percent(own.accuracy_together, 0) for own in shown]
-    if not few:
-        columns["mean β"] = [f"{own.influence:.4f}" for own in shown]
-    columns[""] = [_verdict(own) for own in shown]
-    show_table(title, list(columns), list(zip(*columns.values(), strict=True)))
-
-
-def _verdict(standing: Standing) -> str:
-    if standing.flags or standing.gain is None:
-        return ", ".join(standing.flags)
-    return {1: "gained", 0: "no clear difference", -1: "lost"}[standing.sign]
-
-
-def show_beta(run: Run) -> None:
-    rows = [
-        [site, *(MISSING if peer == place else f"{weight:.2f}" for peer, weight in enumerate(run.beta[place]))]
-        for place, site in enumerate(run.sites)
-    ]
-    show_table("β: how much each row's site listens to each peer", ["", *run.sites], rows)
+def _folded(alike: list[str]) -> list[str]:
+    by_site: dict[str, list[str]] = {}
+    for note in alike:
+        site, _, text = note.partition(": ")
+        by_site.setdefault(site, []).append(text)
+    if len(by_site) <= _MAX_ALIKE:
+        return alike
+    first, *others = by_site
+    if all(by_site[site] == by_site[first] for site in others):
+        return [f"{in_words(list(by_site), 3)}: {text}" for text in by_site[first]]
+    lines = [f"{first}: {text}" for text in by_site[first]]
+    lines[-1] += f" The report has notes like this for {in_words(others, 3)}."
+    return lines
 
 
 def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

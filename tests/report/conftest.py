@@ -7,7 +7,6 @@ import yaml
 
 from report.samples import AWKWARD
 from s2cfcm import run
-from s2cfcm.report import write_report
 
 SITES = ("north", "east", "south")
 
@@ -18,7 +17,7 @@ def _blobs(classes, features, apart=2.2):
     values = rng.normal(size=(len(classes), len(features)))[truth] * apart + rng.normal(size=(360, len(features)))
     labels = pl.Series([classes[c] if rng.random() < 0.15 else None for c in truth], dtype=pl.String)
     table = pl.DataFrame(100 + 10 * values, features, orient="row")
-    return table.with_columns(id=pl.Series([f"<i>patient-{k}</i>" for k in range(360)]), label=labels)
+    return table.with_columns(id=pl.Series([f"<i>patient-{k}</i>-{'0f' * 40}" for k in range(360)]), label=labels)
 
 
 def _federation(folder, layout, tables, **settings):
@@ -27,7 +26,6 @@ def _federation(folder, layout, tables, **settings):
     sites = [{"name": name, "data": f"{name}.csv"} for name in SITES]
     (folder / "experiment.yaml").write_text(yaml.safe_dump({"layout": layout, "sites": sites, **settings}))
     run(folder / "experiment.yaml", folder / "out", in_process=True)
-    write_report(folder / "out")
     return folder / "out"
 
 

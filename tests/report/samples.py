@@ -44,6 +44,7 @@ def run_summary(sites=4, features=5, clusters=3, rounds=24, awkward=False, **cha
                 "objective": sum(terms.values()),
                 "terms": terms,
                 "seconds": 0.01,
+                "bytes": 1000,
                 "restarted": not history or history[-1]["stage"] != stages[stage],
                 "influence": (influence + (prior - influence) * 0.6 ** max(k - rounds / 3, 0)).tolist(),
             }
@@ -52,7 +53,14 @@ def run_summary(sites=4, features=5, clusters=3, rounds=24, awkward=False, **cha
         "format": 1,
         "layout": "rows",
         "method": "joint",
+        "run": "",
+        "settings": {},
         "converged": True,
+        "rounds": rounds,
+        "bytes": 1000 * rounds,
+        "clusters": clusters,
+        "classes": named("class", clusters, awkward),
+        "feature_means": [0.0] * features,
         "sites": named("site", sites, awkward),
         "objects": sizes.sum(1).tolist(),
         "labelled": (sizes.sum(1) // 10).tolist(),
@@ -85,6 +93,124 @@ def run_summary(sites=4, features=5, clusters=3, rounds=24, awkward=False, **cha
         "model": {"selectivity": 0.8, "metric": AWKWARD[0] if awkward else "mahalanobis"},
         "validity": {"partition_coefficient": 0.91, "xie_beni": None},
     } | changes
+
+
+def noted(*findings):
+    """Each is a note's text, site, kind and severity."""
+    records = [dict(zip(("text", "site", "kind", "severity"), own, strict=True)) for own in findings]
+    return {"findings": records, "notes": [": ".join(filter(None, (own["site"], own["text"]))) for own in records]}
+
+
+def clinical_summary(clusters=3, awkward=False, **changes):
+    """No labels. Each cluster is older than the one before, and does worse."""
+    names = AWKWARD if awkward else ["age", "sex", "smoker", "readmitted", "stay", "died", "days", "yes"]
+    age, sex, smoker, readmitted, stay, died, days, yes = names
+    blank = dict.fromkeys(("level", "mean", "sd", "q1", "median", "q3", "share", "count", "site"))
+    groups = [("all", 1), *((k, k) for k in range(clusters))]
+    table1 = [
+        blank
+        | {
+            "variable": age,
+            "cluster": cluster,
+            "n": 95,
+            "missing": 5,
+            "smd": k - 1 + (cluster == "all"),
+            "role": "feature",
+        }
+        | {"mean": 50 + 10 * k, "sd": 8, "q1": 44 + 10 * k, "median": 49 + 10 * k, "q3": 55 + 10 * k}
+        for cluster, k in groups
+    ]
+    for name, levels, role in ((sex, "01", "feature"), (smoker, ("no", yes), "described")):
+        for place, level in enumerate(levels):
+            for cluster, k in groups:
+                count = (80, 50, 10)[k % 3] if place else (20, 50, 90)[k % 3]
+                row = {"variable": name, "level": level, "cluster": cluster, "n": 100, "missing": 0, "role": role}
+                table1.append(blank | row | {"count": count, "share": count / 100, "smd": (count - 50) / 50})
+
+    def test(name, p, **more):
+        return {"name": name, "statistic": 9.0, "df": 2, "p": p} | more
+
+    def outcome(name, kind, first, p, **more):
+        entries = [
+            {"cluster": k, "n": 100, "events": None if kind == "mean" else 10 + k}
+            | {"estimate": first * (k + 1), "low": 0.8 * first * (k + 1), "high": 1.25 * first * (k + 1)}
+            for k in range(clusters)
+        ]
+        overall = entries[1] | {"cluster": "all"}
+        if kind == "survival":
+            entries[0] |= {"low": None, "high": None}
+            overall |= dict.fromkeys(("estimate", "low", "high"))
+        return {
+            "outcome": name,
+            "kind": kind,
+            "time": None,
+            "level": None,
+            "reference": None,
+            "curves": [],
+            "clusters": entries,
+            "overall": overall,
+            "test": test("crude", p),
+            "adjusted_test": test("within", p),
+            "by_site": [{"site": site, "clusters": entries} for site in named("site", 4, awkward)],
+            "heterogeneity": test("Cochran's Q", 0.5, i2=0.0),
+        } | more
+
+    times = np.arange(0, 400, 30.0)
+    curves = [
+        {"cluster": k, "time": times.tolist(), "at_risk": [*range(100, 9, -7), None]}
+        | {
+            key: (0.999 ** (times * (k + 1) * factor)).tolist()
+            for key, factor in (("survival", 1), ("low", 1.3), ("high", 0.7))
+        }
+        for k in range(clusters)
+    ]
+    alike = {"influence": 1 / 3, "expected_influence": 1 / 3, "suspect": False}
+    return (
+        run_summary(clusters=clusters, awkward=awkward)
+        | {
+            "settings": {"layout": "rows", "describe": [smoker]},
+            "cluster_classes": [None] * clusters,
+            "cluster_names": named("", clusters, True) if awkward else [None] * clusters,
+            "labelled": [0] * 4,
+            "standings": [alike] * 4,
+            "privacy": {"noise": 1.0, "guaranteed": False, "epsilon": 900.0, "delta": 1e-6},
+            "evidence": [{"clusters": k, "bic": 100.0 * (k - clusters) ** 2} for k in range(1, clusters + 3)],
+            "site_nmi": 0.05,
+            "stability": [0.9] * clusters,
+            "resampling": {
+                "resamples": 100,
+                "without_site": [{"site": s, "agreement": 0.9} for s in named("site", 4, awkward)],
+            },
+            "table1": table1,
+            "outcomes": [
+                outcome(readmitted, "rate", 0.3 / clusters, 0.0001, level=yes),
+                outcome(stay, "mean", 4.2, 0.03),
+                outcome(died, "survival", 1, 0.002, time=days, level="1", reference=0, curves=curves),
+            ],
+        }
+        | changes
+    )
+
+
+def validated(summary, **changes):
+    """The run's own model, applied again."""
+    clusters = range(len(summary["cluster_classes"]))
+    fit = {"certainty": 0.9, "untypical": 0.06}
+    test = {"name": "Wald", "statistic": 1.0, "df": 2, "p": 0.6}
+    validation = {
+        "run": "earlier",
+        "name": "",
+        "sites": ["KY", "MN"],
+        "fit": {"original": fit, "here": fit},
+        "shares": [{"cluster": k, "original": 0.3, "here": 0.35} for k in clusters],
+        "shares_test": test,
+        "profiles": [{"cluster": k, "correlation": 0.95} for k in clusters],
+        "agreement": [test | {"outcome": own["outcome"]} for own in summary["outcomes"]],
+        "table1": summary["table1"],
+        "outcomes": summary["outcomes"],
+    }
+    unfitted = {"history": summary["history"][:1], "evidence": [], "stability": None, "resampling": None}
+    return summary | unfitted | {"validation": validation | changes}
 
 
 def study_summary(sweep=None, methods=("joint", "alone", "pooled"), repeats=10, **changes):
@@ -138,10 +264,19 @@ def body(path):
 
 
 def words(element):
-    return " ".join(element.itertext())
+    return " ".join(" ".join(element.itertext()).split())
 
 
 def cards(path):
     """Each opening question's verdict, detail and tone."""
     found = body(path).find(".//div[@class='answers']")
-    return {card[0].text: (card[1][0].tail, card[2].text, card.get("class").split()[1]) for card in found}
+    return {
+        card[0].text: (card[1].text, " ".join(filter(None, map(words, card[2:]))), card.get("class").split()[1])
+        for card in found
+    }
+
+
+def table(path, title):
+    """The rows of the table under this heading, header first, with a cell's lines joined."""
+    (block,) = (own for own in body(path).iterfind(".//*[@class='table']") if own[0].text == title)
+    return [[words(cell) for cell in row if cell.get("class") != "bar"] for row in block.find("table").iter("tr")]

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from report.samples import AWKWARD, body, cards, run_summary, saved, words
+from report.samples import AWKWARD, body, cards, noted, run_summary, saved, table, words
 from s2cfcm import InputError, display, run
-from s2cfcm.experiments.terminal import show_scores
-from s2cfcm.report import plot_evidence, write_report
+from s2cfcm.report import write_report
 
 PRIVATE, CLUSTERS, SUSPECT = "How private is it?", "What are the clusters?", "Is any site suspect?"
 NOISY = {"noise": 1.0, "guaranteed": False, "epsilon": 1234.5, "delta": 1e-6}
@@ -67,7 +66,7 @@ def test_privacy_is_promised_only_where_it_holds(tmp_path, capsys, changes, verd
     found = card(tmp_path, PRIVATE, **changes)
     assert found[0] == verdict
     assert phrase in found[1]
-    assert f"Privacy: {found[1]}" in printed(capsys, **changes)
+    assert f"  {found[1]}" in printed(capsys, **changes)
 
 
 def test_results_that_state_no_privacy_claim_none(tmp_path):
@@ -111,26 +110,29 @@ def test_a_gain_within_the_noise_is_not_claimed(tmp_path):
     )
 
 
-def test_warnings_come_first(tmp_path, capsys):
-    notes = ["A table has changed.", UNSUPPORTED, f"site_3: {REASON}", "site_3: Missing cells in 'age'."]
-    changes = {"notes": notes, "privacy": NOISY}
-    assert card(tmp_path, SUSPECT, **changes)[1] == f"site_3: {REASON}"
-    _, detail, tone = card(tmp_path, CLUSTERS, **changes)
-    assert detail.startswith(UNSUPPORTED)
-    assert tone == "warning"
+def test_warnings_come_first_and_only_once(tmp_path, capsys):
+    changes = noted(
+        ("A table has changed.", None, "data", "info"),
+        (UNSUPPORTED, None, "clusters", "warning"),
+        (REASON, "site_3", "suspect", "warning"),
+        ("Perhaps in other units: 'age'.", "site_1", "units", "warning"),
+    )
+    page = write_report(saved(run_summary(**changes), tmp_path))
+    suspect, units, clusters, *_ = cards(page).values()
+    assert suspect == ("Yes: site_3", f"site_3: {REASON}", "warning")
+    assert units[1:] == (changes["notes"][3], "warning")
+    assert (clusters[1][: len(UNSUPPORTED)], clusters[2]) == (UNSUPPORTED, "warning")
     lines = printed(capsys, **changes)
-    assert lines[:2] == [f"Note: {note}" for note in notes[1:3]]
-    assert [lines.count(f"Note: {note}") for note in notes] == [1] * 4
+    assert lines[:2] == [f"{SUSPECT} Yes: site_3", f"  site_3: {REASON}"]
+    for text in ("\n".join(lines), words(body(page))):
+        assert [text.count(note) for note in changes["notes"]] == [1] * 4
 
 
-def test_warnings_come_before_a_splits_scores(tmp_path, capsys):
-    experiment = {"layout": "rows", "clusters": 9, "split": {"data": "iris", "sites": 2, "labelled": 0}}
-    summary = run(experiment, tmp_path, in_process=True, progress=False)
-    show_scores(summary)
-    display.conclude(summary, None)
-    output = capsys.readouterr().out
-    assert output.startswith("Note: The evidence does not support 9 clusters")
-    assert output.count("The evidence does not support") == 1
+def test_no_warning_is_lost_for_want_of_its_question(tmp_path):
+    kinds = ("suspect", "clusters", "sites", "stability", "outcomes", "unheard of", "units", "data")
+    changes = noted(*((f"A doubt of {kind}.", None, kind, "warning") for kind in kinds))
+    shown = words(body(write_report(saved(run_summary(sites=1, **changes), tmp_path))))
+    assert [shown.count(note) for note in changes["notes"]] == [1] * len(kinds)
 
 
 def test_an_earlier_versions_note_is_not_taken_for_a_reason(tmp_path):
@@ -139,33 +141,23 @@ def test_an_earlier_versions_note_is_not_taken_for_a_reason(tmp_path):
 
 def test_notes_of_one_kind_take_one_line(capsys):
     missing = [f"site_{k}: Missing cells in 'x{k}'." for k in range(40)]
-    clipped = [f"site_{k}: Wild cells clipped in 'y'." for k in range(40)]
+    clipped = [f"site_{k}: Extreme values were limited in 'y'." for k in range(40)]
     lines = printed(capsys, sites=40, notes=[*missing, *clipped, "site_7: No values in 'z'."])
     assert [line for line in lines if line.startswith("Note")] == [
         f"Note: {missing[0]} The report has notes like this for site_1, site_2, site_3 and 36 more.",
-        "Note: site_0, site_1, site_2 and 37 more: Wild cells clipped in 'y'.",
+        "Note: site_0, site_1, site_2 and 37 more: Extreme values were limited in 'y'.",
         "Note: site_7: No values in 'z'.",
     ]
 
 
 def test_one_cluster_reads_as_no_groups(one_population, capsys):
     for page in one_population.rglob("report.html"):
-        verdict, detail, _ = cards(page)[CLUSTERS]
-        assert verdict == "1 cluster"
-        assert "there may be no distinct groups" in detail
+        assert next(iter(cards(page).values()))[::2] == ("None were found", "warning")
+        assert table(page, "Fit by number of clusters")[1] == ["1 (this result)", "0.0"]
         text = words(body(page))
-        assert "How many clusters?" in text
         assert not [phrase for phrase in ("1 clusters", "sets it apart", "separates the") if phrase in text]
     display.conclude(json.loads((one_population / "summary.json").read_text()), None)
-    lines = capsys.readouterr().out.splitlines()
-    assert "no distinct groups" in lines[0]
-    assert "One cluster holds all 900 objects." in lines
-
-
-def test_the_evidence_is_plotted_if_there_is_any(one_population):
-    assert plot_evidence(one_population).svg in (one_population / "report.html").read_text()
-    with pytest.raises(InputError, match="compared no numbers"):
-        plot_evidence(run_summary())
+    assert capsys.readouterr().out.startswith("Are there distinct groups? None were found")
 
 
 @pytest.mark.parametrize("name", ["report.html", "sites/b/report.html"])
@@ -182,8 +174,8 @@ def test_a_users_page_is_never_replaced(one_population, tmp_path, name):
 
 
 def test_a_splits_row_numbers_do_not_pass_for_ids(tmp_path):
-    table = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), ["age", "mass"])
-    table.with_columns(patient_id=1000 + pl.int_range(60)).write_csv(tmp_path / "all.csv")
+    people = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), ["age", "mass"])
+    people.with_columns(patient_id=1000 + pl.int_range(60)).write_csv(tmp_path / "all.csv")
     split = {"data": tmp_path / "all.csv", "sites": 2, "labelled": 0}
     run({"layout": "rows", "split": split, "schema": {"id": ""}}, tmp_path / "out", in_process=True, progress=False)
     ids = pl.concat(pl.read_csv(path)["id"] for path in tmp_path.glob("out/sites/*/memberships.csv"))

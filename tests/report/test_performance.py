@@ -131,7 +131,7 @@ def test_the_report_and_the_terminal_show_them(tmp_path, capsys):
     assert "well 80% 60 90% 70% 0.88" in words(body(page).find(".//section[@id='classes']"))
     assert body(page).find(".//script") is None
     display.conclude(summary, None)
-    assert "Accuracy on 120 held-out labels: 86%, against 80% for the majority" in capsys.readouterr().out
+    assert f"{QUESTION} 86% accurate" in capsys.readouterr().out
 
 
 def test_the_report_warns_of_a_model_no_better_than_the_majority(tmp_path):
@@ -142,4 +142,4 @@ def test_the_report_warns_of_a_model_no_better_than_the_majority(tmp_path):
 def test_results_without_them_draw_and_damaged_ones_are_refused(tmp_path):
     assert QUESTION not in cards(write_report(saved(run_summary(), tmp_path / "old")))
     with pytest.raises(InputError, match=r"damaged: performance\.accuracy"):
-        write_report(saved(run_summary(performance=FIGURES | {"accuracy": 86}), tmp_path / "damaged"))
+        write_report(saved(run_summary(performance=FIGURES | {"accuracy": "high"}), tmp_path / "damaged"))

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
-from report.samples import AWKWARD, body, cards, run_summary, saved, words
+from report.samples import AWKWARD, cards, run_summary, saved, table
 from s2cfcm import S2CFCM, display
 from s2cfcm.deployment import copies
 from s2cfcm.report import write_report
@@ -70,7 +70,7 @@ def test_the_mutual_information_is_scikit_learns():
     assert site_nmi(sizes[:1]) is None
 
 
-def test_clusters_that_are_the_sites_are_warned_of_first(tmp_path, capsys):
+def test_clusters_that_are_the_sites_are_warned_of(tmp_path, capsys):
     rng = np.random.default_rng(0)
     tables = [
         pl.DataFrame({"age": rng.normal(size=150), **{name: [maker] * 150 for name in ("scanner", "assay", "form")}})
@@ -79,21 +79,21 @@ def test_clusters_that_are_the_sites_are_warned_of_first(tmp_path, capsys):
     summary = S2CFCM(n_clusters=2).fit(tables).summary_
     assert summary["site_nmi"] == pytest.approx(2 / 3, abs=0.02)
     display.conclude(summary, None)
-    assert capsys.readouterr().out.startswith("Note: The clusters largely coincide with the sites")
-    _, detail, tone = cards(write_report(saved(summary, tmp_path)))["What are the clusters?"]
-    assert (tone, detail[:29]) == ("warning", "The clusters largely coincide")
+    assert "Are they just the sites? Largely, yes" in capsys.readouterr().out
+    _, detail, tone = cards(write_report(saved(summary, tmp_path)))["Are they just the sites?"]
+    assert tone == "warning"
+    assert "which holds 25% of all" in detail
 
 
 def test_the_report_and_the_terminal_show_them_as_text(tmp_path, capsys):
     rescaled = ENTRY | {"feature": AWKWARD[2], "offset": 98.2, "deviations": 0.5, "factor": 18.2, "removed": False}
     summary = run_summary(differences=[ENTRY] * 6 + [rescaled], site_nmi=0.123)
-    page = body(write_report(saved(summary, tmp_path)))
-    shown = words(page.find(".//section[@id='how-the-sites-differ']"))
-    assert "normalised mutual information of 0.12" in shown
-    assert f"site_0 {AWKWARD[2]} other units? × 18 +98 +0.5 site_0 pulse removed +6.9 +0.63" in shown
-    assert page.find(".//script") is None
+    assert table(write_report(saved(summary, tmp_path)), "Columns that differ at a site")[1:3] == [
+        ["site_0", AWKWARD[2], "+98", "+0.5", "other units? × 18"],
+        ["site_0", "pulse", "+6.9", "+0.63", "removed"],
+    ]
     display.conclude(summary, None)
-    assert "Columns that differ at a site: the 5 largest of 7" in capsys.readouterr().out
+    assert "Columns that differ at a site: the first 5 of 7" in capsys.readouterr().out
 
 
 def test_a_sites_copy_lists_only_the_sites_that_it_names():

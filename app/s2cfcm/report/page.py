@@ -1,98 +1,63 @@
-"""The frame of a report: one file with no script, which loads nothing."""
+"""A report as HTML: one file with no script, which loads nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.resources import files
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from functools import cache
 
-from s2cfcm.report.canvas import Plot
-from s2cfcm.report.markup import Content, Markup, folded, join, table, tag
-from s2cfcm.report.phrases import shortened
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 
-_HEAD = Markup(
-    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-)
-_SIGNS = {"good": "✓", "warning": "!", "plain": "i"}
-_MOST_NOTES = 200
+from s2cfcm.report.blocks import Answer, Section, Table, colour
+from s2cfcm.report.phrases import legible
 
-
-@dataclass(frozen=True)
-class Answer:
-    """One of the questions that a report opens with."""
-
-    question: str
-    verdict: str
-    detail: str
-    tone: Literal["good", "warning", "plain"] = "plain"
+# Widths, in letters.
+_PHONE = 50
+_DESKTOP = 110
+_BAR = 18
+_LONGEST_WORD = 14  # a longer one is broken
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    body: Markup
-
-    @property
-    def anchor(self) -> str:
-        return self.title.lower().replace(" ", "-")
+def page(title: str, about: Iterable[str], answers: Sequence[Answer], sections: Iterable[Section], footer: str) -> str:
+    """Sections with nothing to show are left out."""
+    present = [section for section in sections if any(section.blocks)]
+    html = _template().render(title=title, about=filter(None, about), answers=answers, sections=present, footer=footer)
+    return legible(html).lstrip()
 
 
-def section(title: str, lead: Content, *content: Content) -> Section:
-    return Section(title, join(tag("p", lead, class_="lead") if lead else None, content))
+def _layout(table: Table) -> tuple[str, int]:
+    """How a table avoids scrolling sideways, and the letters that its widest figure needs.
+
+    plain: it fits a phone. stacked: there, figures go under their row's name. labelled: they also wrap, each with its
+    heading. tiled: they do so on any screen.
+    """
+    shown = table.cells[: table.folds[1].stop]
+    widths = [
+        1 + max(_longest_word(heading), *(_longest_word(row[k].text, *row[k].details) for row in shown))
+        for k, heading in enumerate(table.header)
+    ]
+    figures = widths[table.text_columns :]
+    widest = max(figures, default=0)
+    prose = any(len(cell.text) > _PHONE or cell.flags for row in shown for cell in row[: table.text_columns])
+    if sum(widths) + 2 * len(widths) > _DESKTOP:
+        return "tiled", widest
+    if sum(widths) + len(widths) + (_BAR if table.axis else 0) <= _PHONE and not prose:
+        return "plain", widest
+    return "stacked" if widest * len(figures) <= _PHONE else "labelled", widest
 
 
-def page(title: str, about: str, answers: Sequence[Answer], sections: Sequence[Section | None], footer: str) -> str:
-    present = [part for part in sections if part]
-    style = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
-    body = join(
-        tag("header", tag("p", "s2cfcm report", class_="brand"), tag("h1", title), tag("p", about, class_="about")),
-        tag("div", map(_card, answers), class_="answers"),
-        tag("nav", (tag("a", part.title, href=f"#{part.anchor}") for part in present)),
-        (tag("section", tag("h2", part.title), part.body, id=part.anchor) for part in present),
-        tag("footer", footer),
+def _longest_word(*texts: str) -> int:
+    return min(max(map(len, " ".join(texts).split()), default=0), _LONGEST_WORD)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # a process renders few pages, so compiling is most of the cost
     )
-    head = tag("head", _HEAD, tag("title", f"{title} · s2cfcm"), tag("style", style))
-    return f"<!doctype html>\n{tag('html', head, tag('body', tag('main', body)), lang='en')}\n"
-
-
-def _card(answer: Answer) -> Markup:
-    return tag(
-        "div",
-        tag("h2", answer.question),
-        tag("p", tag("span", _SIGNS[answer.tone], class_="sign", aria_hidden="true"), answer.verdict, class_="verdict"),
-        tag("p", answer.detail),
-        class_=f"answer {answer.tone}",
-    )
-
-
-def figure(plot: Plot | None) -> Markup | None:
-    return plot.figure() if plot else None
-
-
-def long_table(
-    header: Sequence[Content],
-    rows: Sequence[Sequence[Content]],
-    total: int = 0,
-    source: str = "",
-    text_columns: int = 1,
-    first: int = 15,
-) -> Markup:
-    """The `first` rows, then the others folded away. `source` is the file that has all `total` of them."""
-    first = len(rows) if len(rows) <= first + 5 else first
-    rest = table(header, rows[first:], text_columns)
-    return join(
-        table(header, rows[:first], text_columns),
-        folded(f"{len(rows) - first:,} more", rest) if rows[first:] else None,
-        tag("p", f"{source} has all {total:,}.", class_="lead") if total > len(rows) else None,
-    )
-
-
-def notes_section(notes: Sequence[str]) -> Section:
-    items = [tag("li", shortened(note, 600)) for note in notes[:_MOST_NOTES]]
-    return section(
-        "Notes",
-        None if notes else "None.",
-        tag("ul", items[:12]) if items else None,
-        folded(f"{len(items) - 12} more", tag("ul", items[12:])) if items[12:] else None,
-        tag("p", f"summary.json has all {len(notes):,}.", class_="lead") if len(notes) > len(items) else None,
-    )
+    style, _, _ = PackageLoader(__package__).get_source(environment, "style.css")
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html", globals={"style": Markup(style), "colour": colour, "layout": _layout})

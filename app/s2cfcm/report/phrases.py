@@ -1,11 +1,13 @@
 """Numbers and names as a reader wants them."""
 
 import math
-import unicodedata
+import re
 from collections.abc import Sequence
 
 MISSING = "–"
 
+# XML forbids these, and the direction overrides would reorder the text around a name.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _SPELLINGS = {
     "semi_supervised": "semi-supervised",
     "beta_entropy": "β entropy",
@@ -38,6 +40,14 @@ def points(difference: float | None) -> str:
     return f"{100 * difference:+.1f}".replace("-", "−") if abs(difference) >= 0.0005 else "0.0"
 
 
+def decimal(value: float | None, places: int = 2) -> str:
+    return MISSING if value is None else f"{value:z,.{places}f}".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
 def byte_size(count: float) -> str:
     power = min(int(math.log10(max(count, 1) * 1.0005) // 3), 4)
     return f"{number(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
@@ -47,6 +57,19 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def legible(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentences(*parts: str | None) -> str:
+    """Those that apply, as a paragraph."""
+    return " ".join(filter(None, parts))
+
+
 def shortened(text: str, most: int = 60) -> str:
     """Cut in the middle, since long names that differ mostly do so at one end."""
     return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[len(text) - most // 3 :]}"
@@ -54,7 +77,9 @@ def shortened(text: str, most: int = 60) -> str:
 
 def in_words(names: Sequence[str], most: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
-    shown = [shortened(name) for name in names[:most]] + [f"{len(names) - most:,} more"] * (len(names) > most)
+    shown = [shortened(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
@@ -62,18 +87,10 @@ def spaced(key: str) -> str:
     return _SPELLINGS.get(key) or key.replace("_", " ")
 
 
-def ems(text: str) -> float:
-    """A generous guess at the width of text in a sans-serif font."""
-    return sum(
-        0.36 if letter in " .,:;'|iljtfr()[]" else
-        1.0 if letter in "mwMW%@…" or unicodedata.east_asian_width(letter) in "WF" else
-        0.72 if letter.isupper() else 0.6
-        for letter in text
-    )  # fmt: skip
-
-
-def compact(value: float, unit: float | None = None) -> str:
+def compact(value: float | None, unit: float | None = None) -> str:
     """A number for a narrow cell. Given its feature's spread, it has the digits that can tell clusters apart."""
+    if value is None:
+        return MISSING
     if not unit:
         return number(value) if abs(value) < 1e5 else _with_suffix(value, 3)
     decimals = 1 - math.floor(math.log10(unit / 2))

@@ -1,9 +1,8 @@
 """The noise and the privacy loss, in plain words that promise no more than holds."""
 
 import math
-from typing import Literal
 
-from s2cfcm.report.page import Answer
+from s2cfcm.report.blocks import Answer, Tone
 from s2cfcm.report.phrases import counted, in_words, number
 from s2cfcm.report.records import Privacy, Readability, Run, SitePrivacy
 
@@ -36,8 +35,10 @@ def of_federation(privacy: Privacy, for_all_sites: bool) -> Answer:
     """`for_all_sites`: whether any budget was the run's. One that only some sites set does not cover the others."""
     if privacy.epsilon is None:
         return _noiseless("the sites")
-    loss = _loss(privacy.epsilon, privacy.delta)
-    sentences = [_noise(privacy.noise, "the sites"), f"This run's privacy loss is {loss}."]
+    sentences = [
+        _noise(privacy.noise, "the sites"),
+        f"This run's privacy loss is {loss(privacy.epsilon, privacy.delta)}.",
+    ]
     if not privacy.guaranteed:
         return _unguaranteed(sentences, privacy.epsilon)
     whose = "each site" if for_all_sites else "each site that set policy.epsilon, and no other"
@@ -51,7 +52,7 @@ def of_site(privacy: SitePrivacy) -> Answer:
         return _noiseless("this site")
     sentences = [
         _noise(privacy.noise, "this site"),
-        f"This run's privacy loss is {_loss(privacy.epsilon_run, privacy.delta)}.",
+        f"This run's privacy loss is {loss(privacy.epsilon_run, privacy.delta)}.",
     ]
     if privacy.guaranteed:
         sentences.append("That is guaranteed for adding or removing one object.")
@@ -79,7 +80,7 @@ def of_columns(readability: Readability) -> Answer:
     if most <= readability.max_readable:
         return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail)
     detail += " The noise was fixed in an earlier run, and kept the limit on that run's objects and classes."
-    tone: Literal["plain", "warning"] = "warning" if most > readability.max_readable + _SAMPLING_ERROR else "plain"
+    tone: Tone = "warning" if most > readability.max_readable + _SAMPLING_ERROR else "plain"
     return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail, tone)
 
 
@@ -120,7 +121,7 @@ def _noise(noise: float, source: str) -> str:
     return f"Statistics left {source} with noise of at least {worth}."
 
 
-def _loss(epsilon: float, delta: float) -> str:
+def loss(epsilon: float, delta: float) -> str:
     return f"ε = {_rounded_up(epsilon)} at δ = {number(delta)}"
 
 

@@ -1,25 +1,30 @@
-"""The parts of `summary.json`, `overview.json` and `privacy.json` that reports use, checked as they are read."""
+"""`summary.json` and a site's own files, checked as they are read."""
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
+from s2cfcm.report.phrases import shortened
 from s2cfcm_common.errors import InputError
+from s2cfcm_coordinator.summary import PrivacyEntry, RunSummary, StandingEntry
 from s2cfcm_site import overview
 from s2cfcm_site.overview import READABILITY_FILE, Overview, Profiles
 
 FORMAT = 1  # the newest of any of these files that can be drawn
 PRIVACY_FILE = "privacy.json"
 
-Results: TypeAlias = str | Path | Mapping[str, Any]
+Results: TypeAlias = "str | Path | Mapping[str, Any] | Run | Study"
 """A folder of results, or a summary such as `run` returns."""
+
+Privacy: TypeAlias = PrivacyEntry
 
 _BEYOND_CHANCE = 1.645  # standard errors: a 90% interval
 
@@ -29,28 +34,8 @@ _Amount: TypeAlias = Annotated[float, Field(ge=0)]
 _Record = TypeVar("_Record")
 
 
-@dataclass(frozen=True)
-class Round:
-    stage: str
-    objective: float
-    terms: dict[str, float]
-    seconds: float
-    restarted: bool
-    influence: list[float]
-
-
-@dataclass(frozen=True)
-class Standing:
-    influence: float
-    expected_influence: float
-    suspect: bool
-    tested: _Count = 0
-    accuracy_alone: _Share | None = None
-    accuracy_together: _Share | None = None
-    gain: float | None = None
-    contribution: float | None = None
-    kept_own_model: bool = False
-    noise: _Amount = 0.0  # the deviation in each count of right labels; the summary states it for the whole run
+class Standing(StandingEntry):
+    noise: float = 0.0  # the deviation in each count of right labels; the summary states it for the whole run
 
     @property
     def hearing(self) -> float:
@@ -80,63 +65,12 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Traffic:
-    up: _Count
-    down: _Count
-    messages: _Count
-
-
-@dataclass(frozen=True)
 class HiddenScores:
     accuracy: float | None = None
     macro_f1: float | None = None
     ari: float | None = None
     nmi: float | None = None
     by_site: dict[str, dict[str, float | None]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    clusters: _Count
-    bic: float
-
-
-@dataclass(frozen=True)
-class ClassPerformance:
-    name: str
-    share: _Share
-    tested: _Count
-    sensitivity: _Share | None
-    specificity: _Share | None
-    auc: _Share | None
-
-
-@dataclass(frozen=True)
-class Performance:
-    tested: _Count
-    accuracy: _Share
-    baseline: _Share
-    classes: Annotated[list[ClassPerformance], Field(min_length=2)]
-
-
-@dataclass(frozen=True)
-class Difference:
-    site: str
-    feature: str
-    offset: float
-    deviations: float
-    factor: float | None
-    removed: bool
-
-
-@dataclass(frozen=True)
-class Privacy:
-    """Of one run, as its coordinator counts it. A loss with no bound is None."""
-
-    noise: _Amount
-    guaranteed: bool
-    epsilon: _Amount | None
-    delta: _Share
 
 
 @dataclass(frozen=True)
@@ -162,47 +96,17 @@ class Readability:
     columns: dict[str, _Share]
 
 
-@dataclass(frozen=True)
-class FederationCounts:
-    """In the columns layout, with each object taken once."""
+class Run(RunSummary):
+    """A run's summary, with what a reader makes of it."""
 
-    objects: _Count
-    labelled: _Count
-    sizes: list[_Count]
-
-
-@dataclass(frozen=True)
-class Run:
-    layout: str
-    method: str
-    converged: bool
-    sites: Annotated[list[str], Field(min_length=1)]
-    objects: list[_Count]
-    labelled: list[_Count]
-    cluster_classes: Annotated[list[str | None], Field(min_length=1)]
-    sizes: list[list[_Count]]
-    features: list[str]
-    feature_units: list[float]
-    profiles: list[list[float]]
-    standings: list[Standing]
-    traffic: dict[str, Traffic]
-    beta: list[list[float]]
-    history: Annotated[list[Round], Field(min_length=1)]
-    notes: list[str]
-    model: dict[str, Any]
-    validity: dict[str, float | None]
+    standings: list[Standing]  # type: ignore[assignment]
     scores: HiddenScores | None = None
     site: str | None = None
-    run: str = ""
-    settings: dict[str, Any] = field(default_factory=dict)
-    evidence: list[Evidence] = field(default_factory=list)
-    privacy: Privacy | None = None
-    federation: FederationCounts | None = None
-    performance: Performance | None = None
-    differences: list[Difference] = field(default_factory=list)
-    site_nmi: _Share | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not (self.sites and self.history):
+            raise ValueError("it has no sites or no rounds")
         by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
         heard = (entry.influence for entry in self.history if entry.influence)
         if {len(entries) for entries in (*by_site, *heard)} != {len(self.sites)}:
@@ -210,6 +114,7 @@ class Run:
         if set(map(len, [*self.sizes, self.totals] if self.federation else self.sizes)) != {len(self.cluster_classes)}:
             raise ValueError("the sizes do not fit the clusters")
         _ = self.shared_profiles  # checks their shape
+        return self
 
     @property
     def totals(self) -> list[int]:
@@ -217,6 +122,48 @@ class Run:
         if self.federation:
             return self.federation.sizes
         return max(self.sizes, key=sum) if self.layout == "columns" else list(np.sum(self.sizes, axis=0).tolist())
+
+    @property
+    def alone(self) -> bool:
+        return len(self.sites) == 1
+
+    @property
+    def applied(self) -> bool:
+        """Whether it took an earlier run's model, and fitted nothing."""
+        return bool(self.validation or self.settings.get("apply"))
+
+    @property
+    def has_classes(self) -> bool:
+        return any(name is not None for name in self.cluster_classes)
+
+    @property
+    def is_for_a_paper(self) -> bool:
+        """A site's copy is not: the analyst has the same summary."""
+        return not self.site and bool(self.outcomes or self.validation or self.settings.get("describe"))
+
+    @property
+    def feature_count(self) -> int:
+        """Each category has a centre of its own, but the user counts columns."""
+        return len({name.partition(" = ")[0] for name in self.features})
+
+    @property
+    def labels(self) -> int:
+        if self.federation:
+            return self.federation.labelled
+        return max(self.labelled) if self.layout == "columns" else sum(self.labelled)
+
+    @cached_property
+    def names(self) -> list[str]:
+        given = dict(enumerate(self.cluster_names))
+        return cluster_names([given.get(cluster) or name for cluster, name in enumerate(self.cluster_classes)])
+
+    def warnings(self, kind: str | None = None) -> list[str]:
+        """The notes that change how the result should be read, of one kind or of any."""
+        return [
+            f"{own.site}: {own.text}" if own.site else own.text
+            for own in self.findings
+            if own.severity == "warning" and kind in (own.kind, None)
+        ]
 
     @property
     def has_own_budget(self) -> bool:
@@ -241,7 +188,8 @@ class Run:
             together += own.tested * (own.accuracy_kept or 0)
         noise = math.hypot(*(own.noise for own in self.standings if own.tested))
         gain = (together - alone) / tested
-        return Standing(1, 1, False, tested, alone / tested, together / tested, gain, noise=noise)
+        accuracies = {"accuracy_alone": alone / tested, "accuracy_together": together / tested}
+        return self.standings[0].model_copy(update=accuracies | {"tested": tested, "gain": gain, "noise": noise})
 
     def least_heard(self) -> list[int]:
         """The sites, with the suspect ones first."""
@@ -316,6 +264,12 @@ class Study:
         if any(set(self.swept) - setting.keys() for setting in self.settings):
             raise ValueError("a setting lacks a swept key")
 
+    @property
+    def lead_score(self) -> str:
+        """With no hidden labels the clusters are judged by their fit, and only failing that by what they cost."""
+        candidates = ("accuracy", "ari", "bic", "validity_xie_beni", "validity_modified_partition_coefficient")
+        return next((score for score in candidates if score in self.scores), self.headline)
+
     def value(self, setting: int, key: str) -> str:
         value = self.settings[setting][key]
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -330,7 +284,18 @@ class Study:
         )
 
 
+def cluster_names(given: Sequence[str | None]) -> list[str]:
+    """What to call each cluster: its name or class, and its number where that alone would not tell it."""
+    uses = Counter(given)
+    return [
+        f"Cluster {cluster}" if name is None else shortened(name, 40) + (f" (#{cluster})" if uses[name] > 1 else "")
+        for cluster, name in enumerate(given)
+    ]
+
+
 def read_summary(results: Results) -> Run | Study:
+    if isinstance(results, Run | Study):
+        return results
     if isinstance(results, Mapping):
         found = results
         source = "The summary"
@@ -343,7 +308,8 @@ def read_summary(results: Results) -> Run | Study:
     run = _checked(Run, found, source)
     if not run.privacy:
         return run
-    return replace(run, standings=[replace(own, noise=run.privacy.noise) for own in run.standings])
+    noise = {"noise": run.privacy.noise}
+    return run.model_copy(update={"standings": [own.model_copy(update=noise) for own in run.standings]})
 
 
 def read_run(results: Results) -> Run:

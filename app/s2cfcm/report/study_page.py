@@ -1,205 +1,204 @@
 """A study's report: which method is ahead, by how much, and how that changes over a sweep."""
 
-from collections.abc import Callable, Sequence
-from statistics import fmean
+from collections import Counter
+from collections.abc import Sequence
 
-from s2cfcm.report import study_plots
-from s2cfcm.report.markup import Content, Markup, folded, join, tag
-from s2cfcm.report.page import Answer, Section, figure, long_table, notes_section, page, section
-from s2cfcm.report.phrases import MISSING, counted, in_words, number, shortened
+from s2cfcm.report import scores
+from s2cfcm.report.blocks import Answer, Block, Cell, Row, Section, Table
+from s2cfcm.report.page import page
+from s2cfcm.report.phrases import capitalised, counted, in_words, sentences, shortened
 from s2cfcm.report.records import Estimate, Study
-from s2cfcm.report.study_plots import SHARES, score_name, written, written_difference
+from s2cfcm.report.scores import METHODS, QUALITIES, SHARES, heading, score_name, setting_of, written
 
-_QUALITIES = (*SHARES, "ari", "nmi")  # scores of which more is better
-_MOST_CELLS = 3000
-_MOST_RIVALS = 6
-_MOST_SWEEPS = 3
+_MAX_RIVALS = 6
+_MAX_NOTES = 200
+# Whether more is better. The plain partition coefficient and entropy are left out: they always favour few clusters.
+_INDICES = {
+    "bic": False,
+    "validity_xie_beni": False,
+    "validity_davies_bouldin": False,
+    "validity_modified_partition_coefficient": True,
+}
 
 
 def study_page(study: Study) -> str:
-    rivals = [method for method in study.methods if method != study.method]
-    opening = [_completion(study), _headline(study), *(_against(study, rival) for rival in rivals[:_MOST_RIVALS])]
+    rivals = study.methods[1:]
+    lead = study.lead_score
+    glossary = [
+        f"{shortened(method)}: {METHODS.get(method, 'a variant that the experiment defines')}."
+        for method in study.methods
+    ]
+    sections = [
+        Section("Methods compared" if rivals else "Method", [glossary]),
+        Section("Sweep", _sweep(study)),
+        Section(
+            "Scores", [scores.comparison(study, lead, paired=True), scores.comparison(study, lead), *_others(study)]
+        ),
+        Section("Sites", [_sites(study)]),
+        Section("Failed trials", [_failures(study)]),
+        Section("Notes", [[shortened(note, 600) for note in study.notes[:_MAX_NOTES]]]),
+    ]
     about = [
         f"{study.layout} layout",
         counted(study.repeats, "repeat"),
-        f"{counted(len(study.settings), 'setting')} of {in_words(study.swept)}" if study.swept else None,
+        f"{counted(len(study.settings), 'setting')} of {in_words(study.swept)}" if study.swept else "",
     ]
-    sections = [_sweeps(study), _comparison(study), _scores(study), _sites(study), _failures(study)]
-    return page(
-        f"A study of {shortened(study.method)}" + f" against {in_words(rivals, 4)}" * bool(rivals),
-        " · ".join(filter(None, about)),
-        [answer for answer in opening if answer],
-        [*sections, notes_section(study.notes)],
-        f"Intervals are Student's t at {study.confidence:.0%}, each taken alone. results.csv has every trial.",
-    )
+    title = sentences(f"A study of {shortened(study.method)}", f"against {in_words(rivals, 4)}" if rivals else None)
+    footer = f"Intervals are Student's t at {study.confidence:.0%}, each taken alone. results.csv has every trial."
+    return page(title, about, opening(study), sections, footer)
+
+
+def opening(study: Study) -> list[Answer]:
+    if study.lead_score in QUALITIES:
+        found = [_quality(study), *(_against(study, rival) for rival in study.methods[1:][:_MAX_RIVALS])]
+    else:
+        found = [_best_fit(study)]
+    completion = _completion(study)
+    return list(filter(None, [completion, *found] if completion.tone == "warning" else [*found, completion]))
 
 
 def _completion(study: Study) -> Answer:
     question = "Did every trial finish?"
     if not study.failed and not study.unconverged:
         return Answer(question, "Yes", f"{counted(study.trials, 'trial')} ran, and none stopped short.", "good")
-    troubles = []
-    sentences = []
+    troubles = {}
     if study.failed:
-        troubles.append(f"{study.failed:,} failed")
-        sentences.append("The means leave out failed trials.")
+        troubles[f"{study.failed:,} failed"] = "The means leave out failed trials."
     if study.unconverged:
-        troubles.append(f"{study.unconverged:,} did not converge")
-        sentences.append("Trials that stopped at max_rounds are counted.")
-    detail = " ".join(sentences)
-    return Answer(question, f"Of {counted(study.trials, 'trial')}, {in_words(troubles)}", detail, "warning")
+        troubles[f"{study.unconverged:,} did not converge"] = "Trials that stopped at max_rounds are counted."
+    verdict = f"Of {counted(study.trials, 'trial')}, {in_words(list(troubles))}"
+    return Answer(question, verdict, sentences(*troubles.values()), "warning")
 
 
-def _extremes(entries: Sequence[Estimate], method: str, score: str) -> tuple[list[Estimate], Estimate, Estimate] | None:
-    own = sorted((e for e in entries if (e.method, e.score) == (method, score)), key=lambda entry: entry.mean)
-    return (own, own[0], own[-1]) if own else None
+def _ranked(entries: Sequence[Estimate], method: str, score: str) -> list[Estimate]:
+    return sorted((own for own in entries if (own.method, own.score) == (method, score)), key=lambda own: own.mean)
 
 
-def _interval(entry: Estimate, write: Callable[[str, float | None], str]) -> str:
-    return "" if entry.low is None else f"{write(entry.score, entry.low)} to {write(entry.score, entry.high)}"
+def _range(study: Study, ranked: Sequence[Estimate], paired: bool) -> str:
+    """The least and the most, each with its setting; or the only one, with its interval."""
+
+    def stated(own: Estimate) -> str:
+        return sentences(
+            written(own.score, own.mean, paired), *(f"with {text}" for text in setting_of(study, own.setting))
+        )
+
+    if len(ranked) > 1:
+        return f"from {stated(ranked[0])} to {stated(ranked[-1])}"
+    interval = scores.interval(ranked[0], paired)
+    return sentences(stated(ranked[0]), f"({study.confidence:.0%} interval {interval})" if interval else None)
 
 
-def _spread(study: Study, least: Estimate, most: Estimate, write: Callable[[str, float | None], str]) -> str:
-    if least is not most:
-        ends = (f"{write(e.score, e.mean)} with {shortened(study.describe(e.setting), 80)}" for e in (least, most))
-        return "From {} to {}.".format(*ends)
-    if most.low is None:
-        return "One repeat gives no interval."
-    return f"The {study.confidence:.0%} interval is {_interval(most, write)}."
-
-
-def _headline(study: Study) -> Answer | None:
-    if not (found := _extremes(study.means, study.method, study.headline)):
+def _quality(study: Study) -> Answer | None:
+    score = study.lead_score
+    if not (ranked := _ranked(study.means, study.method, score)):
         return None
-    _, least, most = found
-    span = " to ".join(dict.fromkeys(written(study.headline, entry.mean) for entry in (least, most)))
-    name = score_name(study.headline)
-    verdict = f"{name[:1].upper()}{name[1:]}: {span}"
-    return Answer(f"How did {shortened(study.method)} do?", verdict, _spread(study, least, most, written))
+    span = " to ".join(dict.fromkeys(written(score, own.mean) for own in (ranked[0], ranked[-1])))
+    detail = sentences(_meaning(study.method), f"On the hidden labels it scores {_range(study, ranked, False)}.")
+    return Answer(f"How did {shortened(study.method)} do?", f"{capitalised(score_name(score))}: {span}", detail)
 
 
 def _against(study: Study, rival: str) -> Answer | None:
-    if study.headline not in _QUALITIES or not (found := _extremes(study.differences, rival, study.headline)):
+    score = study.lead_score
+    if not (ranked := _ranked(study.differences, rival, score)):
         return None
-    entries, least, most = found
+    ahead, behind, unclear = ([own for own in ranked if own.sign == sign] for sign in (1, -1, 0))
+    unit = f"points of {score_name(score)}" if score in SHARES else score_name(score)
+    # Each kind of setting is quoted apart, so that one that may be chance never stands for a win.
+    kinds = {"Clearly ahead": ahead, "Clearly behind": behind, "May be chance": unclear}
+    points = [f"{name}: {_range(study, own, True)}." for name, own in kinds.items() if own]
+    detail = sentences(_meaning(rival), f"The differences are in {unit}.")
     question = f"Is it better than {shortened(rival)}?"
-    count = len(entries)
-    ahead, behind = (sum(entry.sign == sign for entry in entries) for sign in (1, -1))
-    mean = written_difference(study.headline, fmean(entry.mean for entry in entries))
-    detail = (
-        f"The {'mean ' * (count > 1)}difference is {mean} {'points of' if study.headline in SHARES else 'in'} "
-        f"{score_name(study.headline)}. {_spread(study, least, most, written_difference)}"
-    )
+    count = len(ranked)
     if not ahead and not behind:
-        return Answer(question, "No clear difference" if study.repeats > 1 else "Too few repeats to tell", detail)
+        verdict = "No clear difference" if study.repeats > 1 else "Too few repeats to tell"
+        return Answer(question, verdict, detail, points=points)
     if ahead and behind:
-        return Answer(question, f"Better in {ahead:,} and worse in {behind:,} of {count:,} settings", detail)
-    clear = ahead or behind
-    detail += " In the other settings it may be chance." * (clear < count)
-    where = "" if count == 1 else " in every setting" if clear == count else f" in {clear:,} of {count:,} settings"
+        verdict = f"Better in {len(ahead):,} and worse in {len(behind):,} of {count:,} settings"
+        return Answer(question, verdict, detail, points=points)
+    where = (
+        "" if count == 1 else f" in {count - len(unclear):,} of {count:,} settings" if unclear else " in every setting"
+    )
     if ahead:
-        return Answer(question, f"Yes{',' * bool(where)}{where}", detail, "good")
-    return Answer(question, f"No, it is worse{where}", detail, "warning")
+        return Answer(question, f"Yes,{where}" if where else "Yes", detail, "good", points)
+    return Answer(question, f"No, it is worse{where}", detail, "warning", points)
 
 
-def _sweeps(study: Study) -> Section | None:
-    if not study.swept or not study.means:
-        return None
-    main = study_plots.main_key(study)
-    keys = [main, *(key for key in study.swept if key != main)][:_MOST_SWEEPS]
-    first, *others = (figure(study_plots.sweep(study, [study.headline], key)) for key in keys)
-    rest = [score for score in study.scores if score != study.headline and not score.startswith("validity_")]
-    return section(
-        "Sweep",
-        None,
-        first,
-        [folded(f"By {shortened(key)}", plot) for key, plot in zip(keys[1:], others, strict=True)],
-        [tag("h3", "Other scores"), figure(study_plots.sweep(study, rest, main))] if rest and not others else None,
+def _best_fit(study: Study) -> Answer | None:
+    best = {}
+    for score, more_is_better in _INDICES.items():
+        if len(ranked := _ranked(study.means, study.method, score)) > 1:
+            best[score] = shortened(study.describe(ranked[-1 if more_is_better else 0].setting), 100)
+    detail = "No labels were hidden, so only indices of the clusters' own fit can judge."
+    if not best:
+        return Answer("How good are the clusters?", "Not scored against labels", detail) if study.means else None
+    favourite, votes = Counter(best.values()).most_common(1)[0]
+    verdict = f"{favourite}, by {votes} of {counted(len(best), 'index', 'indices')}"
+    points = [f"{capitalised(score_name(score))}: {setting}." for score, setting in best.items()]
+    if "bic" not in best:
+        detail += " None of them can show that there are no groups; a run that chooses the number can."
+    return Answer(
+        "Which setting fits best?", verdict if 2 * votes > len(best) else "The indices disagree", detail, points=points
     )
 
 
-def _estimates(
-    study: Study, entries: Sequence[Estimate], scores: Sequence[str], write: Callable[[str, float | None], str]
-) -> Markup:
-    """A row for each setting and method, and a column for each score."""
-    lines: dict[tuple[int, int], dict[str, Estimate]] = {}
-    for entry in entries:
-        if entry.score in scores:
-            lines.setdefault((entry.setting, study.methods.index(entry.method)), {})[entry.score] = entry
-    paired = write is written_difference
-
-    def cell(entry: Estimate | None) -> Content:
-        return [write(entry.score, entry.mean), tag("small", _interval(entry, write))] if entry else MISSING
-
-    rows = []
-    for (setting, method), line in sorted(lines.items())[: min(_MOST_CELLS // len(scores), 400)]:
-        lead = line.get(scores[0]) or next(iter(line.values()))
-        rows.append(
-            [
-                *_setting(study, setting),
-                shortened(study.methods[method]),
-                *(cell(line.get(score)) for score in scores),
-                f"{lead.wins} / {lead.losses}" if paired else number(lead.n),
-            ]
-        )
-    words = ["Setting"] * bool(study.swept) + ["Against" if paired else "Method"]
-    header = [*words, *map(score_name, scores), "Higher / lower" if paired else "Repeats"]
-    return long_table(header, rows, len(lines), "summary.json", len(words))
+def _meaning(method: str) -> str | None:
+    return f"In “{method}”, {METHODS[method]}." if method in METHODS else None
 
 
-def _setting(study: Study, setting: int) -> list[str]:
-    return [shortened(study.describe(setting), 100)] * bool(study.swept)
+def _sweep(study: Study) -> list[Block]:
+    if not study.swept:
+        return []
+    from s2cfcm.report import charts, study_charts
+
+    key = scores.main_key(study)
+    panels = scores.panels(study, study.lead_score, key)
+    if len(study.swept) == 1:  # there is room for a second score
+        others = [
+            score
+            for score in ("faulty_beta", *QUALITIES, *_INDICES)
+            if score in study.scores and score != study.lead_score
+        ]
+        panels += [panel for score in others[:1] for panel in scores.panels(study, score, key)]
+    return [charts.inline(study_charts.sweep, study, key, [panel]) for panel in panels]
 
 
-def _comparison(study: Study) -> Section | None:
-    means = None if study.swept else figure(study_plots.comparison(study, study.headline))
-    paired = figure(study_plots.differences(study, study.headline))
-    if not paired:
-        return section("Comparison", None, means) if means else None
-    scores = [score for score in _QUALITIES if score in study.scores] or [study.headline]
-    lead = "Every method saw the same splits, so the paired differences are sharper than the means' own intervals."
-    differences = _estimates(study, study.differences, scores, written_difference)
-    return section("Comparison", lead, means, paired, folded("The differences as a table", differences))
+def _others(study: Study) -> list[Table | None]:
+    qualities = [score for score in study.scores if score in (*QUALITIES, "faulty_beta")]
+    indices = [score for score in study.scores if score.startswith("validity_") or score == "bic"]
+    costs = [score for score in study.scores if score not in (*qualities, *indices)]
+    sound = ", at the sound sites" if "faulty_beta" in study.scores else ""
+    return [
+        scores.all_scores(study, f"Every score{sound}", qualities),
+        scores.all_scores(study, "Every difference", [score for score in qualities if score in QUALITIES], paired=True),
+        scores.all_scores(study, "Size and cost", costs),
+        scores.all_scores(study, "Indices of fit", indices),
+    ]
 
 
-def _scores(study: Study) -> Section | None:
-    if not study.means:
-        return None
-    indices = [score for score in study.scores if score.startswith("validity_")]
-    main = [score for score in study.scores if score in _QUALITIES or score == "faulty_beta"]
-    costs = [score for score in study.scores if score not in (*main, *indices)]
-    groups = (("Quality", main), ("Size and cost", costs), ("Validity indices", indices))
-    (_, first), *others = [(title, _estimates(study, study.means, held, written)) for title, held in groups if held]
-    lead = "Means over the repeats, with their intervals below."
-    lead += " Quality is scored on the sound sites." * ("faulty_beta" in study.scores)
-    return section("Scores", lead, first, (folded(title, content) for title, content in others))
-
-
-def _sites(study: Study) -> Section | None:
+def _sites(study: Study) -> Table | None:
     methods = [method for method in study.methods if any(e.scores.get(method) is not None for e in study.by_site)]
     if not methods:
         return None
-    rows = [
+    rows: list[Row] = [
         [
-            *_setting(study, entry.setting),
-            join(shortened(entry.site), [" ", tag("span", "faulty", class_="flag")] * entry.faulty),
+            *setting_of(study, entry.setting),
+            Cell(shortened(entry.site), flags=["faulty"] if entry.faulty else []),
             *(written(study.headline, entry.scores.get(method)) for method in methods),
             written("faulty_beta", entry.beta),
         ]
-        for entry in study.by_site[: min(_MOST_CELLS // len(methods), 500)]
+        for entry in study.by_site
     ]
-    words = ["Setting"] * bool(study.swept) + ["Site"]
-    header = [*words, *map(shortened, methods), "Mean β"]
-    lead = f"Each site's mean {score_name(study.headline)}, and the β that its peers give it under {study.method}."
-    return section("Sites", lead, long_table(header, rows, len(study.by_site), "summary.json", len(words)))
+    names = heading(study, "Site")
+    note = f"The weight is the mean share, β, that a site's peers give it under {shortened(study.method)}."
+    title = f"{capitalised(score_name(study.headline))} at each site"
+    return Table(title, [*names, *map(shortened, methods), "Weight"], rows, note, len(names))
 
 
-def _failures(study: Study) -> Section | None:
-    if not study.failures:
-        return None
-    rows = [
-        [*_setting(study, entry.setting), str(entry.repeat), shortened(entry.method), shortened(entry.error, 400)]
-        for entry in study.failures[:100]
+def _failures(study: Study) -> Table | None:
+    rows: list[Row] = [
+        [*setting_of(study, entry.setting), shortened(entry.method), str(entry.repeat), shortened(entry.error, 400)]
+        for entry in study.failures
     ]
-    header = ["Setting"] * bool(study.swept) + ["Repeat", "Method", "Why"]
-    return section("Failed trials", None, long_table(header, rows, study.failed, "results.csv", len(header), first=5))
+    header = heading(study, "Method", "Repeat", "Why")
+    note = f"results.csv has all {study.failed:,}."
+    return Table("Why they failed", header, rows, note, len(header), first=5) if rows else None

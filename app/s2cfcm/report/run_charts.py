@@ -1,0 +1,117 @@
+"""The charts of a run that are not tables: survival curves, and what changed by round."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from s2cfcm.report import technical
+from s2cfcm.report.blocks import colour
+from s2cfcm.report.charts import GREY, Plot, frame, label, legend, line, literal, without_tex
+from s2cfcm.report.clusters import largest
+from s2cfcm.report.phrases import number, sentences, shortened, spaced
+from s2cfcm.report.records import Run
+from s2cfcm_common.analysis.records import OutcomeResult
+
+_MAX_CURVES = 7
+_MAX_TIMES = 6
+_MAX_NAMED_SITES = 6
+_MAX_SITES = 100
+_DASHES = ("-", "--", "-.", ":")
+
+
+@without_tex
+def survival(run: Run, outcome: OutcomeResult) -> Plot:
+    shown = largest(run.totals, _MAX_CURVES)
+    curves = [curve for curve in outcome.curves if curve.cluster in shown]
+    caption = sentences(
+        f"Kaplan–Meier estimates of the share without {shortened(outcome.outcome)}, with 95% intervals.",
+        f"These are the {len(shown)} largest clusters." if len(shown) < len(run.totals) else None,
+    )
+    heights = [2.8, 0.2 * len(curves)]
+    plot = frame(caption, height=sum(heights) + 0.8)
+    axes, below = plot.subplots(2, sharex=True, height_ratios=heights)
+    times = max((curve.time for curve in curves), key=len)
+    ticks = times[:: -(-len(times) // _MAX_TIMES)]
+    keys = []
+    for row, curve in enumerate(curves):
+        share, low, high = (np.array(values, float) for values in (curve.survival, curve.low, curve.high))
+        axes.fill_between(curve.time, low, high, step="post", color=colour(curve.cluster), alpha=0.15, linewidth=0)
+        dashes = _DASHES[row % len(_DASHES)]
+        drawn = line(axes, curve.time, share, curve.cluster, drawstyle="steps-post", marker="", linestyle=dashes)
+        keys.append((run.names[curve.cluster], drawn))
+        at_risk = dict(zip(curve.time, curve.at_risk, strict=True))
+        for time in ticks:
+            below.text(time, row, number(at_risk.get(time)), ha="center", va="center", fontsize="small")
+    axes.set_xticks(ticks, list(map(number, ticks)))
+    axes.tick_params(labelbottom=True)
+    axes.margins(x=0.08)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    label(axes, shortened(outcome.time or "", 20), "Share without the event")
+    below.set_title("Number at risk", loc="left", fontsize="small", fontweight="bold")
+    below.set_yticks(range(len(curves)), [literal(name, 14) for name, _ in keys], fontsize="small")
+    below.set_ylim(len(curves) - 0.5, -0.5)
+    below.tick_params(length=0, labelbottom=False)
+    below.spines[:].set_visible(False)
+    legend(plot, keys)
+    return plot
+
+
+@without_tex
+def objective(run: Run) -> Plot:
+    """Every federation's page has this one, so its margins are fixed."""
+    plot = frame("The objective by round. The line breaks where it is not comparable.", height=2.8, fitted=False)
+    axes = plot.add_axes((0.18, 0.17, 0.79, 0.75))
+    stages = technical.stages(run)
+    lines = [
+        _trace(axes, run, places, [run.history[place].objective for place in places], series)
+        for series, places in enumerate(stages.values())
+    ]
+    axes.legend(lines, list(map(literal, stages)), loc="upper right", frameon=False)
+    _by_round(axes, "Objective")
+    return plot
+
+
+@without_tex
+def terms(run: Run) -> Plot:
+    plot = frame("How far each term of the objective has moved since the first round of its stage.")
+    axes = plot.subplots()
+    keys = {}
+    for series, name in enumerate(technical.term_names(run)):
+        for places in technical.stages(run).values():
+            values = np.array([run.history[place].terms.get(name, 0) for place in places])
+            keys[spaced(name)] = _trace(axes, run, places, (values - values[0]).tolist(), series)
+    _by_round(axes, "Change in the term")
+    legend(plot, list(keys.items()))
+    return plot
+
+
+@without_tex
+def influence(run: Run) -> Plot:
+    rounds = [place + 1 for place, entry in enumerate(run.history) if entry.influence]
+    heard = np.array([entry.influence for entry in run.history if entry.influence])
+    order = run.least_heard()[:_MAX_SITES]
+    named = sorted(order) if len(order) <= _MAX_NAMED_SITES else order[:3]
+    others = order[len(named) :]
+    which = "The three least heard are in colour." if others else None
+    plot = frame(sentences("The mean weight, β, that each site gets from its peers.", which))
+    axes = plot.subplots()
+    for site in others:
+        axes.plot(rounds, heard[:, site], color=GREY, linewidth=0.5)
+    legend(plot, [(run.sites[site], line(axes, rounds, heard[:, site], k)) for k, site in enumerate(named)])
+    _by_round(axes, "Mean β from peers")
+    return plot
+
+
+def _trace(axes: Axes, run: Run, places: Sequence[int], values: Sequence[float], series: int) -> Artist:
+    restarts = [k for k, place in enumerate(places) if k and run.history[place].restarted]
+    rounds, broken = np.insert(np.array([np.add(places, 1), values], float), restarts, np.nan, axis=1)
+    return line(axes, rounds, broken, series)
+
+
+def _by_round(axes: Axes, title: str) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    label(axes, "Round", title)
