@@ -119,7 +119,7 @@ def _notes(plan: Plan, outcome: Outcome) -> list[str]:
     for site, standing in zip(plan.sites, outcome.standings, strict=False):
         if standing.kept_own_model:
             notes.append(Note("Kept its own model, which predicts its held-out labels at least as well.", site=site))
-    if len(plan.sites) == 2 and not plan.method.apply:
+    if len(plan.sites) == 2 and not outcome.validation:
         notes.append(Note("With two sites β is 1 by its constraint, so it judges nothing.", "other"))
     named, found = len(plan.method.cluster_names), len(outcome.clusters.classes)
     if named and named != found:

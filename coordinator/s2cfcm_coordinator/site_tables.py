@@ -30,9 +30,10 @@ def joined_tables(sites: Sequence[str], texts: Sequence[str], clusters: int) -> 
             own = ClusterTables.model_validate_json(text or "{}")
         except ValueError:
             raise nonsense(f"The tables of {site!r} cannot be read") from None
-        estimates = [estimate for outcome in own.outcomes for estimate in outcome.clusters]
-        curves = [curve for outcome in own.outcomes for curve in outcome.curves]
-        if {part.cluster for part in (*own.table1, *estimates, *curves)} - {"all", *range(clusters)}:
+        named = {row.cluster for row in own.table1}
+        for outcome in own.outcomes:
+            named |= {estimate.cluster for estimate in outcome.clusters} | {curve.cluster for curve in outcome.curves}
+        if named - {"all", *range(clusters)}:
             raise nonsense(f"The tables of {site!r} are of other clusters")
         held = {"site": site}
         joined.table1.extend(row.model_copy(update=held) for row in own.table1)

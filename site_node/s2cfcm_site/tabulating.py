@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.analysis.hazards import cox_terms, log_rank_terms
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.histograms import tabulate_column
 from s2cfcm_common.kernels.scaling import plain_cells
@@ -125,7 +125,7 @@ class Grouped:
 @dataclass(frozen=True)
 class FollowUp:
     times: Floats
-    happened: np.typing.NDArray[np.bool_]
+    happened: Flags
     groups: Integers
     weights: Floats
     count: int  # of the groups

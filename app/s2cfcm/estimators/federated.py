@@ -8,28 +8,31 @@ from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from s2cfcm import display
+from s2cfcm.estimators.by_site import SiteInputs, with_ids
 from s2cfcm.estimators.inputs import new_objects, record_features
 from s2cfcm.estimators.joint import class_values, keep_summary, precision_of, training_table
 from s2cfcm.estimators.limits import require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
 from s2cfcm.estimators.semi_supervised import SemiSupervisedFCM
+from s2cfcm.estimators.study_results import StudyResultsMixin, index_of, results_frame
 from s2cfcm.estimators.weights import weighted_table
 from s2cfcm.simulation.memory import apply_tables, fit_tables
+from s2cfcm.summary import frozen_model
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.settings.method import MOST_SITES, Init, Layout, Metric
+from s2cfcm_common.settings.method import Init, Layout, Metric
+from s2cfcm_coordinator.rows.validation import FrozenModel
+from s2cfcm_coordinator.summary import RunSummary
 from s2cfcm_coordinator.transcripts import Transcripts
-from s2cfcm_site.tables import Table
 
 
-class S2CFCM(BaseEstimator):  # type: ignore[misc]
+class S2CFCM(StudyResultsMixin, BaseEstimator):  # type: ignore[misc]
     """Semi-supervised collaborative fuzzy c-means, by the same rounds and rules as a deployment.
 
     Parameters
@@ -57,6 +60,9 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     labels_ : for each site, its objects' classes, or their clusters if there were no labels
     untypicality_ : for each site, (n_samples,) as in `SemiSupervisedFCM`; None in the columns layout
     classes_, cluster_classes_ : as in `SemiSupervisedFCM`
+    results_by_site_ : {site: a frame with the columns of memberships.csv, and its table's index if it has one}
+    results_ : those frames as one, with a column `site`; in X's order if X was one table
+    table1_, outcomes_, outcomes_by_site_, survival_, stability_ : as in `SemiSupervisedFCM`
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
     readability_ : in the columns layout, for each site {column: the share that a peer could read}
     history_ : one entry a round
@@ -96,6 +102,11 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         delta: float = 1e-6,
         max_readable: float = 0.5,
         record: bool = False,
+        describe: Sequence[str] | str | None = None,
+        outcomes: Sequence[str | Mapping[str, Any]] | str | None = None,
+        table1: bool = True,
+        stability: int = 100,
+        cluster_names: Sequence[str] | None = None,
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
@@ -122,14 +133,17 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         self.delta = delta
         self.max_readable = max_readable
         self.record = record
+        self.describe = describe
+        self.outcomes = outcomes
+        self.table1 = table1
+        self.stability = stability
+        self.cluster_names = cluster_names
         self.tol = tol
         self.max_rounds = max_rounds
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self, X: Sequence[Any] | Mapping[Any, Any], y: Any = None, ids: Any = None, sample_weight: Any = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any = None, ids: Any = None, sample_weight: Any = None, *, sites: Any = None) -> Self:
         """Fit one table a site: a list, or a mapping from the sites' names.
 
         `y` gives each site's labels in the same form: −1, None or NaN where unlabelled, and None for a
@@ -138,34 +152,78 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
 
         `sample_weight` gives the objects' weights in that form too, in the rows layout. With noise, the heaviest are
         trimmed; under `epsilon`, any above 1 counts as 1.
+
+        With `sites`, X is one table of all the sites' rows, and `y` and `sample_weight` have an entry for each row.
+        `sites` names X's column of sites, or gives each row's.
         """
-        data = _by_site(X)
-        names = list(data)
-        ys = _for_each_site(names, y, "y")
+        return self._run(X, y, ids, sample_weight, sites)
+
+    def validate(self, X: Any, sample_weight: Any = None, *, sites: Any = None) -> Self:
+        """A new estimator that holds this one's model, frozen, at other sites. X is given as to `fit`.
+
+        Its tables are those sites', and its `summary_["validation"]` compares them with this one's.
+        """
+        check_is_fitted(self)
+        if not self._run_model:
+            raise InputError("validate needs the rows layout. In columns, predict takes a dict of the sites' tables.")
+        frozen = frozen_model(RunSummary.model_validate(self.summary_), self._run_model)
+        # The columns to describe come from the summary, and the new sites may then lack some.
+        other: Self = clone(self).set_params(describe=None, outcomes=None)
+        return other._run(X, None, None, sample_weight, sites, frozen, self._classes)
+
+    @property
+    def results_by_site_(self) -> dict[Any, Any]:
+        check_is_fitted(self)
+        return {name: own.results_ for name, own in zip(self.sites_, self._at_sites, strict=True)}
+
+    @property
+    def results_(self) -> Any:
+        check_is_fitted(self)
+        parts = [own._about_objects() for own in self._at_sites]
+        columns = {"site": np.repeat(np.array(self.sites_, object), list(map(len, self.memberships_)))}
+        columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        columns = {name: cells[self._order] for name, cells in columns.items()}
+        return results_frame(columns, np.concatenate(self.memberships_)[self._order], self._index)
+
+    def _run(
+        self,
+        X: Any,
+        y: Any,
+        ids: Any,
+        sample_weight: Any,
+        sites: Any,
+        frozen: FrozenModel | None = None,
+        known_classes: NDArray[Any] | None = None,
+    ) -> Self:
+        if sites is not None and self.layout == "columns":
+            raise InputError("`sites` deals out rows, so it needs the rows layout. In columns, give one table a site.")
+        inputs = SiteInputs.of(X, sites)
+        data, names, ys = inputs.tables, inputs.names, inputs.for_each(y, "y")
         tables = [training_table(data[name], own, str(name)) for name, own in zip(names, ys, strict=True)]
-        tables = list(map(weighted_table, tables, _for_each_site(names, sample_weight, "sample_weight")))
+        tables = list(map(weighted_table, tables, inputs.for_each(sample_weight, "sample_weight")))
         if self.epsilon and any(own.weights is not None and own.weights.max() > 1 for own in tables):
             warnings.warn("Under epsilon, a weight above 1 counts as 1. Divide all by a public bound.", stacklevel=2)
         if self.layout == "columns":
-            ids = _own_ids(list(data.values()), tables) if ids is None else ids
-            tables = list(map(_with_ids, tables, _for_each_site(names, ids, "ids")))
+            tables = with_ids(tables, data, ids)
         method = method_of(self, precision_of(tables))
         require_tables_fit(tables, method)
         transcripts = Transcripts([table.source for table in tables]) if self.record else None
         with display.progress() if self.verbose else nullcontext() as watch:
-            fitted = fit_tables(
-                method, {table.source: table for table in tables}, watch, transcripts.record if transcripts else None
-            )
+            record = transcripts.record if transcripts else None
+            fitted = fit_tables(method, {table.source: table for table in tables}, watch, record, frozen)
 
         clusters = fitted.sites[0].model.clusters
         self.sites_ = names
-        classes = class_values(clusters.class_names, tables, ys)
+        classes = class_values(clusters.class_names, tables, ys) if known_classes is None else known_classes
+        self._classes = classes
+        self._run_model = fitted.model
+        self._index, self._order = inputs.index_and_order()
         self.beta_ = np.array(fitted.summary["beta"])
         shared = {name: getattr(self, name) for name in SemiSupervisedFCM().get_params()}
         self._at_sites = [SemiSupervisedFCM(**shared) for _ in names]
         for own, given, table, result in zip(self._at_sites, data.values(), tables, fitted.sites, strict=True):
             record_features(own, given, table)
-            own._keep_result(result, classes)
+            own._keep_result(result, classes, index_of(given))
         self._federation = self._at_sites[0]
         if fitted.model:
             self._federation = SemiSupervisedFCM(**shared)
@@ -244,8 +302,7 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
         if strangers := [name for name in X if name not in self.sites_]:
             raise InputError(f"There is no site {listed(strangers)}. The sites are {listed(self.sites_)}.")
         tables = [replace(new_objects(self.at_site(name), table), source=str(name)) for name, table in X.items()]
-        ids = _own_ids(list(X.values()), tables) if ids is None else ids
-        tables = list(map(_with_ids, tables, _for_each_site(list(X), ids, "ids")))
+        tables = with_ids(tables, X, ids)
         scored = apply_tables(self._method, {table.source: table for table in tables}, self._joint, self.summary_)
         places: dict[str, int] = {}
         rows = [
@@ -260,47 +317,3 @@ class S2CFCM(BaseEstimator):  # type: ignore[misc]
     def _predictor(self, site: Any) -> SemiSupervisedFCM:
         check_is_fitted(self)
         return self._federation if site is None else self.at_site(site)
-
-
-def _by_site(X: Any) -> dict[Any, Any]:
-    if not isinstance(X, Mapping | list | tuple) or not X:
-        raise InputError("X must be a list or a dict with one table a site. For one table, use SemiSupervisedFCM.")
-    if len(X) > MOST_SITES:
-        raise InputError(f"X has {len(X):,} sites, and the limit is {MOST_SITES:,}. Give one table a site.")
-    data = dict(X) if isinstance(X, Mapping) else {f"site{place}": table for place, table in enumerate(X)}
-    if len(set(map(str, data))) < len(data):
-        raise InputError(f"Two of the sites {listed(list(data))} have the same name as text. Rename one.")
-    return data
-
-
-def _for_each_site(names: list[Any], given: Any, what: str) -> list[Any]:
-    if given is None:
-        return [None] * len(names)
-    if isinstance(given, Mapping):
-        if given.keys() <= set(names):
-            return [given.get(name) for name in names]
-    elif len(given) == len(names):
-        return list(given)
-    raise InputError(f"{what} needs one entry for each of the sites {listed(names)}, with None where there is none.")
-
-
-def _own_ids(given: list[Any], tables: list[Table]) -> list[Any] | None:
-    """The indexes of pandas frames, or None to match by position. An index that only counts rows names no object."""
-    indexed = all(hasattr(frame, "iloc") for frame in given)
-    if indexed and not all(np.array_equal(frame.index, np.arange(len(frame))) for frame in given):
-        return [frame.index for frame in given]
-    if len({table.rows for table in tables}) > 1:
-        raise InputError(
-            "The sites' tables differ in length, so rows cannot match by position. "
-            "Give ids, or index pandas frames by them."
-        )
-    return None
-
-
-def _with_ids(table: Table, ids: Any) -> Table:
-    texts = pl.int_range(table.rows, eager=True).cast(pl.String) if ids is None else pl.Series(list(map(str, ids)))
-    if len(texts) != table.rows or texts.n_unique() != table.rows:
-        raise InputError(
-            f"{table.source} has {table.rows:,} rows but {texts.n_unique():,} distinct ids. Give one each."
-        )
-    return replace(table, ids=texts)

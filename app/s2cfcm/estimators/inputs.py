@@ -56,14 +56,14 @@ def as_in_a_file(table: Table, model: SiteModel, schema: Schema) -> Table:
     return on_scales(interpret(cells, roles, schema), schema.scales)
 
 
-def require_aligned(X: Any, y: Any, source: str = "X") -> None:
+def require_aligned(X: Any, y: Any, source: str = "X", what: str = "y") -> None:
     """Labels go by position, as in scikit-learn. Where pandas' indexes say otherwise, either may be meant."""
     if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
         return
     if y.index.isin(X.index).all():
         raise InputError(
-            f"y's index holds objects of {source}, but not row for row. "
-            "Pass y.reindex(X.index) to match them by index, or y.to_numpy() by position."
+            f"{what}'s index holds objects of {source}, but not row for row. "
+            f"Pass {what}.reindex(X.index) to match them by index, or {what}.to_numpy() by position."
         )
 
 

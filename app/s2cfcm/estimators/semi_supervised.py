@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
@@ -20,6 +21,7 @@ from s2cfcm.estimators.inputs import as_in_a_file, new_objects, record_features
 from s2cfcm.estimators.joint import class_values, keep_summary, labelled_table, precision_of, training_table
 from s2cfcm.estimators.limits import require_memberships_fit, require_tables_fit
 from s2cfcm.estimators.parameters import Auto, method_of
+from s2cfcm.estimators.study_results import StudyResultsMixin, index_of, results_frame
 from s2cfcm.estimators.weights import repeated_rows, weighted_table
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
@@ -38,6 +40,7 @@ from s2cfcm_site.tables.categories import encode
 
 
 class SemiSupervisedFCM(
+    StudyResultsMixin,
     ClassScoresMixin,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
@@ -58,6 +61,10 @@ class SemiSupervisedFCM(
         The objective's constants, as under `model` in an experiment file. None chooses from the data.
     prevalence : dict or None
         Each class's share of all objects, where the labels are no random sample.
+    describe, outcomes : lists of columns
+        Summarised by cluster, and never features. A time to an event is {"time": "days", "event": "died"}.
+    table1, stability, cluster_names
+        Whether to make Table 1, how many resamples judge the clusters, and their names, as in an experiment file.
     tol : float
         A stage has converged when J falls by less than this.
     max_rounds : int
@@ -75,6 +82,9 @@ class SemiSupervisedFCM(
     memberships_ : (n_samples, n_clusters)
     labels_ : (n_samples,), each object's class, or its cluster if there were no labels
     untypicality_ : (n_samples,), as `untypicality` gives it
+    results_ : a frame with the columns of memberships.csv, and X's index if it has one
+    table1_, outcomes_, survival_ : frames, as in the files of those names
+    stability_ : (n_clusters,), each cluster's mean Jaccard index over resamples, or None
     summary_ : as in `summary.json`; the plots in `s2cfcm.report` take it
     objective_, n_iter_, converged_, history_
 
@@ -101,6 +111,11 @@ class SemiSupervisedFCM(
         metric: Metric | None = None,
         shrinkage: float | None = None,
         prevalence: dict[Any, float] | None = None,
+        describe: Sequence[str] | str | None = None,
+        outcomes: Sequence[str | Mapping[str, Any]] | str | None = None,
+        table1: bool = True,
+        stability: int = 100,
+        cluster_names: Sequence[str] | None = None,
         tol: float = 1e-4,
         max_rounds: int = 200,
         random_state: Any = 0,
@@ -115,6 +130,11 @@ class SemiSupervisedFCM(
         self.metric = metric
         self.shrinkage = shrinkage
         self.prevalence = prevalence
+        self.describe = describe
+        self.outcomes = outcomes
+        self.table1 = table1
+        self.stability = stability
+        self.cluster_names = cluster_names
         self.tol = tol
         self.max_rounds = max_rounds
         self.random_state = random_state
@@ -143,9 +163,15 @@ class SemiSupervisedFCM(
             memberships[repeated[1]] = result.memberships
             result = SiteResult(table, result.model, memberships, replace(encoded.tiles, missing=encoded.missing))
         record_features(self, X, table)
-        self._keep_result(result, class_values(result.model.clusters.class_names, [table], [y]))
+        self._keep_result(result, class_values(result.model.clusters.class_names, [table], [y]), index_of(X))
+        self._run_model = fitted.model
         keep_summary(self, fitted.summary)
         return self
+
+    @property
+    def results_(self) -> Any:
+        check_is_fitted(self, "memberships_")
+        return results_frame(self._about_objects(), self.memberships_, self._index)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[Any]:
         """Fit, and return `labels_`."""
@@ -240,12 +266,17 @@ class SemiSupervisedFCM(
         self._n_features_out = len(model.centres)
         self._schema = schema
 
-    def _keep_result(self, result: SiteResult, classes: NDArray[Any]) -> None:
+    def _keep_result(self, result: SiteResult, classes: NDArray[Any], index: Any) -> None:
+        self._index = index
         self._keep_model(result.model, classes)
         self.cluster_centers_ = self.cluster_centers_.astype(result.memberships.dtype)
         self.memberships_ = result.memberships
         self.untypicality_ = result.untypicality
         self.labels_ = self._decide(result.memberships)
+
+    def _about_objects(self) -> dict[str, NDArray[Any]]:
+        columns = {"predicted": self.labels_} if len(self.classes_) else {}
+        return columns if self.untypicality_ is None else columns | {"untypicality": self.untypicality_}
 
     def _memberships(self, X: Any, fit_offsets: bool = False) -> Floats:
         table, precision = self._new_table(X)

@@ -58,7 +58,7 @@ def heterogeneity(sites: Sequence[Contrasts]) -> Heterogeneity | None:
     pooled = Contrasts.pooled(sites)
     statistic = sum(site.distance(pooled.estimates) for site in sites)
     test = chi_squared("Cochran's Q", statistic, sum(site.freedom for site in sites) - pooled.freedom)
-    return test and Heterogeneity(**vars(test), i2=max(1 - test.df / max(statistic, 1e-300), 0))
+    return Heterogeneity(**vars(test), i2=max(1 - test.df / max(statistic, 1e-300), 0)) if test else None
 
 
 def score_test(name: str, score: Floats, covariance: Floats, noise: Floats, kept: Flags) -> HypothesisTest | None:

@@ -67,7 +67,7 @@ class Rates:
             SiteEstimates(site=name, clusters=[estimate(site, cluster) for cluster in range(context.clusters)])
             for site, name in enumerate(context.sites)
         ]
-        known = (cells[..., :2] >= min_count(context.min_support, noise)).all(2)
+        known = cells[..., :2].min(2) >= min_count(context.min_support, noise)
         sides = np.maximum(cells[..., :2], 0.5)
         log_odds = np.log(sides[..., EVENT] / sides[..., 0])
         variances = (context.design_effect / sides + (noise / sides) ** 2).sum(2)

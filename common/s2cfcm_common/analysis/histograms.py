@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.features import Feature
 from s2cfcm_common.queries.describing import Grid
 
@@ -86,7 +86,8 @@ class Histograms:
         upper = np.clip(upper, rows * width + 1, rows * width + width - 1)
         below, edges = below.ravel(), self.edges.ravel()
         part = (shares - below[upper - 1]) / np.maximum(below[upper] - below[upper - 1], _TINY)
-        return edges[upper - 1] + np.clip(part, 0, 1) * (edges[upper] - edges[upper - 1])
+        values: Floats = edges[upper - 1] + np.clip(part, 0, 1) * (edges[upper] - edges[upper - 1])
+        return values
 
     def quartiles(self, steps: Floats) -> Floats:
         """(numbers, groups, 3), between order statistics as in R and pandas. `steps` are the numbers' last digits."""
@@ -97,7 +98,7 @@ class Histograms:
         values = _rounded(values, steps)
         return values[..., :3] + (places - lower).round(6) * (values[..., 3:] - values[..., :3])
 
-    def merged(self, kept: np.typing.NDArray[np.bool_] | None = None) -> Self:
+    def merged(self, kept: Flags | None = None) -> Self:
         """All groups as one, or those `kept` for each number."""
         below = self.below if kept is None else self.below * kept[..., None]
         edges = np.sort(self.edges.reshape(len(below), 1, -1))
@@ -117,7 +118,8 @@ class Histograms:
         places = np.arange(bins.max() + 1)
         edges = self.quantiles(np.minimum(places / bins[..., None], 1))
         sides = np.where((places % 2 == 0) & (places < bins[..., None]), -0.5, 0.5)
-        return np.sort(_rounded(edges, steps) + sides * steps[:, None, None])
+        edges = _rounded(edges, steps) + sides * steps[:, None, None]
+        return np.sort(edges)
 
 
 def rising(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from s2cfcm_common.analysis.records import SurvivalCurve
 from s2cfcm_common.analysis.suppression import min_count
 from s2cfcm_common.analysis.table1 import figure
 from s2cfcm_common.analysis.tabulation import Subject
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 
 _EXACT_INTERVALS = 5000
 _INTERVALS_UNDER_BUDGET = 8
@@ -95,7 +95,7 @@ def _log_survival(table: Floats) -> Floats:
     return logs
 
 
-def _points(context: Context, followed: np.typing.NDArray[np.int64], events: Floats, noise: float) -> list[int]:
+def _points(context: Context, followed: Integers, events: Floats, noise: float) -> list[int]:
     """The times that a curve may show. No step between two of them, or after the last, is of a few objects.
 
     followed: as each interval begins. events: up to each one's end.

@@ -12,7 +12,7 @@ import numpy as np
 from s2cfcm_common.analysis.context import Context
 from s2cfcm_common.analysis.histograms import Histograms, first_grid, octaves
 from s2cfcm_common.analysis.records import Role
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.features import Feature
 from s2cfcm_common.queries.asking import Result, Steps
 from s2cfcm_common.queries.describing import MAX_DECIMALS, Grid, Partition, Tabulate, TabulatedColumn
@@ -183,9 +183,10 @@ def _first_bins(context: Context, histograms: int) -> int:
     return int(_bins(np.array(2 * context.objects / context.clusters), context.noise, histograms).clip(16))
 
 
-def _bins(objects: Floats, noise: float, histograms: int) -> np.typing.NDArray[np.int64]:
+def _bins(objects: Floats, noise: float, histograms: int) -> Integers:
     wanted = np.minimum(objects / (_OBJECTS_A_BIN * noise**2), 64) if noise else np.full(objects.shape, _EXACT_BINS)
-    return np.maximum(np.minimum(wanted, _MAX_CELLS // histograms), 8).astype(np.int64)
+    bins: Integers = np.maximum(np.minimum(wanted, _MAX_CELLS // histograms), 8).astype(np.int64)
+    return bins
 
 
 def _by_digits(subject: Subject, digits: Floats, noise: float) -> Subject:

@@ -70,6 +70,7 @@ class Analyst:
             prepared.last_questions(),
             _model_fit(predictors, census.classes) if self._commission.table1 else finished(None),
         )
+        assert isinstance(outcome, Outcome)
         return replace(outcome, tables=prepared.tables(results, outcome.sizes), fit=model_fit)
 
 

@@ -46,7 +46,7 @@ class StandIns:
         centres = cells.centres[drawn]
         spread = _within_cells(cells, mixture, ending.predictor.memberships(Tiles.of(centres)).argmax(1), rng)
         # In opposite pairs, which keep each cell's centre.
-        numbers = np.vstack([centres[:, : mixture.numbers] + sign * spread for sign in (1, -1)])
+        numbers: Floats = np.vstack([centres[:, : mixture.numbers] + sign * spread for sign in (1, -1)])
         numbers = numbers if gaussian.is_diagonal(mixture.whitening) else _no_wider_than(mixture, numbers)
         rates = np.vstack([centres[:, mixture.numbers :]] * 2)
         indicators = _levels(rates, indicator_columns(ending.cohort.variables), rng)
@@ -113,8 +113,9 @@ def _without_each(stand_ins: StandIns, sizes: Integers, rng: np.random.Generator
 
     ours, theirs = pairs(both.sum(2)), pairs(both.sum(1))
     by_chance = ours * theirs / pairs(both.sum((1, 2)))
-    indices: Floats = (pairs(both) - by_chance) / np.maximum((ours + theirs) / 2 - by_chance, 1e-9)
-    return indices.reshape(-1, draws).mean(1).astype(np.float64)
+    indices = (pairs(both) - by_chance) / np.maximum((ours + theirs) / 2 - by_chance, 1e-9)
+    means: Floats = indices.reshape(-1, draws).mean(1)
+    return means
 
 
 def _on_stability(jaccard: Floats) -> list[Finding]:
