@@ -52,6 +52,7 @@ def test_kernels_are_compiled_once_and_again_only_if_any_source_changes_or_the_c
         vectors.write("WIDE = 5\n")
     notice = "Compiling kernels, on first use only: probe.wide\n"
     assert together(tmp_path, 2) == [("5 0\n", ""), ("5 1\n", notice)]
+    assert not list(tmp_path.rglob("*.lock"))  # a process that cannot lock files would wait for these to go
     with (kernels / "vectors.py").open("a") as vectors:
         vectors.write("WIDE = 6\n")
     assert together(tmp_path, 1) == [("6 1\n", notice)]

@@ -13,7 +13,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from s2cfcm_common.logs import log, logger
 
 _VERSION_DIGITS = 16
 _MAX_UNUSED_SECONDS = 30 * 24 * 3600
+_MAX_WAITING_SECONDS = 120  # for a process that holds a lock, and may have been suspended
 _SECONDS_BETWEEN_NOTICES = 5
 
 # numba compiles on one thread at a time. If another thread could hold a kernel's file lock while it waited for its
@@ -50,7 +52,7 @@ def cache_on_disk(kernel: Any) -> None:
 
     def load_or_compile_in_turn(signature: Any) -> Any:
         with _compiling:
-            with suppress(OSError), FileLock(folder / f"{name}.lock"):  # a full disk must not stop the work
+            with suppress(OSError), _locked(folder / f"{name}.lock"):  # no full disk or long wait may stop the work
                 try:
                     return load_or_compile(signature)
                 except (EOFError, pickle.UnpicklingError):  # cut short, as by a power cut
@@ -59,6 +61,17 @@ def cache_on_disk(kernel: Any) -> None:
             return load_or_compile(signature)
 
     kernel.compile = load_or_compile_in_turn
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with FileLock(path, timeout=_MAX_WAITING_SECONDS):
+        try:
+            yield
+        finally:
+            # Where the system has no locks, as on some network drives, filelock takes the file itself for one.
+            with suppress(OSError):
+                path.unlink()
 
 
 @cache
