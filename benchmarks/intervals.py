@@ -67,7 +67,7 @@ def main():
         sizes, model = DESIGNS[design]
         verdicts = defaultdict(list)
         for seed in range(options.studies):
-            frame = with_unrelated(study(sizes, seed), np.random.default_rng([seed, 1]))
+            frame = with_unrelated(study(sizes, seed, apart=10), np.random.default_rng([seed, 1]))
             settings = {"outcomes": OUTCOMES, "table1": False, "model": model, "seed": seed}
             for kind, verdict in covered(*analysed(frame, **settings)):
                 verdicts[kind].append(verdict)

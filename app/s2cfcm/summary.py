@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -34,6 +36,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
     means, units = means_and_units(census.features)
     notes = _notes(plan, outcome)
     keys = {
+        "version": _version(),
         "run": state.run,
         "name": plan.method.name,
         "layout": plan.method.layout,
@@ -111,6 +114,11 @@ def frozen_model(summary: RunSummary, model: SiteModel) -> FrozenModel:
     if not isinstance(scorer, MixtureScorer) or len(model.centres) != summary.clusters:
         raise InputError(f"apply: the {MODEL_FILE} of run {summary.run} is not that run's mixture. Fit it again.")
     return FrozenModel(summary, model.features, scorer.features, model.clusters.class_names, scorer.predictor)
+
+
+@cache
+def _version() -> str:
+    return version("s2cfcm")
 
 
 def _notes(plan: Plan, outcome: Outcome) -> list[str]:

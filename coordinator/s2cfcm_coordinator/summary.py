@@ -111,6 +111,7 @@ class FederationEntry(OpenPart):
 
 class RunSummary(OpenPart):
     format: int = FORMAT
+    version: str = ""
     run: str
     name: str = ""
     layout: Literal["rows", "columns"]

@@ -29,6 +29,7 @@ from s2cfcm_coordinator import checkpoints
 from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
+from s2cfcm_coordinator.summary import FORMAT as SUMMARY_FORMAT
 from s2cfcm_site import disclosure, ledger, model, overview
 from s2cfcm_site.columns import joint, perturbation
 from s2cfcm_site.signing import SimulatedSigner
@@ -250,7 +251,7 @@ KINDS = {
     "model": (model.ARCHIVE.format, write_models),
     "classifier": (discriminants.model.ARCHIVE.format, write_classifiers),
     "checkpoint": (checkpoints.ARCHIVE.format, write_checkpoints),
-    "summary": (summary.FORMAT, write_summaries),
+    "summary": (SUMMARY_FORMAT, write_summaries),
     "overview": (overview.FORMAT, write_overviews),
     "study": (summaries.FORMAT, write_study),
     "provenance": (provenance.FORMAT, write_provenance),

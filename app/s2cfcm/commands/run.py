@@ -35,8 +35,6 @@ def run(
         summary = running.run(design, out, in_process=in_process, overwrite=overwrite, resume=resume, record=record)
     if not design.single:
         raise typer.Exit(terminal.conclude_study(summary, out))
-    if summary.get("scores", {}).get("ari") is not None:
-        terminal.show_scores(summary)
     raise typer.Exit(display.conclude(summary, out))
 
 

@@ -49,12 +49,22 @@ class StudyResultsMixin:
         check_is_fitted(self, "summary_")
         return None if self.summary_["stability"] is None else np.array(self.summary_["stability"])
 
+    def figures(self) -> "dict[str, report.Plot]":
+        """The run's figures by name, such as profiles, stability and survival. Each is matplotlib's, and has `save`."""
+        check_is_fitted(self, "summary_")
+        return report.figures(self.summary_)
+
+    def methods_paragraph(self) -> str:
+        """For a paper, from the run's own settings."""
+        check_is_fitted(self, "summary_")
+        return report.methods_paragraph(self.summary_)
+
     def write_results(self, out: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write a results folder as `s2cfcm run` does, but with no object's own row. Returns the report's path."""
+        """Write a results folder with its report and paper/, but no object's own row. Returns the report's path."""
         check_is_fitted(self, "summary_")
         with whole_folder(Path(out), overwrite) as folder:
             write_results(self.summary_, folder, self._run_model)
-            name = report.write_report(folder).name
+            name = report.write_report(folder, paper=True).name
         return Path(out) / name
 
     def _table(self, name: str) -> Any:

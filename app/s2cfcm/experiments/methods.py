@@ -67,7 +67,9 @@ def federated(guesses: list[Guess], summary: Summary) -> Found:
 
 def measures(summary: Summary) -> dict[str, float | None]:
     validity = {f"validity_{name}": value for name, value in summary["validity"].items()}
-    return {"found_clusters": summary["clusters"], "rounds": summary["rounds"], "bytes": summary["bytes"]} | validity
+    bic = {own["clusters"]: own["bic"] for own in summary["evidence"]}.get(summary["clusters"])
+    costs = {"rounds": summary["rounds"], "bytes": summary["bytes"]}
+    return {"bic": bic, "found_clusters": summary["clusters"]} | costs | validity
 
 
 def _joint(method: Method) -> Method:
@@ -86,7 +88,7 @@ def _alone(method: Method, federation: Federation) -> Found:
     each = [measures(fits[site].summary) for site in federation.scored]
     return Found(
         [_best_known(fitted.sites[0].model, fitted.sites[0].memberships) for fitted in fits],
-        {name: _mean([own.get(name) for own in each]) for name in each[0]} | {"bytes": 0},
+        {name: _mean([own.get(name) for own in each]) for name in each[0]} | {"bytes": 0, "bic": None},
         all(fitted.summary["converged"] for fitted in fits),
         shared=False,
     )

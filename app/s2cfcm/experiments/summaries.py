@@ -16,7 +16,7 @@ from s2cfcm_common.settings.sweeps import Design
 FORMAT = 1
 CONFIDENCE = 0.95
 _MOST_FAILURES = 100
-_ORDER = (*AGAINST_LABELS, "faulty_beta", "found_clusters", "rounds", "bytes", "seconds")
+_ORDER = (*AGAINST_LABELS, "faulty_beta", "bic", "found_clusters", "rounds", "bytes", "seconds")
 
 Entry = dict[str, Any]
 
@@ -29,7 +29,7 @@ def score_names(results: Sequence[Result]) -> list[str]:
 def summarise_study(design: Design, results: Sequence[Result]) -> Summary:
     """`results` are in the order of the trials."""
     names = score_names(results)
-    headline = next((name for name in ("accuracy", "ari") if name in names), "rounds")
+    headline = next((name for name in ("accuracy", "ari", "bic") if name in names), "rounds")
     failed = [result for result in results if result.status == "failed"]
     unconverged = [result.key.method for result in results if result.status == "unconverged"]
     means, differences = _intervals(results, names, design.methods[0])

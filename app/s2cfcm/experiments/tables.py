@@ -13,28 +13,24 @@ import polars as pl
 from s2cfcm.experiments.scoring import AGAINST_LABELS
 from s2cfcm.experiments.summaries import Entry, score_names
 from s2cfcm.experiments.trials import Result
+from s2cfcm.report.latex import escaped
 from s2cfcm.summary import Summary
 from s2cfcm_common.settings.sweeps import Design
 from s2cfcm_site.tables.memberships import inert
 
-_SCORES = {"accuracy": "Accuracy %", "macro_f1": "Macro F1 %", "ari": "ARI", "nmi": "NMI", "faulty_beta": "Faulty β"}
+_SCORES = {
+    "accuracy": "Accuracy %",
+    "macro_f1": "Macro F1 %",
+    "ari": "ARI",
+    "nmi": "NMI",
+    "faulty_beta": "Faulty β",
+    "bic": "BIC",
+}
 _COSTS = {"rounds": "Rounds", "bytes": "Traffic in kB", "seconds": "Seconds"}
 _TITLES = _SCORES | _COSTS
 _MOST_METHODS_ACROSS = 5  # a page's width
-_UNITS = {"accuracy": (100, 1), "macro_f1": (100, 1), "rounds": (1, 1), "bytes": (1e-3, 0)}  # factor, decimals
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "β": r"$\beta$",
-    "−": "$-$",
-}
+# Each one's factor and decimals.
+_UNITS = {"accuracy": (100, 1), "macro_f1": (100, 1), "rounds": (1, 1), "bytes": (1e-3, 0), "bic": (1, 0)}
 
 _Cells = dict[tuple[int, str, str], str]  # by setting, method and score
 
@@ -159,17 +155,14 @@ def as_markdown(found: Sequence[Sheet]) -> str:
 def _markdown(sheet: Sheet) -> str:
     def line(cells: Sequence[str]) -> str:
         # An underscore within a word is not emphasis, and keys are full of them.
-        escaped = (re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(c.split())) for c in cells)
-        return f"| {' | '.join(escaped)} |\n"
+        plain = (re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(c.split())) for c in cells)
+        return f"| {' | '.join(plain)} |\n"
 
     rule = "|" + "---|" * sheet.keys + "--:|" * (len(sheet.header) - sheet.keys) + "\n"
     return f"{sheet.title}\n\n{line(sheet.header)}{rule}{''.join(map(line, sheet.rows))}"
 
 
 def _latex(sheet: Sheet) -> str:
-    def escaped(text: str) -> str:
-        return " ".join(text.split()).translate(str.maketrans(_LATEX))
-
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(escaped, cells)) + " \\\\\n"
 

@@ -8,8 +8,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from s2cfcm import display
 from s2cfcm.experiments.studies import Tally
-from s2cfcm.experiments.tables import main_sheets, site_sheet
-from s2cfcm.report.records import read_run
+from s2cfcm.experiments.tables import main_sheets
+from s2cfcm.report import study_page
+from s2cfcm.report.records import Study, read_summary
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.storage import is_unfinished
@@ -46,6 +47,9 @@ def trial_progress(out: Path) -> Iterator[Tally]:
 
 def conclude_study(summary: Summary, out: Path) -> int:
     """Print a study's tables, and return its exit status."""
+    study = read_summary(summary)
+    assert isinstance(study, Study)
+    display.show_answers(study_page.opening(study))
     for sheet in main_sheets(summary):
         header = [name.rpartition(".")[2] for name in sheet.header]  # whole keys crowd a terminal
         header = header if len(set(header)) == len(header) else sheet.header
@@ -61,11 +65,3 @@ def conclude_study(summary: Summary, out: Path) -> int:
         print(f"The first, {first['method']} in setting {first['setting']}: {first['error']}")
     print(f"Results are in {out}")
     return RunError.exit_status if summary["failed"] else 0 if summary["converged"] else display.UNCONVERGED
-
-
-def show_scores(summary: Summary) -> None:
-    """Print how one trial did against the hidden labels, after any warnings about its result."""
-    display.show_warnings(read_run(summary))
-    sheet = site_sheet(summary)
-    *sites, overall = sheet.rows
-    display.show_table(sheet.title, sheet.header, [*sites[:_MOST_ROWS], overall])

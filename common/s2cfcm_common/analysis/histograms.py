@@ -91,12 +91,12 @@ class Histograms:
 
     def quartiles(self, steps: Floats) -> Floats:
         """(numbers, groups, 3), between order statistics as in R and pandas. `steps` are the numbers' last digits."""
-        totals = np.maximum(self.totals, 1)[..., None]
+        totals = np.maximum(np.rint(self.totals), 1)[..., None]
         places = (totals - 1) * _QUARTILES
-        lower = np.floor(places + 1e-6)
+        lower = np.floor(places)
         values = self.quantiles((np.concatenate([lower, lower + 1], -1) + 0.5) / totals)
         values = _rounded(values, steps)
-        return values[..., :3] + (places - lower).round(6) * (values[..., 3:] - values[..., :3])
+        return values[..., :3] + (places - lower) * (values[..., 3:] - values[..., :3])
 
     def merged(self, kept: Flags | None = None) -> Self:
         """All groups as one, or those `kept` for each number."""

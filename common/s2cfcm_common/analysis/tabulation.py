@@ -22,7 +22,9 @@ _MAX_CELLS = 1 << 16  # of the histograms in one answer
 _BINS_UNDER_BUDGET = 12
 _OBJECTS_A_BIN = 8  # times the noise's variance; the noise then adds an eighth to a median's variance
 _SIGNIFICANT = 3.5  # standard deviations of noise
-_CLIP, _CLIP_UNDER_BUDGET, _EXACT_CLIP = 8.0, 4.0, 1e4  # spreads
+_CLIP = 6.0  # spreads
+_CLIP_UNDER_BUDGET = 4.0
+_EXACT_CLIP = 1e4
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from s2cfcm_common.settings.method import MOST_CLUSTERS
 MAX_DECIMALS = 3
 DIGIT_KINDS = 5 + MAX_DECIMALS  # 0, 1, 2, another whole number, one with each count of decimals, and any other
 UNTYPICAL = 0.95
-_USUAL_CLIP = 8
+_USUAL_CLIP = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Tabulate:
             raise MalformedError("a grid does not fit its numbers and groups")
         root, clip = math.sqrt(len(self.numbers)), self.clip
         # A tight clip is a budget's, where each statistic should cost about as much as a count.
-        first_unit, second_unit = (1.0, 2.0) if clip >= _USUAL_CLIP else (clip / 2, clip**2 / 2)
+        first_unit, second_unit = (1.0, 3.0) if clip >= _USUAL_CLIP else (clip / 2, clip**2 / 2)
         levels = sum(len(column.levels) + 2 for column in self.categories)
         offered = {
             "cells": Statistic((*shape, 2), root),

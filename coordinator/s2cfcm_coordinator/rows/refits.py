@@ -12,11 +12,8 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture.priors import Form
 
-_FRESH_STARTS = 2
 _LLOYD_STEPS = 3
 _EM_STEPS = 5
-# In nats an object. The run's own partition fits the points by construction, so it must win by more than this.
-_HANDICAP = 0.03
 _TYING = 3.0  # objects for each number, by which a cluster's own covariance is drawn to the shared one
 _TINY = 1e-3
 
@@ -26,16 +23,19 @@ class Refits:
     numbers: Floats  # (points, numbers)
     indicators: Floats  # (points, indicators)
     floor: Floats  # (numbers,): of each one's variance
-    seeding: Floats  # (points, any): where k-means finds fresh starts
+    seedings: tuple[Floats, ...]  # each (points, any): a space in which k-means finds a fresh start
     form: Form
     clusters: int
 
-    def fitted(self, weights: Floats, known: Integers, rng: np.random.Generator) -> Integers:
-        """Each fit's clusters, (fits, points) as the weights are, from the best of fresh starts and a `known` one."""
+    def fitted(self, weights: Floats, known: Integers, handicap: float, rng: np.random.Generator) -> Integers:
+        """Each fit's clusters, (fits, points) as the weights are, from the best of fresh starts and a `known` one.
+
+        The known start must win by the `handicap`, in nats an object.
+        """
         weights = weights.astype(np.float32)
-        starts = [np.broadcast_to(known, weights.shape), *(self._k_means(weights, rng) for _ in range(_FRESH_STARTS))]
+        starts = [np.broadcast_to(known, weights.shape), *(self._k_means(own, weights, rng) for own in self.seedings)]
         groups, likelihoods = map(np.array, zip(*(self._descend(weights, start) for start in starts), strict=True))
-        likelihoods[0] -= _HANDICAP * weights.sum(1)
+        likelihoods[0] -= handicap * weights.sum(1)
         best: Integers = groups[likelihoods.argmax(0), np.arange(len(weights))]
         return best
 
@@ -92,9 +92,9 @@ class Refits:
         log_rates = np.log((levels + self.indicators.mean(0) + _TINY) / (mass + 1))
         return np.concatenate([constants, linear, np.broadcast_to(quadratic, second.shape), log_rates], -1)
 
-    def _k_means(self, weights: Floats, rng: np.random.Generator) -> Integers:
+    def _k_means(self, seeding: Floats, weights: Floats, rng: np.random.Generator) -> Integers:
         """A few of Lloyd's steps for each fit, from its own k-means++ seeds."""
-        points, fits = self.seeding.astype(np.float32), len(weights)
+        points, fits = seeding.astype(np.float32), len(weights)
         lengths = np.vecdot(points, points)
         centres = np.empty((self.clusters, fits, points.shape[1]), np.float32)
         nearest = np.ones(weights.shape, np.float32)

@@ -29,6 +29,10 @@ _POINTS, _POINTS_A_CLUSTER = 600, 30
 _REFITS_WITHOUT_SITES = 24  # in all
 _MIN_FULL, _MAX_FULL = 8, 12  # numbers that a refit with full covariances keeps
 _MAX_NUMBERS, _MAX_INDICATORS = 32, 128
+# In nats an object. A partition fits its own stand-ins a little better by construction, so it starts with a handicap.
+# But cells blur what the objects themselves show, so it gets back a part of its evidence over fewer clusters.
+_HANDICAP = 0.03
+_EVIDENCE_KEPT = 0.3
 _CELLS_AT_ONCE = 1 << 18  # fits × clusters × points, which then stay in the cache
 
 
@@ -37,6 +41,7 @@ class StandIns:
     refits: Refits
     clusters: Integers  # (points,): under the run's model
     worth: float  # the objects for which each stands. At most 1, so a large table is judged as a smaller one
+    handicap: float  # of the run's own partition, as a start
 
     @classmethod
     def of(cls, ending: Ending, cells: Cells, rng: np.random.Generator) -> Self:
@@ -55,18 +60,19 @@ class StandIns:
 
         axes = _axes(mixture, numbers, form.full)
         varied = np.argsort(-rates.var(0), kind="stable")[:_MAX_INDICATORS]
-        seeding = points * cells.scales
-        seeding = seeding @ _principal_axes(seeding, _MAX_NUMBERS).T if seeding.shape[1] > _MAX_NUMBERS else seeding
-        refits = Refits(
-            numbers @ axes.T, indicators[:, varied], axes**2 @ mixture.floor, seeding, form, mixture.clusters
-        )
-        return cls(refits, clusters, min(ending.cohort.total / len(points), 1))
+        scaled = points * cells.scales
+        scaled = scaled @ _principal_axes(scaled, _MAX_NUMBERS).T if scaled.shape[1] > _MAX_NUMBERS else scaled
+        kept = numbers @ axes.T
+        # A full covariance favours no direction, so nor should all its starts.
+        seedings = scaled, _whitened(np.hstack([kept, indicators[:, varied]])) if form.full else scaled
+        refits = Refits(kept, indicators[:, varied], axes**2 @ mixture.floor, seedings, form, mixture.clusters)
+        return cls(refits, clusters, min(ending.cohort.total / len(points), 1), _handicap(ending))
 
     def crossed(self, weights: Floats, rng: np.random.Generator) -> Floats:
         """(fits, the run's clusters, the refit's): the points in both, for each row of weights."""
         count = self.refits.clusters
         parts = blocks(len(weights), max(_CELLS_AT_ONCE // (count * len(self.clusters)), 1))
-        groups = np.vstack([self.refits.fitted(weights[part], self.clusters, rng) for part in parts])
+        groups = np.vstack([self.refits.fitted(weights[part], self.clusters, self.handicap, rng) for part in parts])
         cells = (np.arange(len(groups))[:, None] * count + self.clusters) * count + groups
         return np.bincount(cells.ravel(), minlength=len(groups) * count**2).reshape(-1, count, count).astype(np.float64)
 
@@ -124,6 +130,19 @@ def _on_stability(jaccard: Floats) -> list[Finding]:
     which = f"Cluster {doubtful[0]} does" if len(doubtful) == 1 else f"Clusters {', '.join(map(str, doubtful))} do"
     text = f"{which} not recur in resamples (mean Jaccard index below {DOUBTFUL}), and may be no real group."
     return [Finding(kind="stability", severity="warning", text=text)]
+
+
+def _handicap(ending: Ending) -> float:
+    count, evidence = ending.predictor.clusters, ending.evidence
+    fewer = [bic for clusters, bic in evidence.items() if clusters < count]
+    gain = (min(fewer) - evidence[count]) / 2 / ending.cohort.total if fewer and count in evidence else 0.0
+    return _HANDICAP - _EVIDENCE_KEPT * max(gain, 0)
+
+
+def _whitened(points: Floats) -> Floats:
+    directions, lengths, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    whitened: Floats = directions[:, lengths > 1e-6 * lengths[0]] * len(points) ** 0.5
+    return whitened
 
 
 def _within_cells(cells: Cells, mixture: Mixture, clusters: Integers, rng: np.random.Generator) -> Floats:
