@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from s2cfcm.report import write_report
+from s2cfcm.report import write_paper, write_report
 from s2cfcm.simulation.memory import Fitted, fit_tables
 from s2cfcm.summary import write_summary
 from s2cfcm_common.settings.method import Method
@@ -32,6 +32,7 @@ def beside_the_demo(folder: Path) -> None:
             "s2cfcm demo": partial(command, "demo"),
             "s2cfcm report, with Python's start and imports": partial(command, "report", folder),
             "write_report, as a run calls it": partial(write_report, folder),
+            "write_paper: LaTeX, PNG, PDF and methods": partial(write_paper, folder, folder.with_name("paper")),
         },
         repeats=3,
     )

@@ -125,7 +125,7 @@ def show_answers(found: Sequence[Answer]) -> None:
     for answer in found:
         verdict = Text(printable(answer.verdict), _STYLES[answer.tone])
         screen.print(answer.question, verdict, soft_wrap=True)
-        for line in filter(None, [answer.detail, *answer.points]):
+        for line in filter(None, [answer.detail, *answer.points, answer.caveat]):
             text = printable(line)
             print(textwrap.indent(textwrap.fill(text, screen.width - 3) if screen.is_terminal else text, "  "))
     screen.print()

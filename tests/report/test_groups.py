@@ -44,6 +44,7 @@ def test_the_page_and_the_terminal_open_with_the_same_five_answers(page, capsys)
     [
         (evidence(0, 5, 9), GROUPS, "There may be none", "warning"),
         (evidence(6, 5, 0), GROUPS, "The evidence is weak", "warning"),
+        (evidence(30, 5, 0), GROUPS, "Probably", "plain"),
         (evidence(), GROUPS, "Not tested", "plain"),
         ({"settings": {"clusters": 3}}, MANY, "3 clusters, as was asked for", "plain"),
         ({"stability": [0.9, 0.74, 0.8]}, STABLE, "1 of 3 is not stable", "warning"),
@@ -70,7 +71,7 @@ def test_a_difference_that_lies_between_the_sites_is_not_claimed():
     summary["outcomes"][0]["adjusted_test"]["p"] = 0.4
     found = answer(summary, OUTCOMES)
     assert found.verdict == "No clear difference"
-    assert found.points == [
+    assert [" ".join(point.split()) for point in found.points] == [
         "readmitted = yes: rate from 10.0% in Cluster 0 to 30.0% in Cluster 2 (p = 0.40, allowing for site). "
         "The sites' differences may explain it."
     ]
@@ -90,16 +91,18 @@ def test_table_1_gives_numbers_and_one_level_of_a_yes_no_column(page):
     assert age[4] == "70.0 (8.0) 69.0 [64.0, 75.0] missing: 5"
     assert sex[:5] == ["sex = 1", "50 (50%)", "80 (80%)", "50 (50%)", "10 (10%)"]
     assert smoker[0] == "smoker = yes not clustered on"
-    assert table(page, "Sizes and traits, over all sites")[1][1] == "lower age (50.0 vs 60.0), sex = 1 (80% vs 50%)"
+    assert (
+        table(page, "Sizes and traits, over all sites")[1][1]
+        == "lower age (50.0 vs 60.0), sex = 1 more often (80% vs 50%)"
+    )
 
 
 def test_outcomes_come_with_their_intervals(page):
     assert table(page, "readmitted = yes")[2] == ["Cluster 1", "100", "11", "20.0% (16.0 to 25.0)"]
-    assert [row[3] for row in table(page, "Time to died")[1:]] == [
+    assert [row[3] for row in table(page, "died (time to event)")[1:]] == [
         "1 (reference)",
         "2.00 (1.60 to 2.50)",
         "3.00 (2.40 to 3.75)",
-        "–",
     ]
 
 
@@ -114,7 +117,7 @@ def test_suppressed_figures_are_dashes(tmp_path):
         for curve in outcome["curves"]:
             curve |= {key: [None] * len(curve["time"]) for key in ("at_risk", "survival", "low", "high")}
     page = write_report(saved(summary, tmp_path), paper=False)
-    assert table(page, "Time to died")[1] == ["Cluster 0", "–", "–", "–"]
+    assert table(page, "died (time to event)")[1] == ["Cluster 0", "–", "–", "–"]
     assert cards(page)[OUTCOMES][0] == "Too few objects or events to tell"
     assert "None" not in page.read_text(encoding="utf-8").replace("None stands", "")
 

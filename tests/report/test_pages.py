@@ -144,8 +144,8 @@ def test_clusters_are_described_in_own_units_and_by_each_column_once(report_of):
     profiles = [[3700, 0.9, 0.1, 2008], [5100, 0.4, 0.6, 2008.1]]
     page = report_of(run_summary(1, 4, 2, sizes=[[10, 10]], profiles=profiles) | features)
     assert [row[1] for row in table(page, "Sizes and traits")[1:]] == [
-        "lower mass (3,700 vs 4,400), sex = female (90% vs 65%)",
-        "higher mass (5,100 vs 4,400), sex = male (60% vs 35%)",
+        "lower mass (3,700 vs 4,400), sex = female more often (90% vs 65%)",
+        "higher mass (5,100 vs 4,400), sex = male more often (60% vs 35%)",
     ]
     assert "They differ most in mass, sex and year." in cards(page)["What are the clusters?"][1]
     assert "3 features" in words(body(page).find(".//header"))
@@ -154,7 +154,7 @@ def test_clusters_are_described_in_own_units_and_by_each_column_once(report_of):
 def test_a_released_runs_yes_no_column_reads_as_a_share(report_of):
     features = {"features": ["sex", "fraction"], "feature_units": [0.41, 0.1]}
     page = report_of(run_summary(1, 2, 2, sizes=[[10, 10]], profiles=[[1, 0.3], [0.58, 0.5]]) | features)
-    assert table(page, "Sizes and traits")[1][1] == "lower fraction (0.300 vs 0.400), sex = 1 (100% vs 79%)"
+    assert table(page, "Sizes and traits")[1][1] == "lower fraction (0.300 vs 0.400), sex = 1 more often (100% vs 79%)"
 
 
 def test_awkward_names_are_shown_as_typed(report_of):

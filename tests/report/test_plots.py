@@ -75,7 +75,7 @@ def test_survival_is_drawn_as_steps_above_the_numbers_at_risk():
     curves, at_risk = report.plot_survival(summary, "died").axes
     assert curves.lines[2].get_drawstyle() == "steps-post"
     assert curves.lines[2].get_ydata().tolist() == summary["outcomes"][2]["curves"][2]["survival"]
-    assert [(text.get_position()[0], text.get_text()) for text in at_risk.texts[:2]] == [(0, "100"), (90, "79")]
+    assert [(text.get_position()[0], text.get_text()) for text in at_risk.texts[:2]] == [(0, "100"), (100, "≤79")]
 
 
 def test_a_sweep_is_in_the_order_of_its_numbers():

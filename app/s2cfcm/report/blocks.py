@@ -28,6 +28,7 @@ class Answer:
     tone: Tone = "plain"
     points: Sequence[str] = ()
     covers: Sequence[str] = ()  # the notes that it gives, or says in its own words
+    caveat: str = ""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _MARKERS = "os^DvP"
 _DIVERGING = LinearSegmentedColormap.from_list("contrast", ["#6aa9d9", "white", "#eea15b"])  # black text reads on all
 _MAX_BARS = 40
 _MAX_WRITTEN = 600  # cells of a heat map
-_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "s2cfcm", "pdf.fonttype": 42}
+_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "s2cfcm"}
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {},
     "pdf": {"CreationDate": None},

@@ -39,9 +39,13 @@ class Trait:
         return compact(value, self.spread) if self.level is None else percent(value, 0)
 
     def phrase(self, cluster: int) -> str:
-        """`higher mass (5,100 vs 4,400)`, or `sex = male (98% vs 50%)`."""
-        direction = "" if self.level is not None else "higher " if self.contrasts[cluster] > 0 else "lower "
-        return f"{direction}{self.name} ({self.write(self.values[cluster])} vs {self.write(self.overall)})"
+        """`higher mass (5,100 vs 4,400)`, or `sex = male less often (2% vs 50%)`."""
+        if self.level is None:
+            words = f"{'higher' if self.contrasts[cluster] > 0 else 'lower'} {self.name}"
+        else:
+            words = f"{self.name} {'more' if self.contrasts[cluster] > 0 else 'less'} often"
+        value = self.values[cluster]
+        return words if value is None else f"{words} ({self.write(value)} vs {self.write(self.overall)})"
 
 
 def largest(sizes: Sequence[int], most: int = MAX_ACROSS) -> list[int]:
@@ -58,7 +62,7 @@ def traits_of(run: Run) -> list[Trait]:
         if overall.role == "feature":
             values = [row.mean if row.level is None else row.share for row in (overall, *rows)]
             contrasts = [row.smd or 0.0 for row in rows]
-            found.append(Trait(overall.variable, overall.level, values[1:], values[0], contrasts, overall.sd))
+            found.append(Trait(overall.variable, overall.level, values[1:], values[0], contrasts, _precision(overall)))
     return sorted(found, key=lambda trait: -np.dot(run.totals, np.square(trait.contrasts)))
 
 
@@ -143,7 +147,7 @@ def table1(
         rows.append(["Objects", f"{sum(run.totals):,}", *(f"{run.totals[k]:,}" for k in shown), ""])
     for overall, *clusters in lines:
         with_missing = overall.missing != 0 and overall.level == last_levels[overall.variable]
-        cells = [_described(row, overall.sd, with_missing) for row in (overall, *(clusters[k] for k in shown))]
+        cells = [_described(row, _precision(overall), with_missing) for row in (overall, *(clusters[k] for k in shown))]
         about = [overall.site, None if overall.role == "feature" else "not clustered on"]
         name = Cell(_label(overall.variable, overall.level), list(filter(None, about)))
         rows.append([name, *cells, decimal(overall.smd and abs(overall.smd))] if shown else [name, *cells])
@@ -180,6 +184,11 @@ def _lines(entries: Sequence[Table1Row]) -> list[list[Table1Row]]:
         levels = [list(rows) for _, rows in groupby(own, lambda row: row.level)]
         found += levels[1:] if len(levels) == 2 else levels
     return found
+
+
+def _precision(overall: Table1Row) -> float | None:
+    """The spread that gives a mean three figures, or more if they are needed to tell clusters apart."""
+    return overall.sd and min(overall.sd, max(abs(overall.mean or 0), overall.sd) / 5)
 
 
 def _described(row: Table1Row, spread: float | None, with_missing: bool) -> Cell:

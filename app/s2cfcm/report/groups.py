@@ -10,6 +10,7 @@ from s2cfcm.report.phrases import counted, decimal, in_words, number, percent, s
 from s2cfcm.report.records import Run
 
 _STRONG_EVIDENCE = 10  # a difference in BIC, after Kass and Raftery (1995)
+_AMPLE_EVIDENCE = 100  # their scale takes the model to be right, and real groups are never quite Gaussian
 _STABLE = 0.75  # Jaccard indices, after Hennig (2008)
 _DOUBTFUL = 0.6
 _LOW_AGREEMENT = 0.65  # an adjusted Rand index: poor recovery, after Steinley (2004)
@@ -36,6 +37,9 @@ def any_groups(run: Run) -> Answer:
     )
     if margin < _STRONG_EVIDENCE:
         return Answer(question, "The evidence is weak", detail, "warning")
+    if margin < _AMPLE_EVIDENCE:
+        caveat = "One population that is skewed, or a gradient from mild to severe, can also give a margin this small."
+        return Answer(question, "Probably", detail, caveat=caveat)
     return Answer(question, "Yes, by strong evidence", detail, "good")
 
 
@@ -78,7 +82,7 @@ def how_stable(run: Run) -> Answer:
         )
     span = " to ".join(dict.fromkeys(map(decimal, (min(indices.values()), max(indices.values())))))
     parts = [
-        f"Found again in {counted(run.resampling.resamples, 'resample')}, they overlap with the originals by {span} "
+        f"Found again in {counted(run.resampling.resamples, 'resample')}, the clusters overlap with the originals by {span} "
         f"(Jaccard index; {_STABLE} or more is stable)."
     ]
     weak = [name for name, index in indices.items() if index < _STABLE]
@@ -91,8 +95,7 @@ def how_stable(run: Run) -> Answer:
     if without := _without_site(run):
         site = min(without, key=without.__getitem__)
         parts.append(
-            f"Leaving out {shortened(site)} changes them most: agreement is then {decimal(without[site])}, "
-            "where 1 is the same clusters."
+            f"With any one site left out, they agree with the originals by at least {decimal(without[site])} out of 1."
         )
         if without[site] < _LOW_AGREEMENT and not weak:
             verdict = f"Stable, but they depend on {shortened(site)}"
@@ -108,9 +111,9 @@ def just_the_sites(run: Run) -> Answer | None:
     site_shares = held.sum(1) / max(held.sum(), 1)
     site, cluster = np.unravel_index(np.argmax(from_site - site_shares[:, None]), held.shape)
     detail = (
-        f"Cluster and site go together by {run.site_nmi:.2f}, where 0 is unrelated and 1 the same (normalised mutual "
-        f"information). At the most, {run.names[cluster]} draws {from_site[site, cluster]:.0%} of its objects from "
-        f"{shortened(run.sites[site])}, which holds {site_shares[site]:.0%} of all."
+        f"The most lopsided, {run.names[cluster]}, draws {from_site[site, cluster]:.0%} of its objects from "
+        f"{shortened(run.sites[site])}, which holds {site_shares[site]:.0%} of all. Clusters and sites overlap by "
+        f"{run.site_nmi:.2f}, where 1 would make them the same (normalised mutual information)."
     )
     question = "Are they just the sites?"
     covers = run.warnings("sites")

@@ -14,21 +14,22 @@ _COVARIANCES = {
 }
 
 
-def methods(run: Run) -> str:
-    return sentences(
-        _data(run),
-        _application(run) if run.applied else _model(run),
-        _sites(run),
-        _stability(run),
-        _description(run),
-        _outcomes(run),
-        _privacy(run),
-        f"The analysis used s2cfcm with seed {run.settings.get('seed', 0)}.",
-    )
+def methods(run: Run) -> list[str]:
+    """In three parts: the clusters, their description, and privacy."""
+    return [
+        sentences(_data(run), _application(run) if run.applied else _model(run), _sites(run), _stability(run)),
+        sentences(_description(run), _outcomes(run)),
+        sentences(
+            _privacy(run),
+            f"The analysis used {sentences('s2cfcm', run.version)}, with seed {run.settings.get('seed', 0)}.",
+        ),
+    ]
 
 
 def _data(run: Run) -> str:
-    where = "in one table" if run.alone else f"at {len(run.sites):,} sites ({in_words(run.sites, _MAX_NAMES)})"
+    where = f"at {counted(len(run.sites), 'site')} ({in_words(run.sites, _MAX_NAMES)})"
+    if run.alone and not run.applied:
+        where = "in one table"
     features = list(dict.fromkeys(name.partition(" = ")[0] for name in run.features))
     unused = {column.name for column in run.columns if column.kind == "unused"}
     used = [name for name in features if name not in unused]

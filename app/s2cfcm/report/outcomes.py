@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from s2cfcm.report.blocks import Answer, Axis, Bar, Cell, Row, Table
 from s2cfcm.report.clusters import largest
-from s2cfcm.report.phrases import compact, decimal, in_words, number, p_value, percent, sentences, shortened
+from s2cfcm.report.phrases import compact, decimal, in_words, number, p_value, percent, sentences, shortened, unbroken
 from s2cfcm.report.records import Run
 from s2cfcm_common.analysis.records import (
     ClusterEstimate,
@@ -24,7 +24,7 @@ _ESTIMATES = {"rate": "Rate", "mean": "Mean", "survival": "Hazard ratio"}
 def title(outcome: OutcomeResult) -> str:
     name = shortened(outcome.outcome)
     if outcome.kind == "survival":
-        return f"Time to {name}"
+        return f"{name} (time to event)"
     return name if outcome.level is None or " = " in name else f"{name} = {shortened(outcome.level, 40)}"
 
 
@@ -37,13 +37,13 @@ def how_they_differ(run: Run) -> Answer:
     level = _LEVEL / len(run.outcomes)
     ranked = sorted(run.outcomes, key=lambda own: _p(own.adjusted_test or own.test))
     clear = [shortened(own.outcome) for own in ranked if _p(own.adjusted_test or own.test) < level]
-    detail = "These are associations, not effects."
+    caveat = "These are associations, not effects."
     if len(ranked) > 1:
-        detail += f" With {len(ranked)} outcomes, a difference counts as clear if p is below {number(level, 2)}."
+        caveat += f" With {len(ranked)} outcomes, a difference counts as clear if p is below {number(level, 2)}."
     verdict = f"Clearly in {in_words(clear, 3)}" if clear else "No clear difference"
     if not any(own.test or own.adjusted_test for own in ranked):
         verdict = "Too few objects or events to tell"
-    return Answer(question, verdict, detail, points=[_contrast(run, own, level) for own in ranked[:_MAX_POINTS]])
+    return Answer(question, verdict, caveat=caveat, points=[_contrast(run, own, level) for own in ranked[:_MAX_POINTS]])
 
 
 def _contrast(run: Run, outcome: OutcomeResult, level: float) -> str:
@@ -64,9 +64,12 @@ def _contrast(run: Run, outcome: OutcomeResult, level: float) -> str:
 
 def by_cluster(run: Run, outcome: OutcomeResult) -> Table:
     survival = outcome.kind == "survival"
-    entries = [*outcome.clusters, outcome.overall]
+    entries = outcome.clusters if survival else [*outcome.clusters, outcome.overall]
     estimate = f"{_ESTIMATES[outcome.kind]} (95% CI)"
-    columns: dict[str, Row] = {"Cluster": [*run.names, "All"], "Objects": [number(own.n) for own in entries]}
+    columns: dict[str, Row] = {
+        "Cluster": [*run.names, "All"][: len(entries)],
+        "Objects": [number(own.n) for own in entries],
+    }
     if outcome.kind != "mean":
         columns["Events"] = [number(own.events) for own in entries]
     columns[estimate] = [" ".join(_estimate(outcome, own)) for own in entries]
@@ -83,7 +86,7 @@ def by_cluster(run: Run, outcome: OutcomeResult) -> Table:
         logarithmic=survival,
         write=lambda value: number(value) if outcome.kind != "rate" else f"{number(100 * value)}%",
     )
-    bars = [*(_bar(own, survival) for own in outcome.clusters), None]
+    bars = [_bar(own, survival) for own in entries]
     return Table(title(outcome), list(columns), list(zip(*columns.values(), strict=True)), note, axis=axis, bars=bars)
 
 
@@ -125,14 +128,14 @@ def recurrence(run: Run, validation: ExternalValidation) -> Answer:
         points.append(sentences(f"Profiles correlate with the original's by {span}.", doubt))
     if here is not None:
         points.append(
-            f"{percent(here, 0)} of objects fit their cluster badly, against {percent(original, 0)} at first."
+            f"{percent(here, 0)} of objects fit their cluster badly, against {percent(original, 0)} originally."
         )
     if validation.shares_test:
         p = validation.shares_test.p
         points.append(f"The clusters' shares {'differ' if p < _LEVEL else 'do not clearly differ'} ({p_value(p)}).")
     level = _LEVEL / max(len(validation.agreement), 1)
     if otherwise := [own.outcome for own in validation.agreement if _p(own) < level]:
-        points.append(f"The clusters compare otherwise than at first in {in_words(otherwise)}.")
+        points.append(f"The clusters compare otherwise than originally in {in_words(otherwise)}.")
     elif compared := [own.outcome for own in validation.agreement]:
         points.append(f"Their differences in {in_words(compared)} are compatible with the original's.")
     question = "Do the clusters hold here?"
@@ -141,7 +144,8 @@ def recurrence(run: Run, validation: ExternalValidation) -> Answer:
         return Answer(question, "Too few objects to tell", detail, points=points)
     if unlike or misfit or otherwise:
         return Answer(question, "Only in part", detail, "warning", points)
-    return Answer(question, "Nothing contradicts them", detail, "good", points)
+    verdict = "Nothing contradicts them" if _p(validation.shares_test) >= _LEVEL else "Yes, but in other proportions"
+    return Answer(question, verdict, detail, "good", points)
 
 
 def beside_the_original(run: Run) -> list[Table]:
@@ -156,7 +160,7 @@ def _shares(run: Run, validation: ExternalValidation) -> Table:
     ]
     note = sentences(
         _stated("Difference in shares", validation.shares_test),
-        "The correlation is of a cluster's standardised differences over the features, originally and here. One model "
+        "The ring is the original share, and the dot that here. The correlation is of a cluster's standardised differences over the features, originally and here. One model "
         "assigns the objects in both, so a high one is expected, and outcomes are the sterner test.",
     )
     return Table(
@@ -198,11 +202,12 @@ def _estimate(outcome: OutcomeResult, own: ClusterEstimate) -> list[str]:
         is_reference = own.cluster == outcome.reference and outcome.kind == "survival" and own.estimate
         return ["1", "(reference)"] if is_reference else [_write(outcome, own.estimate)]
     low, high = (_write(outcome, end).removesuffix("%") for end in (own.low, own.high))
-    return [_write(outcome, own.estimate), f"({low} to {high})"]
+    return [_write(outcome, own.estimate), unbroken(f"({low} to {high})")]
 
 
 def _bar(own: ClusterEstimate, logarithmic: bool) -> Bar | None:
-    bar = None if own.estimate is None else Bar(own.estimate, own.low, own.high, series=int(own.cluster))
+    series = -1 if own.cluster == "all" else own.cluster
+    bar = None if own.estimate is None else Bar(own.estimate, own.low, own.high, series=series)
     return None if bar and logarithmic and min(bar.ends) <= 0 else bar
 
 

@@ -13,7 +13,7 @@ from s2cfcm.report.phrases import legible
 _PHONE = 50
 _DESKTOP = 110
 _BAR = 18
-_LONGEST_WORD = 14  # a longer one is broken
+_LONGEST_WORD = 18  # a longer one is broken
 
 
 def page(title: str, about: Iterable[str], answers: Sequence[Answer], sections: Iterable[Section], footer: str) -> str:
@@ -23,8 +23,8 @@ def page(title: str, about: Iterable[str], answers: Sequence[Answer], sections: 
     return legible(html).lstrip()
 
 
-def _layout(table: Table) -> tuple[str, int]:
-    """How a table avoids scrolling sideways, and the letters that its widest figure needs.
+def _layout(table: Table) -> tuple[str, list[int]]:
+    """How a table avoids scrolling sideways, and the letters that each column of figures needs.
 
     plain: it fits a phone. stacked: there, figures go under their row's name. labelled: they also wrap, each with its
     heading. tiled: they do so on any screen.
@@ -34,18 +34,17 @@ def _layout(table: Table) -> tuple[str, int]:
         1 + max(_longest_word(heading), *(_longest_word(row[k].text, *row[k].details) for row in shown))
         for k, heading in enumerate(table.header)
     ]
-    figures = widths[table.text_columns :]
-    widest = max(figures, default=0)
+    figures = widths[table.text_columns :] or [1]
     prose = any(len(cell.text) > _PHONE or cell.flags for row in shown for cell in row[: table.text_columns])
     if sum(widths) + 2 * len(widths) > _DESKTOP:
-        return "tiled", widest
+        return "tiled", figures
     if sum(widths) + len(widths) + (_BAR if table.axis else 0) <= _PHONE and not prose:
-        return "plain", widest
-    return "stacked" if widest * len(figures) <= _PHONE else "labelled", widest
+        return "plain", figures
+    return "stacked" if sum(figures) <= _PHONE else "labelled", figures
 
 
 def _longest_word(*texts: str) -> int:
-    return min(max(map(len, " ".join(texts).split()), default=0), _LONGEST_WORD)
+    return min(max(map(len, " ".join(texts).split(" ")), default=0), _LONGEST_WORD)
 
 
 @cache

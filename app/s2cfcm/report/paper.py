@@ -9,6 +9,7 @@ from s2cfcm.report.blocks import Table
 from s2cfcm.report.charts import Plot
 from s2cfcm.report.latex import as_latex
 from s2cfcm.report.methods import methods
+from s2cfcm.report.phrases import sentences
 from s2cfcm.report.records import Results, Run, Study, read_run, read_summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.storage import whole_files
@@ -18,7 +19,7 @@ _MAX_CURVES = 8
 
 def methods_paragraph(results: Results) -> str:
     """What was done, written from the run's own settings."""
-    return methods(read_run(results))
+    return sentences(*methods(read_run(results)))
 
 
 def latex_tables(results: Results) -> dict[str, str]:
@@ -68,12 +69,12 @@ def paper_files(results: Results) -> dict[str, bytes]:
     drawn = figures(summary)
     texts = {"captions.txt": "".join(f"{name}: {plot.caption}\n\n" for name, plot in drawn.items())}
     if isinstance(summary, Run):
-        texts["methods.txt"] = methods(summary) + "\n"
+        texts["methods.txt"] = methods_paragraph(summary) + "\n"
         texts |= {f"{name}.tex": source for name, source in latex_tables(summary).items()}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     for name, plot in drawn.items():
         files[f"{name}.png"] = plot.encoded("png")
-        plot.set_layout_engine("none")  # the margins have been found
+        plot.set_layout_engine(None)  # the margins have been found
         files[f"{name}.pdf"] = plot.encoded("pdf")
     return files
 

@@ -45,7 +45,9 @@ def plot_sizes(results: Results) -> Plot:
 def plot_evidence(results: Results) -> Plot:
     """The BIC of each number of clusters that was tried, above the lowest."""
     why = "This run compared no numbers of clusters. Only the joint method does, when labels do not set them."
-    return forest(_given(groups.evidence(read_run(results)), why), width=NARROW)
+    plot = forest(_given(groups.evidence(read_run(results)), why), width=NARROW)
+    plot.axes[0].set_ylabel("Number of clusters")
+    return plot
 
 
 def plot_stability(results: Results) -> Plot:

@@ -102,6 +102,7 @@ class Run(RunSummary):
     standings: list[Standing]  # type: ignore[assignment]
     scores: HiddenScores | None = None
     site: str | None = None
+    version: str = ""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -1,5 +1,7 @@
 """The charts of a run that are not tables: survival curves, and what changed by round."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +13,12 @@ from s2cfcm.report import technical
 from s2cfcm.report.blocks import colour
 from s2cfcm.report.charts import GREY, Plot, frame, label, legend, line, literal, without_tex
 from s2cfcm.report.clusters import largest
-from s2cfcm.report.phrases import number, sentences, shortened, spaced
+from s2cfcm.report.phrases import MISSING, number, sentences, shortened, spaced
 from s2cfcm.report.records import Run
-from s2cfcm_common.analysis.records import OutcomeResult
+from s2cfcm_common.analysis.records import OutcomeResult, SurvivalCurve
 
 _MAX_CURVES = 7
-_MAX_TIMES = 6
+_MAX_TIMES = 5
 _MAX_NAMED_SITES = 6
 _MAX_SITES = 100
 _DASHES = ("-", "--", "-.", ":")
@@ -27,14 +29,15 @@ def survival(run: Run, outcome: OutcomeResult) -> Plot:
     shown = largest(run.totals, _MAX_CURVES)
     curves = [curve for curve in outcome.curves if curve.cluster in shown]
     caption = sentences(
-        f"Kaplan–Meier estimates of the share without {shortened(outcome.outcome)}, with 95% intervals.",
+        f"Kaplan–Meier curves for “{shortened(outcome.outcome)}”, with 95% intervals.",
+        "They step only at times that give no one away, so a number at risk may be a bound.",
         f"These are the {len(shown)} largest clusters." if len(shown) < len(run.totals) else None,
     )
-    heights = [2.8, 0.2 * len(curves)]
+    heights = [2.8, 0.2 * max(len(curves), 1)]
     plot = frame(caption, height=sum(heights) + 0.8)
     axes, below = plot.subplots(2, sharex=True, height_ratios=heights)
-    times = max((curve.time for curve in curves), key=len)
-    ticks = times[:: -(-len(times) // _MAX_TIMES)]
+    end = max((curve.time[-1] for curve in curves), default=0) or 1
+    ticks = [time for time in MaxNLocator(_MAX_TIMES, steps=[1, 2, 3, 5, 6, 10]).tick_values(0, end) if time <= end]
     keys = []
     for row, curve in enumerate(curves):
         share, low, high = (np.array(values, float) for values in (curve.survival, curve.low, curve.high))
@@ -42,9 +45,8 @@ def survival(run: Run, outcome: OutcomeResult) -> Plot:
         dashes = _DASHES[row % len(_DASHES)]
         drawn = line(axes, curve.time, share, curve.cluster, drawstyle="steps-post", marker="", linestyle=dashes)
         keys.append((run.names[curve.cluster], drawn))
-        at_risk = dict(zip(curve.time, curve.at_risk, strict=True))
         for time in ticks:
-            below.text(time, row, number(at_risk.get(time)), ha="center", va="center", fontsize="small")
+            below.text(time, row, _at_risk(curve, time), ha="center", va="center", fontsize="small")
     axes.set_xticks(ticks, list(map(number, ticks)))
     axes.tick_params(labelbottom=True)
     axes.margins(x=0.08)
@@ -52,11 +54,18 @@ def survival(run: Run, outcome: OutcomeResult) -> Plot:
     label(axes, shortened(outcome.time or "", 20), "Share without the event")
     below.set_title("Number at risk", loc="left", fontsize="small", fontweight="bold")
     below.set_yticks(range(len(curves)), [literal(name, 14) for name, _ in keys], fontsize="small")
-    below.set_ylim(len(curves) - 0.5, -0.5)
+    below.set_ylim(max(len(curves), 1) - 0.5, -0.5)
     below.tick_params(length=0, labelbottom=False)
     below.spines[:].set_visible(False)
     legend(plot, keys)
     return plot
+
+
+def _at_risk(curve: SurvivalCurve, time: float) -> str:
+    place = bisect_right(curve.time, time * (1 + 1e-9)) - 1
+    if time > curve.time[-1] or curve.at_risk[place] is None:
+        return MISSING
+    return f"{'' if math.isclose(curve.time[place], time) else '≤'}{curve.at_risk[place]:,}"
 
 
 @without_tex

@@ -75,6 +75,7 @@ class RunPages:
     def _title(self) -> str:
         run = self._run
         where = "in one table" if run.alone else f"across {len(run.sites):,} sites"
+        where = f"applied at {in_words(run.sites, 3)}" if run.applied else where
         return shortened(run.name, 120) or f"{counted(len(run.totals), 'cluster')} {where}"
 
     def _footer(self, holds: str) -> str:
@@ -155,7 +156,7 @@ class RunPages:
     def _appendices(self, opening: Sequence[Answer]) -> list[Section]:
         notes = answers.other_notes(self._run, opening)
         more = f"summary.json has all {len(self._run.notes):,}." if len(notes) > _MAX_NOTES else None
-        return [Section("Methods", [methods(self._run)]), Section("Notes", [notes[:_MAX_NOTES], more])]
+        return [Section("Methods", methods(self._run)), Section("Notes", [notes[:_MAX_NOTES], more])]
 
     def _technical(self, with_chart: bool) -> Section:
         """Only the federation's page has the chart, so that a site or a lone table need not wait for matplotlib."""

@@ -99,28 +99,22 @@ def comparison(study: Study, score: str, paired: bool = False) -> Table | None:
         entries.sort(key=lambda entry: study.methods.index(entry.method))
         title = f"Lead of {shortened(study.method)} in {name}{', in points' if score in SHARES else ''}"
         note = sentences("Every method saw the same splits. A grey difference may be chance.", note)
-    rows: list[Row] = [
-        [
-            *setting_of(study, own.setting),
-            shortened(own.method),
-            written(score, own.mean, paired),
-            interval(own, paired) or MISSING,
-        ]
-        for own in entries
-    ]
+    columns: dict[str, Row] = {}
+    if study.swept:
+        columns["Setting"] = [setting_of(study, own.setting)[0] for own in entries]
+    if len(study.methods) > 1 or not study.swept:
+        columns["Against" if paired else "Method"] = [shortened(own.method) for own in entries]
+    names = len(columns)
+    columns["Mean"] = [written(score, own.mean, paired) for own in entries]
+    columns["Interval"] = [interval(own, paired) or MISSING for own in entries]
     bars = [
         Bar(own.mean, own.low, own.high, series=-1 if paired and not own.sign else study.methods.index(own.method))
         for own in entries
     ]
-    names = heading(study, "Against" if paired else "Method")
     axis = Axis(
-        title,
-        len(names),
-        reference=0 if paired else None,
-        write=lambda value: written(score, value, paired),
-        name_columns=len(names),
+        title, names, reference=0 if paired else None, write=lambda x: written(score, x, paired), name_columns=names
     )
-    return Table(title, [*names, "Mean", "Interval"], rows, note or "", len(names), axis, bars)
+    return Table.of_columns(title, columns, note or "", text_columns=names, axis=axis, bars=bars)
 
 
 def all_scores(study: Study, title: str, scores: Sequence[str], paired: bool = False) -> Table | None:

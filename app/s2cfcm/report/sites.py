@@ -98,7 +98,7 @@ def suspects(run: Run) -> Answer:
     if least.hearing < _HARDLY_HEARD:
         detail += " Nothing else points to a fault, and a sound site gets less if it knows other things than its peers."
         return Answer(question, "No", detail)
-    return Answer(question, "No", f"Every site agrees with the others. {detail}", "good")
+    return Answer(question, "No", "None disagrees with the others enough to be set aside.", "good")
 
 
 def listing(run: Run, linked: Collection[str] = ()) -> Table | None:
@@ -114,7 +114,7 @@ def listing(run: Run, linked: Collection[str] = ()) -> Table | None:
         or [MISSING],
     }
     note = sentences(
-        "A site's weight is against that expected for it, so 100% is usual and near 0% means that it is ignored."
+        "A weight of 100% is what a site would be expected to get, and near 0% it is ignored."
         if len(run.sites) > 2
         else None,
         "The sites with the least come first." if len(run.sites) > FEW_SITES else None,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from s2cfcm.report.blocks import colour
 from s2cfcm.report.charts import NARROW, Plot, frame, label, legend, line, literal, without_tex
@@ -35,12 +34,13 @@ def sweep(study: Study, key: str, panels: Sequence[tuple[str, Sequence[Estimate]
                 axes.vlines(x, *np.transpose([entry.interval for entry in own]), color=colour(series), linewidth=1)
                 keys[method] = line(axes, x, [e.mean for e in own], series, linestyle="-" if ordered else "")
         if entries[0].score in SHARES:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_title(literal(title), loc="left", fontsize="medium")
         label(axes, key, capitalised(name))
     for axes in grid[len(panels) :]:
         axes.remove()
-    legend(plot, list(keys.items()))
+    if len(keys) > 1:
+        legend(plot, list(keys.items()))
     return plot
 
 

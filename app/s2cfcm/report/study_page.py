@@ -82,6 +82,8 @@ def _range(study: Study, ranked: Sequence[Estimate], paired: bool) -> str:
             written(own.score, own.mean, paired), *(f"with {text}" for text in setting_of(study, own.setting))
         )
 
+    if len(ranked) > 1 and len({written(own.score, own.mean, paired) for own in ranked}) == 1:
+        return f"{written(ranked[0].score, ranked[0].mean, paired)} in each of {len(ranked):,} settings"
     if len(ranked) > 1:
         return f"from {stated(ranked[0])} to {stated(ranked[-1])}"
     interval = scores.interval(ranked[0], paired)
