@@ -228,6 +228,14 @@ def test_a_sweep_with_no_hidden_labels_opens_with_the_best_fit(report_of):
     assert "Mean Xie–Beni by clusters" in words(body(page))
 
 
+def test_a_stages_sparkline_falls_with_the_objective_and_breaks_at_a_restart(report_of):
+    summary = run_summary(rounds=5)
+    for entry, value, restarted in zip(summary["history"], (9, 7, 8, 5, 4), (1, 0, 1, 0, 0), strict=True):
+        entry |= {"stage": "pool", "objective": value, "restarted": bool(restarted)}
+    lines = [line.get("points") for line in body(report_of(summary)).iter("polyline")]
+    assert lines == ["0.0,0.0 25.0,40.0", "50.0,20.0 75.0,80.0 100.0,100.0"]
+
+
 def test_a_study_says_when_it_is_behind(report_of):
     summary = study_summary()
     for entry in summary["differences"]:
@@ -267,9 +275,7 @@ def test_bad_results_are_refused_and_the_old_report_is_kept(tmp_path, text, mess
     assert (tmp_path / "report.html").read_text() == "earlier"
 
 
-def test_a_sites_page_needs_no_heavy_library(rows_results, tmp_path):
-    shutil.copy(rows_results / "sites/east/overview.json", tmp_path)
-    saved(json.loads((rows_results / "summary.json").read_text()) | {"site": "east"}, tmp_path)
+def test_a_run_with_no_survival_curves_needs_no_heavy_library(rows_results):
     code = "import sys; from s2cfcm.report import write_report; write_report(sys.argv[1]); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-c", code, rows_results], text=True).split()
     assert not {"matplotlib", "numba", "polars", "scipy", "sklearn", "grpc"} & set(loaded)

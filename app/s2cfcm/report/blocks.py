@@ -39,6 +39,7 @@ class Cell:
     flags: Sequence[str] = ()
     link: str = ""
     verbatim: bool = False  # to be copied
+    sparklines: Sequence[Sequence[tuple[float, float]]] = ()  # their points, in per cent
 
 
 @dataclass(frozen=True)

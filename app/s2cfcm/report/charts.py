@@ -86,10 +86,8 @@ def literal(text: str, most: int = 44) -> str:
     return legible(shortened(" ".join(text.split()), most)).replace("$", r"\$")
 
 
-def frame(caption: str, width: float = NARROW, height: float = 3.2, fitted: bool = True) -> Plot:
-    """Margins that are `fitted` to the labels cost a second pass."""
-    plot = Plot((width, height))
-    plot.set_layout_engine("constrained" if fitted else "none")
+def frame(caption: str, width: float = NARROW, height: float = 3.2) -> Plot:
+    plot = Plot((width, height), layout="constrained")
     plot.caption = caption
     return plot
 

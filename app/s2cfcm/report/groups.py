@@ -82,8 +82,8 @@ def how_stable(run: Run) -> Answer:
         )
     span = " to ".join(dict.fromkeys(map(decimal, (min(indices.values()), max(indices.values())))))
     parts = [
-        f"Found again in {counted(run.resampling.resamples, 'resample')}, the clusters overlap with the originals by {span} "
-        f"(Jaccard index; {_STABLE} or more is stable)."
+        f"Found again in {counted(run.resampling.resamples, 'resample')}, the clusters overlap with the originals "
+        f"by {span} (Jaccard index; {_STABLE} or more is stable)."
     ]
     weak = [name for name, index in indices.items() if index < _STABLE]
     verdict = "Every cluster is stable"

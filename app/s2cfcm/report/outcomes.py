@@ -160,8 +160,9 @@ def _shares(run: Run, validation: ExternalValidation) -> Table:
     ]
     note = sentences(
         _stated("Difference in shares", validation.shares_test),
-        "The ring is the original share, and the dot that here. The correlation is of a cluster's standardised differences over the features, originally and here. One model "
-        "assigns the objects in both, so a high one is expected, and outcomes are the sterner test.",
+        "The ring is the original share, and the dot that here. The correlation is of a cluster's standardised "
+        "differences over the features. One model assigns the objects in both, so a high one is expected, and "
+        "outcomes are the sterner test.",
     )
     return Table(
         "Clusters, originally and here",

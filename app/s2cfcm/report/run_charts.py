@@ -70,16 +70,14 @@ def _at_risk(curve: SurvivalCurve, time: float) -> str:
 
 @without_tex
 def objective(run: Run) -> Plot:
-    """Every federation's page has this one, so its margins are fixed."""
-    plot = frame("The objective by round. The line breaks where it is not comparable.", height=2.8, fitted=False)
-    axes = plot.add_axes((0.18, 0.17, 0.79, 0.75))
-    stages = technical.stages(run)
-    lines = [
-        _trace(axes, run, places, [run.history[place].objective for place in places], series)
-        for series, places in enumerate(stages.values())
+    plot = frame("The objective by round. The line breaks where it is not comparable.")
+    axes = plot.subplots()
+    keys = [
+        (stage, _trace(axes, run, places, [run.history[place].objective for place in places], series))
+        for series, (stage, places) in enumerate(technical.stages(run).items())
     ]
-    axes.legend(lines, list(map(literal, stages)), loc="upper right", frameon=False)
     _by_round(axes, "Objective")
+    legend(plot, keys)
     return plot
 
 
@@ -88,7 +86,8 @@ def terms(run: Run) -> Plot:
     plot = frame("How far each term of the objective has moved since the first round of its stage.")
     axes = plot.subplots()
     keys = {}
-    for series, name in enumerate(technical.term_names(run)):
+    names = dict.fromkeys(name for entry in run.history for name, value in entry.terms.items() if value)
+    for series, name in enumerate(names):
         for places in technical.stages(run).values():
             values = np.array([run.history[place].terms.get(name, 0) for place in places])
             keys[spaced(name)] = _trace(axes, run, places, (values - values[0]).tolist(), series)

@@ -27,7 +27,7 @@ class RunPages:
         """From the summary alone. `linked` names the sites whose own reports lie beside it."""
         run = self._run
         opening = answers.opening(run, self._traits)
-        sections = [*self._findings, self._sites(linked), *self._appendices(opening), self._technical(with_chart=True)]
+        sections = [*self._findings, self._sites(linked), *self._appendices(opening), self._technical]
         footer = self._footer("shows no single object: it holds only what left the sites")
         return page(self._title(), self._about(), opening, sections, footer)
 
@@ -67,8 +67,8 @@ class RunPages:
             sections.append(Section("Federation", [link]))
         else:
             sections = [*self._findings, *sections] if run.alone else [*sections, *self._findings]
-            sections += [self._sites(), *self._appendices(opening), self._technical(with_chart=False)]
-        title = f"Site {shortened(name)}" if name else self._title()
+            sections += [self._sites(), *self._appendices(opening), self._technical]
+        title = f"Results at {shortened(name)}" if name else self._title()
         footer = self._footer("shows single objects and their ids. Share it only as you would share the table")
         return page(title, [shortened(run.name) if name else "", *self._about()], opening, sections, footer)
 
@@ -133,7 +133,7 @@ class RunPages:
         for outcome in run.outcomes[:_MAX_OUTCOMES]:
             blocks.append(outcomes.by_cluster(run, outcome))
             if outcome.curves:
-                from s2cfcm.report import charts, run_charts
+                from s2cfcm.report import charts, run_charts  # only now is matplotlib worth its import
 
                 blocks.append(charts.inline(run_charts.survival, run, outcome))
             blocks.append(outcomes.by_site(run, outcome))
@@ -158,12 +158,8 @@ class RunPages:
         more = f"summary.json has all {len(self._run.notes):,}." if len(notes) > _MAX_NOTES else None
         return [Section("Methods", methods(self._run)), Section("Notes", [notes[:_MAX_NOTES], more])]
 
-    def _technical(self, with_chart: bool) -> Section:
-        """Only the federation's page has the chart, so that a site or a lone table need not wait for matplotlib."""
+    @cached_property
+    def _technical(self) -> Section:
         run = self._run
-        blocks: list[Block | None] = [technical.convergence(run)]
-        if with_chart and not run.applied:
-            from s2cfcm.report import charts, run_charts
-
-            blocks.append(charts.inline(run_charts.objective, run))
-        return Section("Technical details", [*blocks, technical.traffic(run), technical.constants(run)], folded=True)
+        blocks = [None if run.applied else technical.convergence(run), technical.traffic(run), technical.constants(run)]
+        return Section("Technical details", blocks, folded=True)

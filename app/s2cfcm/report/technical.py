@@ -1,13 +1,17 @@
 """A run's workings, for its statistician: convergence, traffic and constants."""
 
 import json
+import math
 import re
 
-from s2cfcm.report.blocks import Axis, Bar, Row, Table
+import numpy as np
+
+from s2cfcm.report.blocks import Axis, Bar, Cell, Row, Table
 from s2cfcm.report.phrases import byte_size, capitalised, number, sentences, shortened, spaced
 from s2cfcm.report.records import Run
 
 _MAX_STAGES = 9
+_MAX_POINTS = 100
 _WORD_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
@@ -19,24 +23,28 @@ def stages(run: Run) -> dict[str, list[int]]:
     return dict(list(found.items())[-_MAX_STAGES:])
 
 
-def term_names(run: Run) -> list[str]:
-    """The terms of the objective that are not always zero."""
-    return list(dict.fromkeys(name for entry in run.history for name, value in entry.terms.items() if value))
-
-
 def convergence(run: Run) -> Table:
-    names = term_names(run)
     rows: list[Row] = []
     for stage, places in stages(run).items():
-        first = run.history[places[0]]
-        last = run.history[places[-1]]
         seconds = sum(run.history[place].seconds for place in places)
-        objectives = number(first.objective, 5), number(last.objective, 5)
-        terms = (number(last.terms.get(name), 4) for name in names)
-        rows.append([stage, number(len(places)), number(seconds, 2), *objectives, *terms])
-    header = ["Stage", "Rounds", "Seconds", "Objective at first", "At the end", *map(spaced, names)]
-    note = "The fit lowers an objective, stage by stage. The last columns are its terms at the end."
-    return Table("Convergence", header, rows, note)
+        ends = (number(run.history[place].objective, 5) for place in (places[0], places[-1]))
+        rows.append([Cell(stage, sparklines=_descent(run, places)), number(len(places)), number(seconds, 2), *ends])
+    header = ["Stage", "Rounds", "Seconds", "At first", "At the end"]
+    return Table(
+        "Convergence", header, rows, "The fit lowers an objective, stage by stage. Each line has its own scale."
+    )
+
+
+def _descent(run: Run, places: list[int]) -> list[list[tuple[float, float]]]:
+    """The objective by round, in a new line wherever it is not comparable with the round before."""
+    values = np.array([run.history[place].objective for place in places])
+    down = 100 * (values.max() - values) / (np.ptp(values) or 1)
+    across = np.linspace(0, 100, len(places))
+    spells = np.cumsum([run.history[place].restarted for place in places])
+    lines: dict[int, list[tuple[float, float]]] = {}
+    for k in range(0, len(places), math.ceil(len(places) / _MAX_POINTS)):
+        lines.setdefault(spells[k], []).append((round(across[k], 1), round(down[k], 1)))
+    return list(lines.values())
 
 
 def traffic(run: Run) -> Table | None:
