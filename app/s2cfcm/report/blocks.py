@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
-from s2cfcm.report.phrases import MISSING, number
+from s2cfcm.report.phrases import MISSING, number, sentences
 
 Tone: TypeAlias = Literal["good", "warning", "plain"]
 
@@ -72,6 +72,7 @@ class Axis:
     logarithmic: bool = False
     write: Callable[[float], str] = number
     covers: Sequence[float] = ()  # values that it shows, whatever the bars
+    key: str = ""  # how to read the bars
     name_columns: int = 1  # those that name a bar in a figure
 
 
@@ -99,6 +100,11 @@ class Table:
     @cached_property
     def cells(self) -> list[list[Cell]]:
         return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+
+    @property
+    def legend(self) -> str:
+        """The note, for where the bars are drawn too."""
+        return sentences(self.note, self.axis.key if self.axis else None)
 
     @property
     def folds(self) -> tuple[range, range]:

@@ -203,4 +203,4 @@ def scatter(plane: Scatter) -> Plot:
 
 def _caption(table: Table, most: int = _MAX_BARS) -> str:
     cut = f"These are the first {most} of {len(table.rows):,} rows." if len(table.rows) > most else None
-    return sentences(f"{table.title}.", table.note, cut)
+    return sentences(f"{table.title}.", table.legend, cut)

@@ -139,7 +139,7 @@ def evidence(run: Run) -> Table | None:
         "Fit by number of clusters",
         ["Clusters", "BIC above the best"],
         rows,
-        f"A shorter bar is a better fit, allowing for the model's size. A difference of {_STRONG_EVIDENCE} is strong.",
+        f"Lower is a better fit, allowing for the model's size. A difference of {_STRONG_EVIDENCE} is strong.",
         axis=Axis("BIC above the best", 1, filled=True),
         bars=[Bar(own.bic - best, series=0 if own.clusters == used else -1) for own in run.evidence],
     )
@@ -156,7 +156,7 @@ def stability(run: Run) -> Table | None:
         ["Cluster", "Jaccard index", "Reading"],
         rows,
         f"A cluster's mean overlap with its counterpart in {counted(run.resampling.resamples, 'resample')}, "
-        f"from 0 to 1. The dashed line is at {_STABLE}, from which it is stable.",
+        f"from 0 to 1. From {_STABLE} it counts as stable.",
         axis=Axis("Jaccard index", 1, filled=True, reference=_STABLE, covers=[1]),
         bars=[Bar(index, series=k) for k, index in enumerate(run.stability)],
     )

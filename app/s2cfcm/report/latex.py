@@ -24,7 +24,7 @@ _SPECIAL = str.maketrans(
         "\ufffd": "?",
     }
 )
-_MAX_LINES = 48  # on a page
+_MAX_LINES = 42  # on a page
 _LONG_TEXT = 70  # letters, past which a column wraps
 
 
@@ -50,7 +50,7 @@ def as_latex(table: Table) -> str:
             r"\begin{table}[htbp]",
             *([r"\addtocounter{table}{-1}"] if place else []),
             r"\centering\small",
-            rf"\caption{{{escaped(caption)}}}",
+            rf"\caption{{{escaped(caption)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",

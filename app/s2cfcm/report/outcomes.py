@@ -84,6 +84,7 @@ def by_cluster(run: Run, outcome: OutcomeResult) -> Table:
         len(columns) - 1,
         reference=1 if survival else outcome.overall.estimate,
         logarithmic=survival,
+        key="" if survival else f"The dashed line is the {outcome.kind} of all.",
         write=lambda value: number(value) if outcome.kind != "rate" else f"{number(100 * value)}%",
     )
     bars = [_bar(own, survival) for own in entries]
@@ -160,16 +161,15 @@ def _shares(run: Run, validation: ExternalValidation) -> Table:
     ]
     note = sentences(
         _stated("Difference in shares", validation.shares_test),
-        "The ring is the original share, and the dot that here. The correlation is of a cluster's standardised "
-        "differences over the features. One model assigns the objects in both, so a high one is expected, and "
-        "outcomes are the sterner test.",
+        "The correlation is of a cluster's standardised differences over the features, originally and here. One model "
+        "assigns the objects in both, so a high one is expected, and outcomes are the sterner test.",
     )
     return Table(
         "Clusters, originally and here",
         ["Cluster", "Original share", "Share here", "Profile correlation"],
         rows,
         note,
-        axis=Axis("Share of objects: originally (ring) and here (dot)", 2, write=lambda x: percent(x, 0), covers=[0]),
+        axis=Axis("Share", 2, write=lambda x: percent(x, 0), covers=[0], key="The ring is the original share."),
         bars=[Bar(own.here, before=own.original, series=own.cluster) for own in validation.shares],
     )
 
