@@ -65,7 +65,7 @@ def test_a_long_table_goes_on_over_pages():
         ({}, "The number of clusters, 3, was chosen from 1 to 5"),
         ({}, "Jaccard index (Hennig, 2007) over 100 refits"),
         ({}, "No formal guarantee of differential privacy"),
-        ({"settings": {"clusters": 3, "seed": 7}}, "set to 3 in advance"),
+        ({"settings": {"clusters": 3, "seed": 7}}, "fixed at 3"),
         ({"settings": {"seed": 7}}, "with seed 7"),
         ({"settings": {"subgroup": ["age >= 65"]}}, "Only records with age >= 65"),
         ({"settings": {"model": {"min_support": 10}}}, "Counts below 10 were suppressed"),

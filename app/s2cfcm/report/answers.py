@@ -26,7 +26,7 @@ def opening(
     elif several:
         found = [groups.any_groups(run), groups.how_many(run, traits), groups.how_stable(run)]
     else:
-        found = [groups.any_groups(run)]
+        found = [groups.any_groups(run), groups.how_many(run, traits) if "clusters" in run.settings else None]
     if run.validation:
         found.insert(0, outcomes.recurrence(run, run.validation))
     if several and (run.warnings("sites") or not run.has_classes):

@@ -22,21 +22,22 @@ def any_groups(run: Run) -> Answer:
     question = "Are there distinct groups?"
     bics = {entry.clusters: entry.bic for entry in run.evidence}
     several = [bic for count, bic in bics.items() if count > 1]
+    caveat = "The noise of a privacy budget can hide real groups." if run.privacy and run.privacy.guaranteed else ""
     if len(run.totals) == 1 and "clusters" not in run.settings:
         detail = f"The {sum(run.totals):,} objects are best described as one population, so there is one cluster."
-        return Answer(question, "None were found", detail, "warning", covers=run.warnings("clusters"))
+        return Answer(question, "None were found", detail, "warning", covers=run.warnings("clusters"), caveat=caveat)
     if 1 not in bics or not several:
         return Answer(question, "Not tested", "This run did not compare its clusters with a single population.")
     margin = bics[1] - min(several)
     if margin <= 0:
         detail = "One population fits the data better than any clusters, so these may be arbitrary slices of it."
-        return Answer(question, "There may be none", detail, "warning")
+        return Answer(question, "There may be none", detail, "warning", caveat=caveat)
     detail = (
         f"Several clusters fit the data better than one: BIC, a measure of misfit, is lower by {number(margin, 2)}. "
         f"A difference of {_STRONG_EVIDENCE} counts as strong."
     )
     if margin < _STRONG_EVIDENCE:
-        return Answer(question, "The evidence is weak", detail, "warning")
+        return Answer(question, "The evidence is weak", detail, "warning", caveat=caveat)
     if margin < _AMPLE_EVIDENCE:
         caveat = "One population that is skewed, or a gradient from mild to severe, can also give a margin this small."
         return Answer(question, "Probably", detail, caveat=caveat)

@@ -57,7 +57,7 @@ def _model(run: Run) -> str:
     logarithms = [column.name for column in run.columns if column.kind == "logarithmic"]
     tried = [entry.clusters for entry in run.evidence]
     if "clusters" in run.settings:
-        choice = f"The number of clusters was set to {count} in advance."
+        choice = f"The number of clusters was fixed at {count}."
     elif tried:
         choice = (
             f"The number of clusters, {count}, was chosen from {min(tried)} to {max(tried)} by a modified Bayesian "

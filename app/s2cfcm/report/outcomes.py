@@ -30,6 +30,8 @@ def title(outcome: OutcomeResult) -> str:
 
 def how_they_differ(run: Run) -> Answer:
     question = "How do their outcomes differ?"
+    if not run.outcomes and run.settings.get("outcomes"):
+        return Answer(question, "Not compared", "The notes say why.")
     if not run.outcomes:
         return Answer(
             question, "No outcomes were named", "List columns under the setting “outcomes” to compare them by cluster."
