@@ -58,7 +58,7 @@ def test_a_group_that_nobody_labelled_gets_a_cluster(clusters):
 @pytest.mark.parametrize("count", [2, 7])
 def test_without_labels_the_number_of_clusters_is_found(layout, init, count):
     x, y = make_blobs(900, 12, centers=count, random_state=count)
-    fitted = S2CFCM(layout, init=init, max_readable=1).fit(np.split(x, 3, axis=0 if layout == "rows" else 1))
+    fitted = S2CFCM(layout, init=init).fit(np.split(x, 3, axis=0 if layout == "rows" else 1))
     assert fitted.summary_["clusters"] == count
     assert adjusted_rand_score(y, np.concatenate(fitted.labels_)[:900]) > 0.99
 

@@ -54,9 +54,14 @@ def test_an_object_that_one_site_holds_gets_that_sites_own_model(federation, ove
     np.testing.assert_allclose(overlapping.memberships_[1][300:], own, atol=1e-4)
 
 
-def test_probabilities_are_calibrated(federation, overlapping):
-    memberships, truth = overlapping.memberships_[1][90:], federation.truths[0][240:]
-    assert memberships.max(1).mean() == pytest.approx((memberships.argmax(1) == truth).mean(), abs=0.06)
+def test_probabilities_are_calibrated():
+    confidences, hits = [], []
+    for seed in range(6):
+        federation = blobs("columns", [600] * 2, features=3, apart=2.5, labelled=0.4, seed=seed)
+        memberships = fit_overlapping(federation).memberships_[1][90:]
+        confidences.append(memberships.max(1))
+        hits.append(memberships.argmax(1) == federation.truths[0][240:])
+    assert np.mean(confidences) == pytest.approx(np.mean(hits), abs=0.04)
 
 
 def test_a_site_is_sent_the_rows_that_it_holds_and_no_transcript_has_masked_words(overlapping):

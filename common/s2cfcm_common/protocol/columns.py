@@ -8,11 +8,13 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.protocol.basics import Amount, Ring
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import Is
+from s2cfcm_common.queries.describing import Commission
 from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Metric
 
 FOLDS = 4  # into which the columns layout deals the labels
+MAX_COUNT = 24  # of clusters that evidence can choose
+PATIENCE = 3  # counts that are tried past the best
 
-Amounts: TypeAlias = Annotated[Floats, Is("clusters", 0)]
 Tally: TypeAlias = Annotated[int, Is(least=0, most=1 << 40)]
 Share: TypeAlias = Annotated[float, Is(least=0, most=1.001)]
 Sizes: TypeAlias = Annotated[Integers, Is("clusters", 0, 1 << 40, "int64")]
@@ -68,7 +70,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Sampled:
-    chosen: Annotated[Flags, Is("objects", types="bool")]
+    ids: Annotated[Integers, Is("sampled", types="uint64", rising=True)]
     labelled: Tally
     labelled_chosen: Tally
     disputed: Tally
@@ -104,7 +106,7 @@ class Group:
 class Maximise:
     groups: Total
     clusters: Annotated[int, Is(least=1, most=MOST_CLUSTERS)]
-    heard: Amount
+    influence: Amount
     gain: Amount
     digests: bytes = b""
 
@@ -112,7 +114,6 @@ class Maximise:
 @dataclass(frozen=True)
 class Expect:
     evidence: Total
-    shares: Annotated[Floats, Is("clusters", 1e-300, 1.001)]
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,8 @@ class Costs:
     fit: float
     baseline: float
     shrinkage: float
-    entropy: float
+    partition: float
     agreement: Amount
-    mass: Amounts
 
 
 @dataclass(frozen=True)
@@ -140,10 +140,12 @@ class Calibrate:
 @dataclass(frozen=True)
 class Hits:
     tested: Tally = 0
-    commonest: Tally = 0
     alone: Tally = 0
     together: Tally = 0
     added: int = 0
+    unrelated: bool = False
+
+    commonest = 0
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,7 @@ class Score:
 @dataclass(frozen=True)
 class ColumnsFinish:
     total: Total
+    commission: Commission
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,8 @@ class FinalStatistics:
     sizes: Sizes
     counted: Sizes
     entropy: float
-    squares: Amounts
+    squares: Amount
+    tables: str = ""
 
 
 Summed: TypeAlias = Align | Embed | Group | Maximise | Regress | Score

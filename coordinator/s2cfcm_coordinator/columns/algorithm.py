@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from s2cfcm_common.objective import gaussian
 from s2cfcm_common.protocol.columns import (
     FOLDS,
+    MAX_COUNT,
+    PATIENCE,
     Calibrate,
     Costs,
     Embed,
@@ -20,6 +21,7 @@ from s2cfcm_common.protocol.columns import (
     Hits,
     ListIds,
     Maximise,
+    Part,
     Prepare,
     Regress,
     Sample,
@@ -39,11 +41,14 @@ from s2cfcm_coordinator.supervision import Pull, label_pull
 
 MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
-_ENOUGH_HELD_OUT = 400
+_ENOUGH_HELD_OUT = 400  # labels, for a handful of stacking weights; each fold costs one more replica
 _REGRESSION_STEPS = 8  # times √sites, since the step is 1 / sites and momentum takes its root
 _MAX_REGRESSION_STEPS = 48
-_BETTER_THAN_CHANCE = 0.1
-_ONE_SUM = "In columns all sites hear one sum, so model.peers sets each site's weight in it and cuts no link."
+_SHRINKAGE = 0.01
+_MAX_JUDGES = 8  # sites that judge the number of clusters; each repeats the search
+_SELECTIVITY = 4.0
+_SELECTIVITY_WITHOUT_LABELS = 0.25  # with nothing to hold them, clusters would follow whichever site β favours
+_ONE_SUM = "In columns all sites share one sum, so model.peers sets each site's weight in it and cuts no link."
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class _Problem:
     supervision: float
     labelled: int  # in the sample
     fuzziness: float
+    selectivity: float
 
     @property
     def total_weight(self) -> float:
@@ -70,29 +76,33 @@ class _Problem:
 
 
 def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> Algorithm[Outcome]:
-    method, model, classes = plan.method, plan.method.model, len(census.classes)
+    method = plan.method
+    model = method.model
+    classes = len(census.classes)
     sums = BlindAggregator(len(plan.sites))
     population, votes, notes = yield from align(plan, descriptions, sums, ListIds(census.classes))
     sampled = yield from _sample(plan, census, sums, population, votes)
-    problem = _problem(plan, sums, population, sampled)
-
     labels_suffice = classes == method.clusters or (method.clusters == "auto" and classes > 1)
+    problem = _problem(plan, sums, sampled, labels_suffice)
+
     pull = label_pull(method, problem.supervision, max(classes, 2) if method.clusters == "auto" else method.clusters)
     folds = 0
     if labels_suffice and classes > 1 and problem.supervision and problem.labelled:
         folds = min(math.ceil(FOLDS * _ENOUGH_HELD_OUT / problem.labelled), FOLDS)
-    shrinkage = 0.01 if model.shrinkage is None else model.shrinkage
+    shrinkage = _SHRINKAGE if model.shrinkage is None else model.shrinkage
     metric = model.metric or "mahalanobis"
     constants = folds, problem.supervision, problem.total_weight, pull.own - pull.other, shrinkage, metric
     yield from sums.ask([Prepare(problem.sample.rows(site), *constants) for site in range(sums.sites)])
 
-    groups, count, evidence = NO_TOTAL, classes, dict[int, float]()
+    groups = NO_TOTAL
+    count = classes
+    evidence: dict[int, float] = {}
     if not labels_suffice:
         groups, count, evidence = yield from _first_clusters(plan, problem, classes)
     collaboration, converged = yield from _descend(plan, problem, pull, groups, count)
     scores = (yield from _regress(problem)) if folds and model.prototypes != 1 else NO_TOTAL
     hits = yield from sums.ask(list(map(Calibrate, problem.deal(scores))))
-    scored = yield from score(sums, population, count, sum(own.labelled for own in sampled))
+    scored = yield from score(plan, sums, population, count, sum(own.labelled for own in sampled))
 
     if disputed := sum(own.disputed for own in sampled):
         notes += (
@@ -118,10 +128,11 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
             "shrinkage": shrinkage,
             "metric": metric,
         },
-        standings=tuple(map(_standing, hits, collaboration.ignored())) if sums.sites > 1 else (),
+        standings=_standings(hits) if sums.sites > 1 else (),
         validity=scored.validity,
         evidence=evidence,
         federation=scored.federation,
+        tables=scored.tables,
     )
 
 
@@ -129,7 +140,8 @@ def _sample(
     plan: Plan, census: Census, sums: BlindAggregator, population: Population, votes: Total
 ) -> Algorithm[Sequence[Sampled]]:
     clusters = len(census.classes) if plan.method.clusters == "auto" else plan.method.clusters
-    wanted, labelled = max(MAX_SAMPLED, _OBJECTS_A_CLUSTER * clusters), int(census.labelled.max())
+    wanted = max(MAX_SAMPLED, _OBJECTS_A_CLUSTER * clusters)
+    labelled = int(census.labelled.max())
     shares = (min(wanted / max(count, 1), 1.0) for count in (labelled, population.count - labelled))
     request = Sample(votes, *shares)
     return (
@@ -137,57 +149,72 @@ def _sample(
     )
 
 
-def _problem(plan: Plan, sums: BlindAggregator, population: Population, sampled: Sequence[Sampled]) -> _Problem:
-    model, sample = plan.method.model, population.among([own.chosen for own in sampled])
+def _problem(plan: Plan, sums: BlindAggregator, sampled: Sequence[Sampled], labels_suffice: bool) -> _Problem:
+    model = plan.method.model
+    sample = Population.match([own.ids for own in sampled])
     labelled = sum(own.labelled_chosen for own in sampled)
     if not sample.count or labelled > sample.count:
         raise nonsense("The sample is empty, or has more labels than objects")
     usual = sample.count / labelled if labelled else 0.0
     supervision = usual if model.supervision is None else model.supervision
-    return _Problem(sums, sample, supervision, labelled, model.fuzziness or sums.sites**-0.5)
+    # At 1 / sites, evidence counts in full. Tempering allows for related columns, but merges unlabelled clusters.
+    fuzziness = model.fuzziness or sums.sites ** (-0.5 if labels_suffice else -1)
+    selectivity = _SELECTIVITY if labels_suffice else _SELECTIVITY_WITHOUT_LABELS
+    given = model.selectivity
+    return _Problem(sums, sample, supervision, labelled, fuzziness, selectivity if given is None else given)
 
 
 def _first_clusters(plan: Plan, problem: _Problem, classes: int) -> Algorithm[tuple[Total, int, dict[int, float]]]:
     """The fullest site clusters the sum of all sites' projections. Returns its groups, their count, and the BICs."""
-    method, sums, rows = plan.method, problem.sums, problem.sample.count
-    embedding, _ = yield from sums.add([Embed()] * sums.sites, rows)
-    leader = int(np.argmax([len(places) for places in problem.sample.places]))
-    given = 0 if method.clusters == "auto" else method.clusters
-    requests = [
-        Group(own if site == leader else NO_TOTAL, site == leader, given, method.init, method.seed)
-        for site, own in enumerate(problem.deal(embedding))
-    ]
-    groups, parts = yield from sums.add(requests, rows)
-    evidence = dict(enumerate(parts[leader].bic.tolist(), 1))
-    if not (given or evidence):
-        raise nonsense("No evidence came for any number of clusters")
-    return groups, given or max(min(evidence, key=evidence.__getitem__), classes), evidence
+    method = plan.method
+    sums = problem.sums
+    embedding, _ = yield from sums.add([Embed()] * sums.sites, problem.sample.count)
+    fullest = np.argsort([-len(places) for places in problem.sample.places], kind="stable").tolist()
+
+    def requests(leaders: Sequence[int], count: int) -> list[Group]:
+        return [
+            Group(own if site in leaders else NO_TOTAL, site in leaders, count, method.init, method.seed)
+            for site, own in enumerate(problem.deal(embedding))
+        ]
+
+    evidence: dict[int, float] = {}
+    if method.clusters == "auto":
+        judges = fullest[:_MAX_JUDGES]
+        parts: Sequence[Part] = yield from sums.ask(requests(judges, 0))
+        if any(len(parts[site].bic) != MAX_COUNT for site in judges):
+            raise nonsense("A site's evidence does not cover every number of clusters")
+        bics = np.mean([parts[site].bic for site in judges], 0)
+        best = int(bics.argmin()) + 1
+        evidence = dict(enumerate(bics[: best + PATIENCE].tolist(), 1))
+        count = max(best, classes)
+    else:
+        count = method.clusters
+    groups, _ = yield from sums.add(requests(fullest[:1], count), problem.sample.count)
+    return groups, count, evidence
 
 
 def _descend(
     plan: Plan, problem: _Problem, pull: Pull, groups: Total, count: int
 ) -> Algorithm[tuple[Collaboration, bool]]:
-    """Each round minimises J over the sites' models, the memberships, the clusters' shares and β, in turn."""
-    sums, selectivity, objects = problem.sums, plan.method.model.selectivity, problem.sample.count
-    sites, shares, stage = sums.sites, np.full(count, 1 / count), Stage("pool")
-    collaboration = Collaboration.pooled(plan, np.full(sites, 1 / sites), 4.0 if selectivity is None else selectivity)
+    """Each round minimises J over the sites' models and shares, the memberships and β, in turn."""
+    sums = problem.sums
+    sites = sums.sites
+    collaboration = Collaboration.pooled(plan, np.full(sites, 1 / sites), problem.selectivity)
     graph = collaboration.graph
+    stage = Stage("pool")
     while True:
-        heard = graph.by_heard(collaboration.mixing).tolist()
+        influences = graph.by_heard(collaboration.mixing).tolist()
         requests = [
-            Maximise(own, count, weight, weight / sites / problem.fuzziness)
-            for own, weight in zip(problem.deal(groups), heard, strict=True)
+            Maximise(own, count, influence, influence / sites / problem.fuzziness)
+            for own, influence in zip(problem.deal(groups), influences, strict=True)
         ]
-        evidence, _ = yield from sums.add(requests, objects)
-        costs: Sequence[Costs] = yield from sums.ask([Expect(own, shares) for own in problem.deal(evidence)])
+        evidence, _ = yield from sums.add(requests, problem.sample.count)
+        costs: Sequence[Costs] = yield from sums.ask(list(map(Expect, problem.deal(evidence))))
         groups = NO_TOTAL
 
-        mass = np.sum([own.mass for own in costs], 0)
-        shares = gaussian.best_shares(mass / max(mass.sum(), 1e-300), objects)
-        label_cost = (pull.other - pull.own) * sum(
-            own.agreement for own in costs
-        ) - pull.other * problem.labelled_weight
-        partition_cost = sum(own.entropy for own in costs) + label_cost + gaussian.shares_cost(mass, shares, objects)
+        agreement = sum(own.agreement for own in costs)
+        label_cost = (pull.other - pull.own) * agreement - pull.other * problem.labelled_weight
+        partition_cost = sum(own.partition for own in costs) + label_cost
         fit = np.array([own.fit for own in costs])[graph.heard] + problem.fuzziness * partition_cost
         if stage.name == "collaborate" and not stage.rounds:
             collaboration = collaboration.begin_learning(np.array([own.baseline for own in costs]))
@@ -212,11 +239,14 @@ def _regress(problem: _Problem) -> Algorithm[Total]:
     return scores
 
 
-def _standing(hits: Hits, ignored: bool) -> Standing:
-    if not hits.tested:
-        return Standing()
-    # β alone is no verdict here: it measures agreement, and a sound site may know other things.
-    guesses = hits.alone < hits.commonest + _BETTER_THAN_CHANCE * hits.tested
-    shares = (count / hits.tested for count in (hits.alone, hits.together, hits.added))
-    alone, together, added = shares
-    return Standing(bool(ignored and guesses), hits.tested, alone, together, added)
+def _standings(hits: Sequence[Hits]) -> tuple[Standing, ...]:
+    """A site is suspect if its columns are unrelated to its peers' evidence, while most sites' are related.
+
+    β does not tell: it measures agreement, and a sound site may know other things.
+    """
+    most_are_related = 2 * sum(own.unrelated for own in hits) < len(hits)
+    standings = []
+    for own in hits:
+        alone, together, added = (n / own.tested if own.tested else None for n in (own.alone, own.together, own.added))
+        standings.append(Standing(own.unrelated and most_are_related, own.tested, alone, together, added))
+    return tuple(standings)

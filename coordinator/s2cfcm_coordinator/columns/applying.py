@@ -55,7 +55,8 @@ def apply(plan: Plan, census: Census, descriptions: Sequence[Description], appli
         raise InputError(
             f"apply: {listed(strangers)} took no part in that run. Use {listed(applied.sites)}, or fit again."
         )
-    classes, sums = applied.clusters.class_names, BlindAggregator(len(plan.sites))
+    classes = applied.clusters.class_names
+    sums = BlindAggregator(len(plan.sites))
     population, _, notes = yield from align(plan, descriptions, sums, ListIds(classes, applied.run))
     notes = (f"Nothing was fitted: the model of run {applied.run} scored these objects.", *notes)
     if absent := [site for site in applied.sites if site not in plan.sites]:
@@ -65,7 +66,7 @@ def apply(plan: Plan, census: Census, descriptions: Sequence[Description], appli
     influence = beta.sum(0) / max(len(places) - 1, 1)
     yield Step("apply", {}, True, influence)
     count = len(applied.clusters.classes)
-    scored = yield from score(sums, population, count, labelled=0)
+    scored = yield from score(plan, sums, population, count, labelled=0)
     return Outcome(
         census=replace(census, classes=classes, labelled=0 * census.labelled, notes=(*census.notes, *notes)),
         clusters=applied.clusters,
@@ -78,4 +79,5 @@ def apply(plan: Plan, census: Census, descriptions: Sequence[Description], appli
         chosen=applied.chosen,
         validity=scored.validity,
         federation=scored.federation,
+        tables=scored.tables,
     )

@@ -22,7 +22,7 @@ class Population:
     places: tuple[Integers, ...]  # for each site, its objects' rows in the order of their pseudonyms
 
     @classmethod
-    def match(cls, sites: Sequence[str], ids: Sequence[Integers]) -> Self:
+    def match(cls, ids: Sequence[Integers]) -> Self:
         if all(np.array_equal(own, ids[0]) for own in ids):
             return cls(len(ids[0]), (np.arange(len(ids[0]), dtype=np.int32),) * len(ids))
         everyone = np.unique(np.concatenate(ids))
@@ -30,18 +30,19 @@ class Population:
         held = np.zeros((len(ids), len(everyone)), bool)
         for row, own in zip(held, places, strict=True):
             row[own] = True
-        _require_overlap(sites, held)
         ranks = np.argsort(np.lexsort(np.packbits(held, axis=0))).astype(np.int32)
         return cls(len(everyone), tuple(ranks[own] for own in places))
 
-    def among(self, chosen: Sequence[Flags]) -> Self:
-        """The objects that any site has chosen."""
-        kept = np.zeros(self.count, bool)
-        for own, flags in zip(self.places, chosen, strict=True):
-            kept[own[flags]] = True
-        ranks = np.cumsum(kept, dtype=np.int32) - 1
-        places = tuple(ranks[own[flags]] for own, flags in zip(self.places, chosen, strict=True))
-        return type(self)(int(kept.sum()), places)
+    def require_overlap(self, sites: Sequence[str]) -> None:
+        counts = np.array([len(places) for places in self.places])
+        for site, name in enumerate(sites):
+            shared = np.count_nonzero(self.holders(site) > 1)
+            if shared < _MIN_OVERLAP * min(counts[site], np.delete(counts, site).max(initial=0)):
+                raise InputError(
+                    f"Almost no overlap: only {shared:,} of the {counts[site]:,} ids at site {name!r} occur at "
+                    "any other site. Check that schema.id names the same ids, spelled alike (007 is not 7), and "
+                    "that all sites have the same id secret. For sites with different objects, use layout: rows."
+                )
 
     def rows(self, site: int) -> Rows:
         return Rows(self.count, self.places[site])
@@ -78,14 +79,3 @@ class Population:
         for site in reversed(range(len(self.places))):
             first[self.places[site]] = site
         return first
-
-
-def _require_overlap(sites: Sequence[str], held: Flags) -> None:
-    counts, shared = held.sum(1), (held & (held.sum(0) > 1)).sum(1)
-    for site, name in enumerate(sites):
-        if shared[site] < _MIN_OVERLAP * min(counts[site], np.delete(counts, site).max()):
-            raise InputError(
-                f"Almost no overlap: only {shared[site]:,} of the {counts[site]:,} ids at site {name!r} occur at "
-                "any other site. Check that schema.id names the same ids, spelled alike (007 is not 7), and "
-                "that all sites have the same id secret. For sites with different objects, use layout: rows."
-            )

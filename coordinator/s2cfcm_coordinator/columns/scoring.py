@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from s2cfcm_common.analysis.choosing import commission_of
+from s2cfcm_common.analysis.records import ClusterTables
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.objective.validity import ValiditySums
 from s2cfcm_common.protocol.columns import Align, ColumnsFinish, FinalStatistics, ListIds, Score, Total
@@ -15,6 +17,7 @@ from s2cfcm_coordinator.columns.population import Population
 from s2cfcm_coordinator.columns.sums import BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan, site_notes, validity
+from s2cfcm_coordinator.site_tables import joined_tables
 
 MAX_CELLS_AT_ONCE = 1 << 23  # sites × objects × clusters in one exchange, which bounds the coordinator's memory
 
@@ -24,17 +27,19 @@ class Scored:
     sizes: Integers  # (sites, clusters)
     federation: dict[str, Any]  # as in the summary
     validity: dict[str, float | None]
+    tables: ClusterTables
 
 
 def align(
-    plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, enlist: ListIds
+    plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, request: ListIds
 ) -> Algorithm[tuple[Population, Total, tuple[str, ...]]]:
     """The objects, the sites' votes on their labels, and notes."""
-    rosters = yield from sums.ask([enlist] * sums.sites)
-    population = Population.match(plan.sites, [roster.ids for roster in rosters])
-    notes = (*site_notes(plan, [roster.notes for roster in rosters]), *population.notes(plan.sites))
-    del rosters
-    voters = 0 if enlist.model else sum(bool(own.classes) for own in descriptions)
+    listings = yield from sums.ask([request] * sums.sites)
+    population = Population.match([own.ids for own in listings])
+    population.require_overlap(plan.sites)
+    notes = (*site_notes(plan, [own.notes for own in listings]), *population.notes(plan.sites))
+    del listings
+    voters = 0 if request.model else sum(bool(own.classes) for own in descriptions)
     requests = [
         Align(ring, population.rows(site), population.holders(site), population.counted(site), voters)
         for site, ring in enumerate(rings(descriptions))
@@ -43,32 +48,38 @@ def align(
     return population, votes, notes
 
 
-def score(sums: BlindAggregator, population: Population, clusters: int, labelled: int) -> Algorithm[Scored]:
+def score(plan: Plan, sums: BlindAggregator, population: Population, clusters: int, labelled: int) -> Algorithm[Scored]:
     """One sum over all objects, from which each site finds the memberships of its own."""
     total = yield from _add_in_blocks(sums, population, clusters)
-    receipts: dict[int, FinalStatistics] = {}
+    commission = commission_of(plan.method)
+    statistics: dict[int, FinalStatistics] = {}
     for wave in _waves(population, clusters):
         replies = yield Exchange(
-            [ColumnsFinish(rows_held(total, population, site)) if site in wave else None for site in range(sums.sites)]
+            [
+                ColumnsFinish(rows_held(total, population, site), commission) if site in wave else None
+                for site in range(sums.sites)
+            ]
         )
-        receipts |= {site: replies[site] for site in wave}
-    ordered = [receipts[site] for site in range(sums.sites)]
+        statistics |= {site: replies[site] for site in wave}
+    ordered = [statistics[site] for site in range(sums.sites)]
     held = [len(places) for places in population.places]
     if any(len(own.sizes) != clusters or own.sizes.sum() > most for own, most in zip(ordered, held, strict=True)):
         raise nonsense("A site's clusters do not fit its objects")
     entropy = sum(own.entropy for own in ordered)
-    squares = np.sum([own.squares for own in ordered], 0)
+    squares = np.full(clusters, sum(own.squares for own in ordered) / clusters)  # the indices need only their sum
     sizes = np.sum([own.counted for own in ordered], 0)
     return Scored(
         np.array([own.sizes for own in ordered]),
         {"objects": population.count, "labelled": labelled, "sizes": sizes.tolist()},
         validity(ValiditySums(float(sum(held)), entropy, squares, np.zeros(clusters)), None),
+        joined_tables(plan.sites, [own.tables for own in ordered], clusters),
     )
 
 
 def _add_in_blocks(sums: BlindAggregator, population: Population, clusters: int) -> Algorithm[Total]:
     block = max(MAX_CELLS_AT_ONCE // (sums.sites * clusters), 1)
-    words, contexts = np.empty((0, 0), np.uint64), b""
+    words = np.empty((0, 0), np.uint64)
+    contexts = b""
     for first in range(0, population.count, block):
         count = min(block, population.count - first)
         total, _ = yield from sums.add([Score(first, count)] * sums.sites, count)
@@ -81,7 +92,8 @@ def _add_in_blocks(sums: BlindAggregator, population: Population, clusters: int)
 
 def _waves(population: Population, clusters: int) -> list[set[int]]:
     """The sites that finish together. One that lacks objects needs a copy of its rows, and few are made at once."""
-    waves, cells = [set[int]()], 0
+    waves: list[set[int]] = [set()]
+    cells = 0
     for site, places in enumerate(population.places):
         copied = 0 if population.holds_all(site) else len(places) * clusters
         if cells and cells + copied > MAX_CELLS_AT_ONCE:

@@ -23,53 +23,54 @@ _sym_db = _symbol_database.Default()
 
 
 from s2cfcm_proto.v1 import basics_pb2 as s2cfcm__proto_dot_v1_dot_basics__pb2
+from s2cfcm_proto.v1 import describing_pb2 as s2cfcm__proto_dot_v1_dot_describing__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ds2cfcm_proto/v1/columns.proto\x12\ts2cfcm.v1\x1a\x1cs2cfcm_proto/v1/basics.proto\")\n\x07ListIds\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\r\n\x05model\x18\x02 \x01(\t\":\n\nPseudonyms\x12\x1d\n\x03ids\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\r\n\x05notes\x18\x03 \x03(\t\"7\n\x04Rows\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12 \n\x06places\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"I\n\x05Total\x12\x1f\n\x05words\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\r\n\x05\x62lock\x18\x02 \x01(\x04\x12\x10\n\x08\x63ontexts\x18\x03 \x01(\x0c\"G\n\x04Part\x12 \n\x06masked\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x1d\n\x03\x62ic\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"\xac\x01\n\x05\x41lign\x12\x1d\n\x04ring\x18\x01 \x01(\x0b\x32\x0f.s2cfcm.v1.Ring\x12\x1d\n\x04rows\x18\x02 \x01(\x0b\x32\x0f.s2cfcm.v1.Rows\x12!\n\x07holders\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63ounted\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0e\n\x06voters\x18\x05 \x01(\r\x12\x0f\n\x07\x64igests\x18\x06 \x01(\x0c\"[\n\x06Sample\x12\x1f\n\x05votes\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x16\n\x0elabelled_share\x18\x02 \x01(\x01\x12\x18\n\x10unlabelled_share\x18\x03 \x01(\x01\"h\n\x07Sampled\x12 \n\x06\x63hosen\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x10\n\x08labelled\x18\x02 \x01(\x04\x12\x17\n\x0flabelled_chosen\x18\x03 \x01(\x04\x12\x10\n\x08\x64isputed\x18\x04 \x01(\x04\"\x93\x01\n\x07Prepare\x12\x1d\n\x04rows\x18\x01 \x01(\x0b\x32\x0f.s2cfcm.v1.Rows\x12\r\n\x05\x66olds\x18\x02 \x01(\r\x12\x13\n\x0bsupervision\x18\x03 \x01(\x01\x12\x14\n\x0ctotal_weight\x18\x04 \x01(\x01\x12\x0c\n\x04pull\x18\x05 \x01(\x01\x12\x11\n\tshrinkage\x18\x06 \x01(\x01\x12\x0e\n\x06metric\x18\x07 \x01(\t\"\x18\n\x05\x45mbed\x12\x0f\n\x07\x64igests\x18\x01 \x01(\x0c\"z\n\x05Group\x12#\n\tembedding\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\r\n\x05leads\x18\x02 \x01(\x08\x12\x10\n\x08\x63lusters\x18\x03 \x01(\r\x12\x0c\n\x04init\x18\x04 \x01(\t\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\x0f\n\x07\x64igests\x18\x06 \x01(\x0c\"l\n\x08Maximise\x12 \n\x06groups\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x10\n\x08\x63lusters\x18\x02 \x01(\r\x12\r\n\x05heard\x18\x03 \x01(\x01\x12\x0c\n\x04gain\x18\x04 \x01(\x01\x12\x0f\n\x07\x64igests\x18\x05 \x01(\x0c\"N\n\x06\x45xpect\x12\"\n\x08\x65vidence\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12 \n\x06shares\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"}\n\x05\x43osts\x12\x0b\n\x03\x66it\x18\x01 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\x02 \x01(\x01\x12\x11\n\tshrinkage\x18\x03 \x01(\x01\x12\x0f\n\x07\x65ntropy\x18\x04 \x01(\x01\x12\x11\n\tagreement\x18\x05 \x01(\x01\x12\x1e\n\x04mass\x18\x06 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"N\n\x07Regress\x12 \n\x06scores\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x10\n\x08momentum\x18\x02 \x01(\x01\x12\x0f\n\x07\x64igests\x18\x03 \x01(\x0c\"-\n\tCalibrate\x12 \n\x06scores\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\"Y\n\x04Hits\x12\x0e\n\x06tested\x18\x01 \x01(\x04\x12\x11\n\tcommonest\x18\x02 \x01(\x04\x12\r\n\x05\x61lone\x18\x03 \x01(\x04\x12\x10\n\x08together\x18\x04 \x01(\x04\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x05 \x01(\x12\"6\n\x05Score\x12\r\n\x05\x66irst\x18\x01 \x01(\x04\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07\x64igests\x18\x03 \x01(\x0c\"0\n\rColumnsFinish\x12\x1f\n\x05total\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Total\"\x89\x01\n\x0f\x46inalStatistics\x12\x1f\n\x05sizes\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63ounted\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0f\n\x07\x65ntropy\x18\x03 \x01(\x01\x12!\n\x07squares\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Arrayb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ds2cfcm_proto/v1/columns.proto\x12\ts2cfcm.v1\x1a\x1cs2cfcm_proto/v1/basics.proto\x1a s2cfcm_proto/v1/describing.proto\")\n\x07ListIds\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\r\n\x05model\x18\x02 \x01(\t\":\n\nPseudonyms\x12\x1d\n\x03ids\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\r\n\x05notes\x18\x03 \x03(\t\"7\n\x04Rows\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12 \n\x06places\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"I\n\x05Total\x12\x1f\n\x05words\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\r\n\x05\x62lock\x18\x02 \x01(\x04\x12\x10\n\x08\x63ontexts\x18\x03 \x01(\x0c\"G\n\x04Part\x12 \n\x06masked\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x1d\n\x03\x62ic\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"\xac\x01\n\x05\x41lign\x12\x1d\n\x04ring\x18\x01 \x01(\x0b\x32\x0f.s2cfcm.v1.Ring\x12\x1d\n\x04rows\x18\x02 \x01(\x0b\x32\x0f.s2cfcm.v1.Rows\x12!\n\x07holders\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63ounted\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0e\n\x06voters\x18\x05 \x01(\r\x12\x0f\n\x07\x64igests\x18\x06 \x01(\x0c\"[\n\x06Sample\x12\x1f\n\x05votes\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x16\n\x0elabelled_share\x18\x02 \x01(\x01\x12\x18\n\x10unlabelled_share\x18\x03 \x01(\x01\"e\n\x07Sampled\x12\x1d\n\x03ids\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x10\n\x08labelled\x18\x02 \x01(\x04\x12\x17\n\x0flabelled_chosen\x18\x03 \x01(\x04\x12\x10\n\x08\x64isputed\x18\x04 \x01(\x04\"\x93\x01\n\x07Prepare\x12\x1d\n\x04rows\x18\x01 \x01(\x0b\x32\x0f.s2cfcm.v1.Rows\x12\r\n\x05\x66olds\x18\x02 \x01(\r\x12\x13\n\x0bsupervision\x18\x03 \x01(\x01\x12\x14\n\x0ctotal_weight\x18\x04 \x01(\x01\x12\x0c\n\x04pull\x18\x05 \x01(\x01\x12\x11\n\tshrinkage\x18\x06 \x01(\x01\x12\x0e\n\x06metric\x18\x07 \x01(\t\"\x18\n\x05\x45mbed\x12\x0f\n\x07\x64igests\x18\x01 \x01(\x0c\"z\n\x05Group\x12#\n\tembedding\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\r\n\x05leads\x18\x02 \x01(\x08\x12\x10\n\x08\x63lusters\x18\x03 \x01(\r\x12\x0c\n\x04init\x18\x04 \x01(\t\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\x0f\n\x07\x64igests\x18\x06 \x01(\x0c\"p\n\x08Maximise\x12 \n\x06groups\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x10\n\x08\x63lusters\x18\x02 \x01(\r\x12\x11\n\tinfluence\x18\x03 \x01(\x01\x12\x0c\n\x04gain\x18\x04 \x01(\x01\x12\x0f\n\x07\x64igests\x18\x05 \x01(\x0c\",\n\x06\x45xpect\x12\"\n\x08\x65vidence\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\"_\n\x05\x43osts\x12\x0b\n\x03\x66it\x18\x01 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\x02 \x01(\x01\x12\x11\n\tshrinkage\x18\x03 \x01(\x01\x12\x11\n\tpartition\x18\x04 \x01(\x01\x12\x11\n\tagreement\x18\x05 \x01(\x01\"N\n\x07Regress\x12 \n\x06scores\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12\x10\n\x08momentum\x18\x02 \x01(\x01\x12\x0f\n\x07\x64igests\x18\x03 \x01(\x0c\"-\n\tCalibrate\x12 \n\x06scores\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Total\"Y\n\x04Hits\x12\x0e\n\x06tested\x18\x01 \x01(\x04\x12\r\n\x05\x61lone\x18\x03 \x01(\x04\x12\x10\n\x08together\x18\x04 \x01(\x04\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x05 \x01(\x12\x12\x11\n\tunrelated\x18\x06 \x01(\x08\"6\n\x05Score\x12\r\n\x05\x66irst\x18\x01 \x01(\x04\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07\x64igests\x18\x03 \x01(\x0c\"[\n\rColumnsFinish\x12\x1f\n\x05total\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Total\x12)\n\ncommission\x18\x05 \x01(\x0b\x32\x15.s2cfcm.v1.Commission\"\x87\x01\n\x0f\x46inalStatistics\x12\x1f\n\x05sizes\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63ounted\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0f\n\x07\x65ntropy\x18\x03 \x01(\x01\x12\x0f\n\x07squares\x18\x04 \x01(\x01\x12\x0e\n\x06tables\x18\x05 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 's2cfcm_proto.v1.columns_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LISTIDS']._serialized_start=74
-  _globals['_LISTIDS']._serialized_end=115
-  _globals['_PSEUDONYMS']._serialized_start=117
-  _globals['_PSEUDONYMS']._serialized_end=175
-  _globals['_ROWS']._serialized_start=177
-  _globals['_ROWS']._serialized_end=232
-  _globals['_TOTAL']._serialized_start=234
-  _globals['_TOTAL']._serialized_end=307
-  _globals['_PART']._serialized_start=309
-  _globals['_PART']._serialized_end=380
-  _globals['_ALIGN']._serialized_start=383
-  _globals['_ALIGN']._serialized_end=555
-  _globals['_SAMPLE']._serialized_start=557
-  _globals['_SAMPLE']._serialized_end=648
-  _globals['_SAMPLED']._serialized_start=650
-  _globals['_SAMPLED']._serialized_end=754
-  _globals['_PREPARE']._serialized_start=757
-  _globals['_PREPARE']._serialized_end=904
-  _globals['_EMBED']._serialized_start=906
-  _globals['_EMBED']._serialized_end=930
-  _globals['_GROUP']._serialized_start=932
-  _globals['_GROUP']._serialized_end=1054
-  _globals['_MAXIMISE']._serialized_start=1056
-  _globals['_MAXIMISE']._serialized_end=1164
-  _globals['_EXPECT']._serialized_start=1166
-  _globals['_EXPECT']._serialized_end=1244
-  _globals['_COSTS']._serialized_start=1246
-  _globals['_COSTS']._serialized_end=1371
-  _globals['_REGRESS']._serialized_start=1373
-  _globals['_REGRESS']._serialized_end=1451
-  _globals['_CALIBRATE']._serialized_start=1453
-  _globals['_CALIBRATE']._serialized_end=1498
-  _globals['_HITS']._serialized_start=1500
-  _globals['_HITS']._serialized_end=1589
-  _globals['_SCORE']._serialized_start=1591
-  _globals['_SCORE']._serialized_end=1645
-  _globals['_COLUMNSFINISH']._serialized_start=1647
-  _globals['_COLUMNSFINISH']._serialized_end=1695
-  _globals['_FINALSTATISTICS']._serialized_start=1698
-  _globals['_FINALSTATISTICS']._serialized_end=1835
+  _globals['_LISTIDS']._serialized_start=108
+  _globals['_LISTIDS']._serialized_end=149
+  _globals['_PSEUDONYMS']._serialized_start=151
+  _globals['_PSEUDONYMS']._serialized_end=209
+  _globals['_ROWS']._serialized_start=211
+  _globals['_ROWS']._serialized_end=266
+  _globals['_TOTAL']._serialized_start=268
+  _globals['_TOTAL']._serialized_end=341
+  _globals['_PART']._serialized_start=343
+  _globals['_PART']._serialized_end=414
+  _globals['_ALIGN']._serialized_start=417
+  _globals['_ALIGN']._serialized_end=589
+  _globals['_SAMPLE']._serialized_start=591
+  _globals['_SAMPLE']._serialized_end=682
+  _globals['_SAMPLED']._serialized_start=684
+  _globals['_SAMPLED']._serialized_end=785
+  _globals['_PREPARE']._serialized_start=788
+  _globals['_PREPARE']._serialized_end=935
+  _globals['_EMBED']._serialized_start=937
+  _globals['_EMBED']._serialized_end=961
+  _globals['_GROUP']._serialized_start=963
+  _globals['_GROUP']._serialized_end=1085
+  _globals['_MAXIMISE']._serialized_start=1087
+  _globals['_MAXIMISE']._serialized_end=1199
+  _globals['_EXPECT']._serialized_start=1201
+  _globals['_EXPECT']._serialized_end=1245
+  _globals['_COSTS']._serialized_start=1247
+  _globals['_COSTS']._serialized_end=1342
+  _globals['_REGRESS']._serialized_start=1344
+  _globals['_REGRESS']._serialized_end=1422
+  _globals['_CALIBRATE']._serialized_start=1424
+  _globals['_CALIBRATE']._serialized_end=1469
+  _globals['_HITS']._serialized_start=1471
+  _globals['_HITS']._serialized_end=1560
+  _globals['_SCORE']._serialized_start=1562
+  _globals['_SCORE']._serialized_end=1616
+  _globals['_COLUMNSFINISH']._serialized_start=1618
+  _globals['_COLUMNSFINISH']._serialized_end=1709
+  _globals['_FINALSTATISTICS']._serialized_start=1712
+  _globals['_FINALSTATISTICS']._serialized_end=1847
 # @@protoc_insertion_point(module_scope)

@@ -1,4 +1,5 @@
 from s2cfcm_proto.v1 import basics_pb2 as _basics_pb2
+from s2cfcm_proto.v1 import describing_pb2 as _describing_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -76,16 +77,16 @@ class Sample(_message.Message):
     def __init__(self, votes: _Optional[_Union[Total, _Mapping]] = ..., labelled_share: _Optional[float] = ..., unlabelled_share: _Optional[float] = ...) -> None: ...
 
 class Sampled(_message.Message):
-    __slots__ = ("chosen", "labelled", "labelled_chosen", "disputed")
-    CHOSEN_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("ids", "labelled", "labelled_chosen", "disputed")
+    IDS_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     LABELLED_CHOSEN_FIELD_NUMBER: _ClassVar[int]
     DISPUTED_FIELD_NUMBER: _ClassVar[int]
-    chosen: _basics_pb2.Array
+    ids: _basics_pb2.Array
     labelled: int
     labelled_chosen: int
     disputed: int
-    def __init__(self, chosen: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., labelled: _Optional[int] = ..., labelled_chosen: _Optional[int] = ..., disputed: _Optional[int] = ...) -> None: ...
+    def __init__(self, ids: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., labelled: _Optional[int] = ..., labelled_chosen: _Optional[int] = ..., disputed: _Optional[int] = ...) -> None: ...
 
 class Prepare(_message.Message):
     __slots__ = ("rows", "folds", "supervision", "total_weight", "pull", "shrinkage", "metric")
@@ -128,42 +129,38 @@ class Group(_message.Message):
     def __init__(self, embedding: _Optional[_Union[Total, _Mapping]] = ..., leads: bool = ..., clusters: _Optional[int] = ..., init: _Optional[str] = ..., seed: _Optional[int] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class Maximise(_message.Message):
-    __slots__ = ("groups", "clusters", "heard", "gain", "digests")
+    __slots__ = ("groups", "clusters", "influence", "gain", "digests")
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     CLUSTERS_FIELD_NUMBER: _ClassVar[int]
-    HEARD_FIELD_NUMBER: _ClassVar[int]
+    INFLUENCE_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
     DIGESTS_FIELD_NUMBER: _ClassVar[int]
     groups: Total
     clusters: int
-    heard: float
+    influence: float
     gain: float
     digests: bytes
-    def __init__(self, groups: _Optional[_Union[Total, _Mapping]] = ..., clusters: _Optional[int] = ..., heard: _Optional[float] = ..., gain: _Optional[float] = ..., digests: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, groups: _Optional[_Union[Total, _Mapping]] = ..., clusters: _Optional[int] = ..., influence: _Optional[float] = ..., gain: _Optional[float] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class Expect(_message.Message):
-    __slots__ = ("evidence", "shares")
+    __slots__ = ("evidence",)
     EVIDENCE_FIELD_NUMBER: _ClassVar[int]
-    SHARES_FIELD_NUMBER: _ClassVar[int]
     evidence: Total
-    shares: _basics_pb2.Array
-    def __init__(self, evidence: _Optional[_Union[Total, _Mapping]] = ..., shares: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+    def __init__(self, evidence: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
 
 class Costs(_message.Message):
-    __slots__ = ("fit", "baseline", "shrinkage", "entropy", "agreement", "mass")
+    __slots__ = ("fit", "baseline", "shrinkage", "partition", "agreement")
     FIT_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     SHRINKAGE_FIELD_NUMBER: _ClassVar[int]
-    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
     AGREEMENT_FIELD_NUMBER: _ClassVar[int]
-    MASS_FIELD_NUMBER: _ClassVar[int]
     fit: float
     baseline: float
     shrinkage: float
-    entropy: float
+    partition: float
     agreement: float
-    mass: _basics_pb2.Array
-    def __init__(self, fit: _Optional[float] = ..., baseline: _Optional[float] = ..., shrinkage: _Optional[float] = ..., entropy: _Optional[float] = ..., agreement: _Optional[float] = ..., mass: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+    def __init__(self, fit: _Optional[float] = ..., baseline: _Optional[float] = ..., shrinkage: _Optional[float] = ..., partition: _Optional[float] = ..., agreement: _Optional[float] = ...) -> None: ...
 
 class Regress(_message.Message):
     __slots__ = ("scores", "momentum", "digests")
@@ -182,18 +179,18 @@ class Calibrate(_message.Message):
     def __init__(self, scores: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
 
 class Hits(_message.Message):
-    __slots__ = ("tested", "commonest", "alone", "together", "added")
+    __slots__ = ("tested", "alone", "together", "added", "unrelated")
     TESTED_FIELD_NUMBER: _ClassVar[int]
-    COMMONEST_FIELD_NUMBER: _ClassVar[int]
     ALONE_FIELD_NUMBER: _ClassVar[int]
     TOGETHER_FIELD_NUMBER: _ClassVar[int]
     ADDED_FIELD_NUMBER: _ClassVar[int]
+    UNRELATED_FIELD_NUMBER: _ClassVar[int]
     tested: int
-    commonest: int
     alone: int
     together: int
     added: int
-    def __init__(self, tested: _Optional[int] = ..., commonest: _Optional[int] = ..., alone: _Optional[int] = ..., together: _Optional[int] = ..., added: _Optional[int] = ...) -> None: ...
+    unrelated: bool
+    def __init__(self, tested: _Optional[int] = ..., alone: _Optional[int] = ..., together: _Optional[int] = ..., added: _Optional[int] = ..., unrelated: bool = ...) -> None: ...
 
 class Score(_message.Message):
     __slots__ = ("first", "count", "digests")
@@ -206,19 +203,23 @@ class Score(_message.Message):
     def __init__(self, first: _Optional[int] = ..., count: _Optional[int] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class ColumnsFinish(_message.Message):
-    __slots__ = ("total",)
+    __slots__ = ("total", "commission")
     TOTAL_FIELD_NUMBER: _ClassVar[int]
+    COMMISSION_FIELD_NUMBER: _ClassVar[int]
     total: Total
-    def __init__(self, total: _Optional[_Union[Total, _Mapping]] = ...) -> None: ...
+    commission: _describing_pb2.Commission
+    def __init__(self, total: _Optional[_Union[Total, _Mapping]] = ..., commission: _Optional[_Union[_describing_pb2.Commission, _Mapping]] = ...) -> None: ...
 
 class FinalStatistics(_message.Message):
-    __slots__ = ("sizes", "counted", "entropy", "squares")
+    __slots__ = ("sizes", "counted", "entropy", "squares", "tables")
     SIZES_FIELD_NUMBER: _ClassVar[int]
     COUNTED_FIELD_NUMBER: _ClassVar[int]
     ENTROPY_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
+    TABLES_FIELD_NUMBER: _ClassVar[int]
     sizes: _basics_pb2.Array
     counted: _basics_pb2.Array
     entropy: float
-    squares: _basics_pb2.Array
-    def __init__(self, sizes: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., counted: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+    squares: float
+    tables: str
+    def __init__(self, sizes: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., counted: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., entropy: _Optional[float] = ..., squares: _Optional[float] = ..., tables: _Optional[str] = ...) -> None: ...

@@ -9,117 +9,159 @@ from scipy.special import entr, logsumexp
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.starts import nearest_variance
+from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.predictor import softmax
-from s2cfcm_common.objective import gaussian
+from s2cfcm_common.objective.kinds import MIN_FLOOR
 from s2cfcm_common.protocol.columns import Costs, Prepare
 from s2cfcm_site.columns.sums import BOUND
 
 SCORE_UNIT = BOUND / 4  # scores lie near 0 to 1, and are sent in finer steps than evidence
-_RIDGE = 2.0  # in labels
-_UNLABELLED_WORTH = 1.0  # of all unlabelled objects in the regression, beside all the labels
+RIDGE = 2.0  # in labels: enough to settle columns that few labels cannot tell apart
 
 
-class Fit:
-    """rows: (objects, coordinates). `folds` names the replica that lacks each object's label, or 0 if it has none."""
+class SiteMixture:
+    """A Gaussian mixture with one covariance, whose memberships all sites share.
 
-    def __init__(self, rows: Floats, labels: Integers, folds: Integers, settings: Prepare) -> None:
-        self.rows, self.labels, self.folds, self.settings = rows, labels, folds, settings
+    rows: (objects, coordinates). `folds` names the replica that lacks each object's label, or 0 if it has none.
+    `holders` counts the sites that hold each object. They give its mixing weights between them, in equal parts, so
+    that the coordinator never sees a class's mass.
+    """
+
+    def __init__(self, rows: Floats, labels: Integers, folds: Integers, holders: Integers, settings: Prepare) -> None:
+        self.rows = rows
+        self.labels = labels
+        self.folds = folds
+        self.settings = settings
         replicas = np.arange(settings.folds + 1)[:, None]
         self.shown = (labels >= 0) & ((folds != replicas) | (replicas == 0))
         self.weights = (1 + settings.supervision * self.shown) / settings.total_weight
-        self.memberships = np.zeros((*self.shown.shape, 0))
-        self.shares: Floats = np.empty(0)
         self.gain = 0.0
-        self.coefficients = np.zeros((len(replicas), rows.shape[1] + 1, 0))  # of the log-likelihoods; then a bias
-        self._anchor = 0.0
-        self._shared_cost = self._shrinkage_cost = 0.0
+        self.known: Floats = np.empty(0)  # (replicas, objects, clusters): 1 at each label that is shown
+        self.memberships: Floats = np.empty(0)  # of the same shape
+        self.log_shares: Floats = np.empty(0)  # (replicas, 1, clusters)
+        self.coefficients: Floats = np.empty(0)  # (replicas, coordinates + 1, clusters), with a bias last
+        self._parts = 1 / holders
+        self._shares_prior: Floats = np.empty(0)
+        self._prior: gaussian.Prior | None = None
+        self._shared_cost = 0.0
+        self._shrinkage_cost = 0.0
 
     @property
     def clusters(self) -> int:
         return int(self.memberships.shape[2])
 
-    def known(self, clusters: int) -> Floats:
-        """(replicas, objects, clusters): 1 at each label that is shown."""
-        known: Floats = (self.shown[:, :, None] & (self.labels[:, None] == np.arange(clusters))).astype(np.float64)
-        return known
+    def start(self, groups: Integers, decoys: Floats) -> None:
+        """From the labels, and from the other objects' `groups` where those are not −1.
 
-    def start(self, clusters: int, groups: Floats | None) -> None:
-        """From the labels, and from first clusters where there are any."""
-        self.memberships = self.known(clusters)
-        if groups is not None:
-            self.memberships += groups * ~self.shown[:, :, None]
+        `decoys` has a secret number of made-up labels for each cluster. They smooth its share, and keep J from telling
+        how few real ones it has.
+        """
+        clusters = np.arange(len(decoys))
+        self.known = (self.shown[:, :, None] & (self.labels[:, None] == clusters)).astype(np.float64)
+        self.memberships = np.where(self.shown[:, :, None], self.known, groups[:, None] == clusters)
+        objects = 1 + (1 + self.settings.supervision) * decoys
+        self._shares_prior = objects * self._parts.mean() / self.settings.total_weight
 
-    def m_step(self, heard: float, gain: float) -> Floats:
-        """The centres and covariance that minimise J. Returns the objects' evidence under them."""
-        rows, settings = self.rows, self.settings
+    def m_step(self, influence: float, gain: float) -> Floats:
+        """Minimise J over the centres, covariance and shares. Returns this site's part of the objects' log odds."""
         targets = self.memberships * self.weights[:, :, None]
-        first, mass, weights = targets.mT @ rows, targets.sum(1), targets.sum(2)
-        centres = first / np.maximum(mass, 1e-12)[:, :, None]
-        self._anchor = self._anchor or nearest_variance(rows, centres[0]) + gaussian.VARIANCE_FLOOR
-        within = gaussian.scatter(centres, first, np.array([(rows.T * own) @ rows for own in weights]))
-        shrinkage = settings.shrinkage + rows.shape[1] / max(1, np.count_nonzero(weights[0]))
-        spreads = [
-            gaussian.best_spread(heard * own, heard * weight, shrinkage, self._anchor, settings.metric)
-            for own, weight in zip(within, mass.sum(1).tolist(), strict=True)
-        ]
-        precisions = np.linalg.inv(np.array(spreads))
-        scores = gaussian.linear_scores(centres, precisions)
-        self.coefficients = np.concatenate([scores.coefficients.mT, scores.bias[:, None]], 1)
+        prior = self._prior = self._prior or self._covariance_prior(targets[0])
+        fits = [tied_m_step(self.rows, influence * own, prior) for own in targets]
+        self.coefficients = np.array([_linear_coefficients(*fit) for fit in fits])
+        self.log_shares = em.log_shares(self._parts @ targets + self._shares_prior)[:, None]
         self.gain = gain
 
-        volume, total = gaussian.half_log_determinant(precisions[0]), float(self.weights[0].sum())
-        second = (rows.T * self.weights[0]) @ rows / total
-        self._shared_cost = total * float(gaussian.shared_cost(second, precisions[0], volume))
-        shrinkage = settings.shrinkage + rows.shape[1] / len(rows)
-        self._shrinkage_cost = float(gaussian.shrinkage_cost(precisions[0], volume, shrinkage, self._anchor))
-        return self.evidence()
+        _, whitening = fits[0]
+        squares = (gaussian.apply(whitening, self.rows) ** 2).sum(1)
+        (volume,) = gaussian.constant_costs(whitening, np.zeros(self.rows.shape[1]))
+        self._shared_cost = float(self.weights[0] @ (squares / 2 + volume))
+        self._shrinkage_cost = prior.covariance_cost(whitening)
+        return self._own_log_odds()
 
-    def evidence(self) -> Floats:
-        return from_best(self.gain * affine(self.rows, self.coefficients))
-
-    def e_step(self, evidence: Floats, shares: Floats, counted: Floats) -> Costs:
-        """`evidence` is all sites'. `counted` is 1 for the objects that this site counts for the federation."""
-        known, weights = self.known(self.clusters), self.weights[0]
-        self.memberships = softmax(evidence + np.log(shares) + self.settings.pull * known)
-        self.shares = shares
-        memberships, scores = self.memberships[0], affine(self.rows, self.coefficients[0])
+    def e_step(self, log_odds: Floats) -> Costs:
+        """`log_odds` is the sum of all sites' parts."""
+        self.memberships = softmax(log_odds + self.settings.pull * self.known)
+        memberships, weights, log_shares = self.memberships[0], self.weights[0], self.log_shares[0, 0]
+        scores = affine(self.rows, self.coefficients[0])
         # An object that a site lacks counts as its average one would, so that abstaining is not disagreeing.
         lacking = max(1 / weights.sum() - 1, 0)
         free_energy = logsumexp(scores, axis=1) + lacking * entr(softmax(scores)).sum(1)
+        divergences = -entr(memberships).sum(1) - memberships @ log_shares
         return Costs(
             fit=self._shared_cost - float(weights @ np.vecdot(memberships, scores)),
             baseline=self._shared_cost - float(weights @ free_energy),
             shrinkage=self._shrinkage_cost,
-            entropy=-float(weights * counted @ entr(memberships).sum(1)),
-            agreement=float(weights * counted @ np.vecdot(memberships, known[0])),
-            mass=weights * counted @ memberships,
+            partition=float(weights * self._parts @ divergences - self._shares_prior @ log_shares),
+            agreement=float(weights * self._parts @ np.vecdot(memberships, self.known[0])),
+        )
+
+    def memberships_given(self, evidence: Floats) -> Floats:
+        """Under this site's shares, and with the pull of the labels."""
+        return softmax(evidence + self.log_shares + self.settings.pull * self.known)
+
+    def peer_evidence(self, log_odds: Floats) -> Floats:
+        """The other sites' log-likelihoods in a sum, taking their shares to be this site's."""
+        return from_best(log_odds - self._own_log_odds() - (1 - self._parts[:, None]) * self.log_shares)
+
+    def _own_log_odds(self) -> Floats:
+        return from_best(self.gain * affine(self.rows, self.coefficients) + self._parts[:, None] * self.log_shares)
+
+    def _covariance_prior(self, targets: Floats) -> gaussian.Prior:
+        """A sphere as wide as the first clusters. It is stronger by one object for each coordinate."""
+        objects, coordinates = self.rows.shape
+        centres = targets.T @ self.rows / np.maximum(targets.sum(0), 1e-12)[:, None]
+        variances = np.full((1, coordinates), nearest_variance(self.rows, centres) + MIN_FLOOR)
+        shape = np.empty((1, 0, coordinates if self.settings.metric == "mahalanobis" else 1))
+        return gaussian.Prior(
+            centres,
+            strengths=np.zeros(len(centres)),
+            covariance=gaussian.from_diagonals(variances, shape),
+            covariance_strength=self.settings.shrinkage + coordinates / objects,
+            spherical=self.settings.metric == "euclidean",
         )
 
 
-class Regression:
-    """Of EM's memberships on all sites' columns. It undoes the double counting of what the sites' columns share."""
+class BlockRidge:
+    """Of EM's memberships on all sites' columns. It undoes the double counting of what the sites' columns share.
 
-    def __init__(self, fit: Fit, sites: int) -> None:
-        # The ratio of labels to objects is the federation's, so an object weighs the same at every site.
-        unlabelled = _UNLABELLED_WORTH / max(fit.settings.supervision, 1.0)
-        self._weights = np.where(fit.shown, 1.0, unlabelled)[:, :, None]
-        self._targets = fit.memberships - fit.shares
-        self._terms = np.column_stack([fit.rows, np.ones(len(fit.rows))])
-        self._penalty = _RIDGE * np.eye(self._terms.shape[1])
-        hessians = np.array([(self._terms * own).T @ self._terms + self._penalty for own in self._weights])
+    Both are centred, so there is no bias for an absent site to take with it.
+    """
+
+    def __init__(self, mixture: SiteMixture, sites: int) -> None:
+        self._rows = mixture.rows
+        self._weights = regression_weights(mixture)[:, :, None]
+        self._targets = mixture.memberships - np.exp(mixture.log_shares)
+        penalty = RIDGE * np.eye(self._rows.shape[1])
+        hessians = np.array([(self._rows * own).T @ self._rows + penalty for own in self._weights])
         self._steps = np.linalg.inv(hessians) / sites  # the sites' blocks together overshoot by no more than this
-        self.coefficients = self._last = np.zeros_like(fit.coefficients)
+        self.coefficients = np.zeros_like(mixture.coefficients[:, :-1])
+        self._last = self.coefficients
 
     def step(self, scores: Floats | None, momentum: float) -> Floats:
         """`scores` are all sites' at the present coefficients, which start at 0. Returns this site's at the next."""
         errors = self._targets if scores is None else self._targets - scores
-        gradient = self._terms.T @ (self._weights * errors) - self._penalty @ self.coefficients
+        gradient = self._rows.T @ (self._weights * errors) - RIDGE * self.coefficients
         moved = self.coefficients + self._steps @ gradient
-        self.coefficients, self._last = moved + momentum * (moved - self._last), moved
+        self.coefficients = moved + momentum * (moved - self._last)
+        self._last = moved
         return self.scores()
 
     def scores(self) -> Floats:
-        return self._terms @ self.coefficients
+        return self._rows @ self.coefficients
+
+
+def regression_weights(mixture: SiteMixture) -> Floats:
+    """(replicas, objects): 1 for a label. By default all the other objects weigh about as much as the labels."""
+    return np.where(mixture.shown, 1.0, 1 / max(mixture.settings.supervision, 1.0))
+
+
+def tied_m_step(rows: Floats, targets: Floats, prior: gaussian.Prior) -> tuple[Floats, Floats]:
+    """The centres and whitening for these weighted memberships, from moments about the origin."""
+    identity = gaussian.from_diagonals(np.ones((1, rows.shape[1])), prior.covariance)
+    second = gaussian.outer(rows * targets.sum(1, keepdims=True), rows, identity)
+    mass = targets.sum(0)
+    moments = gaussian.Moments(mass, mass, targets.T @ rows, second)
+    return gaussian.m_step(np.zeros_like(prior.centres), identity, np.zeros(rows.shape[1]), moments, prior)
 
 
 def held_out(values: Floats, folds: Integers) -> Floats:
@@ -135,4 +177,10 @@ def affine(rows: Floats, coefficients: Floats) -> Floats:
 def from_best(log_likelihoods: Floats) -> Floats:
     """Measured from each object's best, which is all that memberships depend on, and no lower than can be sent."""
     gaps: Floats = log_likelihoods - log_likelihoods.max(-1, keepdims=True)
-    return np.maximum(gaps, -BOUND)
+    return np.maximum(gaps, -BOUND, out=gaps)
+
+
+def _linear_coefficients(centres: Floats, whitening: Floats) -> Floats:
+    """The log-likelihoods as an affine function of a row, less the part that is the same for all clusters."""
+    slopes = gaussian.apply(gaussian.precisions_of(whitening), centres)
+    return np.vstack([slopes.T, np.vecdot(slopes, centres) / -2])

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import polars as pl
 from scipy.special import ndtri
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.privacy.streams import encrypted_blocks, subkey
+from s2cfcm_common.privacy.streams import Stream, encrypted_blocks, subkey
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables import Table
 
 _LEVELS = 1 << 16  # of a normal draw
 _DRAWS_A_BLOCK = 8
+_ID_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,18 @@ class Keys:
     own: bytes
     salt: bytes
 
-    def pseudonyms(self, ids: Integers) -> Integers:
+    def pseudonyms(self, ids: Integers, purpose: bytes = b"") -> Integers:
         """They hold for one run, so the coordinator cannot follow an object from run to run."""
-        return encrypted_blocks(subkey(self.shared, b"pseudonyms", self.run.encode()), ids)[:, 0].copy()
+        return encrypted_blocks(subkey(self.shared, b"pseudonyms", self.run.encode(), purpose), ids)[:, 0].copy()
 
     def lots(self, ids: Integers) -> Integers:
         """They never leave the site, and owe nothing to a secret, so that results repeat."""
         return encrypted_blocks(subkey(self.salt, b"lots"), ids)[:, 0].copy()
+
+    def decoys(self, purpose: bytes, count: int) -> Floats:
+        """From 0 to 1. They are the same at every site and in every run, so the coordinator cannot average them."""
+        secret = self.salt or self.shared  # a simulation's shared secret is random, and its runs must repeat
+        return Stream(subkey(secret, b"decoys", purpose)).uniform(count)
 
 
 def id_digests(table: Table) -> Integers:
@@ -42,12 +49,17 @@ def id_digests(table: Table) -> Integers:
             f"{table.source}: the columns layout matches objects by id, but there is no column 'id'. "
             "Add one, or name it under schema.id."
         )
-    digests = bytearray()
+    digests = np.empty((table.rows, 2), np.uint64)
     for rows in blocks(table.rows):
         ids = table.ids_of(rows)
         assert ids is not None
-        digests += b"".join([hashlib.blake2s(name.encode(), digest_size=16).digest() for name in ids.to_list()])
-    return np.frombuffer(digests, "<u8").reshape(-1, 2)
+        # Hashing is slow, so an id that fits a cipher block stands for itself.
+        names = ids.cast(pl.Binary).to_numpy()
+        long = (ids.str.len_bytes() > _ID_BYTES).to_numpy()
+        words = names.astype(f"S{_ID_BYTES}")
+        words[long] = [hashlib.blake2s(name, digest_size=_ID_BYTES).digest() for name in names[long]]
+        digests[rows] = encrypted_blocks(subkey(b"", b"ids"), words.view("<u8").reshape(-1, 2))
+    return digests
 
 
 def normal_draws(key: bytes, seeds: Integers, count: int) -> Floats:

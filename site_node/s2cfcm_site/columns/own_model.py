@@ -10,8 +10,11 @@ from s2cfcm_common.features import Variable, indicator_columns
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import categorical, em, priors
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_site.columns.calibration import stacking_weights
+from s2cfcm_common.mixture.predictor import softmax
+from s2cfcm_common.protocol.columns import FOLDS
 from s2cfcm_site.columns.fitting import from_best, held_out
+from s2cfcm_site.columns.objects import folds_of
+from s2cfcm_site.columns.stacking import best_weights
 from s2cfcm_site.columns.variables import presence
 
 _NEGLIGIBLE = 1e-4  # as a membership
@@ -32,23 +35,37 @@ def own_model(
     folds: Integers,
     labels: Integers,
 ) -> OwnModel:
-    """targets: (replicas, objects, clusters), weighted memberships. `folds` are as in `Fit`."""
-    rows, present = tiles.rows(np.arange(tiles.objects)), presence(tiles)
+    """targets: (replicas, objects, clusters), weighted memberships. `folds` are as in `SiteMixture`."""
+    rows = tiles.rows(np.arange(tiles.objects))
+    present = presence(tiles)
     mixtures = [_m_step(rows, present, variables, form, own) for own in targets]
     logs = from_best(np.array([em.log_likelihoods(tiles, mixture) for mixture in mixtures], np.float64))
     tested = folds > 0
     terms = held_out(logs, folds)[tested, :, None]
-    (sharpness,) = stacking_weights(terms, mixtures[0].log_weights, labels[tested], np.ones(1))
+    (sharpness,) = best_weights(terms, labels[tested], np.ones(1), mixtures[0].log_weights)
     return OwnModel(replace(mixtures[0], fuzziness=float(1 / sharpness)), logs)
+
+
+def from_labels_alone(tiles: Tiles, variables: Sequence[Variable], labels: Integers, classes: int) -> Floats:
+    """(objects, classes): memberships by the site's own columns and the labels, each label being held out in turn."""
+    folds = folds_of(labels, np.zeros(len(labels), np.uint64), np.ones(len(labels), bool), FOLDS)
+    known = (labels[:, None] == np.arange(classes)).astype(np.float64)
+    targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
+    model = own_model(tiles, variables, priors.USUAL_FORM, targets, folds, labels)
+    fuzziness = model.mixture.fuzziness
+    if not all(variable.is_number for variable in variables):
+        fuzziness = max(fuzziness, 1.0)  # or a flag that parts a few labels by chance would pass for the class
+    return softmax(held_out(model.log_likelihoods, folds) / fuzziness + model.mixture.log_weights)
 
 
 def _m_step(
     rows: Floats, present: Floats, variables: Sequence[Variable], form: priors.Form, targets: Floats
 ) -> Mixture:
     """A missing cell adds to no sum. The weights count for as many objects as they are worth."""
-    start, weights = priors.overall(variables), targets.sum(1)
-    numbers, worth = start.numbers, weights.sum() / max(weights @ weights, 1e-300)
-    targets, weights = targets * worth, weights * worth
+    start = priors.overall(variables)
+    numbers = start.numbers
+    targets = targets * targets.sum() / max((targets.sum(1) ** 2).sum(), 1e-300)
+    weights = targets.sum(1)
     sums, counts = targets.T @ rows, targets.T @ present
     centres = sums[:, :numbers] / (counts[:, :numbers] + 1e-3)
 

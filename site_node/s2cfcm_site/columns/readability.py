@@ -13,35 +13,59 @@ import scipy  # which loads its slower parts when they are first used
 from s2cfcm_common.arrays import Flags, Floats, Integers, even_ranks
 from s2cfcm_common.mixture.predictor import softmax
 
-_DRAWS, _DRAWS_FOR_BAYES, _MAX_KNOWN = 4000, 600, 1500
+_DRAWS = 4000  # measurements that the readers are tried on
+_DRAWS_FOR_BAYES = 600  # that reader compares each with every known row
+_MAX_KNOWN = 1500
 _MIN_VARIANCE = 1e-4  # within the classes, as a share of the whole
 _MAX_GAIN = 0.97  # no direction is free of noise, or a few flags could be solved for from one number
 _MIN_GAIN = 1e-4
 _UNDIRECTED = 0.03  # the worth of a direction in which the classes do not seem to differ, beside the mean
-_MAX_SHAPED = 300  # coordinates; more get noise like their own covariance
-_PRICE_STEPS, _SHAPINGS, _MAX_DAMPINGS = 10, 6, 30
-_AIM, _CLOSE = 0.97, 0.9  # of the limit
+_MAX_SHAPED = 300  # coordinates; more get noise like their own covariance, which needs no search
+_PRICE_STEPS = 10
+_MAX_SHAPINGS = 6
+_MAX_DAMPINGS = 30
+_AIM = 0.97  # of the limit
+_CLOSE = 0.9  # of the limit: near enough to stop searching
 
 
 class Readers:
     """rows: (objects, coordinates), from their means. memberships: (objects, classes), as sure as the site can be."""
 
     def __init__(self, rows: Floats, memberships: Floats) -> None:
-        self.varying: Flags = np.ptp(rows, axis=0) > 0
-        self._rows, self._memberships = rows[:, self.varying], memberships
-        rows, count = self._rows, len(rows)
+        self._varying: Flags = np.ptp(rows, axis=0) > 0
+        rows = self._rows = rows[:, self._varying]
+        self._memberships = memberships
+        count = len(rows)
         means = memberships.T @ rows / np.maximum(memberships.sum(0), 1e-12)[:, None]
         self._between = (means.T * memberships.mean(0)) @ means
-        self.total = rows.T @ rows / count
-        self._within = self.total - self._between + np.diag(_MIN_VARIANCE * self.total.diagonal())
+        total = rows.T @ rows / count
+        self._within = total - self._between + np.diag(_MIN_VARIANCE * total.diagonal())
 
         rng = np.random.default_rng(0)
         self._drawn = rng.permutation(np.arange(_DRAWS) % count)
         self._classes: Integers = (memberships[self._drawn].cumsum(1)[:, :-1] < rng.random((_DRAWS, 1))).sum(1)
-        self._means, self._noise = means[self._classes], rng.normal(size=(_DRAWS, rows.shape[1]))
+        self._means = means[self._classes]
+        self._noise = rng.normal(size=(_DRAWS, rows.shape[1]))
 
     def readability(self, information: Floats) -> Floats:
-        """(varying coordinates,)."""
+        """(coordinates,): 0 for one that does not vary."""
+        found = np.zeros(len(information))
+        if self._varying.any():
+            found[self._varying] = self._readability(information[np.ix_(self._varying, self._varying)])
+        return found
+
+    def information_within(self, limit: float, earlier: Floats) -> Floats:
+        """The information that tells most of the classes while it and `earlier` keep to the limit.
+
+        A coordinate that does not vary in these rows cannot be judged, so it gets none.
+        """
+        information = np.zeros_like(earlier)
+        if self._varying.any():
+            varying = np.ix_(self._varying, self._varying)
+            information[varying] = self._information_within(limit, earlier[varying])
+        return information
+
+    def _readability(self, information: Floats) -> Floats:
         factor = matrix_function(information, np.sqrt)
         truth = self._rows[self._drawn]
         measured = truth @ factor + self._noise
@@ -55,8 +79,7 @@ class Readers:
         best: Floats = np.max([linear, monotone, bayes], 0).clip(0, 1)
         return best
 
-    def information_within(self, limit: float, earlier: Floats) -> Floats | None:
-        """The information that tells most of the classes while it and `earlier` keep to the limit, if any does."""
+    def _information_within(self, limit: float, earlier: Floats) -> Floats:
         root = matrix_function(self._within, np.sqrt)
         whitening = np.linalg.inv(root)
         worth = matrix_function(whitening @ self._between @ whitening, lambda ratios: ratios / (1 + ratios))
@@ -64,11 +87,12 @@ class Readers:
             worth = self._within / np.outer(*[np.sqrt(self._within.diagonal())] * 2)
         worth = worth + np.eye(len(root)) * (_UNDIRECTED * worth.diagonal().mean() + 1e-9)
 
-        allowed, prices = np.full(len(root), _AIM * limit), 1 / self._within.diagonal()
-        for _ in range(_SHAPINGS):
+        allowed = np.full(len(root), _AIM * limit)
+        prices = 1 / self._within.diagonal()
+        for _ in range(_MAX_SHAPINGS):
             gains, prices = _gains(root, worth, allowed, prices)
             information: Floats = whitening @ matrix_function(gains, lambda gain: gain / (1 - gain)) @ whitening
-            found = self.readability(information + earlier)
+            found = self._readability(information + earlier)
             if _CLOSE * limit < found.max() <= limit:
                 break
             # Only the linear reader has a formula, so it is allowed less where another does better.
@@ -79,8 +103,8 @@ class Readers:
             if found.max() <= limit:
                 return information
             information = information * max(float(_odds(np.array(_AIM * limit)) / _odds(found.max())), 0.5)
-            found = self.readability(information + earlier)
-        return None
+            found = self._readability(information + earlier)
+        return np.zeros_like(earlier)
 
     def _explained(self, guesses: Floats) -> Floats:
         truth, means = self._rows[self._drawn[: len(guesses)]], self._means[: len(guesses)]

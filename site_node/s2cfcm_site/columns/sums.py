@@ -5,6 +5,8 @@ coordinator cannot read even the total.
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,9 +15,10 @@ from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import masks
 from s2cfcm_common.privacy.streams import Stream, subkey
 from s2cfcm_common.protocol.basics import Member, Ring
-from s2cfcm_common.protocol.columns import Part, Rows, Total
+from s2cfcm_common.protocol.columns import ColumnsFinish, ColumnsRequest, Part, Rows, Total, chained_digest
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.protocol.messages import is_set_up
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site.columns.keys import Keys
 from s2cfcm_site.disclosure import join_ring
@@ -30,12 +33,16 @@ class BlindSums:
     """One run's masks at one site. `source` is a digest of the table and of the run's `Describe`."""
 
     def __init__(self, keys: Keys, signer: Signer, ledger: Ledger, source: bytes, policy: Policy) -> None:
-        self.keys, self._signer, self._ledger = keys, signer, ledger
+        self.keys = keys
+        self._signer = signer
+        self._ledger = ledger
         # Derived, so that a restarted site has the same masks, and a changed table or limit has other ones.
         limits = digest((policy.min_support, policy.max_readable))
         self._private_key = subkey(keys.own, b"columns masks", keys.run.encode(), keys.salt, source, limits)
         self._ring = Ring(1, 0, b"", ())
         self._masks: masks.Masks | None = None
+        self._chain = b""  # a digest of the set-up so far
+        self._digest = b""  # the same, with the request in hand
 
     @property
     def sites(self) -> int:
@@ -47,6 +54,15 @@ class BlindSums:
     def join(self, ring: Ring) -> None:
         self._masks = join_ring(self.keys.run, ring, self._private_key, self._signer, self._ledger)
         self._ring = ring
+
+    @contextmanager
+    def answering(self, request: ColumnsRequest) -> Iterator[None]:
+        """Every request passes through here, since the masks are keyed by all that the site was sent."""
+        if not isinstance(request, ColumnsFinish):  # which is large, and keys no mask
+            self._digest = chained_digest(self._chain, request)
+        yield
+        if is_set_up(request):
+            self._chain = self._digest
 
     def pack(self, values: Floats) -> Integers:
         """(objects, words): several fixed-point numbers share a word, and no sum of them carries into the next."""
@@ -66,13 +82,13 @@ class BlindSums:
             raise MalformedError(f"a total holds {lanes.shape[1]} numbers for each object, not {width}")
         return lanes[:, :width] * (BOUND / self._half)
 
-    def part(self, words: Integers, rows: Rows, own_digest: bytes, digests: bytes) -> Part:
+    def part(self, words: Integers, rows: Rows, digests: bytes) -> Part:
         """Mask the words of this site's objects, which lie at these rows.
 
         An answer is fixed by the site's digest, and each mask by all sites' digests, so no mask hides two values.
         """
         ring, size = self._ring, masks.DIGEST_BYTES
-        if not self._masks or len(digests) != size * ring.sites or digests[size * ring.place :][:size] != own_digest:
+        if not self._masks or len(digests) != size * ring.sites or digests[size * ring.place :][:size] != self._digest:
             raise MalformedError("a sum was asked for without the digests of the sites' requests")
         context = hashlib.sha256(digests).digest()
         masked = np.zeros(rows.count * words.shape[1] + 1, np.uint64)

@@ -1,133 +1,136 @@
-"""A site's part in fitting the joint model to the sample."""
+"""A site's part in fitting the joint model to the sample, from the first clusters to the last regression step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.features import width
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.mixture.predictor import Predictor, softmax
-from s2cfcm_common.mixture.priors import USUAL_FORM, Form
-from s2cfcm_common.protocol.columns import FOLDS, Hits, Rows
-from s2cfcm_site.columns import blending
-from s2cfcm_site.columns.blending import Blend, View
-from s2cfcm_site.columns.calibration import stacking_weights
-from s2cfcm_site.columns.fitting import Fit, Regression, affine, held_out
-from s2cfcm_site.columns.joint import JointModel
-from s2cfcm_site.columns.objects import folds_of
-from s2cfcm_site.columns.own_model import own_model
+from s2cfcm_common.privacy.streams import subkey
+from s2cfcm_common.protocol.columns import (
+    Costs,
+    Embed,
+    Expect,
+    Group,
+    Maximise,
+    Part,
+    Prepare,
+    Regress,
+    Rows,
+    Summed,
+    Total,
+)
+from s2cfcm_site.columns import initialisation
+from s2cfcm_site.columns.fitting import SCORE_UNIT, BlockRidge, SiteMixture
+from s2cfcm_site.columns.objects import Decoded, folds_of
 from s2cfcm_site.columns.perturbation import Perturbation
-from s2cfcm_site.columns.readability import Readers
-from s2cfcm_site.columns.variables import Scale, filled, presence
-from s2cfcm_site.model import SiteModel
+from s2cfcm_site.columns.sums import BlindSums
+from s2cfcm_site.columns.variables import filled, presence
+
+NO_PART = Part(np.empty(0, np.uint64), np.empty(0))
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledObjects:
     """The objects that models are fitted to, in the order of their lots."""
 
     objects: Integers  # their rows in the table
     rows: Rows  # and in a sum
     tiles: Tiles
+    seeds: Integers
+    lots: Integers
     labels: Integers
-    counted: Flags
-    shared: Flags  # whether another site holds it too
+    holders: Integers
 
 
-def means_of(tiles: Tiles) -> Floats:
-    means: Floats = tiles.rows(np.arange(tiles.objects)).sum(0) / np.maximum(presence(tiles).sum(0), 1)
-    return means
+class Training:
+    def __init__(
+        self,
+        request: Prepare,
+        classes: tuple[str, ...],
+        sample: SampledObjects,
+        perturbation: Perturbation,
+        sums: BlindSums,
+        decoded: Decoded,
+        min_support: float,
+    ) -> None:
+        self.classes = classes
+        self.sample = sample
+        self.perturbation = perturbation
+        self.cells = filled(sample.tiles, slice(0, sample.tiles.objects), perturbation.means)
+        self.shared: Flags = (sample.holders > 1) | (sums.sites == 1)  # whether another site holds an object too
+        noisy = perturbation.times(self.cells, sample.seeds, sums.keys, np.eye(self.cells.shape[1]))
+        folds = folds_of(sample.labels, sample.lots, sample.holders == sums.sites, request.folds)
+        self.mixture = SiteMixture(noisy, sample.labels, folds, sample.holders, request)
+        self.log_odds: Floats = np.empty(0)  # the last sum of EM
+        self.ridge: BlockRidge | None = None
+        self._sums = sums
+        self._decoded = decoded
+        self._min_support = min_support
+        self._grouped = False
 
+    def embed(self, request: Embed) -> Part:
+        return self._part(self._projected(self.mixture.rows)[None], request)
 
-def alone(tiles: Tiles, scale: Scale, labels: Integers, classes: int) -> tuple[Floats, Flags]:
-    """What the site makes of the classes from the labels alone: memberships, and which held-out labels it gets right.
+    def group(self, request: Group) -> Part:
+        labels, classes = self.sample.labels, len(self.classes)
+        if not request.clusters:
+            if not request.leads:
+                return NO_PART
+            return replace(NO_PART, bic=initialisation.count_evidence(self._sharpened(request), classes, request))
+        self._grouped = True
+        groups: Integers = np.full(len(labels), -1)
+        if request.leads:
+            groups = initialisation.first_clusters(self._embedding(request), labels, classes, request)
+        return self._sums.part((groups + 1).astype(np.uint64)[:, None], self.sample.rows, request.digests)
 
-    With fewer than two classes all objects are of one, so that readability is a share of a column's whole variance.
-    """
-    if len(np.unique(labels[labels >= 0])) < 2:
-        return np.ones((len(labels), 1)), labels >= 0
-    folds = folds_of(labels, np.zeros(len(labels), np.uint64), np.ones(len(labels), bool), FOLDS)
-    known = (labels[:, None] == np.arange(classes)).astype(np.float64)
-    targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
-    model = own_model(tiles, scale.variables, USUAL_FORM, targets, folds, labels)
-    fuzziness = model.mixture.fuzziness
-    if not all(variable.is_number for variable in scale.variables):
-        fuzziness = max(fuzziness, 1.0)  # or a flag that parts a few labels by chance would pass for the class
-    memberships = softmax(held_out(model.log_likelihoods, folds) / fuzziness + model.mixture.log_weights)
-    return np.where((labels >= 0)[:, None], known, memberships), memberships.argmax(1) == labels
+    def maximise(self, request: Maximise) -> Part:
+        if not self.mixture.memberships.size:
+            groups = np.full(len(self.sample.labels), -1)
+            if self._grouped:
+                groups = self._sums.open(request.groups, self.sample.rows)[:, 0].astype(np.int64) - 1
+                self._decoded.record("groups", groups[:, None], self.sample.objects)
+            self.mixture.start(groups, self._min_support * self._sums.keys.decoys(b"labels", request.clusters))
+        return self._part(self.mixture.m_step(request.influence, request.gain), request)
 
+    def expect(self, request: Expect) -> Costs:
+        self.log_odds = self._open("evidence", request.evidence, len(self.mixture.weights), self.mixture.clusters)
+        return self.mixture.e_step(self.log_odds)
 
-def readers_of(tiles: Tiles, means: Floats, memberships: Floats) -> Readers:
-    return Readers(filled(tiles, np.arange(tiles.objects), means), memberships)
+    def regress(self, request: Regress) -> Part:
+        scores = self.scores(request.scores) if self.ridge else None
+        self.ridge = self.ridge or BlockRidge(self.mixture, self._sums.sites)
+        return self._part(SCORE_UNIT * self.ridge.step(scores, request.momentum), request)
 
+    def scores(self, total: Total) -> Floats:
+        return self._open("scores", total, len(self.mixture.weights), self.mixture.clusters) / SCORE_UNIT
 
-@dataclass(frozen=True)
-class Calibrated:
-    joint: JointModel
-    estimates: Floats | None  # the blend's for the sample, where label spreading is exact
-    hits: Hits
+    def _projected(self, rows: Floats) -> Floats:
+        keys = self._sums.keys
+        return rows @ initialisation.projection(subkey(keys.own, b"projection", keys.salt), rows.shape[1])
 
+    def _embedding(self, request: Group) -> Floats:
+        embedding: Floats = self._open("embedding", request.embedding, 1, initialisation.WIDTH)[0]
+        return embedding
 
-def calibrate(
-    run: str,
-    classes: tuple[str, ...],
-    sample: Sample,
-    perturbation: Perturbation,
-    fit: Fit,
-    evidence: Floats,
-    regression: tuple[Regression, Floats] | None,
-    right_alone: Flags,
-) -> Calibrated:
-    """`evidence` is the last sum over all sites, and `regression` comes with the last sum of its scores."""
-    scale, settings = perturbation.scale, fit.settings
-    targets = fit.memberships * fit.weights[:, :, None]
-    own = own_model(
-        sample.tiles, scale.variables, Form(settings.metric, settings.shrinkage), targets, fit.folds, fit.labels
-    )
-    peers, scores = evidence - fit.evidence(), _own_view_of_scores(sample, perturbation, fit, regression)
-    view = View(*(held_out(values, fit.folds) for values in (peers, own.log_likelihoods, scores)))
-    blend, estimates = None, None
-    if regression:
-        views = map(View, peers, own.log_likelihoods, scores)
-        blends = [Blend.fit(each, fit.gain, known) for each, known in zip(views, fit.known(fit.clusters), strict=True)]
-        blend, estimates = blends[0][0], held_out(np.array([found for _, found in blends]), fit.folds)
+    def _sharpened(self, request: Group) -> Floats:
+        """The embedding with this site's exact measurements in place of their noisy copy, for only the BICs leave.
 
-    # An object that no other site holds is left to the own model, so it must not sway these weights.
-    tested = (fit.folds > 0) & sample.shared
-    terms = np.stack(blending.terms(view, estimates), -1)[tested]
-    offsets = np.log(fit.shares) * (0.0 if blend else 1.0)  # the blend has the shares in it
-    weights = stacking_weights(terms, offsets, fit.labels[tested], blending.usual_weights(fit.gain, bool(blend)))
-    joint = JointModel(
-        run,
-        SiteModel.of_mixture(scale.features, scale.variables, classes, Predictor(own.mixture)),
-        perturbation,
-        fit.gain * fit.coefficients[0],
-        regression[0].coefficients[0] if regression else fit.coefficients[0, :, :0],
-        fit.gain,
-        weights,
-        offsets,
-        blend,
-    )
+        Levels, steps and filled cells keep their noise, or each value that repeats would pass for a cluster.
+        """
+        variables = self.perturbation.scale.variables
+        measured = np.repeat([own.is_number and not own.ordinal for own in variables], list(map(width, variables)))
+        exact = presence(self.sample.tiles) * measured
+        return self._embedding(request) + self._projected(exact * (self.cells - self.mixture.rows))
 
-    def right(log_odds: Floats) -> int:
-        return int(np.count_nonzero((log_odds.argmax(1) == fit.labels)[tested]))
+    def _part(self, values: Floats, request: Summed) -> Part:
+        """values: (replicas, objects, any)."""
+        words = self._sums.pack(values.transpose(1, 0, 2).reshape(values.shape[1], -1))
+        return self._sums.part(words, self.sample.rows, request.digests)
 
-    hits = Hits(
-        tested=int(tested.sum()),
-        commonest=int(np.bincount(fit.labels[tested], minlength=1).max()),
-        alone=int(right_alone[tested].sum()),
-        together=right(joint.log_odds(view, estimates)),
-        added=right(held_out(evidence, fit.folds) + np.log(fit.shares)) - right(view.peers + np.log(fit.shares)),
-    )
-    return Calibrated(joint, estimates, hits)
-
-
-def _own_view_of_scores(
-    sample: Sample, perturbation: Perturbation, fit: Fit, regression: tuple[Regression, Floats] | None
-) -> Floats:
-    """(replicas, objects, clusters), with this site's exact cells in place of their noisy copy."""
-    if not regression:
-        return np.empty((*fit.shown.shape, 0))
-    model, scores = regression
-    exact = filled(sample.tiles, np.arange(len(fit.labels)), perturbation.means)
-    return scores - model.scores() + affine(exact, model.coefficients)
+    def _open(self, name: str, total: Total, replicas: int, each: int) -> Floats:
+        """(replicas, objects, each)."""
+        values = self._sums.unpack(self._sums.open(total, self.sample.rows), replicas * each)
+        self._decoded.record(name, values, self.sample.objects)
+        return np.ascontiguousarray(values.reshape(len(values), replicas, each).transpose(1, 0, 2))

@@ -21,7 +21,8 @@ def majority(words: Integers, classes: int, voters: int) -> tuple[Integers, Flag
     places, shifts = _counters(classes, voters)
     if words.shape[1] != places.max(initial=-1) + 1:
         raise MalformedError("the votes do not fit the classes")
-    labels, disputed = np.full(len(words), -1, np.int32), np.zeros(len(words), bool)
+    labels = np.full(len(words), -1, np.int32)
+    disputed = np.zeros(len(words), bool)
     if len(voted := np.flatnonzero(words.any(1))):
         votes = (words[voted][:, places] >> shifts) & np.uint64((1 << voters.bit_length()) - 1)
         tied = (votes == votes.max(1, keepdims=True)).sum(1) > 1

@@ -1,7 +1,6 @@
-"""The first clusters where labels give too few: found by one site, in the sum of all sites' random projections."""
+"""The first clusters where labels give too few: found in the sum of all sites' random projections."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import scipy  # which loads its slower parts when they are first used
@@ -9,20 +8,17 @@ import scipy  # which loads its slower parts when they are first used
 from s2cfcm_common.arrays import Floats, Integers, evenly
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.mixture import em, priors
+from s2cfcm_common.mixture import em
 from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.privacy.streams import Stream
-from s2cfcm_common.protocol.columns import Group
+from s2cfcm_common.protocol.columns import MAX_COUNT, PATIENCE, Group
+from s2cfcm_site.preparing.tied_mixture import tied_mixture
 
-WIDTH = 64
-_MAX_COUNT, _PATIENCE = 24, 3
-_MIN_AXES = 12
-_MAX_POINTS = 1500
-_STEPS, _TOLERANCE = 30, 1e-3
-_FORM = priors.Form("mahalanobis", 0.0)
-_FLOOR = 0.01  # of a variance on a scale of 1, so that values which repeat form no spikes
+WIDTH = 64  # of the projections
+_MIN_AXES = 12  # principal components that are clustered; more hold mostly noise
+_MAX_POINTS = 1500  # that the counts are tried on
+_FLOOR = 0.01  # of each axis's variance, so that values which repeat form no spikes
 
 
 def projection(key: bytes, coordinates: int) -> Floats:
@@ -32,26 +28,30 @@ def projection(key: bytes, coordinates: int) -> Floats:
     return matrix
 
 
-def first_clusters(embedding: Floats, labels: Integers, classes: int, request: Group) -> tuple[Integers, Floats]:
-    """Each object's cluster, with the classes first; and, if no count was given, the BIC of 1, 2 and more clusters."""
-    points = _principal_components(embedding, max(_MIN_AXES, request.clusters, classes))
+def count_evidence(embedding: Floats, classes: int, request: Group) -> Floats:
+    """The BIC of 1, 2 and more clusters. Well past the best, each further cluster is taken to gain nothing."""
+    points = evenly(_principal_components(embedding, max(_MIN_AXES, classes)), _MAX_POINTS)
+    peaks = peak_groups(points, MAX_COUNT, 1, request.init, request.seed)
+    rng = np.random.default_rng(request.seed)
+    bics: list[float] = []
+    for count in range(1, MAX_COUNT + 1):
+        searching = not bics or count - (np.argmin(bics) + 1) <= PATIENCE
+        fit = _best_fit(points, peaks, count, rng) if searching else None
+        bics.append(fit[0] if fit else bics[-1] + (points.shape[1] + 1) * math.log(len(points)))
+    return np.array(bics)
+
+
+def first_clusters(embedding: Floats, labels: Integers, classes: int, request: Group) -> Integers:
+    """Each object's cluster, with the classes first."""
+    points = _principal_components(embedding, max(_MIN_AXES, request.clusters))
     some = evenly(points, max(_MAX_POINTS, 10 * request.clusters))
-    peaks = peak_groups(some, 2 * request.clusters or _MAX_COUNT, 1, request.init, request.seed)
-    rng, fits = np.random.default_rng(request.seed), list[tuple[float, em.Mixture]]()
-    for count in [request.clusters] if request.clusters else range(1, _MAX_COUNT + 1):
-        if not (fit := _best_fit(some, peaks, count, rng)):
-            break
-        fits.append(fit)
-        if len(fits) - int(np.argmin([bic for bic, _ in fits])) > _PATIENCE:
-            break
-    if not fits:
+    peaks = peak_groups(some, 2 * request.clusters, 1, request.init, request.seed)
+    if not (fit := _best_fit(some, peaks, request.clusters, np.random.default_rng(request.seed))):
         raise InputError(
             f"The data cannot support {request.clusters} clusters: it has too few distinct objects. Ask for fewer."
         )
-    bics = np.array([bic for bic, _ in fits])
-    mixture = fits[int(bics.argmin())][1]
-    groups = em.responsibilities(Tiles.of(points), mixture).argmax(1)
-    return _classes_first(groups, mixture.clusters, labels, classes), bics[: 0 if request.clusters else None]
+    groups = em.responsibilities(Tiles.of(points), fit[1]).argmax(1)
+    return _classes_first(groups, request.clusters, labels, classes)
 
 
 def _principal_components(embedding: Floats, count: int) -> Floats:
@@ -74,21 +74,8 @@ def _best_fit(points: Floats, peaks: Integers, count: int, rng: np.random.Genera
 def _fit(points: Floats, groups: Integers) -> tuple[float, em.Mixture]:
     """A mixture with one covariance, and its BIC."""
     objects, axes = points.shape
-    variables = [Variable("", floor=_FLOOR * float(variance) + 1e-9) for variance in points.var(0)]
-    overall, centres = priors.overall(variables), means(points, np.ones(objects), groups)
-    residuals = points - centres[groups]
-    within = (residuals.T @ residuals / objects + np.diag(overall.floor))[None]
-    mixture, numbers = priors.with_form(
-        replace(priors.repeated(overall, len(centres)), centres=centres), within, _FORM, objects
-    )
-    prior, tiles, cost = priors.without_labels(numbers, overall, variables), Tiles.of(points), math.inf
-    for _ in range(_STEPS):
-        statistics = em.e_step(tiles, mixture)
-        fall, cost = cost - statistics.cost, statistics.cost
-        if fall < _TOLERANCE * objects:
-            break
-        mixture = em.m_step(mixture, statistics, prior)
-    parameters = len(centres) * (axes + 1) - 1 + axes * (axes + 1) / 2
+    mixture, cost = tied_mixture(Tiles.of(points), groups, _FLOOR * points.var(0) + 1e-9)
+    parameters = mixture.clusters * (axes + 1) - 1 + axes * (axes + 1) / 2
     return 2 * cost + parameters * math.log(objects), mixture
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from s2cfcm import S2CFCM
 from s2cfcm_site.columns import voting
-from s2cfcm_site.columns.blending import Blend, View
+from s2cfcm_site.columns.kernel_classifier import Inputs, KernelClassifier
 
 
-def naive_blend(points, labels):
+def naive_estimates(points, labels):
     squares = ((points[:, None] - points) ** 2).sum(2)
     known, given = labels >= 0, (labels[:, None] == np.arange(3)).astype(float)
     kernel = 1 + np.exp(-0.3 * squares / points.var(0).sum())
@@ -22,14 +22,17 @@ def naive_blend(points, labels):
     return ridge, spread / spread.sum(1, keepdims=True)
 
 
-def test_the_blend_adds_kernel_ridge_and_label_spreading():
+def test_the_classifier_adds_kernel_ridge_and_label_spreading():
     truth = np.arange(60) % 3
     labels = np.where(np.arange(60) < 18, truth, -1)
-    view = View(*(2 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(3, 60, 3))))
-    blend, estimates = Blend.fit(view, 0.5, (labels[:, None] == np.arange(3)).astype(float))
-    ridge, spread = naive_blend(view.points(0.5, blend.scales).astype(float), labels)
-    np.testing.assert_allclose(estimates, ridge + spread, atol=0.01)
-    np.testing.assert_allclose(blend.estimates(view, 0.5), ridge + spread, atol=0.2)
+    inputs = Inputs(*(2 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(4, 60, 3))))
+    known = (labels[:, None] == np.arange(3)).astype(float)
+    unfitted = KernelClassifier.unfitted(inputs, np.eye(3)[truth] - 1 / 3, np.ones(60))
+    ridge, spread = naive_estimates(unfitted.points(inputs).astype(float), labels)
+    for extended in (False, True):
+        classifier, estimates = unfitted.fitted(inputs, known, extended)
+        np.testing.assert_allclose(estimates, ridge + spread, atol=0.01)
+    np.testing.assert_allclose(classifier.estimates(inputs), ridge + spread, atol=0.2)
 
 
 def test_conflicting_labels_go_to_the_majority_and_a_tie_to_none():

@@ -1,0 +1,160 @@
+"""The noisy measurements that a site has made of its table, and its record of them.
+
+A measurement covers every feature that the site offers, whichever of them a run chooses. An object's noise is fixed by
+the site's secret, its id and its cells. So more rounds, more runs and other settings show a peer nothing that the one
+measurement does not.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from s2cfcm_common.arrays import Floats
+from s2cfcm_common.errors import InputError, RunError
+from s2cfcm_common.features import Variable, unit, width
+from s2cfcm_common.names import caseless, fold
+from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.protocol.contents import digest
+from s2cfcm_common.storage import Archive
+from s2cfcm_site.columns.readability import Readers
+from s2cfcm_site.columns.variables import SiteScale
+from s2cfcm_site.tables import Coded, Table
+
+FILE = "releases.npz"
+ARCHIVE = Archive("record of releases", format=1, remedy="Restore it, or peers could average new noise with the old.")
+READABILITY_FORMAT = 1
+_EXACT = 1e8  # the information in a cell that has no noise
+_SPENT = 0.75  # of the limit; what is left beyond it would give a copy that is nearly all noise
+# With three sites or more, a peer also sees other sites' copies of related columns. This much information is left to
+# them, for each unit of the site's own.
+LEFT_TO_OTHERS = 0.33
+
+
+@dataclass(frozen=True)
+class Release:
+    """A measurement of each object's x, from `means`, with normal noise whose covariance is `information`⁻¹."""
+
+    scale: SiteScale
+    limit: float
+    name: str  # keys the noise
+    means: Floats  # (coordinates,)
+    information: Floats  # (coordinates, coordinates): 0 for a coordinate that is not measured
+
+    @classmethod
+    def design(
+        cls, scale: SiteScale, means: Floats, readers: Readers, limit: float, sites: int, earlier: Floats, salt: bytes
+    ) -> Self:
+        """The most useful one that keeps to the limit, together with the `earlier` information."""
+        if limit >= 1:
+            return cls(scale, limit, "", means, _EXACT * np.eye(len(means)))
+        own_limit = limit / (1 + LEFT_TO_OTHERS * (1 - limit)) if sites > 2 else limit
+        shown = _by_column(scale, readers, earlier) if earlier.any() else {}
+        if spent := [name for name, figure in shown.items() if figure > _SPENT * own_limit]:
+            raise InputError(
+                f"Earlier runs, on other columns or with another limit, have shown as much of {listed(spent)} as this "
+                f"site's policy.max_readable of {limit:g} allows. Choose only the `features` that the site offered "
+                f"then, under that limit, or raise the limit. Only if the table now holds other objects, remove {FILE}."
+            )
+        information = readers.information_within(own_limit, earlier)
+        # Other matrices get other noise, or two measurements could be solved for the cells.
+        columns = repr([(own.name, own.categories, f"{own.mean:.6g} {own.variance:.6g}") for own in scale.variables])
+        name = digest((salt, columns, limit, information.astype(np.float32).round(3) + 0.0)).hex()
+        return cls(scale, limit, name, means, information)
+
+    def arrays(self, prefix: str) -> dict[str, Any]:
+        about = json.dumps({"limit": self.limit, "name": self.name} | asdict(self.scale))
+        return {f"{prefix}about": about, f"{prefix}means": self.means, f"{prefix}information": self.information}
+
+    @classmethod
+    def of(cls, saved: Mapping[str, Any], prefix: str) -> Self:
+        about = json.loads(str(saved[f"{prefix}about"]))
+        scale = SiteScale.stored(about)
+        means, information = saved[f"{prefix}means"], saved[f"{prefix}information"]
+        if means.shape != (scale.coordinates,) or information.shape != means.shape * 2:
+            raise ValueError("the arrays do not fit together")
+        return cls(scale, about["limit"], about["name"], means, information)
+
+
+class Releases:
+    """Those that a site has made, in a file if it has a `folder`."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._path = folder / FILE if folder else None
+        self._made: list[Release] = []
+        if self._path and self._path.exists():
+            with ARCHIVE.reading(self._path) as saved:
+                self._made = [Release.of(saved, f"{number}_") for number in range(int(saved["count"]))]
+
+    def find(self, chosen: Table, offered: Table, limit: float) -> Release | None:
+        """One under the same limit that covers the chosen columns. All its columns must still be there to key it."""
+
+        def kinds(table: Table) -> set[tuple[str, bool]]:
+            return {(caseless(name), isinstance(cells, Coded)) for name, cells in table.columns.items()}
+
+        for release in reversed(self._made):
+            covered = {(caseless(feature.name), feature.categorical) for feature in release.scale.features}
+            if release.limit == limit < 1 and kinds(chosen) <= covered <= kinds(offered):
+                return release
+        return None
+
+    def information(self, variables: Sequence[Variable], except_for: Release | None = None) -> Floats:
+        """In all of them together, about these variables' coordinates."""
+        names, units = _coordinates(variables)
+        places = {name: place for place, name in enumerate(names)}
+        total = np.zeros((len(names), len(names)))
+        for release in self._made:
+            if except_for and _same(release, except_for):
+                continue
+            theirs, their_units = _coordinates(release.scale.variables)
+            common = [place for place, name in enumerate(theirs) if name in places]
+            own = [places[theirs[place]] for place in common]
+            ratios = units[own] / their_units[common]
+            total[np.ix_(own, own)] += release.information[np.ix_(common, common)] * np.outer(ratios, ratios)
+        return total
+
+    def add(self, release: Release) -> None:
+        """It is on the disk when this returns."""
+        if any(_same(own, release) for own in self._made):
+            return
+        made = [*self._made, release]
+        if self._path:
+            arrays = {key: array for number, own in enumerate(made) for key, array in own.arrays(f"{number}_").items()}
+            try:
+                ARCHIVE.write(self._path, count=len(made), **arrays)
+            except (InputError, RunError) as error:  # they name a path, and errors reach the coordinator
+                raise RunError(f"This site cannot write its {FILE}, so it sends nothing. Free some space.") from error
+        self._made = made
+
+
+def readability_report(scale: SiteScale, readers: Readers, information: Floats, limit: float) -> dict[str, Any]:
+    """`readability.json`, which stays at the site."""
+    return {"format": READABILITY_FORMAT, "max_readable": limit, "columns": _by_column(scale, readers, information)}
+
+
+def _same(one: Release, other: Release) -> bool:
+    return one.name == other.name and one.scale == other.scale
+
+
+def _by_column(scale: SiteScale, readers: Readers, information: Floats) -> dict[str, float]:
+    """A categorical column's figure is that of its most readable level."""
+    parts = np.split(readers.readability(information), np.cumsum([width(own) for own in scale.variables])[:-1])
+    figures = {own.name: round(float(part.max(initial=0)), 3) for own, part in zip(scale.variables, parts, strict=True)}
+    return {feature.name: figures[feature.name] for feature in scale.features}
+
+
+def _coordinates(variables: Sequence[Variable]) -> tuple[list[tuple[str, str]], Floats]:
+    """Each coordinate's column and level, and its size in the column's own units."""
+
+    def levels(variable: Variable) -> Sequence[str]:
+        return variable.categories if variable.categorical else ("low", "high") if variable.binary else ("",)
+
+    def size(variable: Variable) -> float:
+        slope = np.exp(variable.mean) if variable.logarithmic else 1.0
+        return float(slope * unit(variable)) if variable.is_number else 1.0
+
+    names = [(caseless(variable.name), fold(level)) for variable in variables for level in levels(variable)]
+    return names, np.array([size(variable) for variable in variables for _ in levels(variable)])
