@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 
 from s2cfcm.deployment.coordinator import coordinate
+from s2cfcm.deployment.dialling import dial
 from s2cfcm.deployment.provisioning import provision
-from s2cfcm.deployment.site import dial
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
 from s2cfcm_common.protocol.messages import Conclude

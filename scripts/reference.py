@@ -11,7 +11,8 @@ from typer.main import get_command
 
 from s2cfcm.commands import app
 from s2cfcm.simulation.processes import MOST_PROCESSES
-from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
+from s2cfcm_common.protocol.job import MAX_CONDITIONS
+from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.loading import MOST_BYTES, MOST_DEPTH, MOST_VALUES
 from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Method, Model
 from s2cfcm_common.settings.policy import Policy
@@ -19,6 +20,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.services import Services
 from s2cfcm_common.settings.split import Fault, Split
 from s2cfcm_common.settings.study import ABOUT_TRIALS, MOST_TRIALS, LocalSite, Study
+from s2cfcm_common.settings.submission import MAX_JOB_BYTES, MAX_QUEUED, MAX_SUBMISSION_BYTES, JobSettings
 from s2cfcm_common.settings.sweeps import MOST_SETTINGS
 from s2cfcm_coordinator.graph import MOST_INDUCING
 from s2cfcm_site.preparing.encoding import MOST_FEATURES
@@ -31,7 +33,8 @@ SETTINGS = f"""{GENERATED}
 
 # Settings
 
-Every key of an experiment, `coordinator.yaml` and `site.yaml`, and of the node tools. Paths are relative to the file.
+Every key of an experiment, `coordinator.yaml`, `site.yaml` and `analyst.yaml`, and of the node tools.
+Paths are relative to the file.
 `--set KEY=VALUE` changes a key for one command, with dots for nesting, as in `--set model.selectivity=2` or
 `--set sites.0.data=north.csv`. An empty value restores the default, though `site.yaml` itself
 [may not leave some keys empty](operations.md#empty-keys-in-siteyaml). An unknown key is an error.
@@ -42,11 +45,14 @@ LIMITS = f"""
 | | Most |
 |---|--:|
 | sites | {MOST_SITES:,} |
-| site processes in a simulation; more need `--in-process` | {MOST_PROCESSES} |
+| site processes in a simulation; more need `--in-process` | {MOST_PROCESSES}; 32 on macOS and Windows |
 | one site's peers, with `method: induced` | {MOST_INDUCING} |
 | clusters, or classes | {MOST_CLUSTERS:,} |
 | features, counting each category | {MOST_FEATURES:,} |
 | a study's settings, and its trials | {MOST_SETTINGS:,} and {MOST_TRIALS:,} |
+| runs in a standing coordinator's queue, or in one sweep | {MAX_QUEUED:,} |
+| a submitted run's settings, and a whole submission | {MAX_JOB_BYTES >> 10} KiB and {MAX_SUBMISSION_BYTES >> 20} MiB |
+| conditions in a `subgroup` | {MAX_CONDITIONS} |
 | a settings file | {MOST_BYTES >> 20} MiB, {MOST_VALUES:,} values, {MOST_DEPTH} levels |
 | clusters that `auto` finds without labels | 40 in `rows`, 23 in `columns` |
 
@@ -90,6 +96,14 @@ SECTIONS: list[tuple[str, str, type[BaseModel], Sequence[str]]] = [
         keys(CoordinatorSettings, [*keys(Method), *keys(Party)]),
     ),
     ("`site.yaml`", "It also takes [a party's keys](#any-party).", SiteSettings, keys(SiteSettings, keys(Party))),
+    ("`analyst.yaml`", "All of its keys.", AnalystSettings, keys(AnalystSettings)),
+    (
+        "A submitted experiment",
+        "It takes [an experiment's keys](#an-experiment) but `split`, and `sweep`, `variants` and `repeats`. "
+        "`apply` and `numbered_as` name an earlier run, by its id, its name or the folder that it was fetched to.",
+        JobSettings,
+        keys(JobSettings, keys(Method)),
+    ),
     ("Any party", "In both `coordinator.yaml` and `site.yaml`.", Party, keys(Party)),
     ("`policy`", "In `site.yaml`: [what may leave the site](../explanation/privacy.md).", Policy, keys(Policy)),
     ("`services`", "In `site.yaml`: the listener of [the node services](services.md).", Services, keys(Services)),

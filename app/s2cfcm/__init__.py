@@ -1,13 +1,15 @@
 """Federated semi-supervised fuzzy clustering.
 
 Start with `FuzzyCMeans` for classical fuzzy c-means, `SemiSupervisedFCM` for one table with some labels,
-`S2CFCM` for one table a site, or `run` for an experiment. Plots are in `s2cfcm.report`.
+`S2CFCM` for one table a site, `run` for an experiment, or `Federation` for real sites.
+Plots are in `s2cfcm.report`.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from s2cfcm.deployment.federation import Federation as Federation
     from s2cfcm.estimators.classical import FuzzyCMeans as FuzzyCMeans
     from s2cfcm.estimators.discriminants import DiscriminantClassifier as DiscriminantClassifier
     from s2cfcm.estimators.discriminants import ThresholdUnit as ThresholdUnit
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line does not wait for scikit-learn.
 _HOMES = {
     "DiscriminantClassifier": "s2cfcm.estimators.discriminants",
+    "Federation": "s2cfcm.deployment.federation",
     "FuzzyCMeans": "s2cfcm.estimators.classical",
     "GeneticFCM": "s2cfcm.estimators.genetic_clustering",
     "InputError": "s2cfcm_common.errors",

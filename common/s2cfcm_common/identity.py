@@ -13,10 +13,11 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.deployment import Party
+from s2cfcm_common.settings.deployment import Holder
 
 Parsed = TypeVar("Parsed")
 
+ANALYSTS = "s2cfcm analysts"  # the organisational unit in an analyst's certificate
 _MIN_SECRET_BYTES = 16
 _CERTIFICATE_START = b"-----BEGIN CERTIFICATE-----"
 
@@ -79,6 +80,18 @@ def name_of(subject: x509.Name) -> str:
     return "".join(str(part.value) for part in subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[:1])
 
 
+def is_an_analysts(certificate: x509.Certificate) -> bool:
+    units = certificate.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATIONAL_UNIT_NAME)
+    return any(unit.value == ANALYSTS for unit in units)
+
+
+def hosts_in(certificate: x509.Certificate) -> list[str]:
+    alternatives = [
+        part.value for part in certificate.extensions if isinstance(part.value, x509.SubjectAlternativeName)
+    ]
+    return [str(name.value) for names in alternatives for name in names if not isinstance(name, x509.DirectoryName)]
+
+
 def out_of_date(certificate: x509.Certificate) -> str | None:
     """Why a certificate is not valid now, if it is not."""
     now = datetime.now(UTC)
@@ -101,7 +114,7 @@ class Credentials:
     path: Path
 
     @classmethod
-    def of(cls, party: Party) -> Self:
+    def of(cls, party: Holder) -> Self:
         authorities = read_certificates(party.authority)
         chain = read_certificates(party.certificate)
         if read_key(party.key).public_key() != chain[0].public_key():
@@ -124,9 +137,8 @@ class Credentials:
 
     def hosts(self) -> list[str]:
         """The names by which sites may dial the holder, which must be a coordinator."""
-        for extension in self.certificate.extensions:
-            if isinstance(extension.value, x509.SubjectAlternativeName):
-                return [str(name.value) for name in extension.value]
+        if hosts := hosts_in(self.certificate):
+            return hosts
         raise InputError(f"{self.path}: names no host, so it is not a coordinator's. Use the coordinator's kit.")
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from dataclasses import dataclass
 from functools import lru_cache
 
 import grpc
@@ -10,6 +11,7 @@ from cryptography import x509
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import (
     Credentials,
+    is_an_analysts,
     issued_by,
     name_of,
     out_of_date,
@@ -20,6 +22,7 @@ from s2cfcm_common.identity import (
 from s2cfcm_common.logs import log
 from s2cfcm_common.revocations import Revocations, serials_in
 from s2cfcm_common.settings.deployment import CoordinatorSettings
+from s2cfcm_common.settings.loading import stamp
 from s2cfcm_coordinator.server import NotAdmittedError
 
 _MAX_CALLERS = 4096  # whose chains are remembered
@@ -32,6 +35,13 @@ def server_credentials(own: Credentials) -> grpc.ServerCredentials:
     return grpc.ssl_server_credentials([(own.key, own.chain)], own.authority, require_client_auth=True)
 
 
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    is_analyst: bool
+    chain: bytes  # as PEM
+
+
 class Admission:
     def __init__(self, settings: CoordinatorSettings) -> None:
         self._path = settings.revoked
@@ -39,22 +49,33 @@ class Admission:
         self._authorities = self._trusted + read_certificates(settings.certificate)[1:]
         self._lock = threading.Lock()
         self._refusal = lru_cache(_MAX_CALLERS)(self._judge)
-        self._version = self._stamp()
+        self._version = stamp(self._path)
         self._revocations = Revocations(self._path)
         read_revocations(self._path, self._authorities)  # which refuses another federation's file
         self._read_lists()
 
     def identify(self, context: grpc.ServicerContext) -> str:
+        """The calling site."""
+        caller = self.caller(context)
+        if caller.is_analyst:
+            raise NotAdmittedError(f"the certificate of {caller.name!r} is an analyst's, and not a site's")
+        return caller.name
+
+    def caller(self, context: grpc.ServicerContext) -> Caller:
         peer = context.auth_context()
         shown = b"\n".join([*peer["x509_pem_cert"], *peer.get("x509_pem_cert_chain", ())])
         certificate = _parsed(shown)[0]
         name = name_of(certificate.subject)
+        is_analyst = is_an_analysts(certificate)
+        if cause := out_of_date(certificate) or self.refusal(shown):
+            raise NotAdmittedError(cause, "" if is_analyst else name)
+        return Caller(name, is_analyst, shown)
+
+    def refusal(self, chain: bytes) -> str | None:
+        """Why the holder of this PEM chain is refused, whatever its dates."""
         with self._lock:
             self._refresh()
-            cause = out_of_date(certificate) or self._refusal(shown)
-        if cause:
-            raise NotAdmittedError(cause, name)
-        return name
+            return self._refusal(chain)
 
     def revocations(self) -> Revocations:
         """The lists on disk, and all that were there before."""
@@ -77,7 +98,7 @@ class Admission:
         return f"the certificate of {name!r} rests on {name_of(revoked.subject)!r}, which has been revoked"
 
     def _refresh(self) -> None:
-        if (version := self._stamp()) == self._version:
+        if (version := stamp(self._path)) == self._version:
             return
         self._version = version
         try:
@@ -97,13 +118,6 @@ class Admission:
             self._revocations.save()
         except InputError as error:
             log("revocations will not outlast a restart", logging.ERROR, cause=str(error))
-
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def _with_issuers(certificate: x509.Certificate, candidates: list[x509.Certificate]) -> list[x509.Certificate]:

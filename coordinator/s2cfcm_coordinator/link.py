@@ -38,6 +38,10 @@ class SitesLostError(S2CFCMError):
         self.sites, self.cause = sites, cause
 
 
+class SitesSilentError(SitesLostError):
+    """Some sites missed the deadline."""
+
+
 class Link(Protocol):
     def exchange(
         self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]

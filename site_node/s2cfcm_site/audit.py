@@ -1,6 +1,7 @@
 """The log of all that leaves a site."""
 
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,11 +9,14 @@ import numpy as np
 
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.protocol.contents import digest, parts, payload_bytes
+from s2cfcm_common.protocol.job import Job
 from s2cfcm_common.protocol.messages import Ask, Reply, Request
 from s2cfcm_common.storage import append_line
 
 
-def log_reply(path: Path, run: str, exchange: int, request: Request | None, reply: Reply) -> None:
+def log_reply(
+    path: Path, run: str, exchange: int, request: Request | None, reply: Reply, job: Job | None = None
+) -> None:
     """Returns once the line is on the disk."""
     everything = parts(reply)
     questions = request.questions if isinstance(request, Ask) else ()
@@ -26,6 +30,12 @@ def log_reply(path: Path, run: str, exchange: int, request: Request | None, repl
         "bytes": payload_bytes(everything),
         "digest": f"sha256:{digest(reply).hex()}",
     }
+    if job and job.analyst:
+        entry |= {"analyst": job.analyst, "analysis": job.name}
+    log_line(path, entry)
+
+
+def log_line(path: Path, entry: Mapping[str, object]) -> None:
     try:
         append_line(path, f"{json.dumps(entry)}\n".encode())
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from queue import SimpleQueue
@@ -11,6 +12,7 @@ import grpc
 from s2cfcm_common.errors import RunError, S2CFCMError
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.logs import log, printable
+from s2cfcm_common.protocol.channels import is_untrusted
 from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
@@ -22,6 +24,7 @@ from s2cfcm_site.site import Site
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 _SECONDS_BETWEEN_LOGS = 60
 _KNOCK_SECONDS = 20.0
+_SECONDS_BETWEEN_LOOKS = 0.25  # at whether an idle site has changed
 _REFUSALS = {
     grpc.StatusCode.UNAUTHENTICATED,
     grpc.StatusCode.PERMISSION_DENIED,
@@ -30,7 +33,6 @@ _REFUSALS = {
     grpc.StatusCode.ALREADY_EXISTS,
     grpc.StatusCode.UNIMPLEMENTED,
 }
-_UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed", "is not in peer certificate")
 _UNREADABLE = ("larger than max", "Exception deserializing")
 
 
@@ -40,6 +42,10 @@ class DisconnectedError(RunError):
 
 class TurnedAwayError(RunError):
     """One end will not talk to the other, and trying again would not help."""
+
+
+class ShutOutError(TurnedAwayError):
+    """This process's certificate has been revoked, or another process has taken over with it."""
 
 
 class NotInvitedError(TurnedAwayError):
@@ -64,11 +70,18 @@ def knock(channel: grpc.Channel, seconds: float = _KNOCK_SECONDS) -> Welcome:
 
 
 def serve(
-    site: Site, channel: grpc.Channel, metadata: Sequence[tuple[str, str]] = (), limit: int = MOST_MESSAGE_BYTES
-) -> None:
-    """Answer the coordinator until a run concludes. An error is raised after the coordinator has been told."""
+    site: Site,
+    channel: grpc.Channel,
+    metadata: Sequence[tuple[str, str]] = (),
+    limit: int = MOST_MESSAGE_BYTES,
+    welcome: Welcome | None = None,
+) -> bool:
+    """Answer the coordinator until a run concludes. An error is raised after the coordinator has been told.
+
+    False if there was no result, and the site should dial again: the run was abandoned, or the greeting went stale.
+    """
     outbox: SimpleQueue[tuple[int, Reply] | None] = SimpleQueue()
-    outbox.put((0, site.hello()))
+    outbox.put((0, site.hello(welcome)))
 
     def frames() -> Iterator[Uplink]:
         for exchange, reply in iter(outbox.get, None):
@@ -76,9 +89,13 @@ def serve(
 
     stream = CoordinatorStub(channel).Join(frames(), metadata=metadata)  # type: ignore[no-untyped-call]
     guard, last = Guard(), 0
+    engaged = threading.Event()
+    if welcome:
+        threading.Thread(target=_hang_up_if_stale, args=(site, stream, engaged), daemon=True).start()
     try:
         with one_blas_thread():
             for exchange, request in decode(stream, limit):
+                engaged.set()
                 if exchange <= last or (last == 0 and not isinstance(request, Describe | Conclude)):
                     raise MalformedError(f"request {exchange} is stale, or comes before any run")
                 last = exchange
@@ -89,9 +106,11 @@ def serve(
                 if isinstance(request, Describe):
                     log("joined a run", run=site.run)
                 if isinstance(request, Conclude):
-                    return
+                    return not request.abandoned
         raise DisconnectedError("the coordinator ended the stream")
     except grpc.RpcError as error:
+        if stream.cancelled():
+            return False
         if isinstance(cause := explained(error), TableChangedError):
             site.forget()  # the table may yet be restored
         raise cause from None
@@ -108,13 +127,21 @@ def serve(
         stream.cancel()
         raise
     finally:
+        engaged.set()
         outbox.put(None)
         _await_end(stream)
 
 
+def _hang_up_if_stale(site: Site, stream: "grpc.Future[object]", engaged: threading.Event) -> None:
+    while not engaged.wait(_SECONDS_BETWEEN_LOOKS):
+        if site.is_hello_stale():
+            stream.cancel()
+            return
+
+
 def explained(error: grpc.RpcError) -> RunError:
     details = printable(error.details() or "")
-    if any(sign in details for sign in _UNTRUSTED):
+    if is_untrusted(details):
         return TurnedAwayError(
             f"The coordinator's certificate is not trusted for this address: {details}. Run `s2cfcm check`."
         )
@@ -124,6 +151,8 @@ def explained(error: grpc.RpcError) -> RunError:
         return NotInvitedError(f"The coordinator refused this site: {details}. Ask for it to be added to `sites`.")
     if error.code() == grpc.StatusCode.ABORTED:
         return TableChangedError(f"The coordinator refused this site: {details}")
+    if error.code() == grpc.StatusCode.ALREADY_EXISTS or details.endswith("has been revoked"):
+        return ShutOutError(f"The coordinator refused this site: {details}")
     if error.code() in _REFUSALS:
         return TurnedAwayError(f"The coordinator refused this site: {details}")
     return DisconnectedError(details)
@@ -144,8 +173,10 @@ def serve_until_concluded(site: Site, dial: Callable[[], grpc.Channel], limit: i
         began, stood = time.monotonic(), (site.run, site.rounds)
         try:
             with dial() as channel:
-                knock(channel)  # so that the audit log does not fill with greetings that never left
-                return serve(site, channel, limit=limit)
+                welcome = knock(channel)  # so that the audit log does not fill with greetings that never left
+                if serve(site, channel, limit=limit, welcome=welcome):
+                    return
+            continue
         except DisconnectedError as cause:
             if (site.run, site.rounds) != stood or time.monotonic() - began > _LONGEST_WAIT:
                 wait = _FIRST_WAIT

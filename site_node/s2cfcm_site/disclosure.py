@@ -55,7 +55,7 @@ class Disclosure:
         self._request, self._policy, self._ledger, self._signer = request, policy, ledger, signer
         self.min_support = max(policy.min_support, request.min_support)
         self.noise = max(policy.noise, request.noise)
-        self.budget = _allowance(request, policy, ledger)
+        self.budget = allowance(request, policy, ledger)
         # Noise is fixed by the table and the question, so asking again gives the same answer. A budget pays for each
         # run, so there the noise is new in each, and the version tells nothing of other runs.
         rules = digest((request.precision, self.min_support, self.noise, self.budget, bool(policy.epsilon)))
@@ -254,7 +254,7 @@ def join_ring(run: str, ring: Ring, private_key: bytes, signer: Signer, ledger: 
     return masks.Masks(private_key, ring.place, ring.sites, [member.key for member in ring.neighbours])
 
 
-def _allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:
+def allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:
     """The privacy loss that this run may reach, or 0 for any."""
     asked = accounting.loss_of(request.epsilon, request.delta) if request.epsilon else 0.0
     if not policy.epsilon:

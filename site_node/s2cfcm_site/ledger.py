@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.identity import read_credential
 from s2cfcm_common.storage import Archive, whole_file, write_private
 from s2cfcm_site import fingerprints
 from s2cfcm_site.tables import Table
@@ -38,6 +37,8 @@ class Ledger:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        from s2cfcm_common.identity import read_credential  # slow to import, and only a deployed site needs it
+
         if not (folder / SECRET_FILE).exists():
             with whole_file(folder / SECRET_FILE) as draft:
                 write_private(draft, secrets.token_hex(32).encode())

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from s2cfcm_common.identity import Credentials, issued_by, name_of, out_of_date
+from s2cfcm_common.identity import Credentials, hosts_in, is_an_analysts, issued_by, name_of, out_of_date
 from s2cfcm_common.protocol.basics import Member
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.settings.deployment import Party
@@ -87,13 +87,11 @@ def _scheme(public_key: Any) -> tuple[Any, ...]:
 
 def _is_a_sites(certificate: x509.Certificate) -> bool:
     """The coordinator's certificate is for serving only, and an authority's is for signing."""
-    extensions = [part.value for part in certificate.extensions]
-    uses = [own for own in extensions if isinstance(own, x509.ExtendedKeyUsage)]
+    uses = [part.value for part in certificate.extensions if isinstance(part.value, x509.ExtendedKeyUsage)]
     may_dial = all(ExtendedKeyUsageOID.CLIENT_AUTH in use for use in uses)
     # One that was made by other tools may allow every use. If it names a host, the coordinator could be its holder.
-    names_host = any(isinstance(own, x509.SubjectAlternativeName) for own in extensions)
-    may_serve = names_host and all(ExtendedKeyUsageOID.SERVER_AUTH in use for use in uses)
-    return may_dial and not may_serve and not _may_sign(certificate)
+    may_serve = bool(hosts_in(certificate)) and all(ExtendedKeyUsageOID.SERVER_AUTH in use for use in uses)
+    return may_dial and not may_serve and not _may_sign(certificate) and not is_an_analysts(certificate)
 
 
 def _may_sign(certificate: x509.Certificate) -> bool:

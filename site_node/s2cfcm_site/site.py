@@ -1,8 +1,11 @@
 """A site: it answers the coordinator's requests, and knows nothing of how they travel."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.privacy.streams import subkey
@@ -23,18 +26,48 @@ from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
 from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.results import SiteResult
 from s2cfcm_site.selection import offer_of, select
 from s2cfcm_site.signing import Signer, SimulatedSigner
 from s2cfcm_site.source import Premises
 from s2cfcm_site.subgroups import members, some_objects
 from s2cfcm_site.tables import Table
 
+if TYPE_CHECKING:
+    from s2cfcm_proto.v1.federation_pb2 import Welcome
+
 _RUN_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{0,63}")  # it becomes a folder's
+_UNWRITABLE = "it cannot write its results"
 _TOOLS = {"mountain": "mountain", "genetic": "search"}
 
 
 class PrivateInputError(InputError):
-    """An error that may quote cells, so that the coordinator hears only that there was one."""
+    """An error that may quote cells or paths, so that the coordinator hears only `public`."""
+
+    def __init__(self, message: str, public: str) -> None:
+        super().__init__(message)
+        self.public = public
+
+
+class AwaitingApprovalError(RunError):
+    """The site has yet to decide on the run."""
+
+
+@contextmanager
+def privately(public: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise PrivateInputError(str(error), public) from None
+
+
+def _public_reason(error: Exception) -> str:
+    if isinstance(error, PrivateInputError):
+        return f"{error.public}. Its own log says why."
+    failure = error.__cause__ or error.__context__
+    if isinstance(failure, OSError) and os.sep in str(error):  # such messages name their folder
+        return f"it cannot use its disk ({os.strerror(failure.errno or 0)}). Its own log says where."
+    return str(error) if isinstance(error, S2CFCMError) else "it failed to answer. Its own log says why."
 
 
 class Site:
@@ -73,8 +106,15 @@ class Site:
     def busy(self) -> bool:
         return bool(self._rows or self._columns)
 
-    def hello(self) -> Reply:
+    def hello(self, welcome: "Welcome | None" = None) -> Reply:
         return self._release(messages.Hello(), "", 0)
+
+    def is_hello_stale(self) -> bool:
+        """Whether the site has changed since its last greeting, so that it should dial again."""
+        return False
+
+    def prepare(self, request: Describe) -> None:
+        """Called before a run's table is read. A deployed site reads its settings again, and may withhold approval."""
 
     def answer(self, exchange: int, request: Request) -> Reply:
         if isinstance(request, Describe) and request.run != self.run:
@@ -85,14 +125,16 @@ class Site:
     def refuse(self, exchange: int, error: Exception) -> Reply:
         """Forget the run's state, and say why in words that may leave."""
         self.forget()
-        public = isinstance(error, S2CFCMError) and not isinstance(error, PrivateInputError)
-        cause = "it cannot read its table" if isinstance(error, PrivateInputError) else "it failed to answer"
-        reason = str(error) if public else f"{cause}. Its own log says why."
-        return self._release(Refusal(reason, isinstance(error, InputError)), self.run, exchange)
+        refusal = Refusal(
+            _public_reason(error), isinstance(error, InputError), isinstance(error, AwaitingApprovalError)
+        )
+        return self._release(refusal, self.run, exchange)
 
     def _release(self, reply: Reply, run: str, exchange: int, request: Request | None = None) -> Reply:
-        if audit := self._premises.audit(run):
-            log_reply(audit, run, exchange, request, reply)
+        with privately(_UNWRITABLE):
+            audit = self._premises.audit(run)
+        if audit:
+            log_reply(audit, run, exchange, request, reply, self._job if run else None)
         return reply
 
     def _handle_once(self, exchange: int, request: Request) -> Reply:
@@ -124,7 +166,8 @@ class Site:
             if self._rows:
                 self._ledger.save()
             if self.busy and request.summary:
-                self._premises.conclude(self.run, request.summary)
+                with privately(_UNWRITABLE):
+                    self._premises.conclude(self.run, request.summary)
             self.forget()
             return messages.Farewell()
         self.rounds += 1
@@ -140,7 +183,7 @@ class Site:
         reply = self._columns.answer(request)
         if not isinstance(reply, Finished):
             return reply
-        self._premises.deliver(self.run, reply.result, self._job.mergers)
+        self._deliver(reply.result)
         return reply.receipt
 
     def _answer(self, ask: Ask, workspace: Workspace, disclosure: Disclosure) -> messages.Answer:
@@ -154,19 +197,22 @@ class Site:
         notes, result = workspace.take_notes(), workspace.take_result()
         if result:
             self._ledger.save()
-            result = replace(result, privacy=disclosure.report() if self._ledger.path else None)
-            self._premises.deliver(self.run, result, self._job.mergers)
+            self._deliver(replace(result, privacy=disclosure.report() if self._ledger.path else None))
         return answer if disclosure.budget else replace(answer, notes=notes)
 
+    def _deliver(self, result: SiteResult) -> None:
+        with privately(_UNWRITABLE):
+            self._premises.deliver(self.run, result, self._job.mergers)
+
     def _load(self) -> tuple[Table, bytes]:
-        try:
+        with privately("it cannot read its table"):
             return self._premises.load()
-        except InputError as error:
-            raise PrivateInputError(str(error)) from None
 
     def _describe(self, request: Describe) -> Description:
         if self.busy:
             raise RunError("The coordinator sent Describe twice in one run.")
+        self._job = request.job
+        self.prepare(request)
         if request.layout not in self._policy.layouts:
             raise InputError(
                 f"This site does not take part in the {request.layout} layout (its policy.layouts). "
@@ -175,7 +221,6 @@ class Site:
         if request.layout == "columns" and (self._policy.epsilon or request.epsilon):
             whose = "This site has a privacy budget (policy" if self._policy.epsilon else "The run has a budget (model"
             raise InputError(f"{whose}.epsilon), which the columns layout cannot keep.")
-        self._job = request.job
         whole, source_digest = self._load()
         offer = offer_of(whole, self._policy)
         selected = select(whole, request.job, offer)

@@ -132,6 +132,8 @@ def _serve():
     import s2cfcm.deployment.checks
     import s2cfcm.deployment.coordinator
     import s2cfcm.deployment.provisioning
+    import s2cfcm.deployment.site_status
+    import s2cfcm.deployment.standing
     import s2cfcm.display
     import s2cfcm.experiments.running
     from s2cfcm_common.kernels.warming import warm

@@ -17,8 +17,8 @@ from deployment.federations import METHODS, SITES
 from deployment.launcher import PATIENCE, until
 from deployment.tapping import SPOILERS, exact, recording, spoilt
 from s2cfcm.deployment import authority
+from s2cfcm.deployment.dialling import dial
 from s2cfcm.deployment.kits import Kits
-from s2cfcm.deployment.site import dial
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.protocol.channels import site_options

@@ -43,11 +43,11 @@ def test_kits_hold_only_what_their_party_needs(deployment):
     files, secret = contents(deployment.kits), (deployment.kits / "authority/id.secret").read_bytes()
     private = [path for path, content in files.items() if b"PRIVATE KEY" in content or secret in content]
     assert sorted(str(path.relative_to(deployment.kits)) for path in private) == sorted(
-        ["authority/authority.key", "authority/id.secret", "coordinator/private.key"]
+        ["authority/authority.key", "authority/id.secret", "coordinator/private.key", "analyst/private.key"]
         + [f"sites/{site}/{name}" for site in SITES for name in ("private.key", "id.secret")]
     )
     assert {stat.S_IMODE(path.stat().st_mode) for path in private} == {0o600}
-    assert len({files[path] for path in private}) == 6
+    assert len({files[path] for path in private}) == 7
     assert b".csv" not in files[deployment.file()]
     again = ("provision", deployment.experiment, "--address", deployment.address, "--out", deployment.kits)
     deployment.command(*again).ends(2, "not empty")

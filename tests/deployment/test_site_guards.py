@@ -11,8 +11,8 @@ from deployment.federations import METHODS, SITES
 from deployment.impostor import impostor
 from deployment.tapping import SPOILERS, recording, spoilt
 from s2cfcm.deployment import authority
+from s2cfcm.deployment.dialling import dial
 from s2cfcm.deployment.kits import Kits
-from s2cfcm.deployment.site import dial
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.messages import Hello, Refusal, is_set_up
 from s2cfcm_proto.v1.federation_pb2 import Downlink

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from s2cfcm.commands import cluster, demo, deploy, kits, node, predict, report, run, segment
+from s2cfcm.commands import cluster, demo, deploy, jobs, kits, node, predict, report, run, segment
 from s2cfcm.commands.options import Stopped
 from s2cfcm_common.errors import InputError, S2CFCMError
 
@@ -33,6 +33,12 @@ app.command()(kits.provision)
 app.add_typer(kits.kit, name="kit")
 app.command()(deploy.coordinator)
 app.command()(deploy.site)
+app.command()(jobs.submit)
+app.command()(jobs.status)
+app.command()(jobs.fetch)
+app.command()(jobs.cancel)
+app.command()(jobs.approve)
+app.command()(jobs.decline)
 app.add_typer(node.node, name="node")
 app.command()(deploy.check)
 app.command()(deploy.preview)

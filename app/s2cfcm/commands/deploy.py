@@ -19,19 +19,33 @@ def coordinator(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in DIR, if any.")] = False,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
+    serve: Annotated[
+        bool,
+        typer.Option("--serve", help="Stay up, and run what analysts submit. DIR holds the queue and all results."),
+    ] = False,
 ) -> None:
-    """Wait for the sites, run, write the results and exit.
+    """Wait for the sites, run, write the results and exit; or stay up for analysts' runs.
 
     Example: s2cfcm coordinator kits/coordinator/coordinator.yaml --out results
     """
     from s2cfcm import display
     from s2cfcm.deployment.coordinator import coordinate
     from s2cfcm.deployment.files import load_party
-    from s2cfcm_common.logs import log_to_stderr
+    from s2cfcm_common.logs import log, log_to_stderr
     from s2cfcm_common.settings.deployment import CoordinatorSettings
 
     settings = load_party(file, CoordinatorSettings, overrides or ())
     log_to_stderr()
+    if serve:
+        from s2cfcm.deployment import standing
+
+        if overwrite:
+            raise InputError("A standing coordinator replaces no results. Remove --overwrite.")
+        try:
+            standing.serve(file, overrides or (), out)
+        except Stopped as cause:
+            log("stopped", by=str(cause))
+        return
     try:
         summary = coordinate(settings, out, overwrite, resume)
     except Stopped as cause:
@@ -43,6 +57,13 @@ def site(
     file: SiteFile,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Each run is written to a folder in here.")],
     once: Annotated[bool, typer.Option("--once", help="Exit after one run.")] = False,
+    supervised: Annotated[
+        bool,
+        typer.Option(
+            "--supervised",
+            help="If revoked or displaced, idle until the certificate changes, so as not to be restarted.",
+        ),
+    ] = False,
     overrides: Overrides = None,
 ) -> None:
     """Run a site: dial the coordinator and take part in its runs.
@@ -53,11 +74,9 @@ def site(
 
     log_to_stderr()
     try:
-        from s2cfcm.deployment.files import load_party
         from s2cfcm.deployment.site import run_site
-        from s2cfcm_common.settings.deployment import SiteSettings
 
-        run_site(load_party(file, SiteSettings, overrides or ()), out, once)
+        run_site(file, overrides or (), out, once, supervised)
     except Stopped as cause:
         log("stopped", by=str(cause))
 
@@ -66,7 +85,7 @@ def check(
     file: Annotated[Path, typer.Argument(metavar="FILE.yaml", help="The file, or a kit's folder.")],
     overrides: Overrides = None,
 ) -> None:
-    """Check the data, credentials and connection in a site's, coordinator's or experiment's file.
+    """Check the data, credentials and connection in a kit or an experiment's file.
 
     Example: s2cfcm check kits/sites/north/site.yaml
     """

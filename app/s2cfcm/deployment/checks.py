@@ -1,6 +1,9 @@
 """`s2cfcm check`: find what would stop a run, before the run."""
 
+import errno
+import os
 import socket
+import ssl
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,18 +13,22 @@ from functools import partial
 from pathlib import Path
 
 import yaml
+from cryptography import x509
 
+from s2cfcm.deployment.authority import barred_hosts, cannot_sign
+from s2cfcm.deployment.dialling import dial
+from s2cfcm.deployment.federation import Federation
 from s2cfcm.deployment.files import party_of, settings_file
-from s2cfcm.deployment.site import dial, own_table
+from s2cfcm.deployment.site import own_table
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.trials import list_trials
 from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.features import Feature
-from s2cfcm_common.identity import Credentials, read_id_secret
+from s2cfcm_common.identity import Credentials, hosts_in, issued_by, read_certificates, read_id_secret
 from s2cfcm_common.objective.scale import listed, shared_scale
 from s2cfcm_common.settings.addresses import split_address
-from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
+from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
@@ -33,6 +40,7 @@ from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features, level_counts
 from s2cfcm_site.tables import Table, open_table
+from s2cfcm_site.terms import in_columns
 from s2cfcm_site.toolbox.scales import on_scales
 
 _PATIENCE = 8.0
@@ -50,13 +58,15 @@ class Finding:
 
 
 def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
-    """Check a site's file, the coordinator's or an experiment's. One failure does not hide the next."""
+    """Check a party's file or an experiment's. One failure does not hide the next."""
     path = settings_file(path)
     party = party_of(path, overrides)
     if party is SiteSettings:
         checks = _site(load(path, SiteSettings, overrides))
     elif party is CoordinatorSettings:
         checks = _coordinator(load(path, CoordinatorSettings, overrides))
+    elif party is AnalystSettings:
+        checks = _analyst(load(path, AnalystSettings, overrides), Federation(path, overrides))
     else:
         checks = _experiment(load_design(path, overrides))
     for subject, test in checks:
@@ -85,7 +95,16 @@ def _coordinator(settings: CoordinatorSettings) -> Checks:
     yield "credentials", partial(_credentials, settings)
     yield "names", lambda: "sites may dial " + ", ".join(Credentials.of(settings).hosts())
     yield "revocations", lambda: f"{len(Admission(settings).revocations())} certificates are revoked"
-    yield "listen", partial(_bindable, settings.listen)
+    yield "listen", partial(_bindable, settings)
+
+
+def _analyst(settings: AnalystSettings, federation: Federation) -> Checks:
+    def connection() -> str:
+        sites = [site["connected"] for site in federation.status()["sites"]]
+        return f"{settings.coordinator} admits this analyst; {sum(sites)} of its {len(sites)} sites are connected"
+
+    yield "credentials", partial(_credentials, settings)
+    yield "connection", connection
 
 
 def _experiment(design: Design) -> Checks:
@@ -143,15 +162,6 @@ def _as_yaml(schema: Schema) -> str:
     return yaml.safe_dump({"schema": settings}, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 
-def in_columns(policy: Policy) -> str:
-    """What taking part in that layout means."""
-    reading = f"can read up to {policy.max_readable:.0%} of a column's variance beyond the class (policy.max_readable)"
-    return (
-        "in columns, the coordinator sees only pseudonyms and totals, but peers that hold an object learn its label, "
-        f"and {reading if policy.max_readable < 1 else 'may read its cells, since policy.max_readable is 1'}"
-    )
-
-
 def _policy(policy: Policy) -> str:
     rules = [f"a centre, mean or category of its own leaves only if it is worth {policy.min_support:g} objects"]
     if policy.min_support <= 1:
@@ -164,32 +174,54 @@ def _policy(policy: Policy) -> str:
         rules.append(f"all runs share a budget of ε = {policy.epsilon:g} at δ = {policy.delta:g}, which bars columns")
     elif "columns" in policy.layouts:
         rules.append(in_columns(policy))
+    if policy.approval:
+        rules.append("each run waits for `s2cfcm approve`")
     return "; ".join([f"takes part in {' and '.join(policy.layouts) or 'no layout'}", *rules])
 
 
 def _private(path: Path) -> Path:
-    if path.exists() and path.stat().st_mode & stat.S_IRWXO:
+    if os.name == "posix" and path.exists() and path.stat().st_mode & stat.S_IRWXO:
         raise InputError(f"{path}: other users can read it. Run chmod 600 on it.")
     return path
 
 
-def _credentials(party: Party) -> str:
+def _credentials(party: Holder) -> str:
     own = Credentials.of(party)
     _private(party.key)
-    end = own.certificate.not_valid_after_utc
+    issuers = [issuer for issuer in read_certificates(party.authority) if issued_by(own.certificate, issuer)]
+    for issuer in issuers:
+        barred = barred_hosts(issuer, hosts_in(own.certificate))
+        if cause := cannot_sign(issuer) or (barred and f"its name constraints rule out {listed(barred)}"):
+            raise InputError(f"{party.authority}: no handshake can succeed, since {cause}. Use `s2cfcm kit reissue`.")
+    end = min(certificate.not_valid_after_utc for certificate in (own.certificate, *issuers))
     soon = (end - datetime.now(UTC)).days < _RENEW_WITHIN_DAYS
     return f"{own.name!r}, valid until {end:%Y-%m-%d}" + ("; renew it soon with `s2cfcm kit renew`" if soon else "")
 
 
-def _bindable(address: str) -> str:
+def _bindable(settings: CoordinatorSettings) -> str:
+    address = settings.listen
     host, port = split_address(address)
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
+        if error.errno == errno.EADDRINUSE and _is_served(settings):
+            return f"this federation's coordinator is running on {address}"
         raise RunError(
             f"Cannot listen on {address}: {error.strerror}. Stop what uses it, or change `listen`."
         ) from None
     return f"{address} is free"
+
+
+def _is_served(settings: CoordinatorSettings) -> bool:
+    """Whether what listens on the coordinator's own address shows a certificate of its authority."""
+    host, port = split_address(settings.listen)
+    try:
+        pem = ssl.get_server_certificate(({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port), timeout=2)
+    except OSError:
+        return False
+    shown = x509.load_pem_x509_certificate(pem.encode())
+    issuers = read_certificates(settings.authority) + read_certificates(settings.certificate)[1:]
+    return any(issued_by(shown, issuer) for issuer in issuers)
 
 
 def _connection(settings: SiteSettings) -> str:

@@ -1,16 +1,22 @@
 """Reading a party's settings from its kit, and telling one party's file from another's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
+from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
 from s2cfcm_common.settings.loading import Document, load
 
-Kind = TypeVar("Kind", bound=Party)
+Kind = TypeVar("Kind", bound=Holder)
 
-FILES: dict[type[Party], str] = {SiteSettings: "site.yaml", CoordinatorSettings: "coordinator.yaml"}
+FILES: dict[type[Holder], str] = {
+    SiteSettings: "site.yaml",
+    CoordinatorSettings: "coordinator.yaml",
+    AnalystSettings: "analyst.yaml",
+}
+_LAST_FOLDER = ".last-out"
 
 
 def settings_file(path: Path) -> Path:
@@ -18,9 +24,13 @@ def settings_file(path: Path) -> Path:
     return next((path / name for name in FILES.values() if path.is_dir() and (path / name).exists()), path)
 
 
-def party_of(path: Path, overrides: Sequence[str]) -> type[Party] | None:
+def party_of(path: Path, overrides: Sequence[str]) -> type[Holder] | None:
     """Whose file this is, going by its keys. None for an experiment."""
     keys = Document.read(path).override(overrides).data
+    if path.name == FILES[AnalystSettings]:
+        return AnalystSettings
+    if "listen" in keys and path.name == FILES[CoordinatorSettings]:  # even with a site's key in it
+        return CoordinatorSettings
     if "coordinator" in keys or ("data" in keys and "layout" not in keys):
         return SiteSettings
     return CoordinatorSettings if "listen" in keys else None
@@ -30,12 +40,29 @@ def load_party(path: Path, kind: type[Kind], overrides: Sequence[str] = ()) -> K
     path = settings_file(path)
     found = party_of(path, overrides)
     if found and found is not kind:
-        raise InputError(f"{path}: is a {FILES[found]}. This command needs a kit's {FILES[kind]}.")
+        raise InputError(f"{path}: is {_a(FILES[found])}. This command needs a kit's {FILES[kind]}.")
     if not found and _is_experiment(path):
         raise InputError(
-            f"{path}: is an experiment. This command needs a {FILES[kind]}, which `s2cfcm provision` makes."
+            f"{path}: is an experiment. This command needs {_a(FILES[kind])}, which `s2cfcm provision` makes."
         )
     return load(path, kind, overrides)
+
+
+def remember_folder(file: Path, out: Path) -> None:
+    """Note a site's --out beside its file, for `status` and `approve`. With a read-only kit they need it named."""
+    with suppress(OSError):
+        file.with_name(_LAST_FOLDER).write_text(str(out.absolute()), encoding="utf-8")
+
+
+def site_folder(kit: Path) -> Path:
+    try:
+        return Path(settings_file(kit).with_name(_LAST_FOLDER).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        raise InputError(f"{kit}: has no note of a site's folder. Give --out as `s2cfcm site` has it.") from None
+
+
+def _a(name: str) -> str:
+    return f"an {name}" if name.startswith("a") else f"a {name}"
 
 
 def _is_experiment(path: Path) -> bool:

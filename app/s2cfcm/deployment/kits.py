@@ -23,7 +23,7 @@ from s2cfcm.deployment.authority import (
 from s2cfcm.deployment.files import FILES
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import read_certificates, read_key
-from s2cfcm_common.settings.deployment import CoordinatorSettings, Party, SiteSettings
+from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
 from s2cfcm_common.settings.loading import dump, load, validate
 from s2cfcm_common.storage import whole_file, whole_files, write_private
@@ -31,10 +31,11 @@ from s2cfcm_coordinator.plan import Plan
 
 FORMAT = 1
 COORDINATOR = "coordinator"
+ANALYST = "analyst"  # the first one's name, and its kit's
 
 
 @dataclass(frozen=True)
-class Federation:
+class Provisioned:
     """What `provision` was told, kept for the kits that are made later."""
 
     address: str
@@ -49,13 +50,13 @@ class Kits:
     """The folder that `provision` makes."""
 
     folder: Path
-    federation: Federation
+    federation: Provisioned
 
     @classmethod
-    def found(cls, folder: Path, federation: Federation, own_authority: tuple[Path, Path] | None) -> Self:
-        authority = Authority.found(folder / "authority", own_authority).folder
+    def found(cls, folder: Path, federation: Provisioned, own_authority: tuple[Path, Path] | None) -> Self:
+        authority = Authority.found(folder / "authority", own_authority, hosts=federation.hosts).folder
         write_private(authority / "id.secret", secrets.token_hex(32).encode())
-        (authority / "federation.json").write_text(json.dumps(asdict(federation), indent=1))
+        (authority / "federation.json").write_text(json.dumps(asdict(federation), indent=1), encoding="utf-8")
         return cls(folder, federation)
 
     @classmethod
@@ -66,7 +67,7 @@ class Kits:
         try:
             record = json.loads(path.read_bytes())
             if record["format"] <= FORMAT:
-                return cls(folder, Federation(**record))
+                return cls(folder, Provisioned(**record))
         except (ValueError, TypeError, KeyError):
             raise InputError(f"{path}: is damaged. Restore it, or provision again.") from None
         raise InputError(f"{path}: was saved by a newer s2cfcm. Upgrade to open it.")
@@ -87,26 +88,51 @@ class Kits:
         self._set_roster([*self._roster(), name])
         return kit
 
-    def renew(self, name: str | None, request: Path | None, days: int) -> Path:
-        """A new certificate for a site, or for the coordinator. The old one stays valid until it expires.
+    def add_analyst(self, name: str, request: Path | None, days: int) -> Path:
+        """Make a kit that may submit runs. The coordinator needs no word of it, since its certificate says so."""
+        _require_site_name(name)
+        if name.casefold() in map(str.casefold, self.analysts()):
+            raise InputError(f"There is already an analyst named {name!r}. Choose another name, or renew it.")
+        self._certify(name, _requested(name, request), days, analyst=True)
+        settings = {"coordinator": self.federation.address, "schema": self.federation.schema}
+        _write_settings(self.analyst_kit(name), AnalystSettings, settings)
+        return self.analyst_kit(name)
+
+    def analysts(self) -> list[str]:
+        """Those whose kits are here, and are not revoked."""
+        kits = [self.analyst_kit(ANALYST), *sorted(self.folder.glob("analysts/*"))]
+        return [kit.name for kit in kits if (kit / "certificate.pem").exists() and self._unrevoked_key(kit)]
+
+    def analyst_kit(self, name: str) -> Path:
+        return self.folder / ANALYST if name == ANALYST else self.folder / "analysts" / name
+
+    def is_analyst(self, name: str) -> bool:
+        """Whether only an analyst has ever had this name."""
+        _require_site_name(name)
+        return self.authority.has_issued(name, analyst=True) and not self.authority.has_issued(name, analyst=False)
+
+    def renew(self, name: str | None, request: Path | None, days: int, analyst: bool = False) -> Path:
+        """A new certificate for a site, an analyst or the coordinator. The old one stays valid until it expires.
 
         With no request, a kit that holds its key gets a new one, and a party that keeps its own key keeps it.
         """
-        if name is not None and name not in self._roster():
-            raise InputError(f"There is no site named {name!r}. The sites are {', '.join(self._roster())}.")
-        kit = self._kit(name)
+        role, names = ("analyst", self.analysts()) if analyst else ("site", self._roster())
+        if name is not None and name not in names:
+            raise InputError(f"There is no {role} named {name!r}. The {role}s are {', '.join(names) or 'none'}.")
+        kit = self._kit(name, analyst)
         public_key = _requested(name or COORDINATOR, request)
         if not public_key and (kit / "certificate.pem").exists() and not (kit / "private.key").exists():
             public_key = self._unrevoked_key(kit)
-        self._certify(name, public_key, days)
+        self._certify(name, public_key, days, analyst)
         return kit
 
-    def revoke(self, name: str) -> Path:
-        """Revoke a site's certificates, and take the site out of the coordinator's file."""
+    def revoke(self, name: str, analyst: bool = False) -> Path:
+        """Revoke a site's or an analyst's certificates, and take a site out of the coordinator's file."""
         _require_site_name(name)
-        self.authority.revoke(name)
+        self.authority.revoke(name, analyst)
         self._hand_over_revocations()
-        self._set_roster([site for site in self._roster() if site != name] or self._roster())
+        if not analyst:
+            self._set_roster([site for site in self._roster() if site != name] or self._roster())
         return self._kit(None)
 
     def reissue(self, own_authority: tuple[Path, Path] | None, request: Path | None, days: int) -> list[str]:
@@ -125,7 +151,10 @@ class Kits:
             )
         coordinators_key = _requested(COORDINATOR, request)
         keys = {site: key for site in self._roster() if (key := self._unrevoked_key(self._kit(site)))}
-        Authority.found(folder, own_authority, list(revocations(folder).values()))
+        analysts = {name: self._unrevoked_key(self.analyst_kit(name)) for name in self.analysts()}
+        Authority.found(folder, own_authority, list(revocations(folder).values()), self.federation.hosts)
+        for analyst, key in analysts.items():
+            self._certify(analyst, key, days, analyst=True)
         for site, key in keys.items():
             self._certify(site, key, days)
         self._hand_over_revocations()
@@ -151,8 +180,10 @@ class Kits:
         _write_settings(kit, SiteSettings, settings)
         return kit
 
-    def _kit(self, site: str | None) -> Path:
-        return self.folder / COORDINATOR if site is None else self.folder / "sites" / site
+    def _kit(self, name: str | None, analyst: bool = False) -> Path:
+        if name is None:
+            return self.folder / COORDINATOR
+        return self.analyst_kit(name) if analyst else self.folder / "sites" / name
 
     def _unrevoked_key(self, kit: Path) -> Any:
         last = read_certificates(kit / "certificate.pem")[0]
@@ -184,13 +215,13 @@ class Kits:
         portable = {key: _within(value, kit) if isinstance(value, Path) else value for key, value in settings.items()}
         _write_settings(kit, CoordinatorSettings, portable | {"sites": sites})
 
-    def _certify(self, site: str | None, public_key: Any, days: int) -> None:
+    def _certify(self, name: str | None, public_key: Any, days: int, analyst: bool = False) -> None:
         """With no public key, the kit gets a new private one."""
         authority = self.authority
         key = new_key()
-        hosts = self.federation.hosts if site is None else ()
-        certificate = authority.issue(site or COORDINATOR, public_key or key.public_key(), days, hosts)
-        kit = self._kit(site)
+        hosts = self.federation.hosts if name is None else ()
+        certificate = authority.issue(name or COORDINATOR, public_key or key.public_key(), days, hosts, analyst)
+        kit = self._kit(name, analyst)
         kit.mkdir(mode=0o700, parents=True, exist_ok=True)
         with whole_files(kit) as draft:
             if not public_key:
@@ -232,7 +263,7 @@ def _within(path: Path, folder: Path) -> str:
     return str(path.relative_to(folder.absolute()) if path.is_relative_to(folder.absolute()) else path)
 
 
-def _write_settings(kit: Path, kind: type[Party], settings: Mapping[str, Any]) -> None:
+def _write_settings(kit: Path, kind: type[Holder], settings: Mapping[str, Any]) -> None:
     """YAML in which each key comes under its own explanation."""
     about = {field.alias or name: field.description for name, field in kind.model_fields.items()}
     blocks = (

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from s2cfcm.deployment.checks import in_columns
 from s2cfcm.deployment.site import own_table
 from s2cfcm.report import privacy
 from s2cfcm.report.phrases import number
@@ -25,6 +24,7 @@ from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
+from s2cfcm_site.terms import in_columns
 
 _SITES = ("this site", "a copy", "another copy")  # some messages go only when there are peers to judge
 _LEGEND = (

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
-from s2cfcm.deployment.authority import requested_key
-from s2cfcm.deployment.kits import Federation, Kits
+from s2cfcm.deployment.authority import LOOPBACK, requested_key
+from s2cfcm.deployment.kits import ANALYST, Kits, Provisioned
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import is_loopback
@@ -37,8 +38,11 @@ def provision(
     other_hosts: Sequence[str] = (),
     requests: Sequence[Path] = (),
     own_authority: tuple[Path, Path] | None = None,
-) -> None:
-    """Make the authority and every party's kit. A site that sent a signing request gets no key."""
+) -> datetime | None:
+    """Make the authority and every party's kit. A site that sent a signing request gets no key.
+
+    Returns the authority's end, if that cuts the certificates short.
+    """
     hosts = _hosts(address, other_hosts)
     names = [site.name for site in experiment.sites]
     public_keys = dict(map(requested_key, requests))
@@ -56,12 +60,15 @@ def provision(
     shared_schema = experiment.table_schema.model_dump(mode="json", exclude_defaults=True)
     listen = address if is_loopback(address) else f"0.0.0.0:{split_address(address)[1]}"
     with _new_folder(out) as folder:
-        kits = Kits.found(folder, Federation(address, hosts, shared_schema, policy), own_authority)
+        kits = Kits.found(folder, Provisioned(address, hosts, shared_schema, policy), own_authority)
         kits.make_coordinator_kit({"listen": listen, "sites": names, "deadline": 600} | experiment.essentials(), days)
         for site in experiment.sites:
             data, schema = experiment.source_of(site)
             keys = schema.model_dump(mode="json", exclude_defaults=True)
             kits.make_site_kit(site.name, data, keys, public_keys.get(site.name), days)
+        kits.add_analyst(ANALYST, None, days)
+        end = kits.authority.certificate.not_valid_after_utc
+    return end if (end - datetime.now(UTC)).days + 1 < days else None
 
 
 @contextmanager
@@ -84,4 +91,4 @@ def _hosts(address: str, others: Sequence[str]) -> list[str]:
         raise InputError(f"--address {address}, or an --also: {error}.") from None
     if host in ("0.0.0.0", "::"):
         raise InputError(f"--address {address}: sites cannot dial this. Give the name or address that they will use.")
-    return list(dict.fromkeys([host, *others, "localhost", "127.0.0.1"]))
+    return list(dict.fromkeys([host, *others, *LOOPBACK]))

@@ -5,95 +5,126 @@ import json
 import logging
 import tempfile
 import time
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import grpc
 
+from s2cfcm.deployment.dialling import dial
+from s2cfcm.deployment.files import load_party, remember_folder, settings_file
 from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.report import write_report
 from s2cfcm.summary import write_summary
 from s2cfcm_common.errors import InputError, S2CFCMError
-from s2cfcm_common.identity import Credentials, read_id_secret
+from s2cfcm_common.identity import Credentials
 from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
-from s2cfcm_common.protocol.channels import site_options
-from s2cfcm_common.settings.deployment import SiteSettings, is_loopback
-from s2cfcm_common.storage import claim_work_folder, locked
-from s2cfcm_site.connection import NotInvitedError, TurnedAwayError, serve_until_concluded
-from s2cfcm_site.ledger import Ledger
+from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.loading import stamp
+from s2cfcm_common.storage import locked
+from s2cfcm_site.connection import NotInvitedError, ShutOutError, TurnedAwayError, serve_until_concluded
+from s2cfcm_site.deployed import DeployedSite, table_on_disk
 from s2cfcm_site.services.serving import serving
-from s2cfcm_site.signing import CertificateSigner
-from s2cfcm_site.site import Site
-from s2cfcm_site.source import OnDisk
+from s2cfcm_site.site import AwaitingApprovalError
 from s2cfcm_site.tables import Table
 
 _SECONDS_AFTER_FAILURE = 5
-
-
-def dial(settings: SiteSettings) -> grpc.Channel:
-    """A channel to the coordinator. Credentials are read each time, so that a renewal needs no restart."""
-    own = Credentials.of(settings)
-    credentials = grpc.ssl_channel_credentials(own.authority, own.key, own.chain)
-    options = site_options(is_loopback(settings.coordinator), settings.proxy)
-    return grpc.secure_channel(f"dns:///{settings.coordinator}", credentials, options)
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 def own_table(settings: SiteSettings) -> Table:
     """The table as a run would read it."""
-    return OnDisk(settings.data, settings.table_schema, Path, _features(settings), others=_others(settings)).load()[0]
+    return table_on_disk(settings).load()[0]
 
 
-def _features(settings: SiteSettings) -> tuple[str, ...] | None:
-    return tuple(settings.features) if settings.features else None
-
-
-def _others(settings: SiteSettings) -> tuple[str, ...]:
-    return (*settings.policy.describe, *(settings.policy.subgroups or ()))
-
-
-def run_site(settings: SiteSettings, out: Path, once: bool) -> None:
+def run_site(file: Path, overrides: Sequence[str], out: Path, once: bool, supervised: bool = False) -> None:
+    """If `supervised`, a site that is shut out waits for a new certificate: a restart would only bring it back."""
+    file = settings_file(file)
+    read = partial(load_party, file, SiteSettings, overrides)
+    settings = read()
     name = Credentials.of(settings).name
     if not settings.data.is_file():
         raise InputError(f"{settings.data}: no such file. Set `data` in the site's file to its table.")
-    folder_of_run = partial(_run_folder, name, out)
-    premises = OnDisk(
-        settings.data,
-        settings.table_schema,
-        folder_of_run,
-        _features(settings),
-        partial(_write_summary, name),
-        others=_others(settings),
-    )
-    secret = read_id_secret(settings.id_secret)
     _require_writable(out)
-    with locked(out):
-        site = Site(premises, settings.policy, secret, CertificateSigner(settings), Ledger.open(out), settings.dask)
-        _serve(site, settings, out, once)
+    with locked(out), ExitStack() as listeners:
+        site = DeployedSite(file, read, out, partial(_write_summary, name))
+        remember_folder(file, out)
+        _Attendance(site, out, listeners).serve(once, supervised)
 
 
-def _serve(site: Site, settings: SiteSettings, out: Path, once: bool) -> None:
-    runs = 0
-    gauges = {
-        "runs": ("Runs finished since this site started.", lambda: runs),
-        "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
-        "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
-    }
-    with serving_metrics(settings.metrics, gauges), serving(settings, out):
-        log("starting", site=Credentials.of(settings).name, coordinator=settings.coordinator)
+class _Attendance:
+    """A site's process, from one run to the next."""
+
+    def __init__(self, site: DeployedSite, out: Path, listeners: ExitStack) -> None:
+        self._site = site
+        self._out = out
+        self._listeners = listeners
+        self._listening: object = None  # the settings that the listeners have
+        self._runs = 0
+
+    def serve(self, once: bool, supervised: bool) -> None:
+        site = self._site
+        self._listen()
+        log("starting", site=site.name, coordinator=site.settings.coordinator)
         warm("float64")
-        while not (once and runs):
+        while not (once and self._runs):
             try:
-                serve_until_concluded(site, partial(dial, settings), settings.max_message_mb << 20)
+                serve_until_concluded(site, self._dial, site.settings.max_message_mb << 20)
+            except AwaitingApprovalError:
+                log("a run awaits approval", logging.WARNING, run=site.run)
+                self._pause()
+            except ShutOutError as error:
+                if not supervised:
+                    raise
+                log("shut out; idle until a new certificate or a restart", logging.ERROR, cause=str(error))
+                site.forget()
+                self._await_certificate()
             except S2CFCMError as error:
-                if once or (isinstance(error, TurnedAwayError) and not isinstance(error, NotInvitedError)):
+                is_final = isinstance(error, TurnedAwayError) and not isinstance(error, NotInvitedError)
+                if once or is_final:
                     raise
                 log("cannot take part; trying again", logging.ERROR, cause=str(error))
-                time.sleep(_SECONDS_AFTER_FAILURE)
+                self._pause()
             else:
-                runs += 1
-                log("finished a run", run=site.run, results=out / site.run)
+                self._runs += 1
+                log("finished a run", run=site.run, results=self._out / site.run)
             gc.collect()  # an idle site allocates too little to set it off
+
+    def _dial(self) -> grpc.Channel:
+        self._site.refresh()
+        try:
+            self._listen()
+        except S2CFCMError as error:  # runs need no listener
+            log("cannot listen under the new settings", logging.ERROR, cause=str(error))
+        return dial(self._site.settings)
+
+    def _listen(self) -> None:
+        """Serve metrics and the operators' tools as the settings now have them."""
+        site, settings = self._site, self._site.settings
+        wanted = settings.metrics, settings.services, settings.data, settings.table_schema, settings.features
+        if wanted == self._listening:
+            return
+        self._listening = wanted
+        self._listeners.close()
+        gauges = {
+            "runs": ("Runs finished since this site started.", lambda: self._runs),
+            "rounds": ("Requests answered in the latest run.", lambda: site.rounds),
+            "in_run": ("1 while this site holds a run's state.", lambda: site.busy),
+        }
+        self._listeners.enter_context(serving_metrics(settings.metrics, gauges))
+        self._listeners.enter_context(serving(settings, self._out))
+
+    def _pause(self) -> None:
+        if not self._site.may_return_at_once:
+            time.sleep(_SECONDS_AFTER_FAILURE)
+
+    def _await_certificate(self) -> None:
+        path = self._site.settings.certificate
+        before = stamp(path)
+        while stamp(path) == before:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def _require_writable(out: Path) -> None:
@@ -102,12 +133,6 @@ def _require_writable(out: Path) -> None:
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"{out}: cannot be written to: {error.strerror}. Fix that, or name another folder.") from None
-
-
-def _run_folder(name: str, out: Path, run: str) -> Path:
-    if run:
-        claim_work_folder(out / run, site=name)
-    return out / run
 
 
 def _write_summary(name: str, folder: Path, text: str) -> None:

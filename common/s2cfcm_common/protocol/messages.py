@@ -10,14 +10,13 @@ from s2cfcm_common.arrays import Integers
 from s2cfcm_common.features import Feature
 from s2cfcm_common.protocol import columns
 from s2cfcm_common.protocol.basics import Amount, Member, Ring
+from s2cfcm_common.protocol.channels import PROTOCOL as PROTOCOL
 from s2cfcm_common.protocol.columns import ColumnsReply, ColumnsRequest, ColumnsSetUp
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.protocol.job import Job, Offer
 from s2cfcm_common.queries import Query
 from s2cfcm_common.settings.method import MOST_CLUSTERS, Layout, Precision
 from s2cfcm_common.settings.schema import Kind
-
-PROTOCOL = 2
 
 Noise: TypeAlias = Annotated[float, Is(least=0, most=1e12)]
 Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "int64")]
@@ -113,6 +112,7 @@ class Clusters:
 @dataclass(frozen=True)
 class Conclude:
     summary: str
+    abandoned: bool = False
 
 
 @dataclass(frozen=True)

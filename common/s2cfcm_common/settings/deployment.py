@@ -1,8 +1,8 @@
-"""The files of a deployment: `coordinator.yaml` and `site.yaml`."""
+"""The files of a deployment: `coordinator.yaml`, `site.yaml` and `analyst.yaml`."""
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self, TypeAlias
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -12,6 +12,7 @@ from s2cfcm_common.settings.experiment import SiteName, TableSettings
 from s2cfcm_common.settings.loading import FilePath
 from s2cfcm_common.settings.method import MOST_SITES, Method
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.services import ServicesSetting
 
 
@@ -23,8 +24,11 @@ def is_loopback(address: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Party(Settings):
-    """What the coordinator's file and a site's have in common."""
+Proxy: TypeAlias = Annotated[str, Field(pattern="^http://")]
+
+
+class Holder(Settings):
+    """The files that hold a party's credentials."""
 
     model_config = ConfigDict(validate_default=True)
 
@@ -34,6 +38,11 @@ class Party(Settings):
     """This party's certificate, followed by any intermediate ones."""
     key: FilePath = Path("private.key")
     """This party's private key."""
+
+
+class Party(Holder):
+    """What the coordinator's file and a site's have in common."""
+
     metrics: Address | None = None
     """Where to serve Prometheus metrics, such as 127.0.0.1:9470. They are counts and J, in plain HTTP."""
     max_message_mb: PositiveInt = 1024
@@ -41,8 +50,13 @@ class Party(Settings):
 
 
 class CoordinatorSettings(Party, Method):
+    @staticmethod
+    def home_of(key: str) -> str | None:
+        """The other file that an unknown key belongs in."""
+        return "a site's site.yaml" if key == "schema" or key in SiteSettings.model_fields else None
+
     sites: Annotated[list[SiteName], Field(min_length=1, max_length=MOST_SITES)]
-    """The sites to wait for, as their certificates name them."""
+    """The sites to wait for, as their certificates name them. With `--serve`, those that analysts may choose from."""
     listen: Address
     """The address to bind, which need not be the one that sites dial."""
     revoked: FilePath = Path("revoked.pem")
@@ -86,6 +100,11 @@ class SiteSettings(Party, TableSettings):
         "schema.scales",
     )
 
+    @staticmethod
+    def home_of(key: str) -> str | None:
+        """The other file that an unknown key belongs in."""
+        return "coordinator.yaml, or an experiment" if key in CoordinatorSettings.model_fields else None
+
     coordinator: Address
     """The address to dial. It must be one that the coordinator's certificate names."""
     data: FilePath
@@ -100,5 +119,15 @@ class SiteSettings(Party, TableSettings):
     """Keys the hashes of ids. All sites hold the same one, and the coordinator must never have it."""
     dask: Annotated[str, Field(pattern=r"^(tcp|tls)://\S+:[0-9]{1,5}$")] | None = None
     """The Dask scheduler for the rows layout's passes, such as tls://dask:8786. Its workers see the table."""
-    proxy: Annotated[str, Field(pattern="^http://")] | None = None
-    """An HTTP proxy, such as http://proxy.example.org:3128. By default `https_proxy`, unless on loopback."""
+    proxy: Proxy | None = None
+    """An HTTP proxy, such as http://proxy.example.org:3128. By default `https_proxy` or `HTTPS_PROXY`, unless the
+    coordinator is on loopback or in `no_proxy`."""
+
+
+class AnalystSettings(Holder):
+    coordinator: Address
+    """The address to dial. It must be one that the coordinator's certificate names."""
+    proxy: Proxy | None = None
+    """An HTTP proxy, as for a site."""
+    table_schema: Schema = Field(Schema(), alias="schema")
+    """How the sites' kits were told to read their tables. A submitted experiment may repeat this, but not change it."""

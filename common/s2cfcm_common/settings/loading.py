@@ -1,6 +1,7 @@
 """YAML files into settings, with every mistake reported at once by its line."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
@@ -19,6 +20,7 @@ MOST_VALUES = 200_000
 MOST_DEPTH = 20
 MOST_MISTAKES = 100
 _MOST_QUOTED = 80
+_IPV6_ADDRESS = re.compile(r"\[[0-9A-Fa-f:.]+\]:[0-9]+")  # which YAML would take for a broken list
 _EMPTIED_LIMIT = "is empty, and its default may allow more than you meant. Give a value, or remove the key."
 
 
@@ -74,7 +76,8 @@ class Document:
                 self.origins.setdefault(place[:depth], f"--set {override}")
             self.origins[place] = f"--set {override}"
             self.emptied = {key for key in self.emptied if key[: len(place)] != place}
-            assign(self.data, key.strip(), self._parse(value, place, f"--set {override}"))
+            is_address = _IPV6_ADDRESS.fullmatch(value)
+            assign(self.data, key.strip(), value if is_address else self._parse(value, place, f"--set {override}"))
         return self
 
     def validate(self, kind: type[Loaded], folder: Path = Path()) -> Loaded:
@@ -137,6 +140,15 @@ class Document:
 def load(path: Path, kind: type[Loaded], overrides: Sequence[str] = ()) -> Loaded:
     """Read a settings file. Each override is `dotted.key=YAML value`."""
     return Document.read(path).override(overrides).validate(kind, path.parent)
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size
 
 
 def settle(data: dict[str, Any], kind: type[Loaded], source: str, overrides: Sequence[str]) -> Loaded:
@@ -219,6 +231,8 @@ def _cause(kind: type[BaseModel], error: ErrorDetails) -> str:
         return "this key is required. Add it."
     if error["type"] == "extra_forbidden":
         *parents, key = (part for part in error["loc"] if isinstance(part, str))
+        if not parents and (home := getattr(kind, "home_of", lambda _: None)(key)):
+            return f"this key belongs in {home}. Move it there."
         prefix = "".join(f"{parent}." for parent in parents)
         keys = {name.rpartition(".")[2]: name for name in sorted(_keys(kind), key=lambda n: n.startswith(prefix))}
         nearest = difflib.get_close_matches(key.rpartition(".")[2][:_MOST_QUOTED], keys, 1, 0.0)[0]

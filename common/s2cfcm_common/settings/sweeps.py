@@ -67,7 +67,7 @@ class Design:
 
     def describe(self, setting: Setting, key: str, cause: str) -> str:
         """A line for an error message about one of a setting's keys."""
-        return _describe(self.document, setting.changes, place_of(key), cause)
+        return describe_mistake(self.document, setting.changes, place_of(key), cause)
 
     def resolved(self) -> dict[str, Any]:
         """Every key, with whole paths, for a file that repeats this experiment from anywhere."""
@@ -97,13 +97,13 @@ def load_design(experiment: Path | Mapping[str, Any], overrides: Sequence[str] =
     document = document.override(overrides)
     base = {key: value for key, value in document.data.items() if key != "sweep"}
     pinned = {override.partition("=")[0].strip() for override in overrides}
-    axes = {key: axis for key, axis in _axes(document).items() if key not in pinned}
+    axes = {key: axis for key, axis in axes_of(document).items() if key not in pinned}
     if method_axis := axes.pop("method", None):  # methods are compared in pairs, not as separate settings
         rivals = base.get("compare", [])
         base["method"] = method_axis[0].value
         if isinstance(rivals, list):
             base["compare"] = [*rivals, *(change.value for change in method_axis[1:])]
-    variants = _variants(document)
+    variants = variants_of(document)
     _require_modest(document, math.prod(map(len, axes.values())), len(variants))
 
     settings = _settings(document, folder, base, axes, variants)
@@ -151,7 +151,7 @@ def _flattened(data: Mapping[str, Any], place: Place, prefix: str = "") -> Itera
             yield Change(prefix + key, value, (*place, key))
 
 
-def _axes(document: Document) -> dict[str, list[Change]]:
+def axes_of(document: Document) -> dict[str, list[Change]]:
     sweep = document.data.get("sweep", {})
     if not isinstance(sweep, dict):
         document.mistakes.append(document.describe(("sweep",), "should give each key a list, as in `seed: [0, 1]`."))
@@ -173,7 +173,7 @@ def _axes(document: Document) -> dict[str, list[Change]]:
     return axes
 
 
-def _variants(document: Document) -> dict[str, list[Change]]:
+def variants_of(document: Document) -> dict[str, list[Change]]:
     given = document.data.get("variants")
     variants: dict[str, list[Change]] = {}
     for name, keys in given.items() if isinstance(given, dict) else ():  # `Study` reports other shapes
@@ -220,7 +220,9 @@ def _settle(
     conflicts = [(place_of(key), cause) for key, cause in rest.conflicts()] if rest else []
     if {place[:1] for place in found} & {("sites",), ("split",)}:
         conflicts = [conflict for conflict in conflicts if conflict[0] != ("sites",)]
-    return study, lines + [_describe(document, changes, place, cause) for place, cause in (*found.items(), *conflicts)]
+    return study, lines + [
+        describe_mistake(document, changes, place, cause) for place, cause in (*found.items(), *conflicts)
+    ]
 
 
 def _without(data: Any, places: set[Place], here: Place = ()) -> Any:
@@ -231,7 +233,7 @@ def _without(data: Any, places: set[Place], here: Place = ()) -> Any:
     return data
 
 
-def _describe(document: Document, changes: Sequence[Change], place: Place, cause: str) -> str:
+def describe_mistake(document: Document, changes: Sequence[Change], place: Place, cause: str) -> str:
     for change in reversed(changes):
         own = place_of(change.key)
         if place[: len(own)] == own:

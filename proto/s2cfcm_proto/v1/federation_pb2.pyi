@@ -15,16 +15,20 @@ class Knock(_message.Message):
     def __init__(self) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("protocol", "site", "time", "standing")
+    __slots__ = ("protocol", "site", "time", "standing", "open_runs", "connected")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     STANDING_FIELD_NUMBER: _ClassVar[int]
+    OPEN_RUNS_FIELD_NUMBER: _ClassVar[int]
+    CONNECTED_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     site: str
     time: float
     standing: bool
-    def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ..., standing: bool = ...) -> None: ...
+    open_runs: _containers.RepeatedScalarFieldContainer[str]
+    connected: bool
+    def __init__(self, protocol: _Optional[int] = ..., site: _Optional[str] = ..., time: _Optional[float] = ..., standing: bool = ..., open_runs: _Optional[_Iterable[str]] = ..., connected: bool = ...) -> None: ...
 
 class Uplink(_message.Message):
     __slots__ = ("exchange", "chunk", "hello", "description", "pseudonyms", "part", "sampled", "costs", "hits", "final_statistics", "refusal", "farewell", "answer")
@@ -113,10 +117,12 @@ class Refusal(_message.Message):
     def __init__(self, reason: _Optional[str] = ..., bad_input: bool = ..., undecided: bool = ...) -> None: ...
 
 class Conclude(_message.Message):
-    __slots__ = ("summary",)
+    __slots__ = ("summary", "abandoned")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    ABANDONED_FIELD_NUMBER: _ClassVar[int]
     summary: str
-    def __init__(self, summary: _Optional[str] = ...) -> None: ...
+    abandoned: bool
+    def __init__(self, summary: _Optional[str] = ..., abandoned: bool = ...) -> None: ...
 
 class Farewell(_message.Message):
     __slots__ = ()

@@ -29,6 +29,11 @@ class Workers:
         except OSError as error:
             # Messages reach the coordinator, so they leave the address out.
             raise RunError("This site cannot reach its Dask scheduler. Start it, or correct `dask`.") from error
+        except TypeError as error:  # its way of saying that it has no certificates
+            raise InputError(
+                "This site's `dask` address needs certificates. Name them in Dask's own configuration, under "
+                "distributed.comm.tls: ca-file, client.cert and client.key."
+            ) from error
         self.close = weakref.finalize(self, self._client.close)
         self._parts = [tiles.part(*span) for span in tiles.spans()]
         self._held: dict[int, Any] = {}

@@ -1,0 +1,133 @@
+"""A site that stays up: it follows its settings file, keeps a register of runs, and may wait for approval."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from s2cfcm_common.errors import InputError, S2CFCMError
+from s2cfcm_common.identity import Credentials, read_id_secret
+from s2cfcm_common.logs import log, printable
+from s2cfcm_common.protocol.contents import digest
+from s2cfcm_common.protocol.job import Offer
+from s2cfcm_common.protocol.messages import Conclude, Describe, Hello, Refusal, Reply, Request
+from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.loading import stamp
+from s2cfcm_common.storage import claim_work_folder
+from s2cfcm_proto.v1.federation_pb2 import Welcome
+from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.register import AWAITING, Register
+from s2cfcm_site.selection import offer_of
+from s2cfcm_site.signing import CertificateSigner
+from s2cfcm_site.site import AwaitingApprovalError, Site, privately
+from s2cfcm_site.source import OnDisk
+from s2cfcm_site.terms import terms_of
+
+
+def table_on_disk(settings: SiteSettings, folder: Callable[[str], Path] = Path) -> OnDisk:
+    features = tuple(settings.features) if settings.features else None
+    others = (*settings.policy.describe, *(settings.policy.subgroups or ()))
+    return OnDisk(settings.data, settings.table_schema, folder, features, others=others)
+
+
+class DeployedSite(Site):
+    """`read` gives the settings as `file` now has them. `on_summary` takes a run's folder and its summary."""
+
+    def __init__(
+        self, file: Path, read: Callable[[], SiteSettings], out: Path, on_summary: Callable[[Path, str], None]
+    ) -> None:
+        self._file, self._read, self._out, self._on_summary = file, read, out, on_summary
+        self.settings = settings = read()
+        self.name = Credentials.of(settings).name
+        self.may_return_at_once = False  # after its last refusal, since that coordinator will not ask the same again
+        self._register = Register(out)
+        self._standing = False
+        self._greeted: object = None  # the files' stamps at the last greeting
+        self._offered: tuple[object, Offer] = None, Offer()
+        secret, signer = read_id_secret(settings.id_secret), CertificateSigner(settings)
+        super().__init__(self._on_disk(), settings.policy, secret, signer, Ledger.open(out), settings.dask)
+
+    def refresh(self) -> None:
+        """Read the settings, for dialling. A run that has begun keeps its own, and bad ones refuse the next."""
+        self._greeted = self._stamps()
+        self.may_return_at_once = False
+        with suppress(InputError):
+            self.settings = self._read()
+
+    def hello(self, welcome: Welcome | None = None) -> Reply:
+        self._standing = bool(welcome and welcome.standing)
+        if not (welcome and welcome.standing):
+            return super().hello()
+        undecided: tuple[str, ...] = ()
+        if self.settings.policy.approval:
+            runs = self._register.read()
+            undecided = tuple(run for run in welcome.open_runs if run in runs and runs[run].state == AWAITING)
+        return self._release(Hello(offer=replace(self._offer(), undecided=undecided)), "", 0)
+
+    def is_hello_stale(self) -> bool:
+        return self._greeted != self._stamps()
+
+    def prepare(self, request: Describe) -> None:
+        with privately("its settings cannot be read"):
+            self.settings = settings = self._read()
+            self._secret = read_id_secret(settings.id_secret)
+        self._premises = self._on_disk()
+        self._policy = settings.policy
+        self._scheduler = settings.dask
+        self._signer = CertificateSigner(settings)
+
+        job, asked = request.job, digest(request).hex()
+        known = self._register.read().get(request.run) if self._policy.approval else None
+        known = known if known and known.digest == asked else None
+        if known and known.decision == "declined":
+            raise InputError(f"It has declined this run. {known.decided['reason']}".strip())
+        needs_approval = self._policy.approval and request.layout in self._policy.layouts
+        waits = needs_approval and not (known and known.decision)
+        if not (waits and known and known.state == AWAITING):
+            facts = {"name": printable(job.name), "analyst": printable(job.analyst), "digest": asked}
+            terms = terms_of(request, self._policy, self._ledger)
+            self._register.add(request.run, AWAITING if waits else "running", **facts, terms=terms)
+        if waits:
+            raise AwaitingApprovalError(f"The run {request.run} awaits approval; see `s2cfcm status` at the site.")
+
+    def answer(self, exchange: int, request: Request) -> Reply:
+        was_busy = self.busy
+        reply = super().answer(exchange, request)
+        if was_busy and isinstance(request, Conclude):
+            self._register.add(self.run, "stopped" if request.abandoned else "finished")
+        return reply
+
+    def refuse(self, exchange: int, error: Exception) -> Reply:
+        refusal = super().refuse(exchange, error)
+        self.may_return_at_once = self._standing and exchange > 0
+        if isinstance(refusal, Refusal) and self.run and not refusal.undecided:
+            with suppress(S2CFCMError):  # the audit log has it
+                self._register.add(self.run, "refused", reason=printable(str(error)))
+        return refusal
+
+    def _offer(self) -> Offer:
+        """The table is read for it only when it or the settings have changed."""
+        settings = self.settings
+        source = settings, stamp(settings.data)
+        if source != self._offered[0]:
+            try:
+                offer = offer_of(table_on_disk(settings).load()[0], settings.policy)
+            except S2CFCMError as error:
+                log("cannot read the table", logging.ERROR, cause=str(error))
+                offer = Offer(approval=settings.policy.approval)
+            self._offered = source, offer
+        return self._offered[1]
+
+    def _stamps(self) -> object:
+        return [
+            stamp(path) for path in (self._file, self.settings.data, self.settings.certificate, self._register.path)
+        ]
+
+    def _on_disk(self) -> OnDisk:
+        return replace(table_on_disk(self.settings, self._run_folder), on_summary=self._on_summary)
+
+    def _run_folder(self, run: str) -> Path:
+        if run:
+            claim_work_folder(self._out / run, site=self.name)
+        return self._out / run
