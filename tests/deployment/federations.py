@@ -172,7 +172,7 @@ class Deployment:
     def finishes(self, coordinator):
         coordinator.ends(0)
         assert self.results() == self.expected
-        model = set() if self.kind == "columns" else {"model.npz"}
+        model = set() if self.kind == "columns" else {"model.npz", "table1.csv"}
         assert {entry.name for entry in self.out.iterdir()} == {MANIFEST, "report.html", "summary.json"} | model
 
     def privacy(self, site):
