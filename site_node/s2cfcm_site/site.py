@@ -21,7 +21,7 @@ from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.audit import log_reply
 from s2cfcm_site.columns.answers import ColumnsSite, Finished
 from s2cfcm_site.columns.keys import Keys
-from s2cfcm_site.columns.perturbation import Releases
+from s2cfcm_site.columns.releases import Releases
 from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.fingerprints import digest_and_order
@@ -227,17 +227,18 @@ class Site:
         if request.layout == "rows":
             described = self._describe_rows(request, whole, offer, selected.table, source_digest)
         else:
-            described = self._describe_columns(request, selected.table, source_digest)
+            offered = replace(whole, columns={name: whole.columns[name] for name in offer.features})
+            described = self._describe_columns(request, selected.table, offered, source_digest)
         return replace(described, unmatched=selected.unmatched)
 
-    def _describe_columns(self, request: Describe, table: Table, source_digest: bytes) -> Description:
+    def _describe_columns(self, request: Describe, table: Table, offered: Table, source_digest: bytes) -> Description:
         if request.job.subgroup:
             raise InputError("A subgroup needs the rows layout, since in columns peers would see who is in it.")
         self._ledger.record_unbudgeted(self.run)
         keys = Keys(self.run, self._secret, self._ledger.secret, self._salt)
         sums = BlindSums(keys, self._signer, self._ledger, source_digest + digest(request), self._policy)
         self._columns = ColumnsSite(
-            table, request, self._policy, sums, self._releases, self._premises.saved_model, self.recording
+            table, request, self._policy, sums, self._releases, self._premises.saved_model, self.recording, offered
         )
         return self._columns.describe()
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2cfcm.summary import Summary
+from s2cfcm.summary import Summary, with_notes
 
 MOST_NAMED = 100
 
@@ -29,13 +29,20 @@ def copy_for(summary: Summary, site: int) -> Summary:
     unnamed = {names[k] for k in rest}
     notes = [note for note in summary["notes"] if note.partition(": ")[0] not in unnamed]
     settings = summary["settings"] | {"model": summary["settings"].get("model", {}) | {"peers": None}}
-    return summary | {
+    resampling = summary.get("resampling")
+    folding = f"This copy takes {len(rest):,} sites together. The coordinator's summary names them all."
+    return with_notes(summary, [folding, *notes]) | {
         "settings": settings,
         "sites": [names[k] for k in named] + [f"{len(rest):,} others"],
         **{key: folded(summary[key], together) for key in ("objects", "labelled", "sizes")},
         "standings": [standings[k] for k in named] + [unknown | influences],
         "beta": [folded(summary["beta"][k], np.sum) for k in named] + [[0.0] * MOST_NAMED],
         "history": [entry | {"influence": folded(entry["influence"], np.mean)} for entry in summary["history"]],
-        "differences": [own for own in summary.get("differences", ()) if own["site"] not in unnamed],
-        "notes": [f"This copy takes {len(rest):,} sites together. The coordinator's summary names them all.", *notes],
+        "differences": _of_named(summary.get("differences", []), unnamed),
+        "outcomes": [own | {"by_site": _of_named(own["by_site"], unnamed)} for own in summary.get("outcomes", ())],
+        "resampling": resampling and resampling | {"without_site": _of_named(resampling["without_site"], unnamed)},
     }
+
+
+def _of_named(entries: list[dict[str, Any]], unnamed: set[str]) -> list[dict[str, Any]]:
+    return [entry for entry in entries if entry["site"] not in unnamed]

@@ -62,7 +62,7 @@ class Guard:
 
 
 def _exceeds_tested(hits: Hits) -> bool:
-    return max(hits.commonest, hits.alone, hits.together, abs(hits.added)) > hits.tested
+    return max(hits.alone, hits.together, abs(hits.added)) > hits.tested
 
 
 def _check_description(reply: messages.Description) -> None:
