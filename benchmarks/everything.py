@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-CORE = ("kernel", "fit", "rounds", "interfaces", "growth", "scale", "links", "tables", "deployment")
+CORE = ("kernel", "fit", "rounds", "interfaces", "growth", "scale", "links", "tables", "deployment", "standing")
 TOOLS = ("mountain", "segment", "search", "scales", "services", "experiments", "report")
 
 

@@ -100,7 +100,8 @@ class Disclosure:
         if self.budget:
             return meets
         if self.noise and order is not None:
-            meets = subgroups.thinned(meets, order, self._own_noise, subkey(self.table_key, b"left out"))
+            keys = subkey(self.whole_table_key, b"mean left out"), subkey(self.table_key, b"left out")
+            meets = subgroups.thinned(meets, order, self._own_noise, *keys)
         if meets.sum() < self._policy.min_subgroup:
             beside = ", beside the few that it leaves out" if self.noise else ""
             raise description.too_small(f"{self._policy.min_subgroup} (its policy.min_subgroup){beside}")

@@ -57,10 +57,14 @@ def members(table: Table, conditions: Sequence[Condition], allowed: Sequence[str
     return meets
 
 
-def thinned(meets: Flags, order: Integers, noise: float, key: bytes) -> Flags:
-    """The members less a secret few. `order` is that of the objects' hashes, so that the order of rows is idle."""
+def thinned(meets: Flags, order: Integers, noise: float, table_key: bytes, key: bytes) -> Flags:
+    """The members less a secret few. `order` is that of the objects' hashes, so the order of rows does not matter.
+
+    The mean number is the table's own secret. Were it known, the mean of many counts would give the true one.
+    """
     ranked = order[meets[order]]
-    chance = min(LEFT_OUT * noise / max(len(ranked), 1), _MAX_SHARE_LEFT_OUT)
+    mean = LEFT_OUT * noise * (2 + 2 * Stream(table_key).uniform(1)[0]) / 3
+    chance = min(mean / max(len(ranked), 1), _MAX_SHARE_LEFT_OUT)
     kept = meets.copy()
     kept[ranked[Stream(key).uniform(len(ranked)) < chance]] = False
     return kept

@@ -1,0 +1,31 @@
+"""Quick forms of benchmarks/disclosure_subgroups.py. Each reader must succeed without the protection."""
+
+import numpy as np
+import pytest
+
+import disclosure_subgroups as trials
+
+ONCE = ("Two subgroups", "Three that overlap")
+
+
+@pytest.mark.parametrize("trial", ONCE)
+def test_subgroups_do_not_give_away_the_person_between_them(trial):
+    off, noisy, default = (
+        np.median(trials.errors(trials.RECORD_TRIALS[trial], name, 5)) for name in ("Off", "Noise alone", "Default")
+    )
+    assert off < 0.01
+    assert noisy < 0.5
+    assert default > 1.5
+
+
+@pytest.mark.parametrize("trial", [name for name in trials.RECORD_TRIALS if name not in ONCE])
+def test_rewording_until_the_site_refuses_does_not_either(trial):
+    noisy, default = (trials.errors(trials.RECORD_TRIALS[trial], name, 2).mean() for name in ("Noise alone", "Default"))
+    assert noisy < default
+    assert default > 1.4 * trials.NEAR
+
+
+@pytest.mark.parametrize("trial", ["By two subgroups' sizes", "By a refusal"])
+def test_neither_a_size_nor_a_refusal_tells_one_persons_flag(trial):
+    assert trials.right(trials.FLAG_TRIALS[trial], "Noise alone", 10) == 1
+    assert trials.right(trials.FLAG_TRIALS[trial], "Default", 40) < 0.75
