@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from s2cfcm.report import answers, blocks, classes, clusters, outcomes, privacy, sites
-from s2cfcm.report.blocks import Answer
+from s2cfcm.report.blocks import Card
 from s2cfcm.report.phrases import counted, in_words
 from s2cfcm.report.records import Run, read_run
 from s2cfcm.summary import Summary
@@ -120,7 +120,7 @@ def exit_status(run: Run) -> int:
     return 0 if run.converged else UNCONVERGED
 
 
-def show_answers(found: Sequence[Answer]) -> None:
+def show_answers(found: Sequence[Card]) -> None:
     screen = console()
     for answer in found:
         verdict = Text(printable(answer.verdict), _STYLES[answer.tone])
@@ -129,10 +129,6 @@ def show_answers(found: Sequence[Answer]) -> None:
             text = printable(line)
             print(textwrap.indent(textwrap.fill(text, screen.width - 3) if screen.is_terminal else text, "  "))
     screen.print()
-
-
-def show_warnings(run: Run) -> None:
-    show_notes(run.warnings(), _MAX_NOTES)
 
 
 def show_notes(lines: Sequence[str], most: int) -> None:
@@ -148,7 +144,7 @@ def point_to(out: Path) -> None:
         print(f"Tables, figures and methods for a paper are in {out / 'paper'}")
 
 
-def show(table: blocks.Table | None, most: int = _MAX_ROWS) -> None:
+def show(table: blocks.ReportTable | None, most: int = _MAX_ROWS) -> None:
     """One of the report's tables."""
     if table:
         rows = [[", ".join([cell.text, *cell.flags]) for cell in row] for row in table.cells[:most]]

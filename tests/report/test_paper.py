@@ -7,7 +7,7 @@ import pytest
 from report.samples import clinical_summary, run_summary, saved
 from s2cfcm import InputError, run
 from s2cfcm.report import latex_tables, methods_paragraph, write_report
-from s2cfcm.report.blocks import Cell, Table
+from s2cfcm.report.blocks import Cell, ReportTable
 from s2cfcm.report.latex import as_latex
 
 
@@ -48,14 +48,14 @@ def test_latex_has_the_pages_figures():
 
 
 def test_names_stay_text_in_latex():
-    source = as_latex(Table("50% of {x}", ["a_b", "c"], [["\\input{x}\n\n$1 & #2~^", Cell("[1]", ["*<"])]]))
+    source = as_latex(ReportTable("50% of {x}", ["a_b", "c"], [["\\input{x}\n\n$1 & #2~^", Cell("[1]", ["*<"])]]))
     assert r"\caption{50\% of \{x\}.}" in source
     assert r"\textbackslash{}input\{x\} \$1 \& \#2\textasciitilde{}\textasciicircum{} & {[}1] \\" in source
     assert r" & {*}\textless{} \\" in source
 
 
 def test_a_long_table_goes_on_over_pages():
-    source = as_latex(Table("Long", ["a", "b"], [[f"row{k}", Cell("1", ["2"])] for k in range(60)]))
+    source = as_latex(ReportTable("Long", ["a", "b"], [[f"row{k}", Cell("1", ["2"])] for k in range(60)]))
     assert (source.count(r"\begin{table}"), source.count("continued"), source.count("row")) == (3, 2, 60)
 
 

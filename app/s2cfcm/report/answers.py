@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from s2cfcm.report import classes, groups, outcomes, privacy, sites
-from s2cfcm.report.blocks import Answer
+from s2cfcm.report.blocks import Card
 from s2cfcm.report.clusters import Trait
 from s2cfcm.report.phrases import counted, shortened
 from s2cfcm.report.records import Run
@@ -12,9 +12,7 @@ _MAX_WARNINGS = 5
 _LONGEST_NOTE = 600
 
 
-def opening(
-    run: Run, traits: Sequence[Trait], site: int | None = None, own: Sequence[Answer | None] = ()
-) -> list[Answer]:
+def opening(run: Run, traits: Sequence[Trait], site: int | None = None, own: Sequence[Card | None] = ()) -> list[Card]:
     """The findings come first, unless a check casts doubt on them all. A site gives its place and its `own` answers."""
     several = len(run.totals) > 1
     if run.has_classes:
@@ -42,28 +40,28 @@ def opening(
     return list(filter(None, [*failed, others, *found, *passed, *(own or [privacy.of_run(run)])]))
 
 
-def convergence(run: Run) -> Answer | None:
+def convergence(run: Run) -> Card | None:
     if run.applied:
         return None
     question = "Did the fit finish?"
     rounds = counted(len(run.history), "round")
     if run.converged:
-        return Answer(question, f"Converged in {rounds}", "More rounds would change little.", "good")
+        return Card(question, f"Converged in {rounds}", "More rounds would change little.", "good")
     detail = "A stage reached max_rounds while it was still moving. Raise max_rounds and run again."
-    return Answer(question, f"Stopped after {rounds} without converging", detail, "warning")
+    return Card(question, f"Stopped after {rounds} without converging", detail, "warning")
 
 
-def other_notes(run: Run, given: Sequence[Answer]) -> list[str]:
+def other_notes(run: Run, given: Sequence[Card]) -> list[str]:
     """Those that the answers have not given."""
     covered = {note for answer in given for note in answer.covers}
     return [shortened(note, _LONGEST_NOTE) for note in run.notes if note not in covered]
 
 
-def _to_check(run: Run, given: Sequence[Answer]) -> Answer | None:
+def _to_check(run: Run, given: Sequence[Card]) -> Card | None:
     covered = {note for answer in given for note in answer.covers}
     if not (warnings := [note for note in run.warnings() if note not in covered]):
         return None
     shown = warnings[:_MAX_WARNINGS]
     detail = "The notes have the others." if len(shown) < len(warnings) else ""
     points = [shortened(note, _LONGEST_NOTE) for note in shown]
-    return Answer("What should be checked first?", counted(len(warnings), "warning"), detail, "warning", points, shown)
+    return Card("What should be checked first?", counted(len(warnings), "warning"), detail, "warning", points, shown)

@@ -19,7 +19,7 @@ _SPARE_ROWS = 5  # not worth folding away
 
 
 @dataclass(frozen=True)
-class Answer:
+class Card:
     """One of the questions that a report opens with."""
 
     question: str
@@ -80,7 +80,7 @@ Row: TypeAlias = Sequence[str | Cell]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Row]
@@ -147,7 +147,7 @@ class Scatter:
     caption: str
 
 
-Block: TypeAlias = str | Cell | list[str] | Table | Chart | Scatter
+Block: TypeAlias = str | Cell | list[str] | ReportTable | Chart | Scatter
 """Text is a paragraph, a cell is a link, and a list has bullets."""
 
 

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from s2cfcm.report.blocks import Chart, Scatter, Table, colour
+from s2cfcm.report.blocks import Chart, ReportTable, Scatter, colour
 from s2cfcm.report.phrases import legible, sentences, shortened
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.storage import whole_file
@@ -118,7 +118,7 @@ def legend(plot: Plot, keys: Sequence[tuple[str, Artist]]) -> None:
 
 
 @without_tex
-def forest(*tables: Table, width: float = WIDE) -> Plot:
+def forest(*tables: ReportTable, width: float = WIDE) -> Plot:
     """A panel for each table: its names at the left, its bars or intervals, and their figures at the right."""
     heights = [0.27 * min(len(table.rows), _MAX_BARS) + 0.8 for table in tables]
     plot = frame(sentences(*map(_caption, tables)), width, sum(heights))
@@ -129,7 +129,7 @@ def forest(*tables: Table, width: float = WIDE) -> Plot:
     return plot
 
 
-def _bars(axes: Axes, table: Table) -> None:
+def _bars(axes: Axes, table: ReportTable) -> None:
     assert table.axis
     axis = table.axis
     rows = table.cells[:_MAX_BARS]
@@ -164,7 +164,7 @@ def _bars(axes: Axes, table: Table) -> None:
 
 
 @without_tex
-def heat_map(table: Table, most: int = 100) -> Plot:
+def heat_map(table: ReportTable, most: int = 100) -> Plot:
     """The `most` first rows of a table whose cells are shaded."""
     rows = table.cells[:most]
     columns = [literal(name, 24) for name in table.header[1:]]
@@ -201,6 +201,6 @@ def scatter(plane: Scatter) -> Plot:
     return plot
 
 
-def _caption(table: Table, most: int = _MAX_BARS) -> str:
+def _caption(table: ReportTable, most: int = _MAX_BARS) -> str:
     cut = f"These are the first {most} of {len(table.rows):,} rows." if len(table.rows) > most else None
     return sentences(f"{table.title}.", table.legend, cut)

@@ -1,13 +1,13 @@
 """How well the classes are told apart, on held-out labels and on any that a simulation hid."""
 
-from s2cfcm.report.blocks import Answer, Row, Table
+from s2cfcm.report.blocks import Card, ReportTable, Row
 from s2cfcm.report.phrases import counted, decimal, number, percent, sentences, shortened
 from s2cfcm.report.records import Run
 
 _FEW_LABELS = 100
 
 
-def told_apart(run: Run) -> Answer | None:
+def told_apart(run: Run) -> Card | None:
     if not (found := run.performance):
         return None
     parts = [
@@ -27,11 +27,11 @@ def told_apart(run: Run) -> Answer | None:
     question = "How well are the classes told apart?"
     verdict = f"{percent(found.accuracy, 0)} accurate"
     if found.accuracy <= found.baseline:
-        return Answer(question, f"{verdict}, no better than the majority", sentences(*parts), "warning")
-    return Answer(question, verdict, sentences(*parts))
+        return Card(question, f"{verdict}, no better than the majority", sentences(*parts), "warning")
+    return Card(question, verdict, sentences(*parts))
 
 
-def by_hidden_labels(run: Run) -> Answer | None:
+def by_hidden_labels(run: Run) -> Card | None:
     if not (scores := run.scores) or scores.ari is None:
         return None
     indices = f"adjusted Rand index {number(scores.ari)}, normalised mutual information {number(scores.nmi)}"
@@ -39,10 +39,10 @@ def by_hidden_labels(run: Run) -> Answer | None:
     if scores.accuracy is not None:
         verdict = f"{percent(scores.accuracy)} accurate"
         indices = f"macro F1 {percent(scores.macro_f1)}, {indices}"
-    return Answer("How good is it, by the hidden labels?", verdict, f"On unlabelled objects: {indices}.")
+    return Card("How good is it, by the hidden labels?", verdict, f"On unlabelled objects: {indices}.")
 
 
-def by_class(run: Run) -> Table | None:
+def by_class(run: Run) -> ReportTable | None:
     if not run.performance:
         return None
     rows: list[Row] = [
@@ -62,4 +62,4 @@ def by_class(run: Run) -> Table | None:
         "Suspect sites' labels do not count." if any(own.suspect for own in run.standings) else None,
     )
     header = ["Class", "Share", "Held out", "Sensitivity", "Specificity", "AUC"]
-    return Table("Each class against the rest", header, rows, note)
+    return ReportTable("Each class against the rest", header, rows, note)

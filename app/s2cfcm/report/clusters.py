@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from s2cfcm.report.blocks import Axis, Bar, Cell, Row, Table
+from s2cfcm.report.blocks import Axis, Bar, Cell, ReportTable, Row
 from s2cfcm.report.phrases import MISSING, compact, decimal, number, percent, sentences, shortened
 from s2cfcm.report.records import Run
 from s2cfcm_common.analysis.records import Table1Row
@@ -94,7 +94,7 @@ def set_apart(traits: Sequence[Trait], cluster: int, most: int = 3) -> str:
     return ", ".join(trait.phrase(cluster) for trait in first.values()) or "nothing stands out"
 
 
-def sizes(run: Run, counts: Sequence[int], traits: Sequence[Trait], title: str = "Clusters") -> Table:
+def sizes(run: Run, counts: Sequence[int], traits: Sequence[Trait], title: str = "Clusters") -> ReportTable:
     total = max(sum(counts), 1)
     # Results are numbered in memberships.csv, so a name keeps its number.
     names = [name if re.search(rf"\b{k}\)?$", name) else f"{name} (#{k})" for k, name in enumerate(run.names)]
@@ -106,7 +106,7 @@ def sizes(run: Run, counts: Sequence[int], traits: Sequence[Trait], title: str =
     text_columns = len(columns)
     columns["Objects"] = [f"{count:,}" for count in counts]
     columns["Share"] = [percent(count / total, 0) for count in counts]
-    return Table.of_columns(
+    return ReportTable.of_columns(
         title,
         columns,
         note,
@@ -116,7 +116,9 @@ def sizes(run: Run, counts: Sequence[int], traits: Sequence[Trait], title: str =
     )
 
 
-def profiles(names: Sequence[str], counts: Sequence[int], traits: Sequence[Trait], observed: bool = False) -> Table:
+def profiles(
+    names: Sequence[str], counts: Sequence[int], traits: Sequence[Trait], observed: bool = False
+) -> ReportTable:
     shown = largest(counts)
     rows: list[Row] = [
         [
@@ -131,12 +133,12 @@ def profiles(names: Sequence[str], counts: Sequence[int], traits: Sequence[Trait
         "The features that differ most come first. Orange is higher than in the other clusters, and blue lower.",
         _only_largest(len(counts)),
     )
-    return Table("Profiles", ["Feature", "All", *(names[k] for k in shown)], rows, note)
+    return ReportTable("Profiles", ["Feature", "All", *(names[k] for k in shown)], rows, note)
 
 
 def table1(
     run: Run, entries: Sequence[Table1Row], title: str = "Characteristics by cluster (Table 1)", folded: bool = False
-) -> Table | None:
+) -> ReportTable | None:
     if not entries:
         return None
     shown = largest(run.totals) if len(run.totals) > 1 else []
@@ -158,10 +160,10 @@ def table1(
         "A dash marks a figure that rests on too few objects to be shown.",
         _only_largest(len(run.totals)),
     )
-    return Table(title, header, rows, note, first=40, folded=folded)
+    return ReportTable(title, header, rows, note, first=40, folded=folded)
 
 
-def by_site(run: Run, order: Sequence[int]) -> Table | None:
+def by_site(run: Run, order: Sequence[int]) -> ReportTable | None:
     if run.alone or len(run.totals) == 1:
         return None
     shown = largest(run.totals)
@@ -174,7 +176,7 @@ def by_site(run: Run, order: Sequence[int]) -> Table | None:
     note = sentences(
         "Each site's objects in each cluster, and their share of the site.", _only_largest(len(run.totals))
     )
-    return Table("Clusters by site", ["Site", *(run.names[k] for k in shown)], rows, note)
+    return ReportTable("Clusters by site", ["Site", *(run.names[k] for k in shown)], rows, note)
 
 
 def _lines(entries: Sequence[Table1Row]) -> list[list[Table1Row]]:

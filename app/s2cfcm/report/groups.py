@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from s2cfcm.report.blocks import Answer, Axis, Bar, Row, Table, Tone
+from s2cfcm.report.blocks import Axis, Bar, Card, ReportTable, Row, Tone
 from s2cfcm.report.clusters import Trait
 from s2cfcm.report.phrases import counted, decimal, in_words, number, percent, sentences, shortened
 from s2cfcm.report.records import Run
@@ -18,33 +18,33 @@ _PARTLY_SITES = 0.2  # normalised mutual information
 _LARGELY_SITES = 0.4
 
 
-def any_groups(run: Run) -> Answer:
+def any_groups(run: Run) -> Card:
     question = "Are there distinct groups?"
     bics = {entry.clusters: entry.bic for entry in run.evidence}
     several = [bic for count, bic in bics.items() if count > 1]
     caveat = "The noise of a privacy budget can hide real groups." if run.privacy and run.privacy.guaranteed else ""
     if len(run.totals) == 1 and "clusters" not in run.settings:
         detail = f"The {sum(run.totals):,} objects are best described as one population, so there is one cluster."
-        return Answer(question, "None were found", detail, "warning", covers=run.warnings("clusters"), caveat=caveat)
+        return Card(question, "None were found", detail, "warning", covers=run.warnings("clusters"), caveat=caveat)
     if 1 not in bics or not several:
-        return Answer(question, "Not tested", "This run did not compare its clusters with a single population.")
+        return Card(question, "Not tested", "This run did not compare its clusters with a single population.")
     margin = bics[1] - min(several)
     if margin <= 0:
         detail = "One population fits the data better than any clusters, so these may be arbitrary slices of it."
-        return Answer(question, "There may be none", detail, "warning", caveat=caveat)
+        return Card(question, "There may be none", detail, "warning", caveat=caveat)
     detail = (
         f"Several clusters fit the data better than one: BIC, a measure of misfit, is lower by {number(margin, 2)}. "
         f"A difference of {_STRONG_EVIDENCE} counts as strong."
     )
     if margin < _STRONG_EVIDENCE:
-        return Answer(question, "The evidence is weak", detail, "warning", caveat=caveat)
+        return Card(question, "The evidence is weak", detail, "warning", caveat=caveat)
     if margin < _AMPLE_EVIDENCE:
         caveat = "One population that is skewed, or a gradient from mild to severe, can also give a margin this small."
-        return Answer(question, "Probably", detail, caveat=caveat)
-    return Answer(question, "Yes, by strong evidence", detail, "good")
+        return Card(question, "Probably", detail, caveat=caveat)
+    return Card(question, "Yes, by strong evidence", detail, "good")
 
 
-def how_many(run: Run, traits: Sequence[Trait]) -> Answer:
+def how_many(run: Run, traits: Sequence[Trait]) -> Card:
     count = len(run.totals)
     total = max(sum(run.totals), 1)
     classes = list(dict.fromkeys(name for name in run.cluster_classes if name is not None))
@@ -71,16 +71,14 @@ def how_many(run: Run, traits: Sequence[Trait]) -> Answer:
     if rivals and own_bic is not None and not doubts and abs(rivals[0].bic - own_bic) < _STRONG_EVIDENCE:
         parts.append(f"{counted(rivals[0].clusters, 'cluster')} would fit about as well.")
     question = "What are the clusters?" if classes or run.applied else "How many are there?"
-    return Answer(question, verdict, sentences(*doubts, *parts), "warning" if doubts else "plain", covers=doubts)
+    return Card(question, verdict, sentences(*doubts, *parts), "warning" if doubts else "plain", covers=doubts)
 
 
-def how_stable(run: Run) -> Answer:
+def how_stable(run: Run) -> Card:
     question = "How stable are they?"
     indices = dict(zip(run.names, run.stability or (), strict=False))
     if not indices or not run.resampling:
-        return Answer(
-            question, "Not measured", "This run did not look for the clusters again in resamples of the data."
-        )
+        return Card(question, "Not measured", "This run did not look for the clusters again in resamples of the data.")
     span = " to ".join(dict.fromkeys(map(decimal, (min(indices.values()), max(indices.values())))))
     parts = [
         f"Found again in {counted(run.resampling.resamples, 'resample')}, the clusters overlap with the originals "
@@ -101,10 +99,10 @@ def how_stable(run: Run) -> Answer:
         if without[site] < _LOW_AGREEMENT and not weak:
             verdict = f"Stable, but they depend on {shortened(site)}"
             tone = "warning"
-    return Answer(question, verdict, sentences(*parts), tone, covers=run.warnings("stability") if weak else ())
+    return Card(question, verdict, sentences(*parts), tone, covers=run.warnings("stability") if weak else ())
 
 
-def just_the_sites(run: Run) -> Answer | None:
+def just_the_sites(run: Run) -> Card | None:
     if run.site_nmi is None:
         return None
     held = np.array(run.sizes)
@@ -121,13 +119,13 @@ def just_the_sites(run: Run) -> Answer | None:
     apart = [note for note in covers if note.partition(": ")[0] in run.sites]
     if run.site_nmi >= _LARGELY_SITES:
         detail += " Unless the sites hold different kinds of object, the clusters may only reflect how each measures."
-        return Answer(question, "Largely, yes", detail, "warning", apart, covers)
+        return Card(question, "Largely, yes", detail, "warning", apart, covers)
     if covers or run.site_nmi >= _PARTLY_SITES:
-        return Answer(question, "In part", detail, "warning", apart, covers)
-    return Answer(question, "No", detail, "good")
+        return Card(question, "In part", detail, "warning", apart, covers)
+    return Card(question, "No", detail, "good")
 
 
-def evidence(run: Run) -> Table | None:
+def evidence(run: Run) -> ReportTable | None:
     if len(run.evidence) < 2:
         return None
     best = min(entry.bic for entry in run.evidence)
@@ -136,7 +134,7 @@ def evidence(run: Run) -> Table | None:
         [f"{own.clusters} (this result)" if own.clusters == used else str(own.clusters), decimal(own.bic - best, 1)]
         for own in run.evidence
     ]
-    return Table(
+    return ReportTable(
         "Fit by number of clusters",
         ["Clusters", "BIC above the best"],
         rows,
@@ -146,13 +144,13 @@ def evidence(run: Run) -> Table | None:
     )
 
 
-def stability(run: Run) -> Table | None:
+def stability(run: Run) -> ReportTable | None:
     if not run.stability or not run.resampling:
         return None
     rows: list[Row] = [
         [name, decimal(index), _reading(index)] for name, index in zip(run.names, run.stability, strict=True)
     ]
-    return Table(
+    return ReportTable(
         "Stability of each cluster",
         ["Cluster", "Jaccard index", "Reading"],
         rows,
@@ -163,10 +161,10 @@ def stability(run: Run) -> Table | None:
     )
 
 
-def without_each_site(run: Run) -> Table | None:
+def without_each_site(run: Run) -> ReportTable | None:
     if not (without := _without_site(run)):
         return None
-    return Table(
+    return ReportTable(
         "Leaving out one site",
         ["Without", "Agreement"],
         [[shortened(site), decimal(index)] for site, index in without.items()],

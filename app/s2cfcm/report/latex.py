@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from s2cfcm.report.blocks import Table
+from s2cfcm.report.blocks import ReportTable
 from s2cfcm.report.phrases import legible, sentences
 
 _SPECIAL = str.maketrans(
@@ -32,7 +32,7 @@ def escaped(text: str) -> str:
     return legible(" ".join(text.split())).translate(_SPECIAL)
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ReportTable) -> str:
     """A long table goes on over several pages, and a wide one shrinks to fit."""
     pages: list[list[str]] = [[]]
     for row in table.cells:

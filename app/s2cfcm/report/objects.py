@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from s2cfcm.report.blocks import Answer, Cell, Row, Scatter, Table
+from s2cfcm.report.blocks import Card, Cell, ReportTable, Row, Scatter
 from s2cfcm.report.phrases import capitalised, counted, in_words, percent, sentences, shortened
 from s2cfcm_site.overview import CLEAR, Overview
 
@@ -20,7 +20,7 @@ def group_names(overview: Overview, cluster_names: Sequence[str] = ()) -> list[s
     return list(cluster_names or map(capitalised, overview.groups))
 
 
-def confidence(overview: Overview) -> Answer | None:
+def confidence(overview: Overview) -> Card | None:
     if not overview.unlabelled or len(overview.groups) < 2:
         return None
     least = in_words([doubt.id for doubt in overview.doubts[:3]])
@@ -31,7 +31,7 @@ def confidence(overview: Overview) -> Answer | None:
     )
     share = 100 * overview.clear // overview.unlabelled
     verdict = f"Confident of {share}% of {counted(overview.unlabelled, 'unlabelled object')}"
-    return Answer("How confident is the model?", verdict, detail)
+    return Card("How confident is the model?", verdict, detail)
 
 
 def projection(overview: Overview, names: Sequence[str]) -> Scatter:
@@ -61,7 +61,7 @@ def projection(overview: Overview, names: Sequence[str]) -> Scatter:
     return Scatter(named, places[count:], caption)
 
 
-def to_label(overview: Overview, names: Sequence[str]) -> Table | None:
+def to_label(overview: Overview, names: Sequence[str]) -> ReportTable | None:
     if not overview.doubts:
         return None
     rows: list[Row] = [
@@ -76,4 +76,4 @@ def to_label(overview: Overview, names: Sequence[str]) -> Table | None:
         "Rows count from 1, below the header." if overview.by_row else None,
     )
     header = ["Row" if overview.by_row else "Id", "Most likely", "Or else"]
-    return Table("The least certain objects", header, rows, note, text_columns=3, first=_RINGED)
+    return ReportTable("The least certain objects", header, rows, note, text_columns=3, first=_RINGED)

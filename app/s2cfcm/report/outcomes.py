@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from s2cfcm.report.blocks import Answer, Axis, Bar, Cell, Row, Table
+from s2cfcm.report.blocks import Axis, Bar, Card, Cell, ReportTable, Row
 from s2cfcm.report.clusters import largest
 from s2cfcm.report.phrases import compact, decimal, in_words, number, p_value, percent, sentences, shortened, unbroken
 from s2cfcm.report.records import Run
@@ -28,12 +28,12 @@ def title(outcome: OutcomeResult) -> str:
     return name if outcome.level is None or " = " in name else f"{name} = {shortened(outcome.level, 40)}"
 
 
-def how_they_differ(run: Run) -> Answer:
+def how_they_differ(run: Run) -> Card:
     question = "How do their outcomes differ?"
     if not run.outcomes and run.settings.get("outcomes"):
-        return Answer(question, "Not compared", "The notes say why.")
+        return Card(question, "Not compared", "The notes say why.")
     if not run.outcomes:
-        return Answer(
+        return Card(
             question, "No outcomes were named", "List columns under the setting “outcomes” to compare them by cluster."
         )
     level = _LEVEL / len(run.outcomes)
@@ -45,7 +45,7 @@ def how_they_differ(run: Run) -> Answer:
     verdict = f"Clearly in {in_words(clear, 3)}" if clear else "No clear difference"
     if not any(own.test or own.adjusted_test for own in ranked):
         verdict = "Too few objects or events to tell"
-    return Answer(question, verdict, caveat=caveat, points=[_contrast(run, own, level) for own in ranked[:_MAX_POINTS]])
+    return Card(question, verdict, caveat=caveat, points=[_contrast(run, own, level) for own in ranked[:_MAX_POINTS]])
 
 
 def _contrast(run: Run, outcome: OutcomeResult, level: float) -> str:
@@ -64,7 +64,7 @@ def _contrast(run: Run, outcome: OutcomeResult, level: float) -> str:
     )
 
 
-def by_cluster(run: Run, outcome: OutcomeResult) -> Table:
+def by_cluster(run: Run, outcome: OutcomeResult) -> ReportTable:
     survival = outcome.kind == "survival"
     entries = outcome.clusters if survival else [*outcome.clusters, outcome.overall]
     estimate = f"{_ESTIMATES[outcome.kind]} (95% CI)"
@@ -90,10 +90,12 @@ def by_cluster(run: Run, outcome: OutcomeResult) -> Table:
         write=lambda value: number(value) if outcome.kind != "rate" else f"{number(100 * value)}%",
     )
     bars = [_bar(own, survival) for own in entries]
-    return Table(title(outcome), list(columns), list(zip(*columns.values(), strict=True)), note, axis=axis, bars=bars)
+    return ReportTable(
+        title(outcome), list(columns), list(zip(*columns.values(), strict=True)), note, axis=axis, bars=bars
+    )
 
 
-def by_site(run: Run, outcome: OutcomeResult) -> Table | None:
+def by_site(run: Run, outcome: OutcomeResult) -> ReportTable | None:
     if not outcome.by_site:
         return None
     groups = [(shortened(own.site), own.clusters) for own in outcome.by_site]
@@ -108,17 +110,17 @@ def _side_by_side(
     groups: Sequence[tuple[str, Sequence[ClusterEstimate]]],
     note: str | None,
     folded: bool = False,
-) -> Table:
+) -> ReportTable:
     shown = largest(run.totals)
     rows: list[Row] = []
     for name, entries in groups:
         texts = (_estimate(outcome, entries[k]) for k in shown)
         rows.append([name, *(Cell(text, interval) for text, *interval in texts)])
     note = sentences(f"{_ESTIMATES[outcome.kind]}s with 95% intervals. A dash marks too few objects or events.", note)
-    return Table(heading, ["Where", *(run.names[k] for k in shown)], rows, note, folded=folded)
+    return ReportTable(heading, ["Where", *(run.names[k] for k in shown)], rows, note, folded=folded)
 
 
-def recurrence(run: Run, validation: ExternalValidation) -> Answer:
+def recurrence(run: Run, validation: ExternalValidation) -> Card:
     correlations = {run.names[own.cluster]: own.correlation for own in validation.profiles}
     known = [value for value in correlations.values() if value is not None]
     unlike = [name for name, value in correlations.items() if value is None or value < _ALIKE]
@@ -144,19 +146,19 @@ def recurrence(run: Run, validation: ExternalValidation) -> Answer:
     question = "Do the clusters hold here?"
     detail = f"The model found at {in_words(validation.sites)} was applied unchanged."
     if not known:
-        return Answer(question, "Too few objects to tell", detail, points=points)
+        return Card(question, "Too few objects to tell", detail, points=points)
     if unlike or misfit or otherwise:
-        return Answer(question, "Only in part", detail, "warning", points)
+        return Card(question, "Only in part", detail, "warning", points)
     verdict = "Nothing contradicts them" if _p(validation.shares_test) >= _LEVEL else "Yes, but in other proportions"
-    return Answer(question, verdict, detail, "good", points)
+    return Card(question, verdict, detail, "good", points)
 
 
-def beside_the_original(run: Run) -> list[Table]:
+def beside_the_original(run: Run) -> list[ReportTable]:
     """The clusters, and then each outcome."""
     return [_shares(run, run.validation), *_contrasts(run, run.validation)] if run.validation else []
 
 
-def _shares(run: Run, validation: ExternalValidation) -> Table:
+def _shares(run: Run, validation: ExternalValidation) -> ReportTable:
     rows: list[Row] = [
         [run.names[own.cluster], percent(own.original, 0), percent(own.here, 0), decimal(profile.correlation)]
         for own, profile in zip(validation.shares, validation.profiles, strict=True)
@@ -166,7 +168,7 @@ def _shares(run: Run, validation: ExternalValidation) -> Table:
         "The correlation is of a cluster's standardised differences over the features, originally and here. One model "
         "assigns the objects in both, so a high one is expected, and outcomes are the sterner test.",
     )
-    return Table(
+    return ReportTable(
         "Clusters, originally and here",
         ["Cluster", "Original share", "Share here", "Profile correlation"],
         rows,
@@ -176,7 +178,7 @@ def _shares(run: Run, validation: ExternalValidation) -> Table:
     )
 
 
-def _contrasts(run: Run, validation: ExternalValidation) -> list[Table]:
+def _contrasts(run: Run, validation: ExternalValidation) -> list[ReportTable]:
     originals = {own.outcome: own for own in validation.outcomes}
     tests = {own.outcome: own for own in validation.agreement}
     return [

@@ -6,7 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from s2cfcm.report.blocks import Answer, Section, Table, colour
+from s2cfcm.report.blocks import Card, ReportTable, Section, colour
 from s2cfcm.report.phrases import legible
 
 # Widths, in letters.
@@ -16,14 +16,14 @@ _BAR = 18
 _LONGEST_WORD = 18  # a longer one is broken
 
 
-def page(title: str, about: Iterable[str], answers: Sequence[Answer], sections: Iterable[Section], footer: str) -> str:
+def page(title: str, about: Iterable[str], answers: Sequence[Card], sections: Iterable[Section], footer: str) -> str:
     """Sections with nothing to show are left out."""
     present = [section for section in sections if any(section.blocks)]
     html = _template().render(title=title, about=filter(None, about), answers=answers, sections=present, footer=footer)
     return legible(html).lstrip()
 
 
-def _layout(table: Table) -> tuple[str, list[int]]:
+def _layout(table: ReportTable) -> tuple[str, list[int]]:
     """How a table avoids scrolling sideways, and the letters that each column of figures needs.
 
     plain: it fits a phone. stacked: there, figures go under their row's name. labelled: they also wrap, each with its

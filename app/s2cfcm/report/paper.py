@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from s2cfcm.report import classes, clusters, groups, outcomes, plots, sites
-from s2cfcm.report.blocks import Table
+from s2cfcm.report.blocks import ReportTable
 from s2cfcm.report.charts import Plot
 from s2cfcm.report.latex import as_latex
 from s2cfcm.report.methods import methods
@@ -25,7 +25,7 @@ def methods_paragraph(results: Results) -> str:
 def latex_tables(results: Results) -> dict[str, str]:
     """The tables that a run has, by name. They need the packages booktabs and graphicx."""
     run = read_run(results)
-    tables: dict[str, list[Table | None]] = {
+    tables: dict[str, list[ReportTable | None]] = {
         "table1": [clusters.table1(run, run.table1, "Characteristics by cluster")],
         "clusters": [clusters.sizes(run, run.totals, clusters.traits_of(run))],
         "sites": [clusters.by_site(run, range(len(run.sites))), sites.differences(run)],

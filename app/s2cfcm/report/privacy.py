@@ -2,7 +2,7 @@
 
 import math
 
-from s2cfcm.report.blocks import Answer, Tone
+from s2cfcm.report.blocks import Card, Tone
 from s2cfcm.report.phrases import counted, in_words, number
 from s2cfcm.report.records import Privacy, Readability, Run, SitePrivacy
 
@@ -24,14 +24,14 @@ def noisy_figures(run: Run) -> str | None:
     return f"The {in_words(figures)} that sites report carry noise, and counts below min_support show as 0."
 
 
-def of_run(run: Run) -> Answer | None:
+def of_run(run: Run) -> Card | None:
     """None if the run states no privacy, or fitted one table that nothing left."""
     if not run.privacy or (len(run.sites) == 1 and not run.privacy.noise and not run.privacy.guaranteed):
         return None
     return of_federation(run.privacy, run.has_own_budget)
 
 
-def of_federation(privacy: Privacy, for_all_sites: bool) -> Answer:
+def of_federation(privacy: Privacy, for_all_sites: bool) -> Card:
     """`for_all_sites`: whether any budget was the run's. One that only some sites set does not cover the others."""
     if privacy.epsilon is None:
         return _noiseless("the sites")
@@ -46,7 +46,7 @@ def of_federation(privacy: Privacy, for_all_sites: bool) -> Answer:
     return _guaranteed(sentences, privacy.epsilon)
 
 
-def of_site(privacy: SitePrivacy) -> Answer:
+def of_site(privacy: SitePrivacy) -> Card:
     """From a deployed site's own ledger."""
     if privacy.epsilon_run is None:
         return _noiseless("this site")
@@ -64,12 +64,12 @@ def of_site(privacy: SitePrivacy) -> Answer:
     return answer(sentences, privacy.epsilon_run)
 
 
-def of_columns(readability: Readability) -> Answer:
+def of_columns(readability: Readability) -> Card:
     """From the site's own measurements, which never leave it."""
     labels = "Peers that hold an object learn its label and its class."
     if readability.max_readable >= 1:
         detail = f"max_readable is 1, so peers may be able to read this site's cells. {labels}"
-        return Answer(_QUESTION, "No noise was added", detail, "warning")
+        return Card(_QUESTION, "No noise was added", detail, "warning")
     ranked = sorted(readability.columns.items(), key=lambda column: -column[1])
     most = max(readability.columns.values(), default=0.0)
     figures = in_words([f"{name} {share:.0%}" for name, share in ranked], _MAX_COLUMNS)
@@ -78,10 +78,10 @@ def of_columns(readability: Readability) -> Answer:
         f"The limit is {readability.max_readable:.0%}. {labels}"
     )
     if most <= readability.max_readable:
-        return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail)
+        return Card(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail)
     detail += " The noise was fixed in an earlier run, and kept the limit on that run's objects and classes."
     tone: Tone = "warning" if most > readability.max_readable + _SAMPLING_ERROR else "plain"
-    return Answer(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail, tone)
+    return Card(_QUESTION, f"Peers can read up to {most:.0%} of a column", detail, tone)
 
 
 def _so_far(privacy: SitePrivacy) -> str:
@@ -95,19 +95,19 @@ def _so_far(privacy: SitePrivacy) -> str:
     return f"{total}."
 
 
-def _guaranteed(sentences: list[str], epsilon: float) -> Answer:
+def _guaranteed(sentences: list[str], epsilon: float) -> Card:
     verdict = f"Differentially private, with ε = {_rounded_up(epsilon)}"
     detail = " ".join(sentences + _caution(epsilon))
-    return Answer(_QUESTION, verdict, detail, "plain" if epsilon > _WEAK_EPSILON else "good")
+    return Card(_QUESTION, verdict, detail, "plain" if epsilon > _WEAK_EPSILON else "good")
 
 
-def _unguaranteed(sentences: list[str], epsilon: float) -> Answer:
-    return Answer(_QUESTION, "Noisy, with no guarantee", " ".join([*sentences, _NO_GUARANTEE, *_caution(epsilon)]))
+def _unguaranteed(sentences: list[str], epsilon: float) -> Card:
+    return Card(_QUESTION, "Noisy, with no guarantee", " ".join([*sentences, _NO_GUARANTEE, *_caution(epsilon)]))
 
 
-def _noiseless(source: str) -> Answer:
+def _noiseless(source: str) -> Card:
     detail = f"Exact statistics left {source}, so the privacy loss has no bound, and records may be read from them."
-    return Answer(_QUESTION, "No noise was added", detail, "warning")
+    return Card(_QUESTION, "No noise was added", detail, "warning")
 
 
 def _caution(epsilon: float) -> list[str]:

@@ -34,7 +34,7 @@ _Amount: TypeAlias = Annotated[float, Field(ge=0)]
 _Record = TypeVar("_Record")
 
 
-class Standing(StandingEntry):
+class SiteStanding(StandingEntry):
     noise: float = 0.0  # the deviation in each count of right labels; the summary states it for the whole run
 
     @property
@@ -99,7 +99,7 @@ class Readability:
 class Run(RunSummary):
     """A run's summary, with what a reader makes of it."""
 
-    standings: list[Standing]  # type: ignore[assignment]
+    standings: list[SiteStanding]  # type: ignore[assignment]
     scores: HiddenScores | None = None
     site: str | None = None
     version: str = ""
@@ -178,7 +178,7 @@ class Run(RunSummary):
         centres = self.profiles if self.features else [[] for _ in self.cluster_classes]
         return Profiles(self.features, centres, self.feature_units, self.totals, self.cluster_classes).bounded()
 
-    def pooled_standing(self) -> Standing | None:
+    def pooled_standing(self) -> SiteStanding | None:
         """The sites' held-out labels taken together. None in columns, where all sites are tested on the same ones."""
         tested = sum(own.tested for own in self.standings)
         if self.layout == "columns" or not tested:
@@ -220,7 +220,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class SiteScores:
+class SiteMeans:
     setting: _Count
     site: str
     faulty: bool
@@ -252,7 +252,7 @@ class Study:
     unconverged: _Count
     means: list[Estimate]
     differences: list[Estimate]
-    by_site: list[SiteScores]
+    by_site: list[SiteMeans]
     failures: list[Failure]
     notes: list[str]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from s2cfcm.report import answers, classes, clusters, groups, objects, outcomes, privacy, sites, technical
-from s2cfcm.report.blocks import Answer, Block, Cell, Section
+from s2cfcm.report.blocks import Block, Card, Cell, Section
 from s2cfcm.report.methods import methods
 from s2cfcm.report.page import page
 from s2cfcm.report.phrases import counted, in_words, sentences, shortened
@@ -153,7 +153,7 @@ class RunPages:
         ]
         return Section("Sites", blocks)
 
-    def _appendices(self, opening: Sequence[Answer]) -> list[Section]:
+    def _appendices(self, opening: Sequence[Card]) -> list[Section]:
         notes = answers.other_notes(self._run, opening)
         more = f"summary.json has all {len(self._run.notes):,}." if len(notes) > _MAX_NOTES else None
         return [Section("Methods", methods(self._run)), Section("Notes", [notes[:_MAX_NOTES], more])]

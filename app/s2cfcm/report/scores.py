@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from s2cfcm.report.blocks import Axis, Bar, Cell, Row, Table
+from s2cfcm.report.blocks import Axis, Bar, Cell, ReportTable, Row
 from s2cfcm.report.phrases import (
     MISSING,
     byte_size,
@@ -87,7 +87,7 @@ def heading(study: Study, *others: str) -> list[str]:
     return ["Setting", *others] if study.swept else list(others)
 
 
-def comparison(study: Study, score: str, paired: bool = False) -> Table | None:
+def comparison(study: Study, score: str, paired: bool = False) -> ReportTable | None:
     """Each method's mean, or if `paired`, the study's own method less each other one."""
     entries = [entry for entry in (study.differences if paired else study.means) if entry.score == score]
     if not entries:
@@ -114,10 +114,10 @@ def comparison(study: Study, score: str, paired: bool = False) -> Table | None:
     axis = Axis(
         title, names, reference=0 if paired else None, write=lambda x: written(score, x, paired), name_columns=names
     )
-    return Table.of_columns(title, columns, note or "", text_columns=names, axis=axis, bars=bars)
+    return ReportTable.of_columns(title, columns, note or "", text_columns=names, axis=axis, bars=bars)
 
 
-def all_scores(study: Study, title: str, scores: Sequence[str], paired: bool = False) -> Table | None:
+def all_scores(study: Study, title: str, scores: Sequence[str], paired: bool = False) -> ReportTable | None:
     """A row for each setting and method, and a column for each score."""
     lines: dict[tuple[int, int], dict[str, Estimate]] = {}
     for entry in study.differences if paired else study.means:
@@ -136,4 +136,4 @@ def all_scores(study: Study, title: str, scores: Sequence[str], paired: bool = F
         rows.append([*setting_of(study, setting), shortened(study.methods[method]), *cells, tally])
     names = heading(study, "Against" if paired else "Method")
     header = [*names, *(capitalised(score_name(score)) for score in scores), "Higher / lower" if paired else "Repeats"]
-    return Table(title, header, rows, text_columns=len(names), folded=True) if rows else None
+    return ReportTable(title, header, rows, text_columns=len(names), folded=True) if rows else None

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from s2cfcm.report.blocks import Answer, Axis, Bar, Cell, Row, Table, Tone
+from s2cfcm.report.blocks import Axis, Bar, Card, Cell, ReportTable, Row, Tone
 from s2cfcm.report.phrases import (
     MISSING,
     counted,
@@ -18,7 +18,7 @@ from s2cfcm.report.phrases import (
     shortened,
     signed,
 )
-from s2cfcm.report.records import Run, Standing
+from s2cfcm.report.records import Run, SiteStanding
 from s2cfcm_coordinator.summary import DifferenceEntry
 
 FEW_SITES = 12  # up to this many keep their own order
@@ -33,11 +33,11 @@ def in_order(run: Run) -> Sequence[int]:
     return run.least_heard() if len(run.sites) > FEW_SITES else range(len(run.sites))
 
 
-def gains(run: Run) -> Answer:
+def gains(run: Run) -> Card:
     question = "Did the sites gain?"
     standings = dict(zip(run.sites, run.standings, strict=True))
     if all(own.gain is None for own in run.standings):
-        return Answer(question, "Not measured", _why_no_gain(run))
+        return Card(question, "Not measured", _why_no_gain(run))
     gained = [name for name, own in standings.items() if own.sign > 0]
     lost = [name for name, own in standings.items() if own.sign < 0 and not own.kept_own_model]
     kept = [name for name, own in standings.items() if own.kept_own_model]
@@ -58,50 +58,48 @@ def gains(run: Run) -> Answer:
         f"A site that kept its own model counts as unchanged: {in_words(kept, 3)}." if kept else None,
         f"It could not be measured at {in_words(unknown, 3)}." if unknown else None,
     )
-    return Answer(question, verdict, detail, _TONES[-1 if lost else sign or int(bool(gained))])
+    return Card(question, verdict, detail, _TONES[-1 if lost else sign or int(bool(gained))])
 
 
-def own_gain(run: Run, standing: Standing) -> Answer:
+def own_gain(run: Run, standing: SiteStanding) -> Card:
     question = "Did this site gain?"
     if standing.gain is None:
-        return Answer(question, "Not measured", _why_no_gain(run))
+        return Card(question, "Not measured", _why_no_gain(run))
     detail = _accuracies(standing)
     loss = "No, it lost"
     if standing.kept_own_model:
         detail += " It kept its own model, fitted to its own objects."
         loss = "No, it would have lost"
     verdicts = {1: f"Yes, by {_change(standing)}", 0: "No clear difference", -1: f"{loss} {_change(standing)}"}
-    return Answer(question, verdicts[standing.sign], detail, _TONES[standing.sign])
+    return Card(question, verdicts[standing.sign], detail, _TONES[standing.sign])
 
 
-def suspects(run: Run) -> Answer:
+def suspects(run: Run) -> Card:
     question = "Is any site suspect?"
     order = run.least_heard()
     if found := [site for site in order if run.standings[site].suspect]:
         names = in_words([run.sites[site] for site in found], _MAX_REASONS)
         first, *others = (_reason(run, site) for site in found[:_MAX_REASONS])
-        return Answer(question, f"Yes: {names}", first, "warning", others, [first, *others])
+        return Card(question, f"Yes: {names}", first, "warning", others, [first, *others])
     if len(run.sites) == 2:
-        return Answer(
-            question, "Two sites cannot tell", "It takes a third to say which of two that differ is at fault."
-        )
+        return Card(question, "Two sites cannot tell", "It takes a third to say which of two that differ is at fault.")
     if apart := _apart(run):
         detail = (
             f"Nearly all the objects of {in_words(apart, 3)} are in clusters that the others hardly use. "
             "Unless they are of another kind, check the columns and units there."
         )
-        return Answer(question, f"None was set aside, but look at {in_words(apart, 3)}", detail, "warning")
+        return Card(question, f"None was set aside, but look at {in_words(apart, 3)}", detail, "warning")
     if all(abs(standing.hearing - 1) < 1e-9 for standing in run.standings):
-        return Answer(question, "None stands out", "The sites' weights were not changed, so they say nothing of any.")
+        return Card(question, "None stands out", "The sites' weights were not changed, so they say nothing of any.")
     least = run.standings[order[0]]
     detail = f"The least heard, {shortened(run.sites[order[0]])}, gets {least.hearing:.0%} of its expected weight."
     if least.hearing < _HARDLY_HEARD:
         detail += " Nothing else points to a fault, and a sound site gets less if it knows other things than its peers."
-        return Answer(question, "No", detail)
-    return Answer(question, "No", "None disagrees with the others enough to be set aside.", "good")
+        return Card(question, "No", detail)
+    return Card(question, "No", "None disagrees with the others enough to be set aside.", "good")
 
 
-def listing(run: Run, linked: Collection[str] = ()) -> Table | None:
+def listing(run: Run, linked: Collection[str] = ()) -> ReportTable | None:
     """`linked` names the sites whose own reports lie beside the page."""
     if run.alone:
         return None
@@ -120,10 +118,10 @@ def listing(run: Run, linked: Collection[str] = ()) -> Table | None:
         "The sites with the least come first." if len(run.sites) > FEW_SITES else None,
         "Each name opens the site's own report." if linked else None,
     )
-    return Table.of_columns("Who took part", columns, note)
+    return ReportTable.of_columns("Who took part", columns, note)
 
 
-def accuracies(run: Run) -> Table | None:
+def accuracies(run: Run) -> ReportTable | None:
     order = [site for site in in_order(run) if run.standings[site].accuracy_together is not None]
     if run.alone or not order:
         return None
@@ -146,7 +144,7 @@ def accuracies(run: Run) -> Table | None:
         if any(o.kept_own_model for o in shown)
         else None,
     )
-    return Table.of_columns(
+    return ReportTable.of_columns(
         "Accuracy on held-out labels",
         columns,
         note,
@@ -157,7 +155,7 @@ def accuracies(run: Run) -> Table | None:
     )
 
 
-def hidden_scores(run: Run) -> Table | None:
+def hidden_scores(run: Run) -> ReportTable | None:
     if run.alone or not run.scores or not run.scores.by_site:
         return None
     scores = run.scores.by_site
@@ -169,10 +167,10 @@ def hidden_scores(run: Run) -> Table | None:
         "NMI": [decimal(own.get("nmi"), 3) for own in scores.values()],
     }
     note = "Of the model that each site ends with. ARI and NMI compare groupings: 1 is the same, and 0 chance."
-    return Table.of_columns("Scores on the hidden labels", columns, note)
+    return ReportTable.of_columns("Scores on the hidden labels", columns, note)
 
 
-def beta(run: Run, most: int = FEW_SITES) -> Table:
+def beta(run: Run, most: int = FEW_SITES) -> ReportTable:
     order = in_order(run)[:most]
     names = [shortened(run.sites[site], 30) for site in order]
     weights = np.array([run.beta[site] for site in order])[:, order]
@@ -190,10 +188,10 @@ def beta(run: Run, most: int = FEW_SITES) -> Table:
         "A pale column is a site that the others hardly hear: it may be at fault, or sound and different.",
         f"These are the {most} least heard of {len(run.sites):,} sites." if len(run.sites) > most else None,
     )
-    return Table("Who listens to whom", ["Site", *names], rows, note)
+    return ReportTable("Who listens to whom", ["Site", *names], rows, note)
 
 
-def differences(run: Run) -> Table | None:
+def differences(run: Run) -> ReportTable | None:
     """Other units come first, since only the user can mend them."""
     if not run.differences:
         return None
@@ -207,7 +205,7 @@ def differences(run: Run) -> Table | None:
         "deviations. What the site's mix of clusters does not explain is removed, so that it is not taken for a group."
     )
     header = ["Site", "Column", "Offset", "In SDs", "Treatment"]
-    return Table("Columns that differ at a site", header, rows, note, text_columns=2, first=8)
+    return ReportTable("Columns that differ at a site", header, rows, note, text_columns=2, first=8)
 
 
 def _named(run: Run, site: int, linked: Collection[str] = ()) -> Cell:
@@ -238,14 +236,14 @@ def _apart(run: Run) -> list[str]:
     return [run.sites[site] for site in np.flatnonzero(own)] if own.mean() < 0.5 else []
 
 
-def _accuracies(standing: Standing) -> str:
+def _accuracies(standing: SiteStanding) -> str:
     return (
         f"Accuracy on {counted(standing.tested, 'held-out label')} is {percent(standing.accuracy_together)} together "
         f"and {percent(standing.accuracy_alone)} alone."
     )
 
 
-def _change(standing: Standing) -> str:
+def _change(standing: SiteStanding) -> str:
     return f"{100 * abs(standing.gain or 0):.1f} points"
 
 

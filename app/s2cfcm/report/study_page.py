@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from s2cfcm.report import scores
-from s2cfcm.report.blocks import Answer, Block, Cell, Row, Section, Table
+from s2cfcm.report.blocks import Block, Card, Cell, ReportTable, Row, Section
 from s2cfcm.report.page import page
 from s2cfcm.report.phrases import capitalised, counted, in_words, sentences, shortened
 from s2cfcm.report.records import Estimate, Study
@@ -48,7 +48,7 @@ def study_page(study: Study) -> str:
     return page(title, about, opening(study), sections, footer)
 
 
-def opening(study: Study) -> list[Answer]:
+def opening(study: Study) -> list[Card]:
     if study.lead_score in QUALITIES:
         found = [_quality(study), *(_against(study, rival) for rival in study.methods[1:][:_MAX_RIVALS])]
     else:
@@ -57,17 +57,17 @@ def opening(study: Study) -> list[Answer]:
     return list(filter(None, [completion, *found] if completion.tone == "warning" else [*found, completion]))
 
 
-def _completion(study: Study) -> Answer:
+def _completion(study: Study) -> Card:
     question = "Did every trial finish?"
     if not study.failed and not study.unconverged:
-        return Answer(question, "Yes", f"{counted(study.trials, 'trial')} ran, and none stopped short.", "good")
+        return Card(question, "Yes", f"{counted(study.trials, 'trial')} ran, and none stopped short.", "good")
     troubles = {}
     if study.failed:
         troubles[f"{study.failed:,} failed"] = "The means leave out failed trials."
     if study.unconverged:
         troubles[f"{study.unconverged:,} did not converge"] = "Trials that stopped at max_rounds are counted."
     verdict = f"Of {counted(study.trials, 'trial')}, {in_words(list(troubles))}"
-    return Answer(question, verdict, sentences(*troubles.values()), "warning")
+    return Card(question, verdict, sentences(*troubles.values()), "warning")
 
 
 def _ranked(entries: Sequence[Estimate], method: str, score: str) -> list[Estimate]:
@@ -90,16 +90,16 @@ def _range(study: Study, ranked: Sequence[Estimate], paired: bool) -> str:
     return sentences(stated(ranked[0]), f"({study.confidence:.0%} interval {interval})" if interval else None)
 
 
-def _quality(study: Study) -> Answer | None:
+def _quality(study: Study) -> Card | None:
     score = study.lead_score
     if not (ranked := _ranked(study.means, study.method, score)):
         return None
     span = " to ".join(dict.fromkeys(written(score, own.mean) for own in (ranked[0], ranked[-1])))
     detail = sentences(_meaning(study.method), f"On the hidden labels it scores {_range(study, ranked, False)}.")
-    return Answer(f"How did {shortened(study.method)} do?", f"{capitalised(score_name(score))}: {span}", detail)
+    return Card(f"How did {shortened(study.method)} do?", f"{capitalised(score_name(score))}: {span}", detail)
 
 
-def _against(study: Study, rival: str) -> Answer | None:
+def _against(study: Study, rival: str) -> Card | None:
     score = study.lead_score
     if not (ranked := _ranked(study.differences, rival, score)):
         return None
@@ -113,32 +113,32 @@ def _against(study: Study, rival: str) -> Answer | None:
     count = len(ranked)
     if not ahead and not behind:
         verdict = "No clear difference" if study.repeats > 1 else "Too few repeats to tell"
-        return Answer(question, verdict, detail, points=points)
+        return Card(question, verdict, detail, points=points)
     if ahead and behind:
         verdict = f"Better in {len(ahead):,} and worse in {len(behind):,} of {count:,} settings"
-        return Answer(question, verdict, detail, points=points)
+        return Card(question, verdict, detail, points=points)
     where = (
         "" if count == 1 else f" in {count - len(unclear):,} of {count:,} settings" if unclear else " in every setting"
     )
     if ahead:
-        return Answer(question, f"Yes,{where}" if where else "Yes", detail, "good", points)
-    return Answer(question, f"No, it is worse{where}", detail, "warning", points)
+        return Card(question, f"Yes,{where}" if where else "Yes", detail, "good", points)
+    return Card(question, f"No, it is worse{where}", detail, "warning", points)
 
 
-def _best_fit(study: Study) -> Answer | None:
+def _best_fit(study: Study) -> Card | None:
     best = {}
     for score, more_is_better in _INDICES.items():
         if len(ranked := _ranked(study.means, study.method, score)) > 1:
             best[score] = shortened(study.describe(ranked[-1 if more_is_better else 0].setting), 100)
     detail = "No labels were hidden, so only indices of the clusters' own fit can judge."
     if not best:
-        return Answer("How good are the clusters?", "Not scored against labels", detail) if study.means else None
+        return Card("How good are the clusters?", "Not scored against labels", detail) if study.means else None
     favourite, votes = Counter(best.values()).most_common(1)[0]
     verdict = f"{favourite}, by {votes} of {counted(len(best), 'index', 'indices')}"
     points = [f"{capitalised(score_name(score))}: {setting}." for score, setting in best.items()]
     if "bic" not in best:
         detail += " None of them can show that there are no groups; a run that chooses the number can."
-    return Answer(
+    return Card(
         "Which setting fits best?", verdict if 2 * votes > len(best) else "The indices disagree", detail, points=points
     )
 
@@ -164,7 +164,7 @@ def _sweep(study: Study) -> list[Block]:
     return [charts.inline(study_charts.sweep, study, key, [panel]) for panel in panels]
 
 
-def _others(study: Study) -> list[Table | None]:
+def _others(study: Study) -> list[ReportTable | None]:
     qualities = [score for score in study.scores if score in (*QUALITIES, "faulty_beta")]
     indices = [score for score in study.scores if score.startswith("validity_") or score == "bic"]
     costs = [score for score in study.scores if score not in (*qualities, *indices)]
@@ -177,7 +177,7 @@ def _others(study: Study) -> list[Table | None]:
     ]
 
 
-def _sites(study: Study) -> Table | None:
+def _sites(study: Study) -> ReportTable | None:
     methods = [method for method in study.methods if any(e.scores.get(method) is not None for e in study.by_site)]
     if not methods:
         return None
@@ -193,14 +193,14 @@ def _sites(study: Study) -> Table | None:
     names = heading(study, "Site")
     note = f"The weight is the mean share, β, that a site's peers give it under {shortened(study.method)}."
     title = f"{capitalised(score_name(study.headline))} at each site"
-    return Table(title, [*names, *map(shortened, methods), "Weight"], rows, note, len(names))
+    return ReportTable(title, [*names, *map(shortened, methods), "Weight"], rows, note, len(names))
 
 
-def _failures(study: Study) -> Table | None:
+def _failures(study: Study) -> ReportTable | None:
     rows: list[Row] = [
         [*setting_of(study, entry.setting), shortened(entry.method), str(entry.repeat), shortened(entry.error, 400)]
         for entry in study.failures
     ]
     header = heading(study, "Method", "Repeat", "Why")
     note = f"results.csv has all {study.failed:,}."
-    return Table("Why they failed", header, rows, note, len(header), first=5) if rows else None
+    return ReportTable("Why they failed", header, rows, note, len(header), first=5) if rows else None

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from s2cfcm.report.blocks import Axis, Bar, Cell, Row, Table
+from s2cfcm.report.blocks import Axis, Bar, Cell, ReportTable, Row
 from s2cfcm.report.phrases import byte_size, capitalised, number, sentences, shortened, spaced
 from s2cfcm.report.records import Run
 
@@ -23,14 +23,14 @@ def stages(run: Run) -> dict[str, list[int]]:
     return dict(list(found.items())[-_MAX_STAGES:])
 
 
-def convergence(run: Run) -> Table:
+def convergence(run: Run) -> ReportTable:
     rows: list[Row] = []
     for stage, places in stages(run).items():
         seconds = sum(run.history[place].seconds for place in places)
         ends = (number(run.history[place].objective, 5) for place in (places[0], places[-1]))
         rows.append([Cell(stage, sparklines=_descent(run, places)), number(len(places)), number(seconds, 2), *ends])
     header = ["Stage", "Rounds", "Seconds", "At first", "At the end"]
-    return Table(
+    return ReportTable(
         "Convergence", header, rows, "The fit lowers an objective, stage by stage. Each line has its own scale."
     )
 
@@ -47,7 +47,7 @@ def _descent(run: Run, places: list[int]) -> list[list[tuple[float, float]]]:
     return list(lines.values())
 
 
-def traffic(run: Run) -> Table | None:
+def traffic(run: Run) -> ReportTable | None:
     if run.alone or not run.traffic:
         return None
     kinds = sorted(run.traffic.items(), key=lambda kind: -kind[1].up - kind[1].down)
@@ -60,7 +60,7 @@ def traffic(run: Run) -> Table | None:
     note = sentences(
         f"{byte_size(up)} left the sites (orange), and {byte_size(down)} was sent to them.", what_left(run)
     )
-    return Table(
+    return ReportTable(
         "What was sent",
         ["Message", "Count", "Size"],
         rows,
@@ -87,9 +87,9 @@ def what_left(run: Run) -> str:
     return "Sites sent names, counts and statistics of groups of objects, such as the clusters' centres."
 
 
-def constants(run: Run) -> Table | None:
+def constants(run: Run) -> ReportTable | None:
     rows = [[capitalised(spaced(key)), _constant(value)] for key, value in (run.model | run.validity).items()]
-    return Table("Constants and validity indices", ["Name", "Value"], rows) if rows else None
+    return ReportTable("Constants and validity indices", ["Name", "Value"], rows) if rows else None
 
 
 def _constant(value: object) -> str:
