@@ -102,7 +102,6 @@ class Run(RunSummary):
     standings: list[SiteStanding]  # type: ignore[assignment]
     scores: HiddenScores | None = None
     site: str | None = None
-    version: str = ""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
