@@ -1,5 +1,6 @@
 """The collaboration matrix β: its prior, its update, and its terms of J."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import rel_entr
 
-from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_coordinator.graph import Graph
@@ -49,6 +50,15 @@ class Collaboration:
         own = np.where(alone, 1.0, np.maximum(size, model.self_trust) * (size > 0))
         baseline = np.zeros(graph.sites)
         return cls(graph, size, own, prior, prior, graph.shares(theirs), baseline, selectivity, model.max_influence)
+
+    def within(self, families: Sequence[Integers]) -> Self:
+        """With a prior under which the sites of a family hardly hear those outside it."""
+        graph = self.graph
+        family = np.full(graph.sites, -1)
+        for number, sites in enumerate(families):
+            family[sites] = number
+        crossing = (family[graph.hearer] >= 0) & (family[graph.hearer] != family[graph.heard])
+        return replace(self, prior=graph.shares(np.where(crossing, DISTRUST**2, 1) * self.prior))
 
     def begin_learning(self, baseline: Floats) -> Self:
         return replace(self._with(self.prior), baseline=baseline, learning=True)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import erf
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.features import Variable, indicator_columns
 from s2cfcm_common.mixture import categorical, em, gaussian
 from s2cfcm_common.mixture.em import Mixture, Prior
@@ -65,6 +65,10 @@ class LabelSums:
         weights = np.maximum((counts + moments.weight) / 2, 2 * noise) if noise else np.maximum(moments.weight, 1e-6)
         steps = gaussian.apply(gaussian.inverse(mixture.whitening), moments.first / weights[:, None])
         return cls(counts, mixture.centres + steps, np.maximum(statistics.counts, 0), noise)
+
+    def of_classes(self, kept: Flags) -> Self:
+        by_site = None if self.by_site is None else self.by_site[:, kept]
+        return type(self)(self.counts[kept], self.centres[kept], self.levels[kept], self.noise, by_site)
 
     @property
     def shares(self) -> Floats:

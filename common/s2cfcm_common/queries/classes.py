@@ -11,7 +11,6 @@ from s2cfcm_common.mixture.gaussian import squared_radius
 from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
-from s2cfcm_common.settings.method import MOST_CLUSTERS
 
 HASHES, BUCKETS = 3, 1024
 NAME_BYTES = 128
@@ -90,15 +89,14 @@ class Residuals:
 
 @dataclass(frozen=True)
 class Margins:
-    """Counts of the sample, and of each class's labels, by their margin: the log odds of the likeliest two clusters."""
+    """Counts of the sample, and of the labels, by their margin: the log odds of the likeliest two clusters."""
 
     mixture: Mixture
     cuts: Annotated[Floats, Is("margins", 0, 1e3)]  # between the bins
-    classes: Annotated[int, Is(least=2, most=MOST_CLUSTERS)]
 
     def statistics(self) -> Statistics:
         bins = len(self.cuts) + 1
-        return {"objects": Statistic((bins,), 1), "labels": Statistic((bins, self.classes), 1)}
+        return {"objects": Statistic((bins,), 1), "labels": Statistic((bins,), 1)}
 
 
 @dataclass(frozen=True)
@@ -120,14 +118,16 @@ class HoldOut:
 
 @dataclass(frozen=True)
 class SiteHits:
-    """How many of a site's labels a mixture gets right and wrong, when each is held out."""
+    """How many of a site's labels a mixture gets right and wrong."""
 
     mixture: Mixture
-    hold_out: HoldOut
     untested: tuple[str, ...]  # classes
+    # All sites' labels of each class, if the site is first to take its own out of the mixture. Otherwise empty.
+    label_counts: Annotated[Floats, Is("counted", 0, 1e15)]
 
     def statistics(self) -> Statistics:
-        return {"site_hits": Statistic((2,), 1, summed=False, support="labelled")}
+        bound = UNBOUNDED if len(self.label_counts) else 1  # one label moves the mixture for all the others
+        return {"site_hits": Statistic((2,), bound, summed=False, support="labelled")}
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,4 @@ class Validate:
 
     def statistics(self) -> Statistics:
         shape = len(self.sharpnesses), len(self.gains), len(self.weights)
-        if math.prod(shape):
-            return {"brier": Statistic(shape, 2 * math.sqrt(math.prod(shape)), unit=0.5)}
-        return {"site_right": Statistic((), 1, summed=False, support="labelled")}
+        return {"brier": Statistic(shape, 2 * math.sqrt(math.prod(shape)), unit=0.5)}

@@ -86,7 +86,8 @@ class Finish:
     def statistics(self) -> Statistics:
         found = _final_statistics(self.predictor.mixture.clusters, self.detailed)
         if self.hold_outs:
-            found["site_right"] = Statistic((), 1, summed=False, support="labelled")
+            bound = UNBOUNDED if self.hold_outs[0].strata else 1  # one label moves the others' shares of the weight
+            found["site_right"] = Statistic((), bound, summed=False, support="labelled")
         if self.hold_outs and self.detailed:
             found["site_right_alone"] = Statistic((), UNBOUNDED, summed=False, support="labelled")
             found["site_kept_own"] = Statistic((), UNBOUNDED, summed=False, exact=True)

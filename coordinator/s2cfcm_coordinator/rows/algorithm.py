@@ -5,35 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.mixture import em, priors
+from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
-from s2cfcm_coordinator.rows import findings, finishing, labelled, unlabelled, vocabulary
-from s2cfcm_coordinator.rows.calibration import calibrate, predictors
-from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
-from s2cfcm_coordinator.rows.collaborating import Views, collaborate, site_prototypes
+from s2cfcm_coordinator.rows import budget, findings, finishing, unlabelled, vocabulary
+from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.collaborating import converge
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.induced import induce
-from s2cfcm_coordinator.rows.pooling import Candidate, descend
+from s2cfcm_coordinator.rows.pooling import Candidate, one_cluster
 from s2cfcm_coordinator.rows.scale import agree_on_scale
-from s2cfcm_coordinator.rows.screening import far_sites, hold_out
-from s2cfcm_coordinator.rows.shares import estimated_prevalence, stated_prevalence
+from s2cfcm_coordinator.rows.screening import far_sites
+from s2cfcm_coordinator.rows.shares import stated_prevalence
+from s2cfcm_coordinator.rows.supervised import with_labels
 
 MAX_SAMPLE = 20_000  # objects on which models are tried
 _MIN_SITE_SAMPLE = 200
-
-
-def fit(
-    plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
-) -> Steps[tuple[Outcome, Ending | None]]:
-    fitted = yield from fit_model(plan, census, descriptions, noise, budgeted)
-    if isinstance(fitted, Outcome):
-        return fitted, None
-    return (yield from finishing.finish(fitted[0], descriptions, fitted[1])), fitted[1]
 
 
 def fit_model(
@@ -74,7 +65,7 @@ def fit_model(
     encodings = {share: Encode(scale.variables, scale.features, share) for share in shares.tolist()}
     encoded, overall, classes = yield from together(
         ask([encodings[share] for share in shares.tolist()], 0),
-        _overall(cohort),
+        one_cluster(cohort),
         vocabulary.name_classes(census.classes, full),
     )
     require_clusters(plan, classes, int(census.objects.sum()))
@@ -82,39 +73,16 @@ def fit_model(
     notes = (*on_classes, *census.notes, *scale.notes, *site_notes(plan, encoded.notes))
     census = replace(census, classes=classes, features=scale.features, notes=notes)
     cohort = replace(cohort, classes=classes)
-    stated_prevalence(cohort)  # a mistake in it should cost no further round
+    stated_prevalence(cohort, classes)  # a mistake in it should cost no further round
 
     if plan.method.method == "induced":
         induced = yield from induce(cohort, overall)
         return (yield from finishing.finish_induced(cohort, census, descriptions, induced))
-    method = _with_labels if len(classes) > 1 else _without_labels
+    method = with_labels if len(classes) > 1 else _without_labels
     ending = yield from method(cohort, census, overall)
-    census = replace(census, notes=(*ending.notes, *census.notes))
-    return census, replace(ending, suspicions=strays + ending.suspicions)
-
-
-def _with_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
-    found = yield from labelled.classify(cohort, overall)
-    chosen, calibration = yield from calibrate(found)
-    cohort, chosen, views = yield from _converge(found.cohort, census, chosen, "refit" if found.suspicions else "pool")
-    prevalence = stated_prevalence(cohort)
-    # Suspect sites and unlabelled groups move the objects' mean, and would pass for other shares.
-    if prevalence is None and not (found.suspicions or chosen.mixture.clusters > len(cohort.classes)):
-        offsets = chosen.effects.offsets
-        shift = 0 if offsets is None else np.average(offsets, 0, cohort.sizes * cohort.included)
-        prevalence = estimated_prevalence(found.labels, overall, overall.centres[0] - shift)
-    calibration = replace(calibration, prevalence=prevalence)
-    return Ending(
-        cohort,
-        chosen,
-        views,
-        found.suspicions,
-        predictor=predictors(found, chosen, [chosen.mixture], None, calibration)[0],
-        site_predictors=predictors(found, chosen, views.mixtures, chosen.effects.offsets, calibration),
-        cells=found.cells,
-        hold_out=hold_out(chosen, found.regression.inverse_root if found.regression and calibration.weight else None),
-        notes=findings.on_prevalence(cohort, prevalence),
-    )
+    census = replace(census, classes=ending.cohort.classes, notes=(*ending.notes, *census.notes))
+    suspicions = [own for own in strays + ending.suspicions if not ending.cohort.included[own.site]]
+    return census, replace(ending, suspicions=suspicions)
 
 
 def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
@@ -124,42 +92,22 @@ def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[E
     cohort = cohort.without(own.site for own in suspicions)
     stage = "refit" if suspicions else "pool"
     if suspicions and not cohort.budgeted:  # starting again forgets what those sites did to the clusters
-        found = yield from unlabelled.search(cohort, (yield from _overall(cohort)), stage)
+        found = yield from unlabelled.search(cohort, (yield from one_cluster(cohort)), stage)
         best = found.best
-    cohort, chosen, views = yield from _converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
+    cohort, chosen, views = yield from converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
     at_sites = list(map(Predictor, views.mixtures))
     return Ending(
         cohort, chosen, views, suspicions, Predictor(chosen.mixture), at_sites, found.cells, evidence=found.evidence
     )
 
 
-def _overall(cohort: Cohort) -> Steps[Mixture]:
-    """All the objects as one cluster."""
-    start = priors.overall(cohort.variables)
-    result = yield from cohort.e_step(start, SiteEffects(), MOMENTS, 0.04)
-    prior = priors.overall_prior(start, cohort.variables)
-    return em.m_step(start, cohort.statistics(result, start), prior, result.noise["second"])
-
-
-def _converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> Steps[tuple[Cohort, Candidate, Views]]:
-    """Finish the chosen candidate's EM, on the whole tables if they are larger than the sample, and then learn β."""
-    everyone = replace(cohort, sizes=census.mass, objects="all")
-    if (growth := everyone.total / cohort.total) > 1:
-        prior = chosen.prior.scaled(growth) if chosen.supervision else chosen.prior
-        chosen = Candidate(chosen.mixture, prior, chosen.form, chosen.effects, chosen.pull, chosen.supervision * growth)
-        cohort = everyone
-    rounds = 1 if cohort.budgeted else cohort.plan.method.max_rounds
-    refined, prototypes = yield from together(
-        descend(cohort, [chosen], stage, rounds, 0.07), site_prototypes(cohort, chosen)
-    )
-    return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
-
-
 def _labelled_first(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
     """If there is one class, the cluster that holds most of its labels becomes that class's."""
     if not cohort.classes:
         return candidate
-    result = yield from cohort.e_step(candidate.mixture, candidate.effects, ("mass",), 0.02, objects="labelled")
+    result = yield from cohort.e_step(
+        candidate.mixture, candidate.effects, ("mass",), budget.SCALARS, objects="labelled"
+    )
     order = np.argsort(np.arange(candidate.mixture.clusters) != result["mass"].argmax(), kind="stable")
     log_weights = candidate.effects.log_weights
     effects = replace(candidate.effects, log_weights=None if log_weights is None else log_weights[:, order])

@@ -83,3 +83,9 @@ def _validate(found: Classified, candidate: Candidate, grid: tuple[Floats, Float
     each = predictors(found, candidate, mixtures, effects.offsets, Calibration(weight=1.0))
     queries = [Validate(own.mixture, own.blends, held, *grid) for own in each]
     return (yield from ask(queries, 0, cohort.classes, cohort.included))
+
+
+def brier_score(found: Classified, candidate: Candidate, calibration: Calibration) -> Steps[float]:
+    """Summed over the cohort's held-out labels."""
+    grid = np.array([calibration.sharpness]), np.array([calibration.gain]), np.array([calibration.weight])
+    return float((yield from _validate(found, candidate, grid))["brier"].sum())

@@ -16,6 +16,7 @@ from s2cfcm_coordinator.aggregation import Steps
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 
 MAX_CELLS = 128
+_ROUNDS = 4  # each triples the cells or so, as many as a split can place well
 _CELL_SIZE = 12  # objects, for each unit of noise
 _DISPLACEMENT = 0.6  # in a cell's standard deviations
 _MIN_VARIANCE = 0.2  # of the numbers within a cell, beside categories
@@ -36,7 +37,7 @@ class Cells:
 
 
 def fine_mixture(
-    cohort: Cohort, overall: Mixture, offsets: Floats | None, least: int, most: int, rounds: int, share: float
+    cohort: Cohort, overall: Mixture, offsets: Floats | None, least: int, most: int, share: float
 ) -> Steps[Cells]:
     """From `least` cells, if the objects allow so many, to `most`."""
     # A deployed site repeats its answer to a repeated question, so with noise another seed asks nothing new here.
@@ -46,7 +47,7 @@ def fine_mixture(
     coordinates = centres.shape[1]
     within = _first_covariance(overall)
     padded = None if offsets is None else np.pad(offsets, [(0, 0), (0, coordinates - numbers)])
-    noise = cohort.noise
+    noise, rounds = cohort.noise, _ROUNDS
     displacement = _DISPLACEMENT * min(noise, 1) if not cohort.budgeted else 0.0
     displaced = np.where(np.arange(coordinates) < numbers, displacement**2, 0)[None]
     for done in range(1, rounds + 1):

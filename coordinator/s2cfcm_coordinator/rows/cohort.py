@@ -20,6 +20,7 @@ from s2cfcm_coordinator.rows.differences import SiteMeans
 
 FIRST_MOMENTS = "mass", "weight", "first", "counts"
 MOMENTS = *FIRST_MOMENTS, "second"
+BEYOND_CHANCE = 3.0  # standard errors
 _NOISE_IN_SAMPLING_ERROR = 1 / 6  # noise may grow to this; it adds 3% to a mean's variance
 _WIDE_COST_BOUND = 1e4
 
@@ -76,6 +77,9 @@ class Cohort:
 
     def without(self, sites: Iterable[int]) -> Self:
         return replace(self, included=self.included & ~np.isin(np.arange(self.sites), list(sites)))
+
+    def only(self, sites: Integers) -> Self:
+        return replace(self, included=np.isin(np.arange(self.sites), sites))
 
     def e_step(
         self,

@@ -9,13 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_coordinator.aggregation import Result, Steps
+from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
+from s2cfcm_coordinator.plan import Census
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import Cohort
-from s2cfcm_coordinator.rows.pooling import Candidate
+from s2cfcm_coordinator.rows.families import find_families
+from s2cfcm_coordinator.rows.pooling import Candidate, descend
 from s2cfcm_coordinator.stages import Stage
 
 _PRIOR_OBJECTS = 3.0  # by which each site's view is tied to the pooled centres, for each unit of noise
@@ -26,6 +29,21 @@ class Views:
     collaboration: Collaboration
     mixtures: list[Mixture]  # each site's
     converged: bool
+    families: list[Integers]  # the sites of each, if they fall into families
+
+
+def converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> Steps[tuple[Cohort, Candidate, Views]]:
+    """Finish the chosen candidate's EM, on the whole tables if they are larger than the sample, and then learn β."""
+    everyone = replace(cohort, sizes=census.mass, objects="all")
+    if (growth := everyone.total / cohort.total) > 1:
+        prior = chosen.prior.scaled(growth) if chosen.supervision else chosen.prior
+        chosen = Candidate(chosen.mixture, prior, chosen.form, chosen.effects, chosen.pull, chosen.supervision * growth)
+        cohort = everyone
+    rounds = 1 if cohort.budgeted else cohort.plan.method.max_rounds
+    refined, prototypes = yield from together(
+        descend(cohort, [chosen], stage, rounds, budget.STEP), site_prototypes(cohort, chosen)
+    )
+    return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
 
 
 def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None]:
@@ -33,7 +51,7 @@ def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None
         return None
     return (
         yield from cohort.e_step(
-            candidate.mixture, candidate.effects, ("site_mass", "site_first"), 0.02, candidate.pull
+            candidate.mixture, candidate.effects, ("site_mass", "site_first"), budget.SCALARS, candidate.pull
         )
     )
 
@@ -46,8 +64,10 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
     collaboration = Collaboration.pooled(plan, weights / weights.sum(), selectivity)
     mixtures = candidate.effects.mixtures(mixture, cohort.sites)
     if prototypes is None:
-        return Views(collaboration, mixtures, True)
+        return Views(collaboration, mixtures, True, [])
 
+    families = find_families(prototypes) if selectivity else []
+    collaboration = collaboration.within(families)
     graph, sizes, noise = collaboration.graph, np.maximum(cohort.sizes, 1), prototypes.noise["site_first"]
     mass = np.maximum(prototypes["site_mass"], 0)
     first = np.where((mass >= max(cohort.min_support, 2 * noise) / 2)[..., None], prototypes["site_first"], 0)
@@ -77,4 +97,4 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
     roots = gaussian.inverse(mixture.whitening)
     moves = (gaussian.apply(roots, own) for own in collaboration.for_sites(shifts))
     views = [replace(own, centres=own.centres + move) for own, move in zip(mixtures, moves, strict=True)]
-    return Views(collaboration, views, stage.converged)
+    return Views(collaboration, views, stage.converged, families)

@@ -15,7 +15,7 @@ from s2cfcm_common.queries.fitting import Finish, InducedFinish
 from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census, Outcome, Standing, validity
-from s2cfcm_coordinator.rows import contrasts, findings, induced, performance
+from s2cfcm_coordinator.rows import budget, contrasts, findings, induced, performance
 from s2cfcm_coordinator.rows.cells import Cells
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
@@ -32,22 +32,22 @@ class Ending:
     predictor: Predictor  # the federation's
     site_predictors: list[Predictor]
     cells: Cells | None  # on which the chosen candidate was started
-    hold_out: HoldOut | None = None
+    hold_outs: Sequence[HoldOut] = ()  # each site's, with labels
     evidence: dict[int, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 
 def finish(census: Census, descriptions: Sequence[Description], ending: Ending) -> Steps[Outcome]:
     cohort, chosen, collaboration = ending.cohort, ending.chosen, ending.views.collaboration
-    hold_outs = (ending.hold_out,) if ending.hold_out and cohort.sites > 1 else ()
+    tests = [(own,) for own in ending.hold_outs] if ending.hold_outs and cohort.sites > 1 else [()] * cohort.sites
     queries = [
         Finish(predictor, chosen.pull, hold_outs, not included, detailed=not cohort.budgeted)
-        for predictor, included in zip(ending.site_predictors, cohort.included.tolist(), strict=True)
+        for predictor, hold_outs, included in zip(ending.site_predictors, tests, cohort.included.tolist(), strict=True)
     ]
     result, held_out = yield from together(
-        ask(queries, 0.03, cohort.classes),
-        performance.measure(cohort, ending.predictor, ending.site_predictors, ending.hold_out)
-        if ending.hold_out
+        ask(queries, budget.SCALARS, cohort.classes),
+        performance.measure(cohort, _expected_sizes(ending), ending.site_predictors, ending.hold_outs)
+        if ending.hold_outs
         else finished(None),
     )
 
@@ -75,10 +75,19 @@ def finish(census: Census, descriptions: Sequence[Description], ending: Ending) 
     )
 
 
+def _expected_sizes(ending: Ending) -> Floats:
+    """The mixing weights lean towards the labels' shares, which are not the objects' if labels went by their margin."""
+    if ending.hold_outs[0].strata:
+        return ending.chosen.mass + 1
+    return np.exp(ending.predictor.mixture.log_weights)
+
+
 def finish_induced(
     cohort: Cohort, census: Census, descriptions: Sequence[Description], found: induced.Induced
 ) -> Steps[Outcome]:
-    result = yield from ask([InducedFinish(last, not cohort.budgeted) for last in found.last], 0.03, cohort.classes)
+    result = yield from ask(
+        [InducedFinish(last, not cohort.budgeted) for last in found.last], budget.SCALARS, cohort.classes
+    )
     weights = (np.maximum(result["site_sizes"], 0) + 1e-9)[..., None]
     centres = (np.array([last.centres for last in found.last]) * weights).sum(0) / weights.sum(0)
     constants, graph = induced.constants(cohort.plan), found.pooled.graph

@@ -15,7 +15,7 @@ from s2cfcm_common.queries.fitting import InducedStep
 from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
 from s2cfcm_coordinator.plan import Plan, Step, unsupported
-from s2cfcm_coordinator.rows import labelled, unlabelled
+from s2cfcm_coordinator.rows import budget, labelled, unlabelled
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.spare import beside_classes, class_prototypes
@@ -102,7 +102,7 @@ def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
     least = 6 if count == "auto" else 3 * count
     labels, cells = yield from together(
         labelled.sum_labels(cohort, priors.repeated(overall, classes)) if classes else finished(None),
-        fine_mixture(cohort, overall, None, least, MAX_CELLS, 4, 0.2) if spare else finished(None),
+        fine_mixture(cohort, overall, None, least, MAX_CELLS, budget.STAGE) if spare else finished(None),
     )
     if not spare:
         return class_prototypes(cohort, labels)

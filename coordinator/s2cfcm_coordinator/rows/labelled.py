@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
@@ -14,7 +15,7 @@ from s2cfcm_common.mixture.priors import Form, LabelSums
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.objective.grouping import means
 from s2cfcm_coordinator.aggregation import Steps, finished, together
-from s2cfcm_coordinator.rows import discriminant
+from s2cfcm_coordinator.rows import budget, discriminant
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
 from s2cfcm_coordinator.rows.cohort import FIRST_MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.discriminant import Regression
@@ -45,34 +46,44 @@ class Classified:
     cells: Cells | None
 
 
-def classify(cohort: Cohort, overall: Mixture) -> Steps[Classified]:
-    method, classes = cohort.plan.method, len(cohort.classes)
-    spare = 0 if method.clusters == "auto" else method.clusters - classes
-    blending = method.model.prototypes != 1 and not cohort.budgeted and method.model.supervision != 0
-    most = min(MAX_CELLS, classes * (method.model.prototypes or MAX_CELLS))
-    fine = fine_mixture(cohort, overall, None, 3 * (classes + spare) if spare else 2, most, 3, 0.15)
-    cells, (trial, labels, suspicions) = yield from together(
-        fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall)
+def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) -> Steps[Classified]:
+    """`pooled` is the whole federation's model, if the cohort is one family of its sites."""
+    method = cohort.plan.method
+    spare = 0 if method.clusters == "auto" else method.clusters - len(cohort.classes)
+    most = min(MAX_CELLS, len(cohort.classes) * (method.model.prototypes or MAX_CELLS))
+    fine = fine_mixture(
+        cohort, overall, None, 3 * (len(cohort.classes) + spare) if spare else 2, most, budget.STAGE / 2
+    )
+    cells, (trial, everyones, suspicions) = yield from together(
+        fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall, pooled)
     )
     cohort = cohort.without(own.site for own in suspicions)
-    extra = yield from spare_prototypes(cohort, cells, labels, spare)
+    start = trial.mixture
+    offsets = None if cohort.offsets is None else trial.effects.offsets
 
     # The labels are summed again: on the clusters' own scale, which is finer, and without offsets or suspect sites.
-    offsets = None if cohort.offsets is None else trial.effects.offsets
-    count = max(float(labels.counts.sum()), 1.0)
+    blending = method.model.prototypes != 1 and not cohort.budgeted and method.model.supervision != 0
+    count = max(float(everyones.counts.sum()), 1.0)
     labels, shape = yield from together(
-        sum_labels(cohort, trial.mixture, offsets, by_site=not cohort.alike and not cohort.budgeted),
-        discriminant.curvature(cohort, cells, offsets, count) if blending else finished(None),
+        sum_labels(cohort, start, offsets, by_site=not cohort.alike and not cohort.budgeted),
+        discriminant.curvature(cohort, cells, offsets, count) if blending and cells else finished(None),
     )
+    if suspicions and 1 < (kept := _still_labelled(cohort, everyones, labels)).sum() < len(kept):
+        cohort = replace(cohort, classes=tuple(compress(cohort.classes, kept)))
+        labels = labels.of_classes(kept)
+    extra = overall.prototypes[:0] if pooled else (yield from spare_prototypes(cohort, cells, labels))
+
     designs = _designs(cohort, labels)
     candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for form, supervision in designs]
     if cells and not len(extra):
         candidates.append(_from_cells(cohort, cells, labels, candidates[0]))
+    if pooled:
+        candidates.append(replace(candidates[0], mixture=replace(candidates[0].mixture, centres=start.centres)))
     candidates, regression = yield from together(
-        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, 0.22),
+        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, budget.STAGE),
         discriminant.regress(cohort, shape, offsets, labels.shares, count) if shape else finished(None),
     )
-    # Of two starts of one design, J decides.
+    # Among the starts of one design, J decides.
     by_objective = sorted(candidates, key=lambda own: -own.objective)
     candidates = list({(own.form, own.supervision): own for own in by_objective}.values())
     margins = [designs[candidate.form, candidate.supervision] for candidate in candidates]
@@ -83,7 +94,8 @@ def sum_labels(
     cohort: Cohort, mixture: Mixture, offsets: Floats | None = None, by_site: bool = False
 ) -> Steps[LabelSums]:
     wanted = (*FIRST_MOMENTS, "site_mass") if by_site else FIRST_MOMENTS
-    result = yield from cohort.e_step(mixture, SiteEffects(offsets=offsets), wanted, 0.12, priors.CERTAIN, "labelled")
+    effects = SiteEffects(offsets=offsets)
+    result = yield from cohort.e_step(mixture, effects, wanted, 2 * budget.STEP, priors.CERTAIN, "labelled")
     # A class is named only if enough objects hold it, so a lower count is noise.
     mass = np.maximum(result["mass"], cohort.min_support)
     moments = gaussian.Moments(mass, result["weight"], result["first"], mixture.whitening)
@@ -91,16 +103,30 @@ def sum_labels(
     return replace(sums, by_site=result.values.get("site_mass"))
 
 
-def _trial(cohort: Cohort, overall: Mixture) -> Steps[tuple[Candidate, LabelSums, list[Suspicion]]]:
+def _still_labelled(cohort: Cohort, everyones: LabelSums, labels: LabelSums) -> Flags:
+    """(classes,): all but those that only sites which were set aside hold."""
+    least = max(cohort.min_support, 0.5)
+    kept: Flags = (labels.counts > least) | (everyones.counts - labels.counts < least)
+    return kept
+
+
+def _trial(
+    cohort: Cohort, overall: Mixture, pooled: Candidate | None
+) -> Steps[tuple[Candidate, LabelSums, list[Suspicion]]]:
     """Two rounds of the usual design, with and without offsets, which show the sites to set aside."""
-    labels = yield from sum_labels(cohort, priors.repeated(overall, len(cohort.classes)))
+    start = priors.repeated(overall, len(cohort.classes))
+    labels = yield from sum_labels(cohort, start, by_site=not (cohort.budgeted or pooled))
+    sums = replace(labels, by_site=None)
     form, supervision = next(iter(_designs(cohort, labels)))
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     extra = overall.prototypes[:0]
-    candidates = [_start(cohort, overall, labels, extra, form, supervision, offsets) for offsets in variants]
-    candidates = yield from descend(cohort, candidates, "pool", 1, 0.04)
+    candidates = [_start(cohort, overall, sums, extra, form, supervision, offsets) for offsets in variants]
+    if pooled:  # a family's few labels may miss a class, which the pooled model knows roughly
+        candidates = [replace(own, mixture=replace(own.mixture, centres=pooled.mixture.centres)) for own in candidates]
+    candidates = yield from descend(cohort, candidates, "pool", 1, budget.STEP / 2)
     candidates, suspicions = yield from together(
-        descend(cohort, candidates, "pool", 1, 0.04), screen(cohort, candidates[0], 0.02)
+        descend(cohort, candidates, "pool", 1, budget.STEP),
+        finished([]) if pooled else screen(cohort, candidates[0], labels),
     )
     return candidates[0], labels, suspicions
 

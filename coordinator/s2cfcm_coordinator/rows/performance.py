@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.mixture.predictor import Predictor, softmax
+from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import HeldOutCounts
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
 from s2cfcm_coordinator.plan import ClassPerformance, Performance
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import Cohort
 
 _MAX_NOISE = 0.15  # its standard deviation in a rate: about the sampling error of ten labels
@@ -21,16 +22,19 @@ _CUT_SCALE = 1.5  # in log odds: half of the cuts lie this near a class's share
 
 
 def measure(
-    cohort: Cohort, federation: Predictor, site_predictors: Sequence[Predictor], hold_out: HoldOut
+    cohort: Cohort, sizes: Floats, site_predictors: Sequence[Predictor], hold_outs: Sequence[HoldOut]
 ) -> Steps[Performance | None]:
-    """Of each site's predictor on its own labels, but for sites that are set aside. None if noise would swamp it."""
+    """Of each site's predictor on its own labels, but for sites that are set aside. None if noise would swamp it.
+
+    `sizes` are the clusters', in any unit.
+    """
     classes = len(cohort.classes)
-    shares = softmax(federation.mixture.log_weights[:classes])
+    shares = sizes[:classes] / sizes[:classes].sum()
     # With two classes, the second's histogram would mirror the first's.
     cuts = _cuts(shares[:1] if classes == 2 else shares, _bins(cohort))
-    queries = [HeldOutCounts(own, hold_out, cuts, classes) for own in site_predictors]
-    result = yield from ask(queries, 0.02, cohort.classes, cohort.included)
-    return from_counts(result, cohort.classes, shares, cohort.min_support, federation.mixture.clusters == 2)
+    queries = [HeldOutCounts(*own, cuts, classes) for own in zip(site_predictors, hold_outs, strict=True)]
+    result = yield from ask(queries, budget.SCALARS, cohort.classes, cohort.included)
+    return from_counts(result, cohort.classes, shares, cohort.min_support, len(sizes) == 2)
 
 
 def _bins(cohort: Cohort) -> int:
@@ -68,8 +72,8 @@ def from_counts(
     specificities = _rates(false, others, least, noise)
     known = ~np.isnan(sensitivities)
 
-    # Classes with too few labels count as one in the accuracy. If they still have too few, it leaves them out.
-    thin = ~known & (tested > 0)
+    # Classes with too few labels or errors count as one in the accuracy. If they still have too few, it omits them.
+    thin = (~known | (missed < least)) & (tested > 0)
     thin_noise = noise * math.sqrt(thin.sum())
     thin_rate = _rates(missed[thin].sum(keepdims=True), tested[thin].sum(keepdims=True), least, thin_noise)
     recalls = np.where(thin, thin_rate, sensitivities)

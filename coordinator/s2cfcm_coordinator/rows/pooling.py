@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.mixture import em, gaussian
+from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import Step
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
@@ -60,6 +61,14 @@ class Candidate:
         objects, prior = cohort.total * np.exp(self.mixture.log_weights), self.prior.numbers
         added = self.form.parameters(numbers) * np.log1p(objects / prior.tying).sum()
         return penalty + float(added) + 2 * prior.tying_cost(self.mixture.whitening)
+
+
+def one_cluster(cohort: Cohort) -> Steps[Mixture]:
+    """All the objects as one cluster."""
+    start = priors.overall(cohort.variables)
+    result = yield from cohort.e_step(start, SiteEffects(), MOMENTS, budget.STEP)
+    prior = priors.overall_prior(start, cohort.variables)
+    return em.m_step(start, cohort.statistics(result, start), prior, result.noise["second"])
 
 
 def with_own_weights(cohort: Cohort, mixture: Mixture, offsets: Floats | None) -> SiteEffects:

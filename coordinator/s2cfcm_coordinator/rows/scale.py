@@ -18,6 +18,7 @@ from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_common.settings.schema import Kind
 from s2cfcm_coordinator.aggregation import Result, Steps, ask
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.differences import SiteMeans
 
 _SIGNIFICANT = 4.5  # standard deviations of noise
@@ -71,7 +72,7 @@ def _from_descriptions(
         for variable in plain
         if variable.is_number and variable.variance
     ]
-    sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), share=0.03)
+    sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), budget.STEP / 2)
 
     means, variances, skews = _moments(sums)
     numeric, chosen = [], []
@@ -147,7 +148,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     The zooming is that of Biswas et al. (2020), "CoinPress".
     """
     names = tuple(feature.name for feature in features if not feature.categorical)
-    octaves = yield from ask(Magnitudes(names), share=0.04)
+    octaves = yield from ask(Magnitudes(names), budget.STEP)
     numbers = list(
         filter(
             None,
@@ -163,7 +164,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     others = [Variable(**vars(feature)) for feature in features if feature.categorical]
     for zoom in range(_MAX_ZOOMS):
         sums = yield from ask(
-            Marginals((*numbers, *others), _CLIP_UNDER_BUDGET, detailed=False), share=0.06 / (1 + zoom)
+            Marginals((*numbers, *others), _CLIP_UNDER_BUDGET, detailed=False), budget.STEP / (1 + zoom)
         )
         means, variances, _ = _moments(sums)
         numbers = list(map(_rescaled, numbers, means, variances))

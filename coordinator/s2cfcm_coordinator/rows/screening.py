@@ -1,21 +1,23 @@
 """Which sites to set aside: those whose objects or labels the pooled model fits far worse than the others'."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.mixture import priors
+from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.queries.classes import HoldOut, Validate
+from s2cfcm_common.queries.classes import HoldOut, SiteHits
 from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate
 
 _PRIOR_LOG_ODDS = 3.0  # that a site is sound
-_ACCURACY_SPREAD = 0.12  # between sound sites
-_SURPRISE_SPREAD = 0.12  # likewise, in bits, until the sites themselves show more
+_SPREAD = 0.12  # between sound sites: in their accuracy, and in bits until the sites themselves show more
 _FAULTY_SURPRISE = 1.0  # bits: objects twice as far, in squared distance
 _FAR = 4.0  # times the usual site's mean squared distance from the centre; a site of one class alone stays below it
 _MAX_SUSPECT_SHARE = 0.8  # of the objects
@@ -26,6 +28,7 @@ _SET_ASIDE = "so its peers set it aside"
 class Suspicion:
     site: int
     reason: str
+    of_labels: bool = False  # its objects are like the others'
 
 
 def far_sites(cohort: Cohort) -> list[Suspicion]:
@@ -45,22 +48,18 @@ def far_sites(cohort: Cohort) -> list[Suspicion]:
     return suspicions
 
 
-def screen(cohort: Cohort, candidate: Candidate, share: float) -> Steps[list[Suspicion]]:
+def screen(cohort: Cohort, candidate: Candidate, labels: LabelSums | None = None) -> Steps[list[Suspicion]]:
     """Those that a model fits badly."""
     if not _room(cohort):
         return []
-    labelled = np.where(cohort.included & (len(cohort.classes) > 1), cohort.labelled, 0)
     wanted = "mass", "surprise", "site_mass", "site_surprise"
-    fit, tests = yield from together(
-        cohort.e_step(candidate.mixture, candidate.effects, wanted, share / 2),
-        _test_labels(cohort, candidate, share / 2) if np.count_nonzero(labelled) > 1 else finished(None),
+    fit, by_labels = yield from together(
+        cohort.e_step(candidate.mixture, candidate.effects, wanted, budget.SCALARS / 2),
+        _test_labels(cohort, candidate, labels) if labels else finished(-math.inf),
     )
     excess, by_objects = _objects_evidence(cohort, fit)
-    by_labels = np.full(cohort.sites, -math.inf)
-    if tests:
-        by_labels = _labels_evidence(tests, labelled, len(cohort.classes))
     # The objects may be faulty, or the labels, or both.
-    log_odds = np.logaddexp.reduce([by_objects, by_labels, by_objects + by_labels]) - _PRIOR_LOG_ODDS
+    log_odds = np.logaddexp(np.logaddexp(by_objects, by_labels), by_objects + by_labels) - _PRIOR_LOG_ODDS
     suspicions = []
     for site in _worst(cohort, log_odds):
         if by_objects[site] > 0:
@@ -73,7 +72,7 @@ def screen(cohort: Cohort, candidate: Candidate, share: float) -> Steps[list[Sus
                 f"Its labels contradict the other sites', though its objects are like theirs, {_SET_ASIDE}. "
                 "Check how it codes its classes."
             )
-        suspicions.append(Suspicion(site, reason))
+        suspicions.append(Suspicion(site, reason, of_labels=by_objects[site] <= 0))
     return suspicions
 
 
@@ -99,12 +98,38 @@ def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOu
     return HoldOut(leverages, np.empty((0, 0)) if inverse_root is None else inverse_root)
 
 
-def _test_labels(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Result]:
+def _test_labels(cohort: Cohort, candidate: Candidate, labels: LabelSums) -> Steps[Floats | float]:
+    """The log ratio for each site's labels being wrong."""
+    sole = _sole_holders(cohort, labels)
+    tested = sole.sum(0) == 0  # labels of a class that one site holds can agree with nothing but themselves
+    labelled = np.where(cohort.included, cohort.labelled, 0.0)
+    if tested.sum() < 2 or np.count_nonzero(labelled) < 2:
+        return -math.inf
     # A site's own mixing weights lean towards its own labels, right or wrong, so the federation's are used.
-    effects = SiteEffects(offsets=candidate.effects.offsets)
-    held, none = hold_out(candidate), np.empty(0)
-    queries = [Validate(own, (), held, none, none, none) for own in effects.mixtures(candidate.mixture, cohort.sites)]
-    return (yield from ask(queries, share, cohort.classes))
+    mixture = replace(candidate.mixture, log_weights=np.where(tested, candidate.mixture.log_weights, -priors.CERTAIN))
+    mixtures = SiteEffects(offsets=candidate.effects.offsets).mixtures(mixture, cohort.sites)
+    # Sites that differ may each know a part of a class, so only half of their own labels' pull is taken out.
+    counts = labels.counts if cohort.alike else 2 * labels.counts
+    if cohort.budgeted:  # which needs so many labels that one site's hardly flatter it
+        counts = counts[:0]
+    queries = [SiteHits(own, tuple(compress(cohort.classes, ~tested)), counts) for own in mixtures]
+    hits = yield from ask(queries, budget.SCALARS / 2, cohort.classes)
+    if not tested.all():
+        labelled = np.clip(hits["site_hits"].sum(1), 0, labelled)
+    # Among like sites, a class of its own is itself a sign of another coding.
+    odd = np.where(sole.any(1) & cohort.alike, _PRIOR_LOG_ODDS / 2, 0)
+    return _labels_evidence(hits, labelled, int(tested.sum())) + odd
+
+
+def _sole_holders(cohort: Cohort, labels: LabelSums) -> Flags:
+    """(sites, classes): whether a site holds nearly all of a class's labels."""
+    if labels.by_site is None:
+        return np.zeros((cohort.sites, len(labels.counts)), np.bool_)
+    # Each estimate of the others' labels is noisy, so their mean is used.
+    others = (labels.counts + labels.by_site.sum(0)) / 2 - labels.by_site
+    least = max(cohort.min_support, 1)
+    sole: Flags = (labels.by_site > least) & (others < np.minimum(least, labels.by_site / 4))
+    return sole
 
 
 def _objects_evidence(cohort: Cohort, fit: Result) -> tuple[Floats, Floats]:
@@ -117,21 +142,24 @@ def _objects_evidence(cohort: Cohort, fit: Result) -> tuple[Floats, Floats]:
     sampling = 1 / sizes + (fit.noise["site_surprise"] / sizes) ** 2
     # Sound sites differ too, and each is judged by how much the others do.
     squares = np.where(judged, np.clip(excess**2 - sampling, 0, _FAULTY_SURPRISE**2 / 4), 0)
-    variances = sampling + (2 * _SURPRISE_SPREAD**2 + squares.sum() - squares) / (1 + judged.sum())
+    variances = sampling + (2 * _SPREAD**2 + squares.sum() - squares) / (1 + judged.sum())
     return excess, _log_ratio(excess, 0, variances, _FAULTY_SURPRISE, variances + (_FAULTY_SURPRISE / 2) ** 2)
 
 
-def _labels_evidence(tests: Result, labelled: Integers, classes: int) -> Floats:
+def _labels_evidence(tests: Result, labelled: Floats, classes: int) -> Floats:
     """The log ratio for wrong labels, from how many each site got right beside the others."""
+    right, wrong = tests["site_hits"].T
     tested = np.maximum(labelled, 1)
-    accuracy = np.clip(tests["site_right"] / tested, 0, 1)
-    noise = (tests.noise["site_right"] / tested) ** 2
+    accuracy = np.clip((1 + (right - wrong) / tested) / 2, 0, 1)
+    noise = (tests.noise["site_hits"] / tested) ** 2 / 2
+    if np.count_nonzero(labelled) < 2:
+        return np.full(len(labelled), -math.inf)
     # No site outvotes the rest by its size.
     say = np.minimum(labelled, np.median(labelled[labelled > 0]))
     usual = (say @ accuracy - say * accuracy + 1) / (say.sum() - say + 2)
     wrong = np.minimum((1 - usual) / (classes - 1), usual)
-    sound_variance = usual * (1 - usual) * (1 / tested + 1 / (say.sum() - say + 2)) + noise + _ACCURACY_SPREAD**2
-    wrong_variance = wrong * (1 - wrong) / tested + noise + _ACCURACY_SPREAD**2
+    sound_variance = usual * (1 - usual) * (1 / tested + 1 / (say.sum() - say + 2)) + noise + _SPREAD**2
+    wrong_variance = wrong * (1 - wrong) / tested + noise + _SPREAD**2
     return np.where(labelled > 0, _log_ratio(accuracy, usual, sound_variance, wrong, wrong_variance), -math.inf)
 
 

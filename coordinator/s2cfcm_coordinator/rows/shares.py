@@ -1,5 +1,7 @@
 """The classes' shares: at each site by its labels, and among all objects where the labels are no random sample."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -10,9 +12,12 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import BEYOND_CHANCE, Cohort
+
+WEIGHT_VARIANCE = 0.03
 
 _SIGNIFICANCE = 0.005
+_SIGNIFICANCE_IF_EVEN = 0.1  # a random sample seldom has as many labels of each class
 _MIN_SHARE = 0.05  # of a class's share among the labels
 
 
@@ -34,8 +39,8 @@ def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
     return shares
 
 
-def stated_prevalence(cohort: Cohort) -> Floats | None:
-    """The classes' shares that the settings give, if they give any. One class may be left to take the rest."""
+def stated_prevalence(cohort: Cohort, classes: Sequence[str]) -> Floats | None:
+    """These classes' shares, if the settings give the cohort's. One class may be left to take the rest."""
     stated = {fold(name): share for name, share in (cohort.plan.method.model.prevalence or {}).items()}
     if not stated:
         return None
@@ -46,7 +51,7 @@ def stated_prevalence(cohort: Cohort) -> Floats | None:
             f"model.prevalence should give shares that add up to 1 for the classes {listed(cohort.classes) or '(none)'}"
             ", or for all of them but one. Correct its names and numbers."
         )
-    return _normalised(np.array([stated.get(key, rest) for key in keys]))
+    return _normalised(np.array([stated.get(fold(name), rest) for name in classes]))
 
 
 def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> Floats | None:
@@ -69,9 +74,16 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
     gaps = axes.T @ contrasts @ gram @ shares
     # Were the labels a random sample, their mean would miss the objects' by its sampling error alone.
     variances = (strengths + 2 * errors) * float(shares**2 @ (1 / worth))
-    if chdtrc(len(gaps), (gaps**2 / variances).sum()) > _SIGNIFICANCE:
+    statistic = float((gaps**2 / variances).sum())
+    if chdtrc(len(gaps), statistic) > (_SIGNIFICANCE_IF_EVEN if _are_even(labels) else _SIGNIFICANCE):
         return None
     return _normalised(np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares))
+
+
+def _are_even(labels: LabelSums) -> bool:
+    """Whether the classes' counts differ by no more than their noise, which sampling alone would seldom give."""
+    variance = labels.noise**2 * (1 + WEIGHT_VARIANCE * labels.counts.mean()) + 0.25
+    return bool(labels.counts.var() < BEYOND_CHANCE * variance)
 
 
 def _normalised(amounts: Floats) -> Floats:

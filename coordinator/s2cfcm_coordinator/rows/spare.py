@@ -22,13 +22,13 @@ from s2cfcm_coordinator.rows.unlabelled import MAX_FOUND, partitions
 _GAP = 6.0  # standard deviations within a cell
 
 
-def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums, spare: int) -> Steps[Floats]:
+def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums) -> Steps[Floats]:
     """Starts for the clusters beyond the classes: as many as asked for, or any that stand apart with no labels."""
     if cells is None:
         return np.empty((0, labels.centres.shape[1] + labels.levels.shape[1]))
     if cohort.plan.method.clusters == "auto":
         return (yield from _unlabelled_groups(cohort, cells, float(labels.counts.sum())))
-    return beside_classes(cohort, cells, labels, spare)
+    return beside_classes(cohort, cells, labels, cohort.plan.method.clusters - len(cohort.classes))
 
 
 def beside_classes(cohort: Cohort, cells: Cells, labels: LabelSums, spare: int) -> Floats:
@@ -70,6 +70,4 @@ def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Flo
 def _nearest(cohort: Cohort, cells: Cells, groups: Integers, objects: Objects) -> Steps[Result]:
     """How many of these objects lie nearest to each group."""
     nearest = priors.spherical(means(cells.centres, cells.mass, groups), cells.scales, 1.0)
-    return (
-        yield from cohort.e_step(replace(nearest, fuzziness=CRISP), SiteEffects(), ("mass",), 0.01, objects=objects)
-    )
+    return (yield from cohort.e_step(replace(nearest, fuzziness=CRISP), SiteEffects(), ("mass",), 0, objects=objects))

@@ -17,6 +17,7 @@ from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.plan import unsupported
+from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
@@ -30,7 +31,6 @@ _SLOPES = 5  # the cells' candidates show about half of the slope that refined o
 _ROUNDS_ON_CELLS = 3
 _FINALISTS = (18, 8, 4, 3, 2, 1)  # how many go on after each round
 _MAX_FINALISTS = 6  # for each kind of site effect
-_ROUNDS_OF_CELLS = 4
 _ROUNDS_UNDER_BUDGET = 5
 
 
@@ -47,10 +47,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     given = 0 if method.clusters == "auto" else method.clusters
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
-        *(
-            fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, _ROUNDS_OF_CELLS, 0.26)
-            for offsets in variants
-        )
+        *(fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, budget.STAGE) for offsets in variants)
     )
     groups = [list(_candidates(cohort, overall, cells)) for cells in meshes]
     every = [candidate for group in groups for candidate in group]
@@ -74,10 +71,10 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
     ]
     kept = (1,) * _ROUNDS_UNDER_BUDGET if cohort.budgeted else _FINALISTS
-    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, 0.26, kept)
+    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, budget.STAGE, kept)
     last, suspicions = yield from together(
-        descend(cohort, refined[: kept[-2]], stage, 1, 0.07),
-        screen(cohort, refined[0], 0.02) if stage == "pool" else finished([]),
+        descend(cohort, refined[: kept[-2]], stage, 1, budget.STEP),
+        screen(cohort, refined[0]) if stage == "pool" else finished([]),
     )
     refined = last + refined[kept[-2] :]
     evidence: dict[int, float] = {}

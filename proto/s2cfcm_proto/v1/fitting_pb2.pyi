@@ -176,14 +176,12 @@ class Residuals(_message.Message):
     def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., whitening: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Margins(_message.Message):
-    __slots__ = ("mixture", "cuts", "classes")
+    __slots__ = ("mixture", "cuts")
     MIXTURE_FIELD_NUMBER: _ClassVar[int]
     CUTS_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
     mixture: Mixture
     cuts: _basics_pb2.Array
-    classes: int
-    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., cuts: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., classes: _Optional[int] = ...) -> None: ...
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., cuts: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Strata(_message.Message):
     __slots__ = ("margins", "weights")
@@ -204,14 +202,14 @@ class HoldOut(_message.Message):
     def __init__(self, leverages: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., inverse_root: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., strata: _Optional[_Iterable[_Union[Strata, _Mapping]]] = ...) -> None: ...
 
 class SiteHits(_message.Message):
-    __slots__ = ("mixture", "hold_out", "untested")
+    __slots__ = ("mixture", "untested", "label_counts")
     MIXTURE_FIELD_NUMBER: _ClassVar[int]
-    HOLD_OUT_FIELD_NUMBER: _ClassVar[int]
     UNTESTED_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COUNTS_FIELD_NUMBER: _ClassVar[int]
     mixture: Mixture
-    hold_out: HoldOut
     untested: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., hold_out: _Optional[_Union[HoldOut, _Mapping]] = ..., untested: _Optional[_Iterable[str]] = ...) -> None: ...
+    label_counts: _basics_pb2.Array
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., untested: _Optional[_Iterable[str]] = ..., label_counts: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Validate(_message.Message):
     __slots__ = ("mixture", "blends", "hold_out", "sharpnesses", "gains", "weights")

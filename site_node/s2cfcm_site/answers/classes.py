@@ -78,8 +78,6 @@ def validate(workspace: Workspace, query: queries.Validate, classes: tuple[str, 
     require_sound(workspace, query.mixture, classes)
     points = workspace.points(classes)
     shape = len(query.sharpnesses), len(query.gains), len(query.weights)
-    if not math.prod(shape):
-        return held_out_right(points, query.mixture, query.blends, query.hold_out)
     likelihoods, scores = _held_out(points, query.mixture, query.blends, query.hold_out)
     targets = points.labels[:, None] == np.arange(query.mixture.clusters)
     weights, brier = points.labelled.weights[: len(targets)], np.zeros(shape)
@@ -94,13 +92,6 @@ def validate(workspace: Workspace, query: queries.Validate, classes: tuple[str, 
             terms = [weights @ np.vecdot(a, b) for a, b in ((change, change), (2 * errors, change), (errors, errors))]
             brier[i, j] = np.polyval(terms, query.weights)
     return {"brier": brier}
-
-
-def held_out_right(
-    points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut
-) -> dict[str, ArrayLike]:
-    hits = held_out_hits(points, mixture, blends, hold_out)
-    return {"site_right": hits.sum(), "labelled": len(hits)}
 
 
 def held_out_hits(points: Labelled, mixture: Mixture, blends: tuple[Blend, ...], hold_out: HoldOut) -> Flags:

@@ -18,6 +18,7 @@ from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.answers.classes import held_out_hits
 from s2cfcm_site.answers.fitting import require_sound
+from s2cfcm_site.answers.performance import stratum_weights
 from s2cfcm_site.answers.workspace import Labelled, Workspace
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import SiteResult
@@ -34,15 +35,18 @@ def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dic
     used = workspace
     for hold_out in query.hold_outs[:1]:
         together = held_out_hits(workspace.points(classes), predictor.mixture, predictor.blends, hold_out)
-        values = {"site_right": together.sum(), "labelled": len(together)}
+        weights = stratum_weights(workspace.points(classes).labelled, hold_out)
+        weights *= len(weights) / max(weights.sum(), 1e-300)
+        values = {"site_right": weights @ together, "labelled": len(together)}
         if query.detailed:
             by_itself = workspace.on_own_scale or workspace
             variables, points = by_itself.encoding.variables, by_itself.points(classes)
             alone = _hits_alone(variables, points)
-            if kept := keeps_own_model(alone, together, query.suspect):
+            # With labels of one class, its own model would be right on all of them, and of no use.
+            if kept := len(set(points.labels.tolist())) > 1 and keeps_own_model(alone, together, query.suspect):
                 used = by_itself
                 predictor = Predictor(_alone(variables, points, points.labelled, predictor.mixture.clusters))
-            values |= {"site_right_alone": alone.sum(), "site_kept_own": kept}
+            values |= {"site_right_alone": weights @ alone, "site_kept_own": kept}
     memberships = predictor.memberships(used.points(classes).all, query.pull if classes else 0.0)
     return values | keep_result(workspace, classes, predictor, memberships, query.detailed, used)
 

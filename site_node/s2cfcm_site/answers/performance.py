@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em
+from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.priors import CERTAIN, LabelSums
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.queries.classes import HoldOut, Margins, SiteHits
 from s2cfcm_common.queries.fitting import HeldOutCounts
-from s2cfcm_site.answers.classes import held_out_hits, held_out_memberships
+from s2cfcm_site.answers.classes import held_out_memberships
 from s2cfcm_site.answers.fitting import require_sound
 from s2cfcm_site.answers.workspace import Workspace
 
@@ -20,22 +23,37 @@ def site_hits(workspace: Workspace, query: SiteHits, classes: tuple[str, ...]) -
     require_sound(workspace, query.mixture, classes)
     points = workspace.points(classes)
     is_tested = np.array([name not in query.untested for name in classes])
-    hits = held_out_hits(points, query.mixture, (), query.hold_out)[is_tested[points.labels]]
+    mixture = _without_site(points.labelled, query) if len(query.label_counts) else query.mixture
+    hits = em.responsibilities(points.labelled, mixture).argmax(1) == points.labels
+    hits = hits[is_tested[points.labels]]
     return {"site_hits": [hits.sum(), (~hits).sum()], "labelled": len(hits)}
+
+
+def _without_site(labelled: Tiles, query: SiteHits) -> Mixture:
+    """Each cluster moved as far as its labels' mean would be, were this site's labels left out."""
+    mixture = query.mixture
+    if len(query.label_counts) != mixture.clusters:
+        raise MalformedError("the counts of labels do not fit the mixture")
+    own = LabelSums.of(mixture, em.e_step(labelled, mixture, CERTAIN, estep.FIRST))
+    # A site with most of a class's labels would move it too far on too little.
+    others = np.maximum(query.label_counts - own.counts, own.counts + 1)[:, None]
+    centres = mixture.centres + (mixture.centres - own.centres) * own.counts[:, None] / others
+    rates = np.maximum(np.exp(mixture.log_rates), 1e-300)
+    rates = np.maximum(rates + (rates * own.counts[:, None] - own.levels) / others, rates / 4)
+    return replace(mixture, centres=centres, log_rates=np.log(rates))
 
 
 def margins(workspace: Workspace, query: Margins, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
     require_sound(workspace, query.mixture, classes)
-    if query.classes != len(classes):
-        raise MalformedError("a count by margin does not fit the classes")
-    bins = len(query.cuts) + 1
-    sample, _ = workspace.tiles(classes, "sample")
-    labelled, _ = workspace.tiles(classes, "labelled")
-    cells = _margin_bins(labelled, query) * len(classes) + labelled.labels[: labelled.objects].astype(np.int64)
+
     return {
-        "objects": np.bincount(_margin_bins(sample, query), sample.weights[: sample.objects], bins),
-        "labels": np.bincount(cells, labelled.weights[: labelled.objects], bins * len(classes)),
+        "objects": _by_margin(workspace.tiles(classes, "sample")[0], query),
+        "labels": _by_margin(workspace.tiles(classes, "labelled")[0], query),
     }
+
+
+def _by_margin(tiles: Tiles, query: Margins) -> ArrayLike:
+    return np.bincount(_margin_bins(tiles, query), tiles.weights[: tiles.objects], len(query.cuts) + 1)
 
 
 def stratum_weights(labelled: Tiles, hold_out: HoldOut) -> Floats:
