@@ -151,6 +151,17 @@ def joined_class(hospital: Hospital, attempts: int) -> np.ndarray:
     return joined - hospital.sums(of_class=True)
 
 
+def two_joinings(hospital: Hospital, attempts: int) -> np.ndarray:
+    """Both sides are reworded, so that the whole table's decoys play no part."""
+
+    def estimate(attempt: int) -> np.ndarray:
+        levels = ["a", f"none {attempt}"]
+        wide, narrow = (hospital.sums(of_class=True, classes={"a": own}) for own in ([*levels, "rare"], levels))
+        return wide - narrow
+
+    return until_refused(estimate, attempts)
+
+
 def flag_by_counts(hospital: Hospital, attempts: int) -> bool:
     """Nobody else has the flag, so `flag = 0` holds all, or all but one."""
 
@@ -177,6 +188,7 @@ RECORD_TRIALS: dict[str, Callable[[Hospital], np.ndarray]] = {
     "One class in two, reworded": lambda own: two_subgroups(own, own.attempts // 2, of_class=True),
     "The whole table and one, reworded": lambda own: against_the_whole(own, own.attempts),
     "A one-person class joined, reworded": lambda own: joined_class(own, own.attempts),
+    "Two joinings, reworded": lambda own: two_joinings(own, own.attempts // 2),
 }
 FLAG_TRIALS: dict[str, Callable[[Hospital], bool]] = {
     "By two subgroups' sizes": lambda own: flag_by_counts(own, 1),
@@ -202,6 +214,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=40)
     parser.add_argument("--under", nargs="+", default=PROTECTIONS, choices=[*PROTECTIONS, "Usual decoys"])
+    parser.add_argument("--only", default="", metavar="WORD", help="the trials with this in their names")
     options = parser.parse_args()
 
     def cell(found: np.ndarray) -> str:
@@ -211,11 +224,13 @@ def main() -> None:
         rows = [
             [title, *(cell(errors(trial, name, options.people)) for name in options.under)]
             for title, trial in RECORD_TRIALS.items()
+            if options.only in title
         ]
         show(f"Median error in a record, and the share within {NEAR} sd", ["Trial", *options.under], rows)
         rows = [
             [title, *(f"{right(trial, name, 5 * options.people):.0%}" for name in options.under)]
             for title, trial in FLAG_TRIALS.items()
+            if options.only in title
         ]
         show("Has the person a flag? Right answers, where a coin gives 50%", ["Trial", *options.under], rows)
 

@@ -1,5 +1,5 @@
 # kubectl create secret generic s2cfcm-coordinator --from-file kits/coordinator
-# For another run, delete the Job and change --out.
+# To add or revoke a party, replace that secret; the coordinator needs no restart. The claim holds the queue and all results.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: s2cfcm-coordinator}
@@ -17,21 +17,18 @@ spec:
   ports:
     - {name: grpc, port: 8470, targetPort: grpc}
 ---
-apiVersion: batch/v1
-kind: Job
+apiVersion: apps/v1
+kind: Deployment
 metadata: {name: s2cfcm-coordinator}
 spec:
-  backoffLimit: 20
-  podFailurePolicy:
-    rules:
-      # 2: bad settings. 3: results were written, unconverged. A restart changes neither.
-      - action: FailJob
-        onExitCodes: {operator: In, values: [2, 3]}
+  replicas: 1
+  strategy: {type: Recreate} # one process holds the queue
+  selector:
+    matchLabels: {app.kubernetes.io/name: s2cfcm-coordinator}
   template:
     metadata:
       labels: {app.kubernetes.io/name: s2cfcm-coordinator}
     spec:
-      restartPolicy: Never
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -42,7 +39,7 @@ spec:
       containers:
         - name: coordinator
           image: s2cfcm:0.1.0
-          args: [coordinator, /kit/coordinator.yaml, --out, /results/run, --resume, --set, "metrics=0.0.0.0:9470"]
+          args: [coordinator, /kit/coordinator.yaml, --out, /results/standing, --serve, --set, "metrics=0.0.0.0:9470"]
           ports:
             - {name: grpc, containerPort: 8470}
             - {name: metrics, containerPort: 9470}

@@ -1,6 +1,7 @@
 # kubectl create secret generic s2cfcm-site --from-file kits/sites/north
 # The claim s2cfcm-data is yours to make, with table.csv in it. A site needs no Service.
 # Keep the claim s2cfcm-site: beside the results it holds the site's noise secret and its privacy ledger.
+# Its runs and budget: kubectl exec deploy/s2cfcm-site -- s2cfcm status /kit --out /results
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: s2cfcm-site}
@@ -30,7 +31,8 @@ spec:
       containers:
         - name: site
           image: s2cfcm:0.1.0
-          args: [site, /kit/site.yaml, --out, /results, --set, data=/data/table.csv, --set, "metrics=0.0.0.0:9470"]
+          args:
+            [site, /kit/site.yaml, --out, /results, --supervised, --set, data=/data/table.csv, --set, "metrics=0.0.0.0:9470"]
           ports:
             - {name: metrics, containerPort: 9470}
           readinessProbe: {httpGet: {port: metrics, path: /metrics}}

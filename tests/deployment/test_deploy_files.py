@@ -1,6 +1,5 @@
 """The commands in deploy/, run as written but for where their folders are."""
 
-import json
 import shlex
 import shutil
 import signal
@@ -10,6 +9,7 @@ import pytest
 import yaml
 
 from deployment.federations import SITES, free_port, plant_secret, results
+from s2cfcm import Federation
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -36,9 +36,9 @@ def kubernetes(deployment, party):
     return container["args"], places | {"/kit": kit, "0.0.0.0:9470": f"127.0.0.1:{free_port()}"}
 
 
-def systemd(deployment, party):
+def systemd(deployment, party, instance=""):
     role = "site" if party in SITES else party
-    (unit,) = (DEPLOY / "systemd").glob(f"s2cfcm-{role}*")
+    unit = DEPLOY / "systemd" / f"s2cfcm-{role}{instance}.service"
     (line,) = (line for line in unit.read_text().splitlines() if line.startswith("ExecStart="))
     kit = deployment.file(party if party in SITES else None).parent
     places = {f"/etc/s2cfcm/{role}": kit, "/var/lib/s2cfcm": deployment.folder / "state" / party}
@@ -61,11 +61,18 @@ def test_the_commands_run_a_federation(deployment, platform):
     outs = {party: Path(command[command.index("--out") + 1]) for party, command in commands.items()}
     for site in SITES:
         plant_secret(site, outs[site])
-    coordinator, *sites = (deployment.command(*command) for command in commands.values())
-    coordinator.ends(0)
-    run = json.loads((outs["coordinator"] / "summary.json").read_bytes())["run"]
-    assert results(outs["coordinator"], {site: outs[site] / run for site in SITES}) == deployment.expected
-    deployment.command(*commands["coordinator"]).ends(0, "already finished")  # as after a reboot
-    for site in sites:
-        site.signal(signal.SIGTERM)
-        site.ends(0)
+    fetched = deployment.folder / "fetched"
+    parties = [deployment.command(*command) for command in commands.values()]
+    run = Federation(deployment.kits / "analyst").run(deployment.experiment, fetched, progress=False)["run"]
+    assert results(fetched, {site: outs[site] / run for site in SITES}) == deployment.expected
+    for party in parties:
+        party.signal(signal.SIGTERM)
+        party.ends(0)
+
+
+def test_the_unit_for_one_run_finds_it_finished_after_a_reboot(deployment):
+    arguments, places = systemd(deployment, "coordinator", "@")
+    command = [placed(argument, places) for argument in arguments]
+    deployment.sites()
+    deployment.command(*command).ends(0)
+    deployment.command(*command).ends(0, "already finished")

@@ -18,11 +18,12 @@ def test_subgroups_do_not_give_away_the_person_between_them(trial):
     assert default > 1.5
 
 
-@pytest.mark.parametrize("trial", [name for name in trials.RECORD_TRIALS if name not in ONCE])
-def test_rewording_until_the_site_refuses_does_not_either(trial):
-    noisy, default = (trials.errors(trials.RECORD_TRIALS[trial], name, 2).mean() for name in ("Noise alone", "Default"))
-    assert noisy < default
-    assert default > 1.4 * trials.NEAR
+@pytest.mark.parametrize(
+    ("trial", "weaker"), [("Two, reworded until refused", "Noise alone"), ("Two joinings, reworded", "Usual decoys")]
+)
+def test_rewording_until_the_site_refuses_does_not_either(trial, weaker):
+    without, default = (trials.errors(trials.RECORD_TRIALS[trial], name, 3).mean() for name in (weaker, "Default"))
+    assert without < 1.4 * trials.NEAR < default
 
 
 @pytest.mark.parametrize("trial", ["By two subgroups' sizes", "By a refusal"])
