@@ -1,6 +1,6 @@
 """The first exchange of a run: the coordinator states the job, and each site describes its table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.objective.scale import listed
@@ -11,7 +11,8 @@ from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan
 
 
-def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
+def describe(plan: Plan, run: str, optional: Collection[str] = ()) -> Algorithm[Sequence[Description]]:
+    """A column that the job names must be on offer at some site, unless it is `optional`."""
     method = plan.method
     model = method.model
     request = Describe(
@@ -26,10 +27,12 @@ def describe(plan: Plan, run: str) -> Algorithm[Sequence[Description]]:
     )
     descriptions: Sequence[Description] = yield Exchange([request] * len(plan.sites))
     first, *others = (own.unmatched for own in descriptions)
-    if nowhere := [name for name in first if all(name in unmatched for unmatched in others)]:
+    if nowhere := [name for name in first if name not in optional and all(name in unmatched for unmatched in others)]:
         raise InputError(
             f"No site offers a column that matches {listed(nowhere)}. Check the spelling in `features`, `describe`, "
-            "`outcomes` and `categories`, and what the sites allow."
+            "`outcomes` and `categories`, and what the sites allow. A column is not offered if it is under a site's "
+            'schema.ignore, or is its labels (then set schema.label to ""), or looks like dates or identifiers and is '
+            "not under schema.numeric."
         )
     return descriptions
 

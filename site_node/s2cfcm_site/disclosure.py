@@ -29,6 +29,7 @@ from s2cfcm_site.signing import Signer
 from s2cfcm_site.tables import Table
 
 PRIVACY_FORMAT = 1
+MAX_RUN_EPSILON = 1000.0
 MAX_SUBGROUP_EPSILON = 10.0  # a run's budget stands in for the objects that a subgroup leaves out
 _MIN_SHARE_LEFT = 1e-3  # of a budget; a run with less would learn nothing
 _MAX_WORD = 2.0**62
@@ -259,7 +260,9 @@ def allowance(request: Describe, policy: Policy, ledger: Ledger) -> float:
     """The privacy loss that this run may reach, or 0 for any."""
     asked = accounting.loss_of(request.epsilon, request.delta) if request.epsilon else 0.0
     if not policy.epsilon:
-        return asked
+        # A budget stands in for the secret weights and decoys, so an empty one must not switch a real site's off.
+        is_empty = ledger.path and policy.noise and request.epsilon > MAX_RUN_EPSILON
+        return accounting.loss_of(MAX_RUN_EPSILON, request.delta) if is_empty else asked
     whole = accounting.loss_of(policy.epsilon, policy.delta)
     left = whole - sum(loss for run, loss in ledger.losses.items() if run != request.run)
     budget = f"This site's privacy budget (policy.epsilon = {policy.epsilon:g})"

@@ -33,11 +33,9 @@ def read_allowed(
 ) -> Table:
     """A site's table before any scales, with only the `features` that may be used.
 
-    `others` name columns that its policy allows for other uses. They are in `described`.
+    `others` name columns that its policy allows for other uses. Those that it has are in `described`.
     """
     table = read(data, schema)
-    if unknown := [pattern for pattern in others if not matching(table.columns, [pattern])]:
-        raise InputError(f"{data}: has no column {listed(unknown)}. Correct policy.describe or policy.subgroups.")
     table = replace(table, described={name: table.columns[name] for name in matching(table.columns, others)})
     if features is None:
         return table

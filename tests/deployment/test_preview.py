@@ -59,7 +59,7 @@ def test_the_file_has_what_is_decoded_and_what_is_sent(preview):
     values = {(own["query"], own["statistic"]): np.array(own["values"]) for own in statistics(lines)}
     assert values["Marginals", "present"] == pytest.approx(3 * OBJECTS, rel=0.05)
     assert values["Finish", "site_sizes"].sum() == pytest.approx(OBJECTS, rel=0.05)
-    last, beside = lines[-1]["request"]["questions"]
+    last, beside, *_ = lines[-1]["request"]["questions"]
     assert (last["kind"], beside["kind"]) == ("Finish", "HeldOutCounts")
     assert np.shape(last["query"]["predictor"]["mixture"]["centres"]) == (2, 3)
 

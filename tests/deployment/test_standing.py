@@ -210,7 +210,7 @@ def test_a_revoked_analyst_loses_their_runs_and_their_access(standing):
     for run in (running, queued):
         standing.reaches(run, "cancelled", "revoked")
     until(lambda: standing.at_site("north")["runs"][-1]["state"] == "stopped")
-    assert not list(standing.out.glob(f"{running}/**/*.npz"))
+    until(lambda: not (standing.out / running).exists())
 
 
 def test_an_analyst_cannot_act_as_a_site_nor_a_site_as_an_analyst(standing):

@@ -3,19 +3,22 @@
 import errno
 import os
 import resource
+import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
 from deployment.federations import SITES, write_experiment
-from s2cfcm import InputError, RunError
+from s2cfcm import Federation, InputError, RunError
 from s2cfcm.deployment import authority, dialling
 from s2cfcm.deployment.checks import check
 from s2cfcm.deployment.handshake import require_handshake
 from s2cfcm.deployment.kits import Kits
 from s2cfcm.deployment.provisioning import provision
+from s2cfcm.deployment.site import own_table
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.protocol.messages import Describe
 from s2cfcm_common.scratch import writing_scratch
@@ -27,6 +30,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.answers.workers import Workers
 from s2cfcm_site.connection import knock
+from s2cfcm_site.selection import offer_of
 from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
@@ -162,3 +166,22 @@ def test_a_refusal_names_no_local_path(tmp_path):
 def test_dask_over_tls_says_that_it_needs_certificates(deployment):
     with pytest.raises(InputError, match=r"distributed\.comm\.tls"):
         Workers(f"tls://{deployment.address}", None)
+
+
+def test_kits_let_outcomes_be_summarised_and_not_clustered_on(tmp_path):
+    keys = {"outcomes": ["x0"], "describe": ["x1", "x2"], "schema": {"ignore": ["x1", "x3"]}}
+    provision(load(write_experiment(tmp_path, **keys), Experiment), "localhost:8470", tmp_path / "kits", 9)
+    Kits.open(tmp_path / "kits").add("west", tmp_path / "north.csv", None, 9)
+    for site in ("north", "west"):
+        settings = load(tmp_path / "kits/sites" / site / "site.yaml", SiteSettings)
+        offer = offer_of(own_table(settings), settings.policy)
+        assert (offer.features, offer.described) == (("x2", "x4"), ("x0", "x1", "x2", "x4"))
+
+
+def test_kits_that_have_no_analyst_gain_one(deployment):
+    for folder in ("analyst", "authority/issued-analysts"):
+        shutil.rmtree(deployment.kits / folder)
+    shutil.copy(Path(__file__).with_name("stored") / "kits-0.1.0/coordinator.yaml", deployment.file())
+    deployment.coordinator("--serve", listen=deployment.address)
+    deployment.command("kit", "add", deployment.kits, "analyst", "--analyst").ends(0)
+    assert [site["name"] for site in Federation(deployment.kits / "analyst").status()["sites"]] == list(SITES)

@@ -219,3 +219,7 @@ def test_under_a_budget_a_subgroup_is_whole_and_its_refusal_is_paid_for(hospital
 def test_a_huge_budget_does_not_switch_a_subgroups_protection_off(hospital):
     with pytest.raises(InputError, match=r"Lower model\.epsilon"):
         describe(hospital(), epsilon=1000, subgroup="age > 40")
+
+
+def test_nor_does_it_switch_off_a_whole_tables(hospital):
+    assert describe(hospital(), epsilon=1e6).budget == describe(hospital(), "other", epsilon=1000).budget

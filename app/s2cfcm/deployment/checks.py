@@ -7,7 +7,7 @@ import ssl
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -39,6 +39,7 @@ from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features, level_counts
+from s2cfcm_site.selection import matching, offer_of
 from s2cfcm_site.tables import Table, open_table
 from s2cfcm_site.terms import in_columns
 from s2cfcm_site.toolbox.scales import on_scales
@@ -83,11 +84,20 @@ Checks = Iterator[tuple[str, Callable[[], str | Finding]]]
 
 def _site(settings: SiteSettings) -> Checks:
     needs_ids = settings.policy.layouts == ["columns"]
-    yield "data", lambda: _table("data", own_table(settings), needs_ids)
+    yield "data", partial(_site_table, settings, needs_ids)
     yield "policy", partial(_policy, settings.policy)
     yield "credentials", partial(_credentials, settings)
     yield "id secret", lambda: f"{len(read_id_secret(_private(settings.id_secret)))} bytes"
     yield "connection", partial(_connection, settings)
+
+
+def _site_table(settings: SiteSettings, needs_ids: bool) -> Finding:
+    table, policy = own_table(settings), settings.policy
+    named = [*policy.describe, *(policy.subgroups or ())]
+    if absent := [name for name in named if not matching(table.columns | table.described, [name])]:
+        table = replace(table, notes=(*table.notes, f"The policy names {listed(absent)}, which the table lacks."))
+    features = offer_of(table, policy).features
+    return _table("data", replace(table, columns={name: table.columns[name] for name in features}), needs_ids)
 
 
 def _coordinator(settings: CoordinatorSettings) -> Checks:

@@ -24,7 +24,7 @@ from s2cfcm.deployment.files import FILES
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.identity import read_certificates, read_key
 from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
-from s2cfcm_common.settings.experiment import SiteEntry
+from s2cfcm_common.settings.experiment import SiteEntry, TableMethod
 from s2cfcm_common.settings.loading import dump, load, validate
 from s2cfcm_common.storage import whole_file, whole_files, write_private
 from s2cfcm_coordinator.plan import Plan
@@ -84,7 +84,11 @@ class Kits:
         if isinstance(self._coordinator().model.peers, list):
             raise InputError("model.peers in coordinator.yaml is a matrix with no row for a new site. Give it by name.")
         table = data.absolute() if data else Path("data.csv")
-        kit = self.make_site_kit(name, table, self.federation.schema, _requested(name, request), days)
+        method = validate(
+            self._coordinator().essentials() | {"schema": self.federation.schema}, TableMethod, "The kits"
+        )
+        schema = method.for_reading(method.table_schema).model_dump(mode="json", exclude_defaults=True)
+        kit = self.make_site_kit(name, table, schema, _requested(name, request), days)
         self._set_roster([*self._roster(), name])
         return kit
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from s2cfcm.deployment.authority import LOOPBACK, requested_key
 from s2cfcm.deployment.kits import ANALYST, Kits, Provisioned
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import is_loopback
 from s2cfcm_common.settings.experiment import Experiment
@@ -57,6 +58,8 @@ def provision(
     }
     if experiment.layout == "columns":
         policy["max_readable"] = experiment.model.max_readable
+    if only_described := _only_described(experiment):
+        policy["describe"] = only_described
     shared_schema = experiment.table_schema.model_dump(mode="json", exclude_defaults=True)
     listen = address if is_loopback(address) else f"0.0.0.0:{split_address(address)[1]}"
     with _new_folder(out) as folder:
@@ -69,6 +72,13 @@ def provision(
         kits.add_analyst(ANALYST, None, days)
         end = kits.authority.certificate.not_valid_after_utc
     return end if (end - datetime.now(UTC)).days + 1 < days else None
+
+
+def _only_described(experiment: Experiment) -> list[str]:
+    """The outcomes, and described columns that the schema ignores. No later job should cluster on those by default."""
+    schemas = [experiment.table_schema, *(site.table_schema for site in experiment.sites)]
+    ignored = {caseless(name) for schema in schemas for name in schema.ignore}
+    return [name for name in experiment.described if name not in experiment.describe or caseless(name) in ignored]
 
 
 @contextmanager

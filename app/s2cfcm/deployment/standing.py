@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 
@@ -72,6 +72,7 @@ class _Coordinator:
         self._admission = Admission(settings)
         self._run: DeployedRun | None = None
         self._waiting_since: dict[str, float] = {}
+        self._discarded: set[str] = set()
 
         credentials = server_credentials(Credentials.of(settings))
         allow_open_files(len(settings.sites), room=MOST_SITES)
@@ -101,6 +102,7 @@ class _Coordinator:
         warm("float64")
         while True:
             self._wake.clear()
+            self._discard_checkpoints()
             if chosen := self._next():
                 self._attempt(*chosen)
                 gc.collect()  # an idle coordinator allocates too little to set it off
@@ -168,9 +170,11 @@ class _Coordinator:
         return None
 
     def _has_quorum(self, job: QueuedJob, present: int) -> bool:
-        quorum = job.keys.get("quorum")
+        """Absent sites are given the deadline first."""
+        if not (quorum := job.keys.get("quorum")):
+            return False
         since = self._waiting_since.setdefault(job.run, time.monotonic())
-        return bool(quorum and present >= quorum and time.monotonic() - since >= self._settings.deadline)
+        return bool(present >= quorum and time.monotonic() - since >= self._settings.deadline)
 
     def _attempt(self, job: QueuedJob, sites: tuple[str, ...], away: Sequence[str]) -> None:
         """Whatever goes wrong with a job, the coordinator goes on to the next."""
@@ -197,8 +201,16 @@ class _Coordinator:
         finally:
             self._server.keep([])
             self._run = None
-        if job.state in ("failed", "cancelled") and not (self._out / job.run / "summary.json").exists():
-            shutil.rmtree(self._out / job.run / CHECKPOINTS, ignore_errors=True)
+
+    def _discard_checkpoints(self) -> None:
+        """Of the runs that have ended with no results since the last look."""
+        for job in self._queue.all():
+            if job.state in ("failed", "cancelled") and job.run not in self._discarded:
+                self._discarded.add(job.run)
+                self._waiting_since.pop(job.run, None)
+                shutil.rmtree(self._out / job.run / CHECKPOINTS, ignore_errors=True)
+                with suppress(OSError):
+                    (self._out / job.run).rmdir()
 
     def _fail(self, job: QueuedJob, error: S2CFCMError) -> None:
         reason = str(error).replace(f"{self._out}{os.sep}", "")
