@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from report.samples import AWKWARD, body, cards, noted, run_summary, saved, table, words
+from report.samples import AWKWARD, body, cards, clinical_summary, noted, run_summary, saved, table, words
 from s2cfcm import InputError, display, run
-from s2cfcm.report import write_report
+from s2cfcm.report import report_html, write_report
 
 PRIVATE, CLUSTERS, SUSPECT = "How private is it?", "What are the clusters?", "Is any site suspect?"
 NOISY = {"noise": 1.0, "guaranteed": False, "epsilon": 1234.5, "delta": 1e-6}
@@ -128,10 +128,18 @@ def test_warnings_come_first_and_only_once(tmp_path, capsys):
         assert [text.count(note) for note in changes["notes"]] == [1] * 4
 
 
-def test_no_warning_is_lost_for_want_of_its_question(tmp_path):
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: run_summary(sites=1),
+        lambda: run_summary(clusters=1, cluster_classes=[None]),
+        lambda: clinical_summary(site_nmi=0.6),
+    ],
+)
+def test_no_warning_is_lost_whatever_the_answers(make):
     kinds = ("suspect", "clusters", "sites", "stability", "outcomes", "unheard of", "units", "data")
     changes = noted(*((f"A doubt of {kind}.", None, kind, "warning") for kind in kinds))
-    shown = words(body(write_report(saved(run_summary(sites=1, **changes), tmp_path))))
+    shown = report_html(make() | changes)
     assert [shown.count(note) for note in changes["notes"]] == [1] * len(kinds)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from report.samples import cards, clinical_summary, saved, table, validated
+from report.samples import cards, clinical_summary, noted, saved, table, validated
 from s2cfcm import display
 from s2cfcm.report import answers, clusters, write_report
 from s2cfcm.report.records import read_run
@@ -123,13 +123,16 @@ def test_suppressed_figures_are_dashes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "verdict"),
+    ("changes", "findings", "verdict"),
     [
-        ({}, "Nothing contradicts them"),
-        ({"profiles": [{"cluster": k, "correlation": 0.9 - 0.2 * k} for k in range(3)]}, "Only in part"),
-        ({"fit": {"original": None, "here": {"certainty": 0.9, "untypical": 0.3}}}, "Only in part"),
-        ({"agreement": [{"outcome": "died", "name": "Wald", "statistic": 12, "df": 2, "p": 0.002}]}, "Only in part"),
+        ({}, [], "Nothing contradicts them"),
+        ({"shares_test": {"name": "", "statistic": 12, "df": 2, "p": 0.002}}, [], "Yes, but in other proportions"),
+        ({"profiles": [{"cluster": k, "correlation": None} for k in range(3)]}, [], "Too little to compare"),
+        ({}, [("It took part in the fit.", "site_0", "validation", "warning")], "There are doubts"),
     ],
 )
-def test_a_validation_says_whether_the_clusters_hold(changes, verdict):
-    assert answer(validated(clinical_summary(), **changes), HOLD).verdict == verdict
+def test_a_validation_opens_with_whether_the_clusters_hold(changes, findings, verdict):
+    run = read_run(validated(clinical_summary(), **changes) | noted(*findings))
+    first = answers.opening(run, ())[0]
+    assert (first.question, first.verdict) == (HOLD, verdict)
+    assert set(run.notes) <= set(first.points)

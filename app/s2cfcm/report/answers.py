@@ -27,7 +27,7 @@ def opening(run: Run, traits: Sequence[Trait], site: int | None = None, own: Seq
         found = [groups.any_groups(run), groups.how_many(run, traits) if "clusters" in run.settings else None]
     if run.validation:
         found.insert(0, outcomes.recurrence(run, run.validation))
-    if several and (run.warnings("sites") or not run.has_classes):
+    if several and ((run.site_nmi or 0) >= groups.LARGELY_SITES or not run.has_classes):
         found.append(groups.just_the_sites(run))
     if several and (run.outcomes or not run.has_classes):
         found.append(outcomes.how_they_differ(run))

@@ -15,7 +15,7 @@ _STABLE = 0.75  # Jaccard indices, after Hennig (2008)
 _DOUBTFUL = 0.6
 _LOW_AGREEMENT = 0.65  # an adjusted Rand index: poor recovery, after Steinley (2004)
 _PARTLY_SITES = 0.2  # normalised mutual information
-_LARGELY_SITES = 0.4
+LARGELY_SITES = 0.4
 
 
 def any_groups(run: Run) -> Card:
@@ -25,7 +25,9 @@ def any_groups(run: Run) -> Card:
     caveat = "The noise of a privacy budget can hide real groups." if run.privacy and run.privacy.guaranteed else ""
     if len(run.totals) == 1 and "clusters" not in run.settings:
         detail = f"The {sum(run.totals):,} objects are best described as one population, so there is one cluster."
-        return Card(question, "None were found", detail, "warning", covers=run.warnings("clusters"), caveat=caveat)
+        return Card(
+            question, "None were found", detail, "warning", covers=_saying(run, "no distinct groups"), caveat=caveat
+        )
     if 1 not in bics or not several:
         return Card(question, "Not tested", "This run did not compare its clusters with a single population.")
     margin = bics[1] - min(several)
@@ -115,13 +117,11 @@ def just_the_sites(run: Run) -> Card | None:
         f"{run.site_nmi:.2f}, where 1 would make them the same (normalised mutual information)."
     )
     question = "Are they just the sites?"
-    covers = run.warnings("sites")
-    apart = [note for note in covers if note.partition(": ")[0] in run.sites]
-    if run.site_nmi >= _LARGELY_SITES:
+    if run.site_nmi >= LARGELY_SITES:
         detail += " Unless the sites hold different kinds of object, the clusters may only reflect how each measures."
-        return Card(question, "Largely, yes", detail, "warning", apart, covers)
-    if covers or run.site_nmi >= _PARTLY_SITES:
-        return Card(question, "In part", detail, "warning", apart, covers)
+        return Card(question, "Largely, yes", detail, "warning", covers=_saying(run, "coincide with the sites"))
+    if run.site_nmi >= _PARTLY_SITES:
+        return Card(question, "In part", detail, "warning")
     return Card(question, "No", detail, "good")
 
 
@@ -172,6 +172,10 @@ def without_each_site(run: Run) -> ReportTable | None:
         axis=Axis("Adjusted Rand index", 1, filled=True, covers=[1]),
         bars=[Bar(max(index, 0), series=-1) for index in without.values()],
     )
+
+
+def _saying(run: Run, words: str) -> list[str]:
+    return [note for note in run.warnings() if words in note]
 
 
 def _without_site(run: Run) -> dict[str, float]:

@@ -16,8 +16,6 @@ from s2cfcm_common.analysis.records import (
 
 _LEVEL = 0.05
 _MAX_POINTS = 5
-_ALIKE = 0.8  # a correlation of two profiles
-_UNTYPICAL = 0.05  # the share of objects beyond their cluster's 95th percentile, if the model fits
 _ESTIMATES = {"rate": "Rate", "mean": "Mean", "survival": "Hazard ratio"}
 
 
@@ -121,35 +119,28 @@ def _side_by_side(
 
 
 def recurrence(run: Run, validation: ExternalValidation) -> Card:
-    correlations = {run.names[own.cluster]: own.correlation for own in validation.profiles}
-    known = [value for value in correlations.values() if value is not None]
-    unlike = [name for name, value in correlations.items() if value is None or value < _ALIKE]
-    original, here = (fit.untypical if fit else None for fit in (validation.fit.original, validation.fit.here))
-    misfit = here is not None and here > 2 * max(original or 0, _UNTYPICAL)
-    points = []
-    if known:
+    """The coordinator's warnings decide, and the figures follow them."""
+    doubts = run.warnings("validation")
+    points = list(doubts)
+    if known := [own.correlation for own in validation.profiles if own.correlation is not None]:
         span = " to ".join(dict.fromkeys(map(decimal, (min(known), max(known)))))
-        doubt = f"{in_words(unlike)} cannot be said to match." if unlike else None
-        points.append(sentences(f"Profiles correlate with the original's by {span}.", doubt))
-    if here is not None:
+        points.append(f"Profiles correlate with the original's by {span}.")
+    if (here := validation.fit.here) and (original := validation.fit.original):
+        points.append(f"{here.untypical:.0%} of objects fit badly, against {original.untypical:.0%} originally.")
+    other_shares = _p(validation.shares_test) < _LEVEL
+    if test := validation.shares_test:
         points.append(
-            f"{percent(here, 0)} of objects fit their cluster badly, against {percent(original, 0)} originally."
+            f"The clusters' shares {'differ' if other_shares else 'do not clearly differ'} ({p_value(test.p)})."
         )
-    if validation.shares_test:
-        p = validation.shares_test.p
-        points.append(f"The clusters' shares {'differ' if p < _LEVEL else 'do not clearly differ'} ({p_value(p)}).")
-    level = _LEVEL / max(len(validation.agreement), 1)
-    if otherwise := [own.outcome for own in validation.agreement if _p(own) < level]:
-        points.append(f"The clusters compare otherwise than originally in {in_words(otherwise)}.")
-    elif compared := [own.outcome for own in validation.agreement]:
-        points.append(f"Their differences in {in_words(compared)} are compatible with the original's.")
+    if alike := [own.outcome for own in validation.agreement if own.p >= _LEVEL]:
+        points.append(f"Their differences in {in_words(alike)} are compatible with the original's.")
     question = "Do the clusters hold here?"
     detail = f"The model found at {in_words(validation.sites)} was applied unchanged."
+    if doubts:
+        return Card(question, "There are doubts", detail, "warning", points, doubts)
     if not known:
-        return Card(question, "Too few objects to tell", detail, points=points)
-    if unlike or misfit or otherwise:
-        return Card(question, "Only in part", detail, "warning", points)
-    verdict = "Nothing contradicts them" if _p(validation.shares_test) >= _LEVEL else "Yes, but in other proportions"
+        return Card(question, "Too little to compare", detail, points=points)
+    verdict = "Yes, but in other proportions" if other_shares else "Nothing contradicts them"
     return Card(question, verdict, detail, "good", points)
 
 
