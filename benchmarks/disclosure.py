@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import disclosure_columns
+import disclosure_outcomes
 import disclosure_trials as trials
 from disclosure_runs import Population, populations
-from disclosure_trials import CHOICE_TRIALS, NEAR, ROW_TRIALS, Case, Score, cases, summed_up
+from disclosure_trials import CHOICE_TRIALS, EXACT, NEAR, ROW_TRIALS, Case, Score, cases, summed_up
 from timing import cores, show
 
 MANY_RUNS = 20
@@ -32,6 +33,10 @@ def conditions(trial: Callable, tables: Sequence[Population], times: int) -> lis
 
 def cells(score: Score) -> list[str]:
     return [f"{score.exact:.0%}", f"{score.near:.0%} ({score.chance:.0%})", f"{score.error:.2f}"]
+
+
+def value_cells(errors: Sequence[float]) -> list[str]:
+    return [*(f"{np.mean(np.less(errors, bound)):.0%}" for bound in (EXACT, NEAR)), f"{np.median(errors):.2f}"]
 
 
 def main() -> None:
@@ -60,8 +65,12 @@ def main() -> None:
         title = f"Rows read. Near is within {NEAR} sd; in brackets, from the published model alone"
         show(title, ["Trial", *header], rows)
         rows = [
-            [name, *(f"{np.mean(group):.0%}" for group in groups)] for name, groups in results(CHOICE_TRIALS).items()
+            [name, *(cell for errors in groups for cell in value_cells(errors))]
+            for name, groups in results(disclosure_outcomes.VALUE_TRIALS).items()
         ]
+        show("Outcomes read. Guessing the mean is near in 20%, with an error of 0.67", ["Trial", *header], rows)
+        choices = results(CHOICE_TRIALS | disclosure_outcomes.CHOICE_TRIALS)
+        rows = [[name, *(f"{np.mean(group):.0%}" for group in groups)] for name, groups in choices.items()]
         show("Right answers, where a coin gives 50%", ["Question", *names], rows)
         if any(word.lower() in "columns" for word in arguments.only):
             disclosure_columns.report(arguments.data)

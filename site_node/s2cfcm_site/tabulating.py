@@ -101,7 +101,7 @@ class Grouped:
         cells = _crossed(self.groups, count, states, 3, self.weights)
         known = states != _MISSING
         followed = FollowUp(times[known], states[known] == 1, self.groups[known], self.weights[known], count)
-        table = followed.life_table(query.times)
+        table = followed.life_table(query.times, query.untimed)
         values: dict[str, ArrayLike] = {"cells": cells, "site_cells": cells, "table": table, "site_table": table}
         if {"score", "variance"} & set(query.wanted):
             values["score"], values["variance"] = log_rank_terms(*followed.risk_sets()[:2])
@@ -130,9 +130,10 @@ class FollowUp:
     weights: Floats
     count: int  # of the groups
 
-    def life_table(self, ends: Floats) -> Floats:
+    def life_table(self, ends: Floats, untimed: tuple[int, ...]) -> Floats:
         """An event at an interval's end is within it. An object censored then has lived through it."""
-        times, happened = self.times, self.happened
+        happened = self.happened
+        times = np.where(happened & np.isin(self.groups, untimed), ends.max(initial=0) * 2 + 1, self.times)
         intervals = np.where(happened, np.searchsorted(ends, times), np.searchsorted(ends, times, "right"))
         starts, widths = np.append(0, ends)[intervals], np.append(np.diff(ends, prepend=0), np.inf)[intervals]
         followed = np.where(intervals < len(ends), np.clip((times - starts) / widths, 0, 1), 0.5)

@@ -22,6 +22,7 @@ from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.queries.asking import Result, Steps, ask
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Partition
 
+_COUNTING = 0.25  # of an outcome's share of a budget
 _MAX_STEPS = 8
 _MAX_NOISY_STEPS = 2  # each draws new noise, and the start is already within about a standard error
 _MAX_STEP = 1.5  # in a log hazard
@@ -120,7 +121,7 @@ class Survival:
         curves = [
             life_tables.kaplan_meier(context, cluster, table, self.times, result.noise["table"], counts.n(cluster))
             for cluster, table in enumerate(result["table"])
-            if counts.observed[cluster] and not counts.levels_hidden[cluster].any()
+            if counts.shows(cluster, EVENT) and (self.fit.kept[cluster] or not counts.levels[cluster, EVENT])
         ]
         found = OutcomeResult(
             outcome=self.definition.name,
@@ -164,14 +165,19 @@ class Survival:
 
 
 def follow_up(context: Context, definition: Definition, time: Subject, share: float) -> Steps[Survival]:
-    wanted: tuple[str, ...] = ("cells", "table")
-    wanted += () if context.budgeted else ("score", "variance")
-    if context.by_site:
-        wanted += ("site_cells", "site_table") if context.budgeted else ("site_cells",)
-    times = life_tables.time_grid(context, time)
-    result = yield from context.ask(EventCounts(Partition(), definition.endpoint, times, wanted), share)
+    """The events are counted first, so that the times of a few are never asked for."""
+    wanted: tuple[str, ...] = ("cells", "site_cells") if context.by_site else ("cells",)
+    query = EventCounts(Partition(), definition.endpoint, np.empty(0), wanted)
+    counted = yield from context.ask(query, share * _COUNTING)
+    kept = counted["cells"][:, EVENT] >= min_count(context.min_support, counted.noise["cells"])
 
-    kept = result["cells"][:, EVENT] >= min_count(context.min_support, result.noise["cells"])
+    wanted = ("table", "score", "variance")
+    if context.budgeted:
+        wanted = ("table", "site_table") if context.by_site else ("table",)
+    times = life_tables.time_grid(context, time)
+    query = EventCounts(Partition(), definition.endpoint, times, wanted, tuple(np.flatnonzero(~kept).tolist()))
+    timed = yield from context.ask(query, share * (1 - _COUNTING))
+    result = Result(timed.kind, counted.values | timed.values, counted.noise | timed.noise)
     site_kept = np.empty((0, len(kept)), np.bool_)
     if context.by_site:
         cells, noise = result["site_cells"], result.noise["site_cells"]

@@ -103,6 +103,7 @@ class EventCounts:
     endpoint: Endpoint
     times: Annotated[Floats, Is("times", 1e-300, 1e300, rising=True)]
     wanted: tuple[str, ...]
+    untimed: tuple[int, ...] = ()  # groups with so few events that the table puts them all beyond the times
 
     def statistics(self) -> Statistics:
         groups = self.partition.groups

@@ -69,16 +69,18 @@ class Endpoint(_message.Message):
     def __init__(self, column: _Optional[str] = ..., time: _Optional[str] = ..., level: _Optional[str] = ..., negated: bool = ...) -> None: ...
 
 class EventCounts(_message.Message):
-    __slots__ = ("partition", "endpoint", "times", "wanted")
+    __slots__ = ("partition", "endpoint", "times", "wanted", "untimed")
     PARTITION_FIELD_NUMBER: _ClassVar[int]
     ENDPOINT_FIELD_NUMBER: _ClassVar[int]
     TIMES_FIELD_NUMBER: _ClassVar[int]
     WANTED_FIELD_NUMBER: _ClassVar[int]
+    UNTIMED_FIELD_NUMBER: _ClassVar[int]
     partition: Partition
     endpoint: Endpoint
     times: _basics_pb2.Array
     wanted: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, partition: _Optional[_Union[Partition, _Mapping]] = ..., endpoint: _Optional[_Union[Endpoint, _Mapping]] = ..., times: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., wanted: _Optional[_Iterable[str]] = ...) -> None: ...
+    untimed: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, partition: _Optional[_Union[Partition, _Mapping]] = ..., endpoint: _Optional[_Union[Endpoint, _Mapping]] = ..., times: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., wanted: _Optional[_Iterable[str]] = ..., untimed: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CoxScores(_message.Message):
     __slots__ = ("partition", "endpoint", "hazards", "own_hazards", "by_site")
