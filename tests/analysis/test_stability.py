@@ -36,7 +36,7 @@ def test_the_site_that_holds_a_group_alone_matters_most():
     centres = 7 * np.eye(4)
     tables = [centres[rng.integers(groups, size=300)] + rng.normal(size=(300, 4)) for groups in (2, 2, 2, 3)]
     agreements = [own["agreement"] for own in fitted(tables, 3).summary_["resampling"]["without_site"]]
-    assert agreements[3] < 0.85 < 0.95 < min(agreements[:3])
+    assert agreements[3] < 0.92 < 0.97 < min(agreements[:3])
 
 
 def test_resamples_ask_the_sites_nothing():

@@ -52,8 +52,8 @@ def test_the_terminal_says_what_sets_each_cluster_apart(results, capsys, monkeyp
     summary = json.loads((results / "summary.json").read_text()) | {"notes": ["red \x1b[31m"]}
     assert display.conclude(summary, results) == 0
     shown = capsys.readouterr().out
-    assert re.search(r"=bear +60 .*high mass \(3,[45]\d0 vs [12],\d+\)", shown)
-    assert re.search(r"cat +60 .*coat = short \((9\d|100)% vs 50%\)", shown)
+    assert re.search(r"=bear \(#\d\) .*higher mass \(3,[45]\d\d vs [12],\d+\).* 60 ", shown)
+    assert re.search(r"cat \(#\d\) .*coat = short more often \((9\d|100)% vs 50%\).* 60 ", shown)
     assert "\x1b" not in shown
 
 

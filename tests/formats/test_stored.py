@@ -19,7 +19,7 @@ from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_coordinator.checkpoints import BEGUN_AGAIN, Checkpoints
 from s2cfcm_coordinator.plan import Plan
-from s2cfcm_site.columns.perturbation import Releases
+from s2cfcm_site.columns.releases import Releases
 from s2cfcm_site.ledger import FILE, Ledger
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.tables import read_table

@@ -31,7 +31,7 @@ from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.summary import FORMAT as SUMMARY_FORMAT
 from s2cfcm_site import disclosure, ledger, model, overview
-from s2cfcm_site.columns import joint, perturbation
+from s2cfcm_site.columns import joint, releases
 from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
@@ -239,8 +239,8 @@ def applied(folder, out):
 
 
 def write_releases(folder, work):
-    copy = joint.JointModel.load(finished(work, "columns") / "sites/north").perturbation
-    perturbation.Releases(folder).add(copy)
+    release = joint.JointModel.load(finished(work, "columns") / "sites/north").perturbation.release
+    releases.Releases(folder).add(release)
 
 
 def _copy_without(root, path, folder):
@@ -259,7 +259,7 @@ KINDS = {
     "ledger": (ledger.ARCHIVE.format, write_ledger),
     "privacy": (disclosure.PRIVACY_FORMAT, write_privacy),
     "joint": (joint.ARCHIVE.format, write_joint),
-    "releases": (perturbation.ARCHIVE.format, write_releases),
+    "releases": (releases.ARCHIVE.format, write_releases),
     "federation": (kits.FORMAT, write_federation),
 }
 

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,7 @@ def cluster(
 
     Example: s2cfcm cluster penguins.csv --out results --set schema.ignore=year
     """
+    gc.disable()  # loading libraries makes many objects and no garbage
     from s2cfcm import display
     from s2cfcm.report import write_report
     from s2cfcm.simulation.memory import fit_alone
@@ -36,6 +38,8 @@ def cluster(
     from s2cfcm_site.tables import open_table
     from s2cfcm_site.toolbox.scales import on_scales
 
+    gc.freeze()
+    gc.enable()
     settings = settle({"layout": "rows", "clusters": clusters}, TableMethod, "Options", overrides or ())
     schema = settings.for_reading(settings.table_schema)
     with whole_folder(out, overwrite, inputs=[table]) as folder, display.progress() as watch:

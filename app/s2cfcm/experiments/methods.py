@@ -43,7 +43,7 @@ class Found:
 
 def fit(name: str, method: Method, federation: Federation) -> Found:
     """Run the method of this name. Any other name is a variant, which `method` describes in full."""
-    method = method.model_copy(update={"table1": False, "stability": 0})  # a trial keeps only its scores
+    method = method.model_copy(update={"stability": 0})  # Table 1 stays, since it takes traffic and any budget
     match name:
         case "alone":
             return _alone(_joint(method), federation)
@@ -73,7 +73,7 @@ def measures(summary: Summary) -> dict[str, float | None]:
 
 
 def _joint(method: Method) -> Method:
-    return method.model_copy(update={"method": "joint"})
+    return method.model_copy(update={"method": "joint", "table1": False})
 
 
 def _alone(method: Method, federation: Federation) -> Found:
