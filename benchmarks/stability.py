@@ -15,6 +15,9 @@ from s2cfcm_common.settings.method import Method
 from s2cfcm_site.tables import table_from_data
 
 SITES = 4
+TABLES = {"tables/iris": 3, "tables/wine": 3, "tables/wdbc": 2, "tables/seeds": 3}
+TABLES |= {"mixed/votes": 2, "mixed/crabs": 4, "mixed/pbc": 3, "mixed/olive": 3, "mixed/athletes": 2}
+TABLES |= {"groups/R15": 15, "groups/long1": 2, "groups/engytime": 2, "groups/zoo": 4}
 
 
 def groups(n, features, count, apart, seed=0):
@@ -48,9 +51,9 @@ def cases(data):
     yield "a group that one site has to itself", [*dealt(groups(800, 6, 2, 6))[:3], lone], 3
     if not data:
         return
-    named = {"tables/iris": 3, "tables/wine": 3, "tables/wdbc": 2, "mixed/votes": 2, "mixed/crabs": 4, "mixed/pbc": 3}
-    for name, count in (named | {"groups/R15": 15, "groups/long1": 2, "groups/engytime": 2}).items():
-        yield name, dealt(pd.read_csv(data / f"{name}.csv").drop(columns="label").sample(frac=1, random_state=0)), count
+    for name, count in TABLES.items():
+        rows = pd.read_csv(data / f"{name}.csv").drop(columns="label").sample(frac=1, random_state=0)
+        yield name, dealt(rows), count
     clinics = [pd.read_csv(path, na_values=["   ", "."]).iloc[:, 1:-2] for path in sorted(data.glob("opt/*.csv"))]
     yield "opt in 2", clinics, 2
     yield "opt in 4", clinics, 4
@@ -102,7 +105,9 @@ def main():
     for name, sites, count in cases(options.data):
         fitted = federated(sites, count)
         found = np.concatenate([site.memberships.argmax(1) for site in fitted.sites])
-        without = [own["agreement"] for own in fitted.summary["resampling"]["without_site"]]
+        without = [
+            own["agreement"] for own in fitted.summary["resampling"]["without_site"] if own["agreement"] is not None
+        ]
         naive = clusterboot(sites, count, found, options.resamples), refits_without_a_site(sites, count, fitted)
         print(
             f"| {name} | {span(fitted.summary['stability'])} | {span(naive[0])} | {span(without)} | {span(naive[1])} |"

@@ -156,6 +156,6 @@ def test_kaplan_meier(run):
         places = np.searchsorted(curve["time"], expected.surv_times)
         assert np.array(curve["time"])[places].tolist() == expected.surv_times.tolist()
         assert np.array(curve["survival"])[places] == pytest.approx(expected.surv_prob)
-        assert np.array(curve["at_risk"])[places].tolist() == (expected.n_risk - expected.n_events).tolist()
+        assert np.array(curve["at_risk"])[places].tolist() == expected.n_risk.tolist()
         stretch = np.exp(1.959964 * expected.surv_prob_se / expected.surv_prob / -np.log(expected.surv_prob))
         assert np.array(curve["low"])[places] == pytest.approx(expected.surv_prob**stretch, 1e-5)

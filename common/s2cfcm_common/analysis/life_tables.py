@@ -5,6 +5,8 @@ the censored were followed.
 """
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -24,18 +26,26 @@ _MAX_POINTS = 400  # on a curve
 _MOMENTS = (np.arange(3) + 0.5) / 3  # within an interval, at which its events are taken to happen
 
 
-def time_grid(context: Context, time: Subject) -> Floats:
-    """Round times up to the end of follow-up. The less noise, the more of them."""
-    if context.exact:
-        most = _EXACT_INTERVALS
-    elif context.budgeted:
-        most = _INTERVALS_UNDER_BUDGET
-    else:
-        most = int(np.clip(context.objects / context.clusters / (_OBJECTS_AN_INTERVAL * context.noise**2), 12, 100))
-    end = time.largest if time.largest > 0 else 1.0
-    power = 10.0 ** math.floor(math.log10(end / most))
-    width = max(next(power * factor for factor in (1, 2, 5, 10) if power * factor * most >= end), time.step)
-    return np.array([float(f"{width * count:.12g}") for count in range(1, math.ceil(end / width) + 1)])
+@dataclass(frozen=True)
+class TimeGrid:
+    times: Floats  # the ends of the intervals
+    instants: bool  # whether each holds one value of the time, and may show a single event
+
+    @classmethod
+    def of(cls, context: Context, time: Subject) -> Self:
+        """Round times up to the end of follow-up. The less noise, the more of them."""
+        if context.exact:
+            most = _EXACT_INTERVALS
+        elif context.budgeted:
+            most = _INTERVALS_UNDER_BUDGET
+        else:
+            affordable = context.objects / context.clusters / (_OBJECTS_AN_INTERVAL * context.noise**2)
+            most = int(np.clip(affordable, 12, 100))
+        end = time.largest if time.largest > 0 else 1.0
+        power = 10.0 ** math.floor(math.log10(end / most))
+        width = max(next(power * factor for factor in (1, 2, 5, 10) if power * factor * most >= end), time.step)
+        times = np.array([float(f"{width * count:.12g}") for count in range(1, math.ceil(end / width) + 1)])
+        return cls(times, width == time.step and context.exact and context.min_support <= 1)
 
 
 def entering(table: Floats) -> Floats:
@@ -59,7 +69,7 @@ def spread_risk_sets(table: Floats) -> tuple[Floats, Floats]:
 
 
 def kaplan_meier(
-    context: Context, cluster: int, table: Floats, times: Floats, noise: float, objects: int | None
+    context: Context, cluster: int, table: Floats, grid: TimeGrid, noise: float, objects: int | None
 ) -> SurvivalCurve:
     """From one cluster's table, with Greenwood's variance on the log-log scale. `objects` is its count, as shown."""
     table = table[None]
@@ -77,10 +87,13 @@ def kaplan_meier(
     followed = np.maximum(-rising(-entering(table)[0]), 0)
     shown = np.rint(followed * (objects / max(followed[0], 1e-9) if objects else 1)).astype(np.int64)
     points = _points(context, shown, np.cumsum(table[0, :, 1]), noise)
+    points = [place for place in points if shown[place + 1] or events[place] > 0.5]  # within the follow-up
+    # Where each interval is one instant, its events are known to have been at risk at that very time.
+    at_times = shown[1:] + np.rint(events).astype(np.int64) if grid.instants else shown[1:]
     return SurvivalCurve(
         cluster=cluster,
-        time=[0.0, *times[points].tolist()],
-        at_risk=[int(count) if objects else None for count in (shown[0], *shown[1:][points])],
+        time=[0.0, *grid.times[points].tolist()],
+        at_risk=[int(count) if objects else None for count in (shown[0], *at_times[points])],
         survival=[1.0, *map(figure, survival[points].tolist())],
         low=[1.0, *map(figure, low[points].tolist())],
         high=[1.0, *map(figure, high[points].tolist())],

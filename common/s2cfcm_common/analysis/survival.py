@@ -15,6 +15,7 @@ from s2cfcm_common.analysis.comparisons import Z95, Contrasts, contrast_basis, h
 from s2cfcm_common.analysis.context import Context
 from s2cfcm_common.analysis.events import EVENT, Definition, event_counts, sites_own_test, without_small_counts
 from s2cfcm_common.analysis.hazards import cox_terms, log_rank_terms
+from s2cfcm_common.analysis.life_tables import TimeGrid
 from s2cfcm_common.analysis.records import ClusterEstimate, HypothesisTest, OutcomeResult, SiteEstimates
 from s2cfcm_common.analysis.suppression import Counts, min_count, site_counts
 from s2cfcm_common.analysis.tabulation import Subject
@@ -100,7 +101,7 @@ class CoxFit:
 @dataclass(frozen=True)
 class Survival:
     definition: Definition
-    times: Floats
+    grid: TimeGrid
     result: Result
     fit: CoxFit
     site_fits: list[CoxFit]
@@ -119,7 +120,7 @@ class Survival:
             for cluster in range(context.clusters)
         ]
         curves = [
-            life_tables.kaplan_meier(context, cluster, table, self.times, result.noise["table"], counts.n(cluster))
+            life_tables.kaplan_meier(context, cluster, table, self.grid, result.noise["table"], counts.n(cluster))
             for cluster, table in enumerate(result["table"])
             if counts.shows(cluster, EVENT) and (self.fit.kept[cluster] or not counts.levels[cluster, EVENT])
         ]
@@ -174,8 +175,8 @@ def follow_up(context: Context, definition: Definition, time: Subject, share: fl
     wanted = ("table", "score", "variance")
     if context.budgeted:
         wanted = ("table", "site_table") if context.by_site else ("table",)
-    times = life_tables.time_grid(context, time)
-    query = EventCounts(Partition(), definition.endpoint, times, wanted, tuple(np.flatnonzero(~kept).tolist()))
+    grid = TimeGrid.of(context, time)
+    query = EventCounts(Partition(), definition.endpoint, grid.times, wanted, tuple(np.flatnonzero(~kept).tolist()))
     timed = yield from context.ask(query, share * (1 - _COUNTING))
     result = Result(timed.kind, counted.values | timed.values, counted.noise | timed.noise)
     site_kept = np.empty((0, len(kept)), np.bool_)
@@ -185,9 +186,9 @@ def follow_up(context: Context, definition: Definition, time: Subject, share: fl
     if context.budgeted and context.by_site:
         tables, noise = result["site_table"], result.noise["site_table"]
         site_fits = [CoxFit.on_tables(own[None], has, noise) for own, has in zip(tables, site_kept, strict=True)]
-        return Survival(definition, times, result, CoxFit.on_tables(tables, kept, noise), site_fits)
+        return Survival(definition, grid, result, CoxFit.on_tables(tables, kept, noise), site_fits)
     fit = CoxFit.on_tables(result["table"][None], kept, result.noise["table"] if context.budgeted else 0.0)
-    found = Survival(definition, times, result, fit, [CoxFit.start(has, fit.log_hazards) for has in site_kept])
+    found = Survival(definition, grid, result, fit, [CoxFit.start(has, fit.log_hazards) for has in site_kept])
     return found if context.budgeted or kept.sum() < 2 else (yield from _newton(context, found))
 
 

@@ -84,7 +84,10 @@ def _of_levels(subject: Subject, counts: Counts) -> Iterator[Table1Row]:
     rest = observed[-1] - observed[:-1]
     other_shares = (counts.levels[-1] - counts.levels[:-1]) / np.where(rest > 0, rest, np.nan)
     gaps = np.where(counts.levels_hidden[-1], np.nan, shares[:-1] - other_shares)
-    differences = _standardised(gaps.T, (shares * (1 - shares))[:-1].T, (other_shares * (1 - other_shares)).T)
+    variances, other_variances = shares[:-1] * (1 - shares[:-1]), other_shares * (1 - other_shares)
+    # A level that parts a cluster perfectly would be infinitely far, so it counts as if one object had differed.
+    variances = np.where(variances + other_variances > 0, variances, 1 / np.maximum(observed[:-1], 1))
+    differences = _standardised(gaps.T, variances.T, other_variances.T)
 
     has_others = counts.levels[-1, -1] > 0
     for level, name in enumerate((*subject.levels, RARER_LEVELS) if has_others else subject.levels):
