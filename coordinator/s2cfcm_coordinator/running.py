@@ -50,9 +50,10 @@ def _run(
     plan: Plan, state: State, applied: Applied | FrozenModel | None, numbered_as: RunSummary | None
 ) -> Algorithm[Outcome]:
     Graph.of(plan)  # a mistake in `peers` should cost no site any work
+    given = plan.method.described
     if isinstance(applied, FrozenModel):
         plan = Plan(applied.inherited_by(plan.method), plan.sites)
-    descriptions = yield from describe(plan, state.run)
+    descriptions = yield from describe(plan, state.run, optional=set(plan.method.described) - set(given))
     census = _census(plan, descriptions, state.notes)
     if isinstance(applied, FrozenModel):
         return (yield from validate(plan, census, descriptions, applied))
