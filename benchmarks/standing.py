@@ -1,10 +1,13 @@
 """What submitting adds to a run, and memory over many: python benchmarks/standing.py [--jobs 200] [--turns 9]
 
+With --kills JOBS it instead kills the parties at random while so many jobs are queued, and compares their results.
 Three sites and a standing coordinator are real processes, over TLS on loopback.
 """
 
 import argparse
+import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -12,6 +15,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -20,7 +24,7 @@ from s2cfcm import Federation
 from timing import show
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from deployment.federations import Deployment
+from deployment.federations import SITES, Deployment, timeless
 from deployment.launcher import Launcher, Party, until
 
 
@@ -46,14 +50,39 @@ def seconds_added(hub: Party, submit: Callable[[], object]) -> tuple[float, floa
     return own, waited - own
 
 
+def under_kills(deployment: Deployment, jobs: int) -> list[object]:
+    starts = {name: partial(deployment.site, name, once=False) for name in SITES}
+    starts["coordinator"] = partial(deployment.coordinator, "--serve")
+    parties = {name: start() for name, start in starts.items()}
+    analyst = Federation(deployment.kits / "analyst")
+    undisturbed = timeless(analyst.run(deployment.experiment, deployment.folder / "first", progress=False))
+    runs = [analyst.submit(deployment.experiment) for _ in range(jobs)]
+    rng, kills = random.Random(0), 0
+    while (deployment.out / "queue.jsonl").read_text().count('"ended"') <= jobs:
+        time.sleep(rng.uniform(0.1, 3))
+        name = rng.choice([*starts, "coordinator"])
+        parties[name].kill()
+        parties[name] = starts[name]()
+        kills += 1
+    finished = [run for run in runs if analyst.wait(run, progress=False)[0]["state"] == "finished"]
+    summaries = (json.loads((deployment.out / run / "summary.json").read_bytes()) for run in finished)
+    at_sites = {path.parent.name for name in SITES for path in (deployment.folder / name).glob("*/audit.jsonl")}
+    return [jobs, kills, sum(timeless(own) == undisturbed for own in summaries), len(at_sites) - 1 - jobs]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--kills", type=int, metavar="JOBS")
     options = parser.parse_args()
     os.environ |= {"GRPC_VERBOSITY": "NONE", "OMP_NUM_THREADS": "1"}
     with TemporaryDirectory() as folder, closing(Launcher()) as launcher:
         deployment = Deployment(launcher, Path(folder))
+        if options.kills:
+            header = ["jobs", "kills", "finished as if undisturbed", "further runs at the sites"]
+            show("Random kills", header, [under_kills(deployment, options.kills)])
+            return
         hub, site = deployment.coordinator("--serve"), deployment.sites(once=False)["north"]
         kit, out = deployment.kits / "analyst", Path(folder) / "fetched"
         analyst = Federation(kit)

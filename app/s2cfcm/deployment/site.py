@@ -69,6 +69,7 @@ class _Attendance:
         self._listen()
         log("starting", site=site.name, coordinator=site.settings.coordinator)
         warm("float64")
+        gc.freeze()  # or collecting after each run would keep the next waiting
         while not (once and self._runs):
             try:
                 serve_until_concluded(site, self._dial, site.settings.max_message_mb << 20)

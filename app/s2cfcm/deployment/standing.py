@@ -100,6 +100,7 @@ class _Coordinator:
 
     def work(self) -> None:
         warm("float64")
+        gc.freeze()  # or collecting after each run would keep its analyst waiting
         while True:
             self._wake.clear()
             self._discard_checkpoints()
