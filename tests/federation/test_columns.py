@@ -6,15 +6,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 
 from federations import Tap, blobs, tapped
 from s2cfcm import S2CFCM, InputError, RunError, run
-from s2cfcm_common.protocol.columns import Maximise
+from s2cfcm_common.protocol.columns import Maximise, Pseudonyms, Sampled
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.columns import algorithm, scoring
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
+from s2cfcm_site.columns.counts import shown_sizes
+from s2cfcm_site.columns.keys import id_digests
 from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
@@ -68,7 +72,7 @@ def test_a_site_is_sent_the_rows_that_it_holds_and_no_transcript_has_masked_word
     decoded = [array for name, array in overlapping.transcripts_["site1"].items() if name.startswith("decoded")]
     assert {len(array) for array in decoded} == {450}
     for name, array in overlapping.transcripts_["coordinator"].items():
-        assert array.size <= 3 or name.endswith(("ids", "places", "holders", "counted", "chosen")), name
+        assert array.size <= 3 or name.endswith(("ids", "places", "holders", "counted")), name
 
 
 def test_blocks_and_waves_change_nothing(federation, overlapping, monkeypatch):
@@ -142,3 +146,44 @@ def test_a_damaged_part_stops_the_run(federation, tmp_path):
 
     with pytest.raises(RunError, match="do not add up"):
         restarted(federation, tmp_path, link=Damaging)
+
+
+def test_a_misjoined_site_is_suspect_and_a_sound_one_that_beta_ignores_is_not():
+    federation = blobs("columns", [300] * 4, features=3, apart=5)
+    federation.tables[2] = federation.tables[2] + 1.5 * np.random.default_rng(0).normal(size=(300, 3))
+    federation.tables[3] = np.random.default_rng(0).permutation(federation.tables[3])
+    for labels in (federation.labels, None):
+        standings = S2CFCM("columns", 3).fit(federation.tables, labels).summary_["standings"]
+        assert [standing["suspect"] for standing in standings] == [False, False, False, True]
+
+
+def test_without_labels_groups_that_the_noise_blurs_are_still_counted():
+    x, y = make_blobs(600, 12, centers=7, cluster_std=2, random_state=7)
+    fitted = S2CFCM("columns").fit(np.hsplit(x, 3))
+    assert fitted.summary_["clusters"] == 7
+    assert np.mean([adjusted_rand_score(y, own) for own in fitted.labels_]) > 0.85
+    related = np.random.default_rng(0).normal(size=(600, 13)) @ np.vstack([2 * np.ones(12), np.eye(12)])
+    assert S2CFCM("columns").fit(np.hsplit(related, 3)).summary_["clusters"] == 1
+
+
+def test_the_sample_cannot_be_found_among_the_pseudonyms(federation):
+    heard = [reply for site, _, reply in tapped(federation, model={"prototypes": 1}).link.heard if site == 0]
+    everyone, sample = (reply.ids for reply in heard if isinstance(reply, Pseudonyms | Sampled))
+    assert len(sample) == 600
+    assert not np.isin(sample, everyone).any()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shown"),
+    [([9, 3, 0], [9, 3, 0]), ([9, 2, 0], [11, 0, 0]), ([9, 2, 2], [9, 0, 0]), ([2, 0, 0], [0, 0, 0])],
+)
+def test_no_small_size_shows_or_follows_from_the_total(sizes, shown):
+    assert shown_sizes(np.repeat([0, 1, 2], sizes), 3, 3).tolist() == shown
+
+
+def test_ids_of_any_length_stay_distinct():
+    ids = ["", "a", "b", "é" * 8, "x" * 15, "x" * 16, "x" * 17, "x" * 16 + "y", "x" * 40]
+    table = replace(table_from_data(np.zeros((len(ids), 1))), ids=pl.Series(ids))
+    digests = id_digests(table)
+    assert len(np.unique(digests[:, 0])) == len(np.unique(digests[:, 1])) == len(ids)
+    np.testing.assert_array_equal(id_digests(replace(table, rows=2, ids=pl.Series(ids[-2:]))), digests[-2:])

@@ -18,6 +18,8 @@ from s2cfcm_site.preparing.tied_mixture import tied_mixture
 WIDTH = 64  # of the projections
 _MIN_AXES = 12  # principal components that are clustered; more hold mostly noise
 _MAX_POINTS = 1500  # that the counts are tried on
+_RESTARTS_A_COUNT = 3
+_RESTARTS = 20  # for the chosen count: in the noisy copy, a start that joins two groups is never put right
 _FLOOR = 0.01  # of each axis's variance, so that values which repeat form no spikes
 
 
@@ -36,7 +38,7 @@ def count_evidence(embedding: Floats, classes: int, request: Group) -> Floats:
     bics: list[float] = []
     for count in range(1, MAX_COUNT + 1):
         searching = not bics or count - (np.argmin(bics) + 1) <= PATIENCE
-        fit = _best_fit(points, peaks, count, rng) if searching else None
+        fit = _best_fit(points, peaks, count, rng, _RESTARTS_A_COUNT) if searching else None
         bics.append(fit[0] if fit else bics[-1] + (points.shape[1] + 1) * math.log(len(points)))
     return np.array(bics)
 
@@ -46,7 +48,7 @@ def first_clusters(embedding: Floats, labels: Integers, classes: int, request: G
     points = _principal_components(embedding, max(_MIN_AXES, request.clusters))
     some = evenly(points, max(_MAX_POINTS, 10 * request.clusters))
     peaks = peak_groups(some, 2 * request.clusters, 1, request.init, request.seed)
-    if not (fit := _best_fit(some, peaks, request.clusters, np.random.default_rng(request.seed))):
+    if not (fit := _best_fit(some, peaks, request.clusters, np.random.default_rng(request.seed), _RESTARTS)):
         raise InputError(
             f"The data cannot support {request.clusters} clusters: it has too few distinct objects. Ask for fewer."
         )
@@ -63,11 +65,13 @@ def _principal_components(embedding: Floats, count: int) -> Floats:
     return points
 
 
-def _best_fit(points: Floats, peaks: Integers, count: int, rng: np.random.Generator) -> tuple[float, em.Mixture] | None:
+def _best_fit(
+    points: Floats, peaks: Integers, count: int, rng: np.random.Generator, restarts: int
+) -> tuple[float, em.Mixture] | None:
     """From the peaks merged, and from k-means."""
     ones = np.ones(len(points))
-    merged = k_means(means(points, ones, peaks), np.bincount(peaks).astype(np.float64), count, rng, 5)[peaks]
-    starts = [groups for groups in (merged, k_means(points, ones, count, rng, 3)) if groups.max() + 1 == count]
+    merged = k_means(means(points, ones, peaks), np.bincount(peaks).astype(np.float64), count, rng, restarts)[peaks]
+    starts = [groups for groups in (merged, k_means(points, ones, count, rng, restarts)) if groups.max() + 1 == count]
     return min((_fit(points, groups) for groups in starts), key=lambda fit: fit[0], default=None)
 
 
