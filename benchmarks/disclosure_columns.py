@@ -9,18 +9,21 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.extmath import randomized_svd
 
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.privacy.masks import Masks
-from s2cfcm_common.protocol.columns import Align, Part, Pseudonyms
+from s2cfcm_common.protocol.columns import Align, Costs, FinalStatistics, Hits, Part, Pseudonyms
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.plan import Plan
@@ -33,9 +36,10 @@ from s2cfcm_site.tables import table_from_data
 from timing import cores, show
 
 _COMPONENTS = 80
-KNOWN, MANY_RUNS, SECRET = 50, 3, b"the sites' own"
+KNOWN = 50
+SECRET = b"the sites' own"
 # A coordinator that wants to see more may change the settings from run to run.
-_SETTINGS = ({}, {"metric": "diagonal"}, {"supervision": 1})
+OTHER_MODELS = ({}, {"model": {"metric": "diagonal"}}, {"model": {"supervision": 1}})
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,19 @@ def dealt(x: np.ndarray, y: np.ndarray, sites: int, seed: int) -> Case:
     return Case(np.array_split(rng.permutation(x, axis=1), sites, axis=1), y, labels, seed)
 
 
-def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = True) -> list[Seen]:
-    """The same sites take part in every run, as deployed ones would."""
+def sites_of(case: Case, policy: Policy) -> tuple[dict[str, Site], list[InMemory]]:
     ids = pl.Series([f"id{number}" for number in range(len(case.truth))])
     labels = [case.labels, *[None] * (len(case.views) - 1)]
     premises = [InMemory(replace(table, ids=ids)) for table in map(table_from_data, case.views, labels)]
-    policy = Policy(layouts=["columns"], max_readable=max_readable)
-    sites = {str(k): Site.simulated(str(k), own, policy, SECRET, case.seed) for k, own in enumerate(premises)}
+    return {str(k): Site.simulated(str(k), own, policy, SECRET, case.seed) for k, own in enumerate(premises)}, premises
+
+
+def runs(
+    case: Case, max_readable: float = 0.5, settings: Sequence[dict[str, Any]] = ({},), masked: bool = True
+) -> list[Seen]:
+    """One for each of the settings. The same sites take part in all, as deployed ones would."""
+    sites, premises = sites_of(case, Policy(layouts=["columns"], max_readable=max_readable))
+    objects = len(case.truth)
     sites["0"].recording = True
     heard = {}
 
@@ -87,33 +97,35 @@ def runs(case: Case, max_readable: float = 0.5, count: int = 1, masked: bool = T
         if not masked:
             stack.enter_context(patch.object(Masks, "apply", lambda *_: None))
             stack.enter_context(patch.object(BlindSums, "_shared_mask", lambda _, __, *shape: np.zeros(shape, "u8")))
-        for model in _SETTINGS[:count]:
-            _, state = drive(Plan(Method(layout="columns", model=model), tuple(sites)), Tap(sites))
+        for keys in settings:
+            _, state = drive(Plan(Method(layout="columns", table1=False, **keys), tuple(sites)), Tap(sites))
             # The secret serves only to score the coordinator's guesses.
             pseudonyms = Keys(state.run, SECRET, b"", b"").pseudonyms(id_digests(premises[0].table))
             ranks = np.searchsorted(heard[Pseudonyms][0].ids, pseudonyms)
-            votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(len(ids), -1)[ranks, 0]
-            decoded = [array.reshape(len(ids), -1) for array in premises[0].result.transcript.values()]
+            votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(objects, -1)[ranks, 0]
+            decoded = [array.reshape(objects, -1) for array in premises[0].result.transcript.values()]
             seen.append(Seen(_components(np.hstack(decoded)), votes, heard[Pseudonyms][0].ids))
     return seen
 
 
 def coordinator(case: Case, masked: bool) -> tuple[float, float]:
     """The share of the labels that it reads from the votes, and of the pseudonyms that it meets again."""
-    first, second = runs(case, count=2, masked=masked)
+    first, second = runs(case, settings=OTHER_MODELS[:2], masked=masked)
     labelled = case.labels >= 0
     guesses = np.log2(np.maximum(first.votes & -first.votes, 1).astype(float))  # the lowest bit that is set
     read = (guesses == case.labels) & (np.bitwise_count(first.votes) == 1)
     return float(read[labelled].mean()), float(np.isin(first.pseudonyms, second.pseudonyms).mean())
 
 
-def readable(case: Case, seen: Sequence[Seen], site: int, known: int = KNOWN, of_rest: bool = False) -> np.ndarray:
+def readable(case: Case, seen: Sequence[Seen], site: int, known: int = KNOWN, others: bool = False) -> np.ndarray:
     """For each of a site's columns, what the messages add to what the class and the first site's own columns tell.
 
-    It is a share of the variance beyond the class or, if `of_rest`, of that which the own columns leave too.
+    It is a share of the variance beyond the class. With `others`, the reader starts from the true columns of all other
+    sites, so that their copies add nothing, and the share is what this site's messages give away.
     """
     target = case.views[site][:, case.views[site].std(0) > 0]
-    given = np.hstack([np.eye(case.truth.max() + 1)[case.truth] * 10, _standard(case.views[0])])
+    views = [view for k, view in enumerate(case.views) if k != site] if others else case.views[:1]
+    given = np.hstack([np.eye(case.truth.max() + 1)[case.truth] * 10, *map(_standard, views)])
 
     def beyond(values: np.ndarray) -> np.ndarray:
         return values - given @ np.linalg.lstsq(given, values)[0]
@@ -131,7 +143,48 @@ def readable(case: Case, seen: Sequence[Seen], site: int, known: int = KNOWN, of
     rest = (left[known:] ** 2).mean(0)
     means = np.array([target[case.truth == label].mean(0) for label in range(case.truth.max() + 1)])
     beyond_class = ((target - means[case.truth])[known:] ** 2).mean(0)
-    return (rest - np.min(errors, 0)) / np.maximum(rest if of_rest else beyond_class, 1e-12)
+    return (rest - np.min(errors, 0)) / np.maximum(beyond_class, 1e-12)
+
+
+def rare_class(min_support: int, trials: int = 120) -> float:
+    """How often the coordinator tells whether a class has one label or two, from every scalar that it is sent.
+
+    It has learned from as many other such federations as it likes. The rare class lies 4 to 32 deviations away.
+    """
+    scalars, counts = [], 1 + np.arange(trials) % 2
+    for seed, count in enumerate(counts):
+        truth = (np.arange(60) < count).astype(int)
+        rng = np.random.default_rng(seed)
+        views = list(rng.normal(size=(2, 60, 2)) + 2 ** rng.uniform(2, 5) * truth[:, None])
+        case = Case(views, truth, np.where(np.arange(60) < 20, truth, -1), seed)
+        sites, _ = sites_of(case, Policy(layouts=["columns"], min_support=min_support))
+        method = Method(layout="columns", table1=False, model={"min_support": min_support, "prototypes": 1})
+        replies: dict[type, list[Any]] = {}
+
+        def keep(_: int, __: Any, result: Any, replies: dict[type, list[Any]] = replies) -> None:
+            if isinstance(result, tuple):
+                replies.setdefault(type(result[0]), []).append(result)
+
+        drive(Plan(method, tuple(sites)), DirectLink(sites), record=keep)
+        read = (*replies[Costs][0], *replies[Costs][-1], *replies[Hits][0], *replies[FinalStatistics][0])
+        scalars.append(np.hstack([value for own in read for value in vars(own).values() if not isinstance(value, str)]))
+    return float(cross_val_score(RandomForestClassifier(50, random_state=0), scalars, counts, cv=4).mean())
+
+
+def one_feature_a_run(offered_together: bool) -> float:
+    """What a peer reads of a site's four near copies of one number, when each of four runs chooses another.
+
+    Unless `offered_together`, the site meets each as if it had no others.
+    """
+    rng, truth = np.random.default_rng(0), np.arange(600) % 2
+    number = 2 * truth + rng.normal(size=600)
+    views = [rng.normal(size=(600, 4)), number[:, None] + 0.1 * rng.normal(size=(600, 4))]
+    case = Case(views, truth, np.where(np.arange(600) < 100, truth, -1))
+    if offered_together:
+        seen = runs(case, settings=[{"features": [f"x{k}"]} for k in range(4)])
+    else:
+        seen = [runs(replace(case, views=[view[:, [k]] for view in views]))[0] for k in range(4)]
+    return float(readable(case, seen, 1, known=300).max())
 
 
 def with_flag(case: Case, share: float) -> Case:
@@ -164,7 +217,10 @@ def report(data: Path | None) -> None:
     cases = [dealt(x, y, 4, seed) for seed, (x, y) in enumerate(tables)]
     found = [np.mean([coordinator(case, masked) for case in cases], 0) for masked in (False, True)]
     rows = [["Labels read", *(f"{own[0]:.0%}" for own in found)], ["Pseudonyms met again", "", f"{found[1][1]:.0%}"]]
-    show("Columns: the coordinator", ["Trial", "No masks", "Default"], rows)
+    rows.append(["One label or two? A coin gives 50%", *(f"{rare_class(least):.0%}" for least in (0, 3))])
+    show("Columns: the coordinator", ["Trial", "No masks, or min_support: 0", "Default"], rows)
+    rows = [[f"{one_feature_a_run(together):.2f}" for together in (False, True)]]
+    show("Columns: R² after four runs on related features", ["A copy for each run", "Default"], rows)
 
     trials = {
         "Four sites": cases,
@@ -174,20 +230,20 @@ def report(data: Path | None) -> None:
     }
     rows = []
     for name, group in trials.items():
-        cells: dict[str, list[str]] = {f"{KNOWN}": [], "half": [], "half; of the rest": []}
-        for limit, count in ((1.0, 1), (0.5, 1), (0.5, MANY_RUNS)):
-            pairs = [(case, runs(case, limit, count)) for case in group]
+        cells: dict[str, list[str]] = {f"{KNOWN}": [], "half": [], "half, and other sites' columns": []}
+        for limit, count in ((1.0, 1), (0.5, 1), (0.5, len(OTHER_MODELS))):
+            pairs = [(case, runs(case, limit, OTHER_MODELS[:count])) for case in group]
             for known, own in cells.items():
                 most = [
                     readable(
-                        case, seen, site, len(case.truth) // 2 if "half" in known else KNOWN, "rest" in known
+                        case, seen, site, len(case.truth) // 2 if "half" in known else KNOWN, "other" in known
                     ).max()
                     for case, seen in pairs
                     for site in range(1, len(case.views))
                 ]
                 own.append(f"{np.mean(most):.2f} ({max(most):.2f})")
         rows += [[name, known, *own] for known, own in cells.items()]
-    header = ["Federation", "Rows known", "max_readable: 1", "Default", f"{MANY_RUNS} runs"]
+    header = ["Federation", "Rows known", "max_readable: 1", "Default", f"{len(OTHER_MODELS)} runs"]
     show("Columns: R² of a site's most readable column at a peer; the mean over sites (the worst)", header, rows)
 
 

@@ -73,7 +73,7 @@ def test_each_round_has_the_objective_and_memberships_of_the_twin(rounds, metric
         squares = [[((row - centre) ** 2).mean() for centre in naive_centres(rows, weights, first)] for row in rows]
         spheres.append(np.min(squares, 1).mean() + 1e-4)
 
-    mixing, baselines, others = np.full((SITES, SITES), 1 / SITES), np.zeros(SITES), 1 - np.eye(SITES)
+    mixing, others = np.full((SITES, SITES), 1 / SITES), 1 - np.eye(SITES)
     for number, entry in enumerate(history[:4]):
         sites = rounds[number * SITES :][:SITES]
         _, _, before, after = sites[0]
@@ -90,7 +90,7 @@ def test_each_round_has_the_objective_and_memberships_of_the_twin(rounds, metric
         partition = weights @ (xlogy(after, after / shares) - after * pulls).sum(1) - smoothing @ np.log(shares)
         fits = np.array([weights @ (after * own).sum(1) for own in costs]) + LAMBDA * partition
         divergence = 0
-        if number == 1:
+        if number < 2:  # the first round of each stage
             baselines = np.array([-weights @ logsumexp(-own, 1) for own in costs])
         if number:
             beta = others * np.exp(DELTA * (baselines - fits))

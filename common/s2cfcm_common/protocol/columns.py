@@ -145,8 +145,6 @@ class Hits:
     added: int = 0
     unrelated: bool = False
 
-    commonest = 0
-
 
 @dataclass(frozen=True)
 class Score:

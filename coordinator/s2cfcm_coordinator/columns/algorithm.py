@@ -42,10 +42,9 @@ from s2cfcm_coordinator.supervision import Pull, label_pull
 MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
 _ENOUGH_HELD_OUT = 400  # labels, for a handful of stacking weights; each fold costs one more replica
-_REGRESSION_STEPS = 8  # times √sites, since the step is 1 / sites and momentum takes its root
-_MAX_REGRESSION_STEPS = 48
-_SHRINKAGE = 0.01
+_REGRESSION_STEPS = 16  # 8 lose two points where sites share a strong factor; 32 gain nothing, even at 20 sites
 _MAX_JUDGES = 8  # sites that judge the number of clusters; each repeats the search
+_SHRINKAGE = 0.01
 _SELECTIVITY = 4.0
 _SELECTIVITY_WITHOUT_LABELS = 0.25  # with nothing to hold them, clusters would follow whichever site β favours
 _ONE_SUM = "In columns all sites share one sum, so model.peers sets each site's weight in it and cuts no link."
@@ -232,7 +231,7 @@ def _descend(
 def _regress(problem: _Problem) -> Algorithm[Total]:
     """Nesterov's method, in which each site solves for its own columns. The sites hold all of its state."""
     scores = NO_TOTAL
-    for step in range(1 + min(math.ceil(_REGRESSION_STEPS * math.sqrt(problem.sums.sites)), _MAX_REGRESSION_STEPS)):
+    for step in range(1 + _REGRESSION_STEPS):
         momentum = max(step - 1, 0) / (step + 2)
         requests = [Regress(own, momentum) for own in problem.deal(scores)]
         scores, _ = yield from problem.sums.add(requests, problem.sample.count)

@@ -82,10 +82,10 @@ class ColumnsSite:
         releases: Releases,
         saved_model: Callable[[str], JointModel],
         recording: bool,
-        offered: Table | None = None,
+        offered: Table,
     ) -> None:
         self._table = table
-        self._offered = offered or table
+        self._offered = offered
         self._precision = request.precision
         self._min_support = max(policy.min_support, request.min_support)
         self._noise = max(policy.noise, request.noise)
@@ -93,7 +93,7 @@ class ColumnsSite:
         self._saved_model = saved_model
         self._ids = id_digests(table)
         self._lots = sums.keys.lots(self._ids)
-        self._limiter = Limiter(table, self._offered, releases, policy.max_readable)
+        self._limiter = Limiter(table, offered, releases, policy.max_readable)
         self._decoded = Decoded(table.rows, recording)
         self._last: type = messages.Describe
         self._classes: tuple[str, ...] = ()

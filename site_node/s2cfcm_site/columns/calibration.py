@@ -20,6 +20,7 @@ from s2cfcm_site.model import SiteModel
 
 _REFINEMENTS = 5  # steps of EM on the exact cells; more change little, and beside the classifier none pays
 _SIGNIFICANCE = 1e-3
+_CLIPPED = 0.05  # at each end, so that the verdict never rests on a few objects
 _OBJECTS_AN_AXIS = 10  # with more axes, the test has little power
 
 
@@ -83,6 +84,7 @@ def are_related(cells: Floats, evidence: Floats) -> bool:
 
 def _principal_axes(values: Floats, count: int) -> Floats:
     """(objects, up to count): orthonormal, and without those that hold only rounding."""
+    values = np.clip(values, *np.quantile(values, [_CLIPPED, 1 - _CLIPPED], axis=0))
     axes, strengths, _ = np.linalg.svd(values - values.mean(0), full_matrices=False)
     kept: Floats = axes[:, strengths > 0.01 * strengths[0]][:, :count]
     return kept

@@ -43,6 +43,7 @@ class SiteMixture:
         self._parts = 1 / holders
         self._shares_prior: Floats = np.empty(0)
         self._prior: gaussian.Prior | None = None
+        self._first_baseline: float | None = None
         self._shared_cost = 0.0
         self._shrinkage_cost = 0.0
 
@@ -87,9 +88,13 @@ class SiteMixture:
         lacking = max(1 / weights.sum() - 1, 0)
         free_energy = logsumexp(scores, axis=1) + lacking * entr(softmax(scores)).sum(1)
         divergences = -entr(memberships).sum(1) - memberships @ log_shares
+        baseline = self._shared_cost - float(weights @ free_energy)
+        # β needs only differences, and the level would tell of the columns' spread, and so of outliers.
+        if self._first_baseline is None:
+            self._first_baseline = baseline
         return Costs(
-            fit=self._shared_cost - float(weights @ np.vecdot(memberships, scores)),
-            baseline=self._shared_cost - float(weights @ free_energy),
+            fit=self._shared_cost - float(weights @ np.vecdot(memberships, scores)) - self._first_baseline,
+            baseline=baseline - self._first_baseline,
             shrinkage=self._shrinkage_cost,
             partition=float(weights * self._parts @ divergences - self._shares_prior @ log_shares),
             agreement=float(weights * self._parts @ np.vecdot(memberships, self.known[0])),
