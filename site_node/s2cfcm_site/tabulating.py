@@ -1,6 +1,6 @@
 """The exact sums behind Table 1 and outcomes, from a table's cells as they were read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,7 @@ class Grouped:
     groups: Integers  # (objects,)
     weights: Floats
     sample: Integers | None = None  # the objects that stand for a large table
+    _follow_ups: dict[Endpoint, "FollowUp"] = field(default_factory=dict, init=False)
 
     def answer(self, query: Tabulate | EventCounts | CoxScores) -> dict[str, ArrayLike]:
         if isinstance(query, Tabulate):
@@ -85,50 +86,50 @@ class Grouped:
         own = {f"site_{name}": value for name, value in summed.items()}
         return {**summed, **own, "present": sums[..., 0], "bins": bins, "digits": digits, "levels": levels}
 
-    def _states(self, endpoint: Endpoint) -> tuple[Integers, Floats]:
-        """Whether each object had the event, and its time. One with no time, or a negative one, is missing."""
-        every = slice(None)
-        states = np.array([0, 1, _MISSING] if endpoint.negated else [1, 0, _MISSING], np.int8)
-        states = states[self._places(TabulatedColumn(endpoint.column, (endpoint.level,)), every)]
-        if not endpoint.time:
-            return states, np.zeros(len(states))
-        times = np.asarray(self._numbers(TabulatedColumn(endpoint.time), every), np.float64)
-        return np.where(times >= 0, states, _MISSING), times
+    def _follow_up(self, endpoint: Endpoint, count: int) -> "FollowUp":
+        """An object with no time, or a negative one, is missing."""
+        if endpoint not in self._follow_ups:
+            every = slice(None)
+            states = np.array([0, 1, _MISSING] if endpoint.negated else [1, 0, _MISSING], np.int8)
+            states = states[self._places(TabulatedColumn(endpoint.column, (endpoint.level,)), every)]
+            times = self._numbers(TabulatedColumn(endpoint.time), every) if endpoint.time else np.zeros(len(states))
+            states[~(times >= 0)] = _MISSING
+            known, cells = states != _MISSING, _crossed(self.groups, count, states, 3, self.weights)
+            objects = times[known].astype(np.float64), states[known] == 1, self.groups[known], self.weights[known]
+            self._follow_ups[endpoint] = FollowUp(cells, *objects)
+        return self._follow_ups[endpoint]
 
     def _count_events(self, query: EventCounts) -> dict[str, ArrayLike]:
-        count = query.partition.groups
-        states, times = self._states(query.endpoint)
-        cells = _crossed(self.groups, count, states, 3, self.weights)
-        known = states != _MISSING
-        followed = FollowUp(times[known], states[known] == 1, self.groups[known], self.weights[known], count)
-        table = followed.life_table(query.times, query.untimed)
-        values: dict[str, ArrayLike] = {"cells": cells, "site_cells": cells, "table": table, "site_table": table}
+        followed = self._follow_up(query.endpoint, query.partition.groups)
+        values: dict[str, ArrayLike] = {"cells": followed.cells, "site_cells": followed.cells}
+        if {"table", "site_table"} & set(query.wanted):
+            values["table"] = values["site_table"] = followed.life_table(query.times, query.untimed)
         if {"score", "variance"} & set(query.wanted):
-            values["score"], values["variance"] = log_rank_terms(*followed.risk_sets()[:2])
+            values["score"], values["variance"] = log_rank_terms(*followed.risk_sets[:2])
         return values
 
     def _cox_scores(self, query: CoxScores) -> dict[str, ArrayLike]:
-        states, times = self._states(query.endpoint)
-
-        def terms(hazards: Floats) -> tuple[Floats, Floats, Floats]:
-            kept = (states != _MISSING) & (hazards > 0)[self.groups]
-            followed = FollowUp(times[kept], states[kept] == 1, self.groups[kept], self.weights[kept], len(hazards))
-            at_risk, events = followed.efron_risk_sets()
-            return *cox_terms(at_risk, events, hazards), events.sum(0)
-
-        values: dict[str, ArrayLike] = dict(zip(("score", "information"), terms(query.hazards), strict=False))
+        followed = self._follow_up(query.endpoint, query.partition.groups)
+        values: dict[str, ArrayLike] = {"events": followed.cells[:, 1] * (query.own_hazards > 0)}
+        values["score"], values["information"] = followed.cox_terms(query.hazards)
         if query.by_site:
-            values |= zip(("site_score", "site_information", "events"), terms(query.own_hazards), strict=True)
+            values["site_score"], values["site_information"] = followed.cox_terms(query.own_hazards)
         return values
 
 
 @dataclass(frozen=True)
 class FollowUp:
+    """The objects of which it is known whether they had an event, and when."""
+
+    cells: Floats  # (groups, 3): without the event, with it, and missing
     times: Floats
     happened: Flags
     groups: Integers
     weights: Floats
-    count: int  # of the groups
+
+    @property
+    def count(self) -> int:
+        return len(self.cells)
 
     def life_table(self, ends: Floats, untimed: tuple[int, ...]) -> Floats:
         """An event at an interval's end is within it. An object censored then has lived through it."""
@@ -142,21 +143,22 @@ class FollowUp:
             [_crossed(self.groups, self.count, intervals, len(ends) + 1, self.weights * own) for own in parts]
         )
 
-    def risk_sets(self) -> tuple[Floats, Floats, Integers]:
-        """At each time of an event: each group's objects at risk, its events, and how many objects had one."""
-        distinct, ties = np.unique(self.times[self.happened], return_counts=True)
-        reached, width = np.searchsorted(distinct, self.times, "right"), len(distinct) + 1
-        leaving = _crossed(reached, width, self.groups, self.count, self.weights)
-        events = _crossed(reached, width, self.groups, self.count, self.weights * self.happened)
-        return leaving[::-1].cumsum(0)[::-1][1:], events[1:], ties
+    @cached_property
+    def risk_sets(self) -> tuple[Floats, ...]:
+        """(times of events, groups): the objects at risk, the events, and the events without their weights."""
+        distinct, places = np.unique(self.times, return_inverse=True)
+        weighings = self.weights, self.weights * self.happened, 1.0 * self.happened
+        leaving, events, ties = (_crossed(places, len(distinct), self.groups, self.count, own) for own in weighings)
+        eventful = ties.any(1)
+        return leaving[::-1].cumsum(0)[::-1][eventful], events[eventful], ties[eventful]
 
-    def efron_risk_sets(self) -> tuple[Floats, Floats]:
-        """A row for each event. Tied events leave the risk set by equal parts, after Efron (1977)."""
-        at_risk, events, ties = self.risk_sets()
-        rows = np.repeat(np.arange(len(ties)), ties)
-        before = np.arange(len(rows)) - (np.cumsum(ties) - ties)[rows]
-        parts = events[rows] / ties[rows, None]
-        return at_risk[rows] - before[:, None] * parts, parts
+    def cox_terms(self, hazards: Floats) -> tuple[Floats, Floats]:
+        """With a row for each event. Tied events leave the risk set by equal parts, after Efron (1977)."""
+        at_risk, events, ties = self.risk_sets
+        counts = (ties @ (hazards > 0)).astype(np.intp)
+        parts = np.repeat(events / np.maximum(counts, 1)[:, None], counts, 0)
+        before = np.arange(len(parts)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return cox_terms(np.repeat(at_risk, counts, 0) - before[:, None] * parts, parts, hazards)
 
 
 def _crossed(rows: Integers, height: int, columns: Integers, width: int, weights: Floats) -> Floats:

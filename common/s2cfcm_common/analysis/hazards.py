@@ -20,14 +20,15 @@ def log_rank_terms(at_risk: Floats, events: Floats) -> tuple[Floats, Floats]:
 
 def cox_terms(at_risk: Floats, events: Floats, hazards: Floats) -> tuple[Floats, Floats]:
     """The gradient in the groups' log hazards (..., groups), and the information. A hazard of 0 leaves a group out."""
-    risks = np.maximum(at_risk, 0) * hazards
-    totals = risks.sum(-1, keepdims=True)
-    shares = risks / np.maximum(totals, 1e-300)
-    events = events * (hazards > 0) * (totals > 0)
-    return (events - events.sum(-1, keepdims=True) * shares).sum(-2), _multinomial_covariance(shares, events.sum(-1))
+    at_risk, kept = np.maximum(at_risk, 0), 1.0 * (hazards > 0)
+    totals = at_risk @ hazards
+    shares = at_risk * hazards / np.maximum(totals, 1e-300)[..., None]
+    counted = 1.0 * (totals > 0)
+    draws = events @ kept * counted
+    return np.vecmat(counted, events) * kept - np.vecmat(draws, shares), _multinomial_covariance(shares, draws)
 
 
 def _multinomial_covariance(shares: Floats, draws: Floats) -> Floats:
-    weighted = shares * draws[..., None]
-    covariance: Floats = weighted.sum(-2)[..., None] * np.eye(shares.shape[-1]) - weighted.mT @ shares
+    covariance: Floats = np.vecmat(draws, shares)[..., None] * np.eye(shares.shape[-1])
+    covariance -= (shares * draws[..., None]).mT @ shares
     return covariance

@@ -6,6 +6,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.compiler import inlined, kernel
 
 _SINGLE_PRECISION = 2e-7
+_RUN = 256  # cells
 
 
 @inlined
@@ -39,22 +40,30 @@ def tabulate_column(
     """
     count = bins.shape[1]
     tops = np.nextafter(edges[:, count], -np.inf)
-    for n in range(len(cells)):
-        cell, group, weight = cells[n], groups[n], weights[n]
-        if cell != cell:
-            sums[group, 1] += weight
-            continue
-        standard = min(max((cell - scales[group, 0]) * scales[group, 1], -clip), clip)
-        sums[group, 0] += weight
-        sums[group, 2] += weight * standard
-        sums[group, 3] += weight * standard * standard
-        if len(digits):
-            digits[_digit_kind(cell, len(digits))] += weight
+    flat_edges, flat_bins = edges.ravel(), bins.ravel()
+    inside, places = np.empty(_RUN), np.empty(_RUN, np.uint64)
+    for start in range(0, len(cells), _RUN):
+        run, run_groups = cells[start : start + _RUN], groups[start : start + _RUN]
+        for n in range(len(run)):
+            inside[n] = min(max(run[n], edges[run_groups[n], 0]), tops[run_groups[n]])
+            places[n] = run_groups[n] * (count + 1)
+        # The binary searches go side by side, since one alone would wait on every comparison.
+        width = count
+        while width > 1:
+            half = np.uint64(width // 2)
+            for n in range(len(run)):
+                places[n] += half * np.uint64(flat_edges[places[n] + half] <= inside[n])
+            width -= width // 2
 
-        inside = min(max(cell, edges[group, 0]), tops[group])
-        low, width = np.uint64(0), np.uint64(count)
-        while width > 1:  # a binary search with no branch to mispredict
-            half = width >> np.uint64(1)
-            low += half * np.uint64(edges[group, low + half] <= inside)
-            width -= half
-        bins[group, low] += weight
+        for n in range(len(run)):
+            cell, group, weight = run[n], np.uint64(run_groups[n]), weights[start + n]
+            if cell != cell:
+                sums[group, 1] += weight
+                continue
+            standard = min(max((cell - scales[group, 0]) * scales[group, 1], -clip), clip)
+            sums[group, 0] += weight
+            sums[group, 2] += weight * standard
+            sums[group, 3] += weight * standard * standard
+            flat_bins[places[n] - group] += weight
+            if len(digits):
+                digits[_digit_kind(cell, len(digits))] += weight

@@ -16,16 +16,18 @@ from s2cfcm_site.answers.fitting import require_sound
 from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.tabulating import Grouped
 
-# A run's questions all have one partition, which takes a pass over the table to find.
-_last_groups: WeakKeyDictionary[Workspace, tuple[bytes, Integers]] = WeakKeyDictionary()
+# A run's questions have one partition, which takes a pass over the table to find.
+_last: WeakKeyDictionary[Workspace, tuple[bytes, Grouped]] = WeakKeyDictionary()
 
 
 def by_cluster(
     workspace: Workspace, query: Tabulate | EventCounts | CoxScores, classes: tuple[str, ...]
 ) -> dict[str, ArrayLike]:
-    points = workspace.points(classes)
-    groups = _groups(workspace, query.partition, classes)
-    return Grouped(workspace.observed, groups, points.all.weights[: len(groups)], points.sampled).answer(query)
+    key = digest((query.partition, classes))
+    if workspace not in _last or _last[workspace][0] != key:
+        points, groups = workspace.points(classes), _groups(workspace, query.partition, classes)
+        _last[workspace] = key, Grouped(workspace.observed, groups, points.all.weights[: len(groups)], points.sampled)
+    return _last[workspace][1].answer(query)
 
 
 def typicality(workspace: Workspace, query: Typicality, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
@@ -41,15 +43,12 @@ def _groups(workspace: Workspace, partition: Partition, classes: tuple[str, ...]
     tiles = workspace.points(classes).all
     if not partition.predictors:
         return np.broadcast_to(np.int16(0), tiles.objects)
-    key = digest((partition, classes))
-    if workspace not in _last_groups or _last_groups[workspace][0] != key:
-        predictor = partition.predictors[0]
-        require_sound(workspace, predictor.mixture, classes)
-        memberships = predictor.memberships(tiles, partition.pull if classes else 0.0)
-        if memberships.shape[1] != partition.groups:
-            raise MalformedError("a partition's groups are not its predictor's clusters")
-        groups = zeros((tiles.objects,), np.int16, tiles.stored)
-        for block in blocks(tiles.objects):
-            groups[block] = winners(memberships[block])
-        _last_groups[workspace] = key, groups
-    return _last_groups[workspace][1]
+    predictor = partition.predictors[0]
+    require_sound(workspace, predictor.mixture, classes)
+    if predictor.clusters != partition.groups:
+        raise MalformedError("a partition's groups are not its predictor's clusters")
+    memberships = predictor.memberships(tiles, partition.pull if classes else 0.0)
+    groups = zeros((tiles.objects,), np.int16, tiles.stored)
+    for block in blocks(tiles.objects):
+        groups[block] = winners(memberships[block])
+    return groups
