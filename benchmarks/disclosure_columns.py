@@ -8,6 +8,7 @@ import argparse
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -212,6 +213,21 @@ def _tables(data: Path | None) -> list[tuple[np.ndarray, np.ndarray]]:
     ]
 
 
+def peer_trial(cases: Sequence[Case]) -> list[list[str]]:
+    """A row for each reader: the mean over sites, and the worst, without noise, by default, and after several runs."""
+    readers = {f"{KNOWN}": (False, False), "half": (True, False), "half, and the other sites' columns": (True, True)}
+    scores: dict[str, list[list[float]]] = {name: [] for name in readers}
+    for case in cases:
+        noisy = runs(case, settings=OTHER_MODELS)
+        arms = runs(case, 1.0), noisy[:1], noisy
+        for (name, (half, others)), site in product(readers.items(), range(1, len(case.views))):
+            known = len(case.truth) // 2 if half else KNOWN
+            scores[name].append([readable(case, seen, site, known, others).max() for seen in arms])
+    return [
+        [name, *(f"{arm.mean():.2f} ({arm.max():.2f})" for arm in np.transpose(own))] for name, own in scores.items()
+    ]
+
+
 def report(data: Path | None) -> None:
     tables = _tables(data)
     cases = [dealt(x, y, 4, seed) for seed, (x, y) in enumerate(tables)]
@@ -228,21 +244,7 @@ def report(data: Path | None) -> None:
         "One yes/no column, 40% yes": [with_flag(case, 0.4) for case in cases],
         "One yes/no column, 10% yes": [with_flag(case, 0.1) for case in cases],
     }
-    rows = []
-    for name, group in trials.items():
-        cells: dict[str, list[str]] = {f"{KNOWN}": [], "half": [], "half, and other sites' columns": []}
-        for limit, count in ((1.0, 1), (0.5, 1), (0.5, len(OTHER_MODELS))):
-            pairs = [(case, runs(case, limit, OTHER_MODELS[:count])) for case in group]
-            for known, own in cells.items():
-                most = [
-                    readable(
-                        case, seen, site, len(case.truth) // 2 if "half" in known else KNOWN, "other" in known
-                    ).max()
-                    for case, seen in pairs
-                    for site in range(1, len(case.views))
-                ]
-                own.append(f"{np.mean(most):.2f} ({max(most):.2f})")
-        rows += [[name, known, *own] for known, own in cells.items()]
+    rows = [[name, *row] for name, group in trials.items() for row in peer_trial(group)]
     header = ["Federation", "Rows known", "max_readable: 1", "Default", f"{len(OTHER_MODELS)} runs"]
     show("Columns: R² of a site's most readable column at a peer; the mean over sites (the worst)", header, rows)
 

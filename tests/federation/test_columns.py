@@ -187,3 +187,14 @@ def test_ids_of_any_length_stay_distinct():
     digests = id_digests(table)
     assert len(np.unique(digests[:, 0])) == len(np.unique(digests[:, 1])) == len(ids)
     np.testing.assert_array_equal(id_digests(replace(table, rows=2, ids=pl.Series(ids[-2:]))), digests[-2:])
+
+
+def test_apply_keeps_the_runs_features_and_joined_levels(federation, tmp_path):
+    experiment, quiet = federation.write(tmp_path, model={"prototypes": 1}), {"in_process": True, "progress": False}
+    wards = np.array([["a", "b"], ["c", "c"], ["d", "d"]])[federation.truths[0], np.arange(600) % 2]
+    pl.read_csv(tmp_path / "s1.csv").with_columns(ward=wards).write_csv(tmp_path / "s1.csv")
+    chosen = {"features": ["s0*", "s1f0", "ward"], "categories": {"ward": {"ab": ["a", "b"]}}}
+    run(experiment, tmp_path / "fit", overrides=chosen, **quiet)
+    run(experiment, tmp_path / "again", overrides={"apply": tmp_path / "fit"}, **quiet)
+    first, second = (pl.read_csv(tmp_path / name / "sites/s0/memberships.csv")[240:] for name in ("fit", "again"))
+    assert first.equals(second)

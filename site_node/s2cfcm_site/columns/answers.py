@@ -137,10 +137,13 @@ class ColumnsSite:
         judged = np.argsort(self._lots)[:_MAX_JUDGED]
         if request.model:
             self._applied = self._saved_model(request.model)
-            measured, scale = self._applied.perturbation.release.scale, self._applied.perturbation.scale
+            copy = self._applied.perturbation
+            table = copy.with_joined_levels(self._table)
+            measured, scale = copy.release.scale, copy.scale
         else:
+            table = self._table
             measured, scale = self._limiter.scales(judged)
-        tiles, notes = points(self._table, scale, self._precision, self._min_support)
+        tiles, notes = points(table, scale, self._precision, self._min_support)
         if self._applied:
             self._limiter.admit(self._applied, tiles.some(judged))
         pseudonyms, ranks = ranked(self._sums.keys.pseudonyms(self._ids))

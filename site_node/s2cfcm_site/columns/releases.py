@@ -16,12 +16,12 @@ import numpy as np
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.features import Variable, unit, width
-from s2cfcm_common.names import caseless, fold
+from s2cfcm_common.names import caseless
 from s2cfcm_common.objective.scale import listed
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.columns.readability import Readers
-from s2cfcm_site.columns.variables import SiteScale
+from s2cfcm_site.columns.variables import SiteScale, level_names
 from s2cfcm_site.tables import Coded, Table
 
 FILE = "releases.npz"
@@ -103,16 +103,16 @@ class Releases:
 
     def information(self, variables: Sequence[Variable], except_for: Release | None = None) -> Floats:
         """In all of them together, about these variables' coordinates."""
-        names, units = _coordinates(variables)
+        names = level_names(variables)
         places = {name: place for place, name in enumerate(names)}
         total = np.zeros((len(names), len(names)))
         for release in self._made:
             if except_for and _same(release, except_for):
                 continue
-            theirs, their_units = _coordinates(release.scale.variables)
+            theirs = level_names(release.scale.variables)
             common = [place for place, name in enumerate(theirs) if name in places]
             own = [places[theirs[place]] for place in common]
-            ratios = units[own] / their_units[common]
+            ratios = _units(variables)[own] / _units(release.scale.variables)[common]
             total[np.ix_(own, own)] += release.information[np.ix_(common, common)] * np.outer(ratios, ratios)
         return total
 
@@ -146,15 +146,11 @@ def _by_column(scale: SiteScale, readers: Readers, information: Floats) -> dict[
     return {feature.name: figures[feature.name] for feature in scale.features}
 
 
-def _coordinates(variables: Sequence[Variable]) -> tuple[list[tuple[str, str]], Floats]:
-    """Each coordinate's column and level, and its size in the column's own units."""
-
-    def levels(variable: Variable) -> Sequence[str]:
-        return variable.categories if variable.categorical else ("low", "high") if variable.binary else ("",)
+def _units(variables: Sequence[Variable]) -> Floats:
+    """Each coordinate's size in its column's own units."""
 
     def size(variable: Variable) -> float:
         slope = np.exp(variable.mean) if variable.logarithmic else 1.0
         return float(slope * unit(variable)) if variable.is_number else 1.0
 
-    names = [(caseless(variable.name), fold(level)) for variable in variables for level in levels(variable)]
-    return names, np.array([size(variable) for variable in variables for _ in levels(variable)])
+    return np.array([size(variable) for variable in variables for _ in range(width(variable))])

@@ -1,6 +1,6 @@
 """A site's own columns as typed variables. Their kinds and scales never leave it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -79,6 +79,15 @@ class SiteScale:
         )
         scale = type(self)(features, tuple(variables.values()))
         return scale, (np.array(targets)[:, None] == np.arange(scale.coordinates)).astype(np.float64)
+
+
+def level_names(variables: Sequence[Variable]) -> list[tuple[str, str]]:
+    """Each coordinate's column and level, in the form in which names are compared."""
+
+    def levels(variable: Variable) -> Sequence[str]:
+        return variable.categories if variable.categorical else ("low", "high") if variable.binary else ("",)
+
+    return [(caseless(variable.name), fold(level)) for variable in variables for level in levels(variable)]
 
 
 def some_rows(table: Table, rows: Integers) -> Table:
