@@ -64,12 +64,11 @@ class StandingServer(Server):
             self._seats = {site: self._seats.get(site) or Seat(threading.Condition(self._lock)) for site in sites}
             self._answered.notify_all()
 
-    def readmit(self) -> None:
-        """Have the idle sites dial again, so that their certificates are judged again."""
+    def hang_up(self, site: str) -> None:
+        """Have an idle site dial again, so that its certificate is judged again. A busy one's is at every message."""
         with self._lock:
-            for seat in self._seats.values():
-                if not seat.spoken:
-                    seat.release()
+            if (seat := self._seats.get(site)) and not seat.spoken:
+                seat.release()
 
     def keep(self, sites: Sequence[str]) -> None:
         """End the present run at its sites, and turn to these."""

@@ -378,8 +378,10 @@ def test_a_revoked_site_is_out_at_once_and_under_a_supervisor_stays_out(standing
     arguments = "site", standing.file("south"), "--out", standing.folder / "second south", "--supervised"
     supervised = standing.command(*arguments, prelude=PLAIN_SITE)
     ordinary.ends(1, "another process has connected")
+    Kits.open(standing.kits).authority.revoke("south")  # the list alone is enough
+    shutil.copy(standing.kits / "authority/revoked.pem", standing.kits / "coordinator")
+    supervised.says("has been revoked")
     standing.command("kit", "revoke", standing.kits, "south").ends(0)
-    supervised.says("shut out")
     assert [own["name"] for own in standing.analyst.status()["sites"]] == ["north", "east"]
     standing.command("kit", "add", standing.kits, "south", "--data", standing.folder / "south.csv").ends(0)
     assert standing.summary(standing.analyst.submit(QUICK))["sites"] == list(SITES)

@@ -73,6 +73,7 @@ class _Coordinator:
         self._run: DeployedRun | None = None
         self._waiting_since: dict[str, float] = {}
         self._discarded: set[str] = set()
+        self._sites_by_chain: dict[bytes, str] = {}  # of those that have been admitted
 
         credentials = server_credentials(Credentials.of(settings))
         allow_open_files(len(settings.sites), room=MOST_SITES)
@@ -112,7 +113,9 @@ class _Coordinator:
 
     def _site(self, context: grpc.ServicerContext) -> str:
         self._refresh()
-        return self._admission.identify(context)
+        site = self._admission.identify(context)
+        self._sites_by_chain[self._admission.caller(context).chain] = site
+        return site
 
     def _analyst(self, context: grpc.ServicerContext) -> str | None:
         self._refresh()
@@ -140,7 +143,10 @@ class _Coordinator:
                     log("read new settings", sites=changed.sites)
                 if (now := stamp(self._settings.revoked)) != self._revoked_stamp:
                     self._revoked_stamp = now
-                    self._server.readmit()
+                    for chain, site in list(self._sites_by_chain.items()):
+                        if self._admission.refusal(chain):
+                            self._server.hang_up(site)
+                            del self._sites_by_chain[chain]
                     for job in reversed(self._queue.open()):
                         self._end_if_revoked(job)
             except S2CFCMError as error:
