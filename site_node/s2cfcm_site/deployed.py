@@ -84,27 +84,35 @@ class DeployedSite(Site):
             raise InputError(f"It has declined this run. {known.decided['reason']}".strip())
         needs_approval = self._policy.approval and request.layout in self._policy.layouts
         waits = needs_approval and not (known and known.decision)
-        if not (waits and known and known.state == AWAITING):
-            facts = {"name": printable(job.name), "analyst": printable(job.analyst), "digest": asked}
-            terms = terms_of(request, self._policy, self._ledger)
-            self._register.add(request.run, AWAITING if waits else "running", **facts, terms=terms)
-        if waits:
-            raise AwaitingApprovalError(f"The run {request.run} awaits approval; see `s2cfcm status` at the site.")
+        terms = terms_of(request, self._policy, self._ledger)
+        facts = {"name": printable(job.name), "analyst": printable(job.analyst), "digest": asked, "terms": terms}
+        if not waits:
+            self._note("running", **facts)
+            return
+        if not (known and known.state == AWAITING):
+            self._register.add(request.run, AWAITING, **facts)
+        raise AwaitingApprovalError(f"The run {request.run} awaits approval; see `s2cfcm status` at the site.")
 
     def answer(self, exchange: int, request: Request) -> Reply:
         was_busy = self.busy
         reply = super().answer(exchange, request)
         if was_busy and isinstance(request, Conclude):
-            self._register.add(self.run, "stopped" if request.abandoned else "finished")
+            self._note("stopped" if request.abandoned else "finished")
         return reply
 
     def refuse(self, exchange: int, error: Exception) -> Reply:
         refusal = super().refuse(exchange, error)
         self.may_return_at_once = self._standing and exchange > 0
         if isinstance(refusal, Refusal) and self.run and not refusal.undecided:
-            with suppress(S2CFCMError):  # the audit log has it
-                self._register.add(self.run, "refused", reason=printable(str(error)))
+            self._note("refused", reason=printable(str(error)))
         return refusal
+
+    def _note(self, state: str, **facts: object) -> None:
+        """The audit log is the record that must not fail, so a run can do without this one."""
+        try:
+            self._register.add(self.run, state, **facts)
+        except S2CFCMError as error:
+            log("cannot add to the list of runs", logging.ERROR, cause=str(error.__cause__ or error))
 
     def _offer(self) -> Offer:
         """The table is read for it only when it or the settings have changed."""
