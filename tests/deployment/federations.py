@@ -33,6 +33,7 @@ from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 
 SITES = ("north", "east", "south")
+ID_SECRET = b"5a" * 32  # the columns layout's decoys follow from it
 METHODS = {
     "rows": {"layout": "rows"},
     "columns": {"layout": "columns"},
@@ -119,7 +120,7 @@ def expected(kind="rows", sites=SITES, run="undisturbed", epsilon=None):
             premises = OnDisk(*experiment.source_of(entry), lambda _, entry=entry: folder / "sites" / entry.name)
             signer = SimulatedSigner(entry.name, b"shared")
             members[entry.name] = Site(
-                premises, Policy(layouts=["rows", "columns"]), b"shared", signer, Ledger(noise_secret(entry.name))
+                premises, Policy(layouts=["rows", "columns"]), ID_SECRET, signer, Ledger(noise_secret(entry.name))
             )
         plan = Plan(experiment, sites)
         write_summary(summarise(plan, *drive(plan, DirectLink(members), state=State(run, sites))), folder)
@@ -133,6 +134,8 @@ class Deployment:
         self.port, self.kits, self.out = free_port(), folder / "kits", folder / "results"
         self.address, self.experiment, self._relays = f"{host}:{self.port}", write_experiment(folder, kind), []
         provision(load(self.experiment, Experiment), self.address, self.kits, 365, **provisioning)
+        for path in self.kits.rglob("id.secret"):
+            path.write_bytes(ID_SECRET)
 
     def file(self, site=None):
         return self.kits / "sites" / site / "site.yaml" if site else self.kits / "coordinator" / "coordinator.yaml"

@@ -157,7 +157,7 @@ def test_no_series_of_runs_gets_more_than_the_budget(tmp_path, same_name, changi
 def test_descriptions_alone_spend_no_more_than_their_half_of_delta(monkeypatch):
     chances, real, ledger = [], description.under_budget, Ledger(b"own")
 
-    def under_budget(table, min_support, loss, chance, stream):
+    def under_budget(table, min_support, loss, chance, stream, *rest):
         chances.append(chance)
         return real(table, min_support, loss, chance, stream)
 
