@@ -35,7 +35,7 @@ class Readers:
         self._varying: Flags = np.ptp(rows, axis=0) > 0
         rows = self._rows = rows[:, self._varying]
         self._memberships = memberships
-        count = len(rows)
+        count = self.objects = len(rows)
         means = memberships.T @ rows / np.maximum(memberships.sum(0), 1e-12)[:, None]
         self._between = (means.T * memberships.mean(0)) @ means
         total = rows.T @ rows / count

@@ -6,6 +6,7 @@ measurement does not.
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,7 +52,7 @@ class Release:
         """The most useful one that keeps to the limit, together with the `earlier` information."""
         if limit >= 1:
             return cls(scale, limit, "", means, _EXACT * np.eye(len(means)))
-        own_limit = limit / (1 + LEFT_TO_OTHERS * (1 - limit)) if sites > 2 else limit
+        own_limit = _with_margin(limit, sites, readers.objects)
         shown = _by_column(scale, readers, earlier) if earlier.any() else {}
         if spent := [name for name, figure in shown.items() if figure > _SPENT * own_limit]:
             raise InputError(
@@ -133,6 +134,12 @@ class Releases:
 def readability_report(scale: SiteScale, readers: Readers, information: Floats, limit: float) -> dict[str, Any]:
     """`readability.json`, which stays at the site."""
     return {"format": READABILITY_FORMAT, "max_readable": limit, "columns": _by_column(scale, readers, information)}
+
+
+def _with_margin(limit: float, sites: int, objects: int) -> float:
+    """The limit less the larger of two margins: the standard error of an R², and what is left to other sites."""
+    error = min(2 * (1 - limit) * math.sqrt(limit / objects), limit / 2)
+    return min(limit - error, limit / (1 + LEFT_TO_OTHERS * (1 - limit)) if sites > 2 else limit)
 
 
 def _same(one: Release, other: Release) -> bool:
