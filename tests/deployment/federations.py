@@ -175,8 +175,8 @@ class Deployment:
     def finishes(self, coordinator):
         coordinator.ends(0)
         assert self.results() == self.expected
-        model = set() if self.kind == "columns" else {"model.npz", "table1.csv"}
-        assert {entry.name for entry in self.out.iterdir()} == {MANIFEST, "report.html", "summary.json"} | model
+        more = {"columns": {"table1.csv"}, "induced": {"model.npz"}}.get(self.kind, {"model.npz", "table1.csv"})
+        assert {entry.name for entry in self.out.iterdir()} == {MANIFEST, "report.html", "summary.json"} | more
 
     def privacy(self, site):
         return json.loads((self.run_folder(site) / "privacy.json").read_bytes())

@@ -20,12 +20,12 @@ NAMES += ("model.npz", "memberships.csv", "north.csv", "site1.parquet", "state.n
 RUN = "run experiment.yaml --in-process"
 # Each command that fills a folder, and all that it is to leave there but for sites' own folders.
 FILLING = {
-    RUN: "experiment.yaml model.npz provenance.json report.html summary.json",
+    RUN: "experiment.yaml model.npz provenance.json report.html summary.json table1.csv",
     "run split.yaml --in-process": "experiment.yaml provenance.json report.html summary.json results.csv "
-    "model.npz data/site1.parquet data/site2.parquet",
+    "model.npz table1.csv data/site1.parquet data/site2.parquet",
     "run split.yaml --set repeats=2 --set workers=1": "experiment.yaml provenance.json report.html summary.json "
     "results.csv results.md results.tex",
-    "cluster north.csv": "memberships.csv model.npz overview.json report.html summary.json",
+    "cluster north.csv": "memberships.csv model.npz overview.json report.html summary.json table1.csv",
 }
 ADDING = (
     "report out",
@@ -161,6 +161,12 @@ def test_a_deployment_and_its_rivals_for_a_folder(deployment):
         coordinator.ends(0)
         user.check()
         assert deployment.results() == deployment.expected
-        assert user.others(deployment.out) == {".s2cfcm-manifest", "model.npz", "report.html", "summary.json"}
+        assert user.others(deployment.out) == {
+            ".s2cfcm-manifest",
+            "model.npz",
+            "report.html",
+            "summary.json",
+            "table1.csv",
+        }
         user.scatter(deployment.out, 12)
         user.scatter(deployment.run_folder("north"))

@@ -84,12 +84,13 @@ def preview(settings: SiteSettings, method: Method) -> Preview:
 
     table = own_table(settings)
     secret = secrets.token_bytes(32)
-    premises = [InMemory(table) for _ in _SITES]
+    names = _SITES[:2] if method.layout == "columns" else _SITES  # there, a lone peer can read the most
+    premises = [InMemory(table) for _ in names]
     sites = {
         name: Site.simulated(name, own, settings.policy, secret, method.seed)
-        for name, own in zip(_SITES, premises, strict=True)
+        for name, own in zip(names, premises, strict=True)
     }
-    outcome, _ = drive(Plan(method, _SITES), Tap(sites), record=record)
+    outcome, _ = drive(Plan(method, names), Tap(sites), record=record)
     if readability := premises[0].result.readability if premises[0].result else None:
         detail = privacy.of_columns(Readability(readability["max_readable"], readability["columns"])).detail
         return Preview(turns, [f"Here, {in_columns(settings.policy)}.", detail])
