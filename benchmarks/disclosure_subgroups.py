@@ -19,6 +19,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.protocol.job import Job
+from s2cfcm_common.queries.describing import Grid, Partition, Tabulate, TabulatedColumn
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method
@@ -29,6 +30,7 @@ from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site import subgroups
 from s2cfcm_site.answers import workspace
+from s2cfcm_site.disclosure import Disclosure
 from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.signing import SimulatedSigner
 from s2cfcm_site.site import Site
@@ -38,6 +40,7 @@ from timing import cores, show
 
 ROWS, NUMBERS, REPEATS, NEAR = 120, 5, 20, 0.25
 PERSON = 60  # their row and their key
+_OTHER_HOLDERS = 10, 20, 30, 40, 50  # of the column `rare`, which the person shares if they have the flag
 _VARIABLES = tuple(Variable(f"x{k}", mean=0.0, variance=1.0) for k in range(NUMBERS))
 _ONE = priors.overall(_VARIABLES)
 
@@ -51,6 +54,8 @@ def protection(name: str) -> Iterator[Policy]:
         if name == "Noise alone":
             patches.enter_context(mock.patch.object(subgroups, "LEFT_OUT", 0))
             patches.enter_context(mock.patch.object(Job, "regroups", False))
+        if name in ("Noise alone", "No offsets"):
+            patches.enter_context(mock.patch.object(Disclosure, "offsets", 0.0))
         if name == "Usual decoys":
             patches.enter_context(mock.patch.object(workspace, "REGROUPED_DECOYS", 1))
         yield {"Off": Policy(noise=0, min_support=0), "200 subgroups": Policy(max_subgroups=200)}.get(name, Policy())
@@ -72,7 +77,8 @@ class Hospital:
         flags[PERSON] = seed % 2
         frame = pl.DataFrame(cells, [own.name for own in _VARIABLES], orient="row")
         labels = ["rare" if row == PERSON else ("a", "b", None, None, None)[row % 5] for row in range(ROWS)]
-        table = table_from_data(frame.with_columns(key=np.arange(ROWS), flag=flags), labels)
+        rare = flags + np.isin(np.arange(ROWS), _OTHER_HOLDERS)
+        table = table_from_data(frame.with_columns(key=np.arange(ROWS), flag=flags, rare=rare), labels)
         site = Site(InMemory(table), policy, b"", SimulatedSigner("site", b""), Ledger(rng.bytes(32)))
         return cls(site, cells[PERSON], bool(seed % 2), policy.max_subgroups + 4)
 
@@ -94,6 +100,19 @@ class Hospital:
             return descriptions[0].objects
 
         return self.job(stated, subgroup=subgroup)
+
+    def holders(self, *subgroup: str) -> float:
+        """Of `rare`, by the count behind Table 1."""
+        grid = Grid(np.empty((0, 1, 2)), np.empty((0, 1)), np.empty((0, 1)))
+        column = TabulatedColumn("rare", ("0", "1"))
+
+        def steps() -> Any:
+            yield from ask(Encode(_VARIABLES, (), 1.0), 0)
+            queries = [Tabulate(Partition(), (), (column,), grid, 6 + k, ("levels",)) for k in range(REPEATS)]
+            results = yield from together(*(ask(query, 0) for query in queries))
+            return float(np.mean([result["levels"][0, 1] for result in results]))
+
+        return self.job(lambda descriptions: Aggregator(descriptions).run(steps()), subgroup=subgroup, describe="rare")
 
     def sums(self, *subgroup: str, of_class: bool = False, **keys: Any) -> np.ndarray:
         """Of the numbers: over the subgroup, or over its class `a`."""
@@ -172,6 +191,16 @@ def flag_by_counts(hospital: Hospital, attempts: int) -> bool:
     return bool(until_refused(estimate, attempts) > 0.5)
 
 
+def flag_by_table1(hospital: Hospital, attempts: int) -> bool:
+    """Five others have it, so that no cell is small, and few of those who are left out do."""
+
+    def estimate(attempt: int) -> float:
+        wide, narrow = (f"key < {PERSON + step - attempt / attempts}" for step in (1, 0))
+        return hospital.holders(wide) - hospital.holders(narrow)
+
+    return bool(until_refused(estimate, attempts) > 0.5)
+
+
 def flag_by_refusal(hospital: Hospital) -> bool:
     """The subgroup is just large enough unless the person has the flag."""
     try:
@@ -193,6 +222,8 @@ RECORD_TRIALS: dict[str, Callable[[Hospital], np.ndarray]] = {
 FLAG_TRIALS: dict[str, Callable[[Hospital], bool]] = {
     "By two subgroups' sizes": lambda own: flag_by_counts(own, 1),
     "The same, reworded until refused": lambda own: flag_by_counts(own, own.attempts // 2),
+    "By two subgroups' Table 1": lambda own: flag_by_table1(own, 1),
+    "By Table 1, reworded until refused": lambda own: flag_by_table1(own, own.attempts // 2),
     "By a refusal": flag_by_refusal,
 }
 
@@ -213,7 +244,7 @@ def right(trial: Callable[[Hospital], bool], name: str, people: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=40)
-    parser.add_argument("--under", nargs="+", default=PROTECTIONS, choices=[*PROTECTIONS, "Usual decoys"])
+    parser.add_argument("--under", nargs="+", default=PROTECTIONS, choices=[*PROTECTIONS, "Usual decoys", "No offsets"])
     parser.add_argument("--only", default="", metavar="WORD", help="the trials with this in their names")
     options = parser.parse_args()
 

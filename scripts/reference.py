@@ -99,7 +99,7 @@ SECTIONS: list[tuple[str, str, type[BaseModel], Sequence[str]]] = [
     ("`analyst.yaml`", "All of its keys.", AnalystSettings, keys(AnalystSettings)),
     (
         "A submitted experiment",
-        "It takes [an experiment's keys](#an-experiment) except `split`. It may have `sweep`, `variants` and `repeats`. "
+        "It takes [an experiment's keys](#an-experiment) except `split`, with `sweep`, `variants` and `repeats`. "
         "`apply` and `numbered_as` name an earlier run, by its id, its name or the folder that it was fetched to.",
         JobSettings,
         keys(JobSettings, keys(Method)),

@@ -63,7 +63,7 @@ class Disclosure:
         self.whole_table_key = subkey(ledger.secret, b"table", version, request.run.encode() if self.budget else b"")
         # Secret draws that last as long as the table would cancel between two subgroups, so each has its own.
         self.regrouped = request.job.regroups
-        regrouping = digest((request.job.subgroup, request.job.mergers, self._own_noise))
+        regrouping = digest((request.job.subgroup, request.job.mergers, self.own_noise))
         self.table_key = subkey(self.whole_table_key, regrouping) if self.regrouped else self.whole_table_key
         self._version = version
         rules += columns
@@ -80,9 +80,14 @@ class Disclosure:
         return max(self._ring.sites - 1, 1) if self._ring and not self._policy.epsilon else 1
 
     @property
-    def _own_noise(self) -> float:
-        """The site's, if it has any. Were it the run's, two runs could leave out the same objects but for one."""
+    def own_noise(self) -> float:
+        """The scale of all that lasts: the site's, if it has any. Two runs at other scales could be solved for it."""
         return self._policy.noise or self._request.noise
+
+    @property
+    def offsets(self) -> float:
+        """The lasting noise on Table 1 and outcomes, in objects' worth."""
+        return self.own_noise if self._request.job.subgroup and not self.budget else 0.0
 
     def admit_regrouping(self) -> None:
         """Count a subgroup, or a way of joining levels, against the table's limit. The site's own budget needs none."""
@@ -102,7 +107,7 @@ class Disclosure:
             return meets
         if self.noise and order is not None:
             keys = subkey(self.whole_table_key, b"mean left out"), subkey(self.table_key, b"left out")
-            meets = subgroups.thinned(meets, order, self._own_noise, *keys)
+            meets = subgroups.thinned(meets, order, self.own_noise, *keys)
         if meets.sum() < self._policy.min_subgroup:
             beside = ", beside the few that it leaves out" if self.noise else ""
             raise description.too_small(f"{self._policy.min_subgroup} (its policy.min_subgroup){beside}")
@@ -130,6 +135,7 @@ class Disclosure:
             noise=self.noise,
             min_support=self.min_support,
             budget=self.budget,
+            offsets=self.offsets,
             whole_noise=bool(self._policy.epsilon),
         )
 

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
+
+from numpy.typing import ArrayLike
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.privacy.streams import subkey
@@ -13,10 +15,11 @@ from s2cfcm_common.protocol import messages
 from s2cfcm_common.protocol.columns import ColumnsRequest
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.job import Job, Offer
-from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Refusal, Reply, Request
+from s2cfcm_common.protocol.messages import Ask, Conclude, Describe, Description, Question, Refusal, Reply, Request
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_site import answers
+from s2cfcm_site.answers.offsets import with_offsets
 from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.audit import log_reply
 from s2cfcm_site.columns.answers import ColumnsSite, Finished
@@ -193,7 +196,11 @@ class Site:
                 and (tool := _TOOLS[question.query.init]) not in self._policy.services
             ):
                 raise InputError(f"This site does not offer {tool} to the coordinator (its policy.services).")
-        answer = disclosure.answer(ask, lambda question: answers.compute(workspace, question), workspace.table.rows)
+
+        def compute(question: Question) -> Mapping[str, ArrayLike]:
+            return with_offsets(answers.compute(workspace, question), question.query, disclosure)
+
+        answer = disclosure.answer(ask, compute, workspace.table.rows)
         notes, result = workspace.take_notes(), workspace.take_result()
         if result:
             self._ledger.save()

@@ -13,7 +13,26 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_common.protocol.messages import Ask, Describe, Question
-from s2cfcm_common.queries.classes import BasisMoments, ClassCounts, ClassNames, HoldOut, Residuals, Validate
+from s2cfcm_common.queries.classes import (
+    BasisMoments,
+    ClassCounts,
+    ClassNames,
+    HoldOut,
+    Margins,
+    Residuals,
+    SiteHits,
+    Validate,
+)
+from s2cfcm_common.queries.describing import (
+    CoxScores,
+    Endpoint,
+    EventCounts,
+    Grid,
+    Partition,
+    Tabulate,
+    TabulatedColumn,
+    Typicality,
+)
 from s2cfcm_common.queries.fitting import EStep, Finish, HeldOutCounts, InducedFinish, InducedStep, ToolGroups
 from s2cfcm_common.queries.preparing import Encode, Magnitudes, Marginals
 from s2cfcm_common.settings.policy import Policy
@@ -34,6 +53,7 @@ VARIABLES = (
     Variable("ward", True, WARDS),
 )
 FEATURES = tuple(Feature(own.name, own.categorical, own.categories, variance=own.variance) for own in VARIABLES)
+TABULATE = "cells bins digits first second levels site_cells site_first site_second"
 E_STEP = "cost mass weight surprise first second counts site_mass site_surprise site_first site_gradient"
 
 
@@ -143,8 +163,43 @@ class Extremes:
     def induced_finish(self):
         return InducedFinish(self.induced_step(), detailed=False)
 
+    def site_hits(self):
+        return SiteHits(self.mixture(), self.among((), ("rare",)), np.empty(0))
+
+    def margins(self):
+        return Margins(self.mixture(), np.array([0.0, 1.0, 1e3]))
+
+    def predictor(self):
+        return Predictor(self.mixture(), self.blends_and_hold_out()[0])
+
+    def partition(self):
+        return Partition((self.predictor(),), self.among(0.0, 1e4), CLUSTERS)
+
+    def tabulate(self):
+        numbers = TabulatedColumn("x"), TabulatedColumn("x"), TabulatedColumn("y", placeholders=(0.0,))
+        categories = TabulatedColumn("ward", self.among(WARDS, ("c", "c"), ())), TabulatedColumn("flag", ("0", "1"))
+        shape = len(numbers), CLUSTERS
+        spreads = self.among(1e-300, 1.0, 1e300, shape=shape)
+        grid = Grid(self.signed((*shape, 4), 1e300), self.signed(shape, 1e300), spreads)
+        clip, wanted = self.among(1.0, 6.0, 1e4), tuple(TABULATE.split())
+        return Tabulate(self.partition(), numbers, categories, grid, clip, wanted, self.among(False, True))
+
+    def event_counts(self):
+        endpoint = Endpoint(*self.among(("flag", "x", "1"), ("ward", "y", "a")), self.among(False, True))
+        times = self.among(np.array([1e-300, 1.0]), np.array([0.5, 6.0, 1e300]))
+        wanted = "cells", "table", "site_cells", "site_table"
+        return EventCounts(self.partition(), endpoint, times, wanted, self.among((), (0,)))
+
+    def typicality(self):
+        return Typicality(self.predictor())
+
 
 DRAWS = {
+    SiteHits: Extremes.site_hits,
+    Margins: Extremes.margins,
+    Tabulate: Extremes.tabulate,
+    EventCounts: Extremes.event_counts,
+    Typicality: Extremes.typicality,
     Magnitudes: Extremes.magnitudes,
     Marginals: Extremes.marginals,
     EStep: Extremes.e_step,
@@ -176,7 +231,7 @@ def exact_values(table, query, precision, folder):
 
 
 def test_every_query_is_drawn_here_unless_it_has_no_bounded_statistic():
-    assert set(get_args(queries.Query)) - DRAWS.keys() == {Encode, ClassCounts, ClassNames, ToolGroups}
+    assert set(get_args(queries.Query)) - DRAWS.keys() == {Encode, ClassCounts, ClassNames, ToolGroups, CoxScores}
 
 
 @pytest.mark.parametrize("kind", DRAWS, ids=lambda kind: kind.__name__)

@@ -30,3 +30,11 @@ def test_rewording_until_the_site_refuses_does_not_either(trial, weaker):
 def test_neither_a_size_nor_a_refusal_tells_one_persons_flag(trial):
     assert trials.right(trials.FLAG_TRIALS[trial], "Noise alone", 10) == 1
     assert trials.right(trials.FLAG_TRIALS[trial], "Default", 40) < 0.75
+
+
+def test_many_runs_do_not_sharpen_a_rare_count_in_a_subgroups_table_1():
+    def deviation(name):
+        with trials.protection(name) as policy:
+            return np.std([trials.Hospital.dealt(2 * seed, policy).holders("key < 200") for seed in range(30)])
+
+    assert deviation("No offsets") < 0.85 < deviation("Default")

@@ -79,6 +79,7 @@ class Description:
     total_weight: Annotated[float, Is(least=0, most=1 << 40)] = 0.0
     described: tuple[Feature, ...] = ()
     unmatched: tuple[str, ...] = ()
+    offsets: Noise = 0.0
 
 
 @dataclass(frozen=True)

@@ -173,7 +173,7 @@ class Shape(_message.Message):
     def __init__(self, name: _Optional[str] = ..., ties: _Optional[float] = ..., sign: _Optional[int] = ..., two_valued: bool = ..., values: _Optional[_Iterable[float]] = ..., zeros: _Optional[float] = ..., other_ties: _Optional[float] = ..., kind: _Optional[str] = ..., weight: _Optional[float] = ..., by_row: bool = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support", "total_weight", "described", "unmatched")
+    __slots__ = ("objects", "labelled", "features", "shapes", "classes", "notes", "fingerprint", "version", "member", "noise", "budget", "whole_noise", "min_support", "total_weight", "described", "unmatched", "offsets")
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     LABELLED_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -190,6 +190,7 @@ class Description(_message.Message):
     TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     DESCRIBED_FIELD_NUMBER: _ClassVar[int]
     UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
     objects: int
     labelled: int
     features: _containers.RepeatedCompositeFieldContainer[_basics_pb2.Feature]
@@ -206,7 +207,8 @@ class Description(_message.Message):
     total_weight: float
     described: _containers.RepeatedCompositeFieldContainer[_basics_pb2.Feature]
     unmatched: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[_basics_pb2.Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ..., total_weight: _Optional[float] = ..., described: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., unmatched: _Optional[_Iterable[str]] = ...) -> None: ...
+    offsets: float
+    def __init__(self, objects: _Optional[int] = ..., labelled: _Optional[int] = ..., features: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., classes: _Optional[_Iterable[str]] = ..., notes: _Optional[_Iterable[str]] = ..., fingerprint: _Optional[str] = ..., version: _Optional[bytes] = ..., member: _Optional[_Union[_basics_pb2.Member, _Mapping]] = ..., noise: _Optional[float] = ..., budget: _Optional[float] = ..., whole_noise: bool = ..., min_support: _Optional[float] = ..., total_weight: _Optional[float] = ..., described: _Optional[_Iterable[_Union[_basics_pb2.Feature, _Mapping]]] = ..., unmatched: _Optional[_Iterable[str]] = ..., offsets: _Optional[float] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("query", "noise", "classes", "included")

@@ -208,7 +208,7 @@ class Workspace:
     def _with_decoys(self, tiles: Tiles, points: Labelled, classes: int) -> Tiles:
         if self._copied is None or tiles.objects > _MAX_BESIDE_DECOYS:
             return tiles
-        noise = self.rules.noise / math.sqrt(self.rules.sharing)
+        noise = self.rules.own_noise / math.sqrt(self.rules.sharing)
         if self.rules.regrouped:
             noise *= REGROUPED_DECOYS
         key = subkey(self.rules.table_key, b"decoys")
