@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.compiler import kernel, lean
-from s2cfcm_common.kernels.conditionals import Conditional, Gaussians, correct_moments, correct_scores, room_for
+from s2cfcm_common.kernels.conditionals import Incomplete, correct_moments, correct_scores
 from s2cfcm_common.kernels.fused import aligned_zeros
 from s2cfcm_common.kernels.products import add_moments, linear_scores
 from s2cfcm_common.kernels.shares import softmax, squared_norms
@@ -186,15 +186,16 @@ def _write(work: _Workspace, factor: Floats, out: Floats, distances: Floats) -> 
 
 @lean
 def _each_tile(
-    table: tuple[Floats, Floats, Floats, Flags],
+    table: tuple[Floats, Floats, Floats],
     model: Components,
-    gaussians: Gaussians,
+    incomplete: Incomplete | None,
     goal: int,
-    rooms: tuple[_Workspace, Conditional],
+    work: _Workspace,
     sums: Sums,
     outputs: tuple[Floats, Floats],
 ) -> None:
-    (values, weights, labels, missing), (work, room), (out, distances) = table, rooms, outputs
+    values, weights, labels = table
+    out, distances = outputs
     numbers, (low, high) = sums.first.shape[1], model.cost_range
     ones, factor, logs = work.rows[1], work.rows[2], work.rows[3]
     for tile in range(len(values)):
@@ -202,7 +203,8 @@ def _each_tile(
         weight = weights[start : start + TILE]
         _squared_distances(x, model, work)
         linear_scores(indicators, model.log_rates, model.constants, ones[:0], work.shares)
-        if len(missing):
+        if incomplete is not None:  # numba compiles this only for tables that have missing cells
+            missing, gaussians, room = incomplete
             correct_scores(x, missing[tile], gaussians, model.gain, room, work.distances, work.shares)
         _add_gaussian_scores(model, work)
         if len(labels):
@@ -226,7 +228,8 @@ def _each_tile(
             add_moments(work.distances, x, work.first, 0)
         if goal == SECOND and numbers:
             _add_second(x, model.form, work)
-        if goal >= FIRST and len(missing):
+        if incomplete is not None and goal >= FIRST:
+            missing, gaussians, room = incomplete
             correct_moments(x, missing[tile], gaussians, room, (work.shares, work.distances), sums.first, sums.second)
         if (tile + 1) % _TILES_BETWEEN_CARRIES == 0 or tile + 1 == len(values):
             _carry(model.form, work, sums)
@@ -234,16 +237,16 @@ def _each_tile(
 
 @kernel
 def e_step_pass(
-    table: tuple[Floats, Floats, Floats, Flags],
+    table: tuple[Floats, Floats, Floats],
     model: Components,
-    gaussians: Gaussians,
+    incomplete: Incomplete | None,
     goal: int,
     sums: Sums,
     outputs: tuple[Floats, Floats],
 ) -> None:
     """Add tiles to `sums`, or write their memberships or scores. No bounds are checked.
 
-    table: the tiles' values, weights, labels and missing cells. The last two may be empty.
+    table: the tiles' values, weights and labels. The last may be empty.
     outputs: (objects, clusters), and (objects,) or empty for the distances.
     """
     values, (clusters, numbers) = table[0], sums.first.shape
@@ -262,5 +265,4 @@ def e_step_pass(
         aligned_zeros(clusters * (numbers + 3) * lanes, values).reshape(clusters, numbers + 3, lanes),
         aligned_zeros(moments * (numbers + 3) * lanes, values).reshape(moments, numbers + 3, lanes),
     )
-    room = room_for(numbers, table[3], model.form == DIAGONAL)
-    _each_tile(table, model, gaussians, goal, (work, room), sums, outputs)
+    _each_tile(table, model, incomplete, goal, work, sums, outputs)

@@ -68,7 +68,10 @@ def power_sums(cells: Floats, weights: Floats, mean: float, unit: float, clip: f
             sums[2, k] += weight * z * z
             sums[3, k] += weight * z * z * z
             sums[4, k] += weight if some[k] == np.floor(some[k]) else 0.0
-    totals: Floats = sums.sum(1)
+    totals = np.zeros(len(sums))
+    for row in range(len(sums)):  # `sum` takes a second to compile
+        for k in range(TILE):
+            totals[row] += sums[row, k]
     return totals
 
 
@@ -82,4 +85,8 @@ def clipped_moments(cells: Floats, low: float, high: float, origin: float) -> tu
             offset = min(max(some[k], low), high) - origin if some[k] == some[k] else 0.0
             first[k] += offset
             second[k] += offset * offset
-    return first.sum(), second.sum()
+    first_total = second_total = 0.0
+    for k in range(TILE):
+        first_total += first[k]
+        second_total += second[k]
+    return first_total, second_total

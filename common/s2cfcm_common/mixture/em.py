@@ -14,7 +14,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.compiler import in_parallel
-from s2cfcm_common.kernels.conditionals import Gaussians
+from s2cfcm_common.kernels.conditionals import Gaussians, room_for
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.mixture import categorical, gaussian
 from s2cfcm_common.protocol.forms import Is, MalformedError
@@ -150,12 +150,13 @@ class Pass:
     """A mixture made ready for the kernel. It can be called on any run of tiles, wherever those are held."""
 
     components: estep.Components
-    gaussians: Gaussians
+    covariances: tuple[int, ...]  # the shape of the whitening
+    gaussians: Gaussians | None  # for tiles with missing cells
     goal: int
 
     def __call__(self, tiles: Tiles, out: Floats | None = None, distances: Floats | None = None) -> estep.Sums:
-        clusters, numbers = self.gaussians.pulled.shape
-        covariances, _, width = self.gaussians.precisions.shape
+        clusters = len(self.components.constants)
+        covariances, numbers, width = self.covariances
         sums = estep.Sums(
             np.zeros(1),
             np.zeros((clusters, 3)),
@@ -164,11 +165,14 @@ class Pass:
             np.zeros((clusters if width == 1 else covariances, numbers, width)),
         )
         dtype = tiles.values.dtype
-        missing = np.empty((0, 0, 0), np.bool_) if tiles.missing is None else tiles.missing
+        incomplete = None
+        if tiles.missing is not None and self.gaussians:
+            room = room_for(numbers, clusters, tiles.missing, self.components.form == estep.DIAGONAL)
+            incomplete = tiles.missing, self.gaussians, room
         labels = tiles.labels if self.components.pull else tiles.labels[:0]
         outputs = np.empty((0, 0), dtype) if out is None else out, labels[:0] if distances is None else distances
-        table = tiles.values, tiles.weights, labels, missing
-        estep.e_step_pass(table, self.components, self.gaussians, self.goal, sums, outputs)
+        table = tiles.values, tiles.weights, labels
+        estep.e_step_pass(table, self.components, incomplete, self.goal, sums, outputs)
         return sums
 
 
@@ -257,6 +261,16 @@ def _prepare(tiles: Tiles, mixture: Mixture, pull: float, goal: int, cost_range:
         squared_radius=gaussian.squared_radius(mixture.numbers),
         cost_range=(float(cost_range[0] * scale), float(cost_range[1] * scale)),
     )
-    floor = mixture.floor if tiles.missing is None else gaussian.floor_within(whitening, mixture.floor)
-    gaussians = Gaussians(*(np.array(array, order="C") for array in (precisions, pulled, floor)))
-    return Pass(components, gaussians, goal)
+    gaussians = None if tiles.missing is None else _for_missing_cells(mixture, precisions, pulled)
+    return Pass(components, whitening.shape, gaussians, goal)
+
+
+def _for_missing_cells(mixture: Mixture, precisions: Floats, pulled: Floats) -> Gaussians:
+    floor = gaussian.floor_within(mixture.whitening, mixture.floor)
+    diagonals = np.broadcast_to(gaussian.diagonals(precisions), pulled.shape)
+    credits = 1 + floor * diagonals
+    if gaussian.is_diagonal(precisions):
+        credits -= np.log(diagonals)
+    return Gaussians(
+        *(np.array(array, order="C") for array in (precisions, pulled.T, 1 / diagonals.T, credits.T, floor))
+    )
