@@ -4,7 +4,7 @@ Overconfidence is the mean of the largest probability, less the accuracy.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -25,14 +25,16 @@ from quality_tables import (
     name_of,
     pooled,
     standardised,
+    uneven_sites,
     with_offsets,
 )
 from s2cfcm import S2CFCM
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import S2CFCMError
 from timing import show
 
 SCENARIOS = ("even", "offsets", "families")
+FAULTS = ("mislabelled", "scrambled")  # at the first site, which is not scored; heuristics.py uses these and `uneven`
 SITES = 6
 SEEDS = 3
 MAX_OBJECTS = 3000
@@ -66,8 +68,15 @@ class Case:
         if self.scenario == "offsets":
             table = with_offsets(table, sites, rng)
         if self.scenario == "families":
-            table = _in_families(table, sites)
-        return Federation(table, sites, known.classes, _few_labels(known.classes))
+            table = _rotated(table, sites >= SITES // 2, standardised)
+        labels = _few_labels(known.classes)
+        if self.scenario == "uneven":
+            sites = uneven_sites(known.classes, SITES, rng)
+        if self.scenario == "mislabelled":
+            labels = np.where((sites == 0) & (labels >= 0), (labels + 1) % (labels.max() + 1), labels)
+        if self.scenario == "scrambled":
+            table = _rotated(table, sites == 0, pl.col)
+        return Federation(table, sites, known.classes, labels)
 
     def measure(self) -> Scores:
         """A refusal scores as an even guess."""
@@ -82,6 +91,8 @@ class Case:
             found["pooled logistic"] = on_pooled(federation, LogisticRegression(max_iter=300))
             found["pooled forest"] = on_pooled(federation, RandomForestClassifier(random_state=0))
         hidden = federation.labels < 0
+        if self.scenario in FAULTS:
+            hidden &= federation.sites != 0
         return {name: scored(own[hidden], federation.classes[hidden]) for name, own in found.items()}
 
 
@@ -93,12 +104,11 @@ def _few_labels(classes: Integers) -> Integers:
     return labels
 
 
-def _in_families(table: pl.DataFrame, sites: Integers) -> pl.DataFrame:
-    """At half of the sites each measurement moves to the next one's column, so that neither half is wrong."""
+def _rotated(table: pl.DataFrame, moved: Flags, values: Callable[[str], pl.Expr]) -> pl.DataFrame:
+    """In the `moved` rows, each measurement's values stand in the next one's column."""
     names = measurements(table)
-    moved = pl.Series(sites >= SITES // 2)
     return table.with_columns(
-        pl.when(moved).then(standardised(names[place - 1])).otherwise(standardised(name)).alias(name)
+        pl.when(pl.Series(moved)).then(values(names[place - 1])).otherwise(values(name)).alias(name)
         for place, name in enumerate(names)
     )
 
@@ -107,7 +117,7 @@ def federated(federation: Federation) -> Floats:
     """Each class's probability under its site's own model, then that of any group that nobody labelled."""
     sites = federation.sites
     tables = dealt(federation.table, sites)
-    fitted = S2CFCM().fit(tables, [federation.labels[sites == site] for site in range(SITES)])
+    fitted = S2CFCM(stability=0).fit(tables, [federation.labels[sites == site] for site in range(SITES)])
     found = in_table_order([fitted.predict_proba(table, site) for site, table in enumerate(tables)], sites)
     named = len(fitted.classes_)
     probabilities = np.zeros((len(found), federation.classes.max() + 1))  # a class may be too rare to be named

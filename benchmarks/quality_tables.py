@@ -17,6 +17,8 @@ Job = TypeVar("Job")
 Scores = TypeVar("Scores")
 
 MAX_STEPS = 12  # a column with no more values is a scale or a code, and no scenario changes it
+MIN_SITE = 15  # objects
+MAX_DEALS = 1000
 OFFSET = 0.5  # the deviation of a site's offsets, in each column's standard deviations
 
 
@@ -99,6 +101,16 @@ def with_offsets(table: pl.DataFrame, sites: Integers, rng: np.random.Generator)
         pl.col(name) + pl.col(name).std() * pl.Series(rng.normal(0, OFFSET, sites.max() + 1)[sites])
         for name in measurements(table)
     )
+
+
+def uneven_sites(groups: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """Each group is shared out among the sites by a flat Dirichlet distribution."""
+    for _ in range(MAX_DEALS):
+        bounds = rng.dirichlet(np.ones(count), groups.max() + 1).cumsum(1)[:, :-1]
+        sites: Integers = (rng.random((len(groups), 1)) > bounds[groups]).sum(1)
+        if all(np.count_nonzero(sites == site) >= MIN_SITE for site in range(count)):
+            return sites
+    raise SystemExit(f"{len(groups)} objects are too few for {count} uneven sites of {MIN_SITE}.")
 
 
 def dealt(table: pl.DataFrame, sites: Integers) -> list[pl.DataFrame]:

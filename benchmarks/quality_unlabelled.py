@@ -22,6 +22,7 @@ from quality_tables import (
     name_of,
     pooled,
     standardised,
+    uneven_sites,
     with_offsets,
 )
 from s2cfcm import S2CFCM
@@ -45,8 +46,6 @@ REAL = (
 SITES = 4
 SEEDS = 2
 MAX_OBJECTS = 1200
-MIN_SITE = 15  # objects
-MAX_DEALS = 1000
 COINS = 3
 MAX_CLUSTERS = 41  # that the peers try
 PATIENCE = 6  # counts in a row that do not lower the BIC
@@ -67,6 +66,8 @@ POPULATIONS: dict[str, Callable[[Floats, np.random.Generator], Floats]] = {
     "normal": lambda normal, _: normal,
     "correlated": lambda normal, rng: normal @ rng.standard_normal((normal.shape[1],) * 2),
     "log-normal": lambda normal, _: np.exp(normal),
+    "skewed": lambda normal, _: (normal + 5) ** 2,
+    "heavy-tailed": lambda normal, rng: normal / np.sqrt(rng.chisquare(4, (len(normal), 1)) / 4),
     "flags": _with_flags,
     "scores": _with_scores,
     "offsets": lambda normal, _: normal,  # which its sites then shift
@@ -89,10 +90,13 @@ class Case:
     path: Path | None  # None for one population
     seed: int
     peers: bool
+    objects: int = MAX_OBJECTS
 
     def federation(self) -> Federation:
         rng = np.random.default_rng(self.seed)
-        return _from_table(self.path, self.scenario, rng) if self.path else _one_population(self.name, rng)
+        return (
+            _from_table(self.path, self.scenario, self.objects, rng) if self.path else _one_population(self.name, rng)
+        )
 
     def measure(self) -> dict[str, float]:
         """A refusal scores 0."""
@@ -108,10 +112,10 @@ class Case:
         return scores
 
 
-def _from_table(path: Path, scenario: str, rng: np.random.Generator) -> Federation:
-    known = Known.sample(path, MAX_OBJECTS, rng)
+def _from_table(path: Path, scenario: str, objects: int, rng: np.random.Generator) -> Federation:
+    known = Known.sample(path, objects, rng)
     table, groups = known.features, known.classes
-    sites = _uneven_sites(groups, rng) if scenario in ("uneven", "both") else np.arange(table.height) % SITES
+    sites = uneven_sites(groups, SITES, rng) if scenario in ("uneven", "both") else np.arange(table.height) % SITES
     if scenario in ("offsets", "both"):
         table = with_offsets(table, sites, rng)
     if scenario == "coins":
@@ -119,16 +123,6 @@ def _from_table(path: Path, scenario: str, rng: np.random.Generator) -> Federati
     if scenario == "skewed":
         table = table.with_columns(standardised(name).exp() for name in measurements(table)[::2])
     return Federation(table, sites, groups, None if scenario == "count" else len(np.unique(groups)))
-
-
-def _uneven_sites(groups: Integers, rng: np.random.Generator) -> Integers:
-    """Each group is shared out among the sites by a flat Dirichlet distribution."""
-    for _ in range(MAX_DEALS):
-        bounds = rng.dirichlet(np.ones(SITES), groups.max() + 1).cumsum(1)[:, :-1]
-        sites: Integers = (rng.random((len(groups), 1)) > bounds[groups]).sum(1)
-        if all(np.count_nonzero(sites == site) >= MIN_SITE for site in range(SITES)):
-            return sites
-    raise SystemExit(f"{len(groups)} objects are too few for {SITES} uneven sites of {MIN_SITE}.")
 
 
 def _one_population(kind: str, rng: np.random.Generator) -> Federation:
@@ -140,7 +134,7 @@ def _one_population(kind: str, rng: np.random.Generator) -> Federation:
 
 
 def federated(federation: Federation) -> Integers:
-    fitted = S2CFCM(n_clusters=federation.count or "auto").fit(dealt(federation.table, federation.sites))
+    fitted = S2CFCM(n_clusters=federation.count or "auto", stability=0).fit(dealt(federation.table, federation.sites))
     return in_table_order(fitted.labels_, federation.sites).astype(np.int64)
 
 

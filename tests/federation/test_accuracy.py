@@ -36,7 +36,7 @@ def test_digits_beat_pooled_logistic_regression():
 def test_several_prototypes_fit_classes_that_are_not_clusters_and_harm_none_that_are():
     moons = dealt(*make_moons(900, noise=0.08, random_state=0), 3, 0.08)
     several, one = fit(moons), fit(moons, prototypes=1)
-    assert moons.accuracy(several.labels_) > 0.95 > 0.9 > moons.accuracy(one.labels_)
+    assert moons.accuracy(several.labels_) > 0.97 > 0.9 > moons.accuracy(one.labels_)
     assert several.summary_["model"]["prototypes"] > 1 == one.summary_["model"]["prototypes"]
     assert several.summary_["clusters"] == 2
     round_ = blobs(sizes=[300] * 3)
@@ -149,7 +149,7 @@ def test_columns_recover_what_only_the_sites_together_show():
 
 def test_an_empty_cluster_is_seeded_again_and_too_many_are_refused():
     federation = blobs(sizes=(40, 40), labelled=0, apart=9)
-    assert np.array(fit(federation, n_clusters=6).summary_["sizes"]).sum(0).min() > 0
+    assert len(set(np.concatenate(fit(federation, n_clusters=6).labels_))) == 6
     with pytest.raises(InputError, match="cannot support 30 clusters"):
         fit(federation, n_clusters=30)
     with pytest.raises(InputError, match="cannot support 2 clusters"):

@@ -189,4 +189,13 @@ def m_step(
         covariances = (scatter + prior.tying * covariances) / (mass + prior.tying)
     if prior.spherical and covariances.size:
         covariances[:] = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
-    return centres + apply(roots, shift), whitening_of(covariances)
+    moved = whitening_of(covariances)
+
+    def expected_cost(own: Floats) -> float:
+        costs = diagonals(sandwich(own, scatter)) / 2 - mass[..., 0] * np.log(diagonals(own))
+        return float(costs.sum()) + prior.covariance_cost(own)
+
+    # Tying to the pooled covariance only nearly minimises the cost, so close to the end it can raise it.
+    if len(whitening) > 1 and not noise and expected_cost(moved) > expected_cost(whitening):
+        moved = whitening
+    return centres + apply(roots, shift), moved

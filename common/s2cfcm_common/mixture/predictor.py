@@ -17,7 +17,7 @@ from s2cfcm_common.protocol.forms import Is, MalformedError
 from s2cfcm_common.scratch import blocks
 
 BLOCK = 16 * TILE  # objects whose terms stay in the cache
-_MAX_LEVERAGE = 0.9
+_MAX_LEVERAGE = 0.9  # leaving out a class's only label would move its centre without limit
 
 
 @dataclass(frozen=True)

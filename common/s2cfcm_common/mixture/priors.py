@@ -43,7 +43,7 @@ class Form:
         return numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
 
 
-USUAL_FORM = Form("mahalanobis", 0.02)
+USUAL_FORM = Form("mahalanobis", 0.02)  # with labels, whose noisy means would otherwise lead along thin directions
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from s2cfcm_common.names import caseless
 from s2cfcm_common.protocol.messages import Description, Shape
 from s2cfcm_common.settings.schema import Kind
 
-MIN_FLOOR = 1e-4
+MIN_FLOOR = 1e-4  # of a variance, so that a column which others determine makes no spike
 _TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be (h / 2)²
 _ORDINAL_TIES = 0.1  # as of ten even steps
 ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MAX_STEP = 1 / _TIES_PER_STEP  # as of a column that is all ties
-_MIN_ZEROS = 0.02
+_MIN_ZEROS = 0.02  # of the cells; fewer cannot form a cluster
 _MIN_CONSTANT = 10  # cells, for their being equal to be no chance
-_FAR_OUT = 2.5  # standard deviations
-_SKEWED = 1.0
+_FAR_OUT = 2.5  # standard deviations, beyond which a site's only value is no step of a scale
+_SKEWED = 1.0  # the usual limit of moderate skewness
 SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _STEP_BELOW_MEAN = 0.25  # deviations; at 0 small counts make clusters, and at 1 their floor hides groups
 _JITTER = 0.25  # a typical variance within a cluster, as a share of the whole

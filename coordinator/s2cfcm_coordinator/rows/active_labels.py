@@ -6,7 +6,8 @@ import scipy  # which loads its slower parts when they are first used
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.queries.classes import Margins, Strata
 from s2cfcm_coordinator.aggregation import Steps, ask
-from s2cfcm_coordinator.rows.cohort import BEYOND_CHANCE, Cohort
+from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 from s2cfcm_coordinator.rows.pooling import Candidate
 
 _CUTS = 2.0 ** np.arange(-2, 6)  # octaves of log odds, from near doubt to certainty

@@ -24,7 +24,7 @@ from s2cfcm_coordinator.rows.shares import stated_prevalence
 from s2cfcm_coordinator.rows.supervised import with_labels
 
 MAX_SAMPLE = 20_000  # objects on which models are tried
-_MIN_SITE_SAMPLE = 200
+_MIN_SITE_SAMPLE = 200  # enough to judge a small site beside large ones
 
 
 def fit_model(

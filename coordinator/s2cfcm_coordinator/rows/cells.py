@@ -10,18 +10,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels.estep import MAX_SURPRISE
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_coordinator.aggregation import Steps
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 
 MAX_CELLS = 128
-_ROUNDS = 4  # each triples the cells or so, as many as a split can place well
-_CELL_SIZE = 12  # objects, for each unit of noise
-_DISPLACEMENT = 0.6  # in a cell's standard deviations
+_ROUNDS = 3  # each multiplies the cells by up to five
+_MIN_CELLS = 3  # for each cluster
+_CELL_SIZE = 12  # objects, for each unit of noise; fewer would drown in it
+_DISPLACEMENT = 0.6  # in a cell's standard deviations; with less, many runs locate single objects
 _MIN_VARIANCE = 0.2  # of the numbers within a cell, beside categories
-CRISP = 0.05  # a fuzziness
-_STEP = 0.5  # from a cell's centre to its children's, in its standard deviations
+CRISP = 0.05  # a fuzziness at which EM is nearly k-means
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Cells:
 
 
 def fine_mixture(
-    cohort: Cohort, overall: Mixture, offsets: Floats | None, least: int, most: int, share: float
+    cohort: Cohort, overall: Mixture, offsets: Floats | None, clusters: int, most: int, share: float
 ) -> Steps[Cells]:
-    """From `least` cells, if the objects allow so many, to `most`."""
+    """Up to `most` cells, and enough for this many `clusters` if the objects allow."""
     # A deployed site repeats its answer to a repeated question, so with noise another seed asks nothing new here.
     seed = 0 if cohort.noise else cohort.plan.method.seed
     rng, numbers = np.random.default_rng(seed), overall.numbers
@@ -47,20 +48,21 @@ def fine_mixture(
     coordinates = centres.shape[1]
     within = _first_covariance(overall)
     padded = None if offsets is None else np.pad(offsets, [(0, 0), (0, coordinates - numbers)])
-    noise, rounds = cohort.noise, _ROUNDS
+    noise = cohort.noise
+    least = _MIN_CELLS * max(clusters, 2)
     displacement = _DISPLACEMENT * min(noise, 1) if not cohort.budgeted else 0.0
     displaced = np.where(np.arange(coordinates) < numbers, displacement**2, 0)[None]
-    for done in range(1, rounds + 1):
+    for done in range(1, _ROUNDS + 1):
         wanted = np.clip(cohort.total / (_CELL_SIZE * max(noise, 0.5)), least, max(least, most))
         smallest = max(cohort.total / wanted / 2, cohort.min_support, 0.75)  # a lone object weighs a little under 1
-        count = round(wanted ** min(1, (done + 0.5) / (rounds + 0.1)))
+        count = round(wanted ** (done / _ROUNDS))
         centres = _split(centres, mass, spreads, within, count, smallest, rng)
         scales = _scales(within, overall)
         mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=CRISP)
         mixture = replace(mixture, whitening=gaussian.from_diagonals(scales[None], within))
         wanted_statistics = "mass", "weight", "first", "second", "surprise"
         result = yield from cohort.e_step(
-            mixture, SiteEffects(offsets=padded), wanted_statistics, share / rounds, displacement=displacement
+            mixture, SiteEffects(offsets=padded), wanted_statistics, share / _ROUNDS, displacement=displacement
         )
 
         moments = cohort.statistics(replace(result, values=result.values | {"counts": None}), mixture).moments
@@ -72,7 +74,9 @@ def fine_mixture(
         )
         kept = moments.mass >= min(cohort.least_mass(result), moments.mass.max())
         centres, mass, within = centres[kept], np.maximum(moments.mass[kept], 0.5), gaussian.covariances_of(whitening)
-        spreads = 2 ** np.clip(result["surprise"][kept] / (mass + result.noise["surprise"]), -3, 3)
+        spreads = 2 ** np.clip(
+            result["surprise"][kept] / (mass + result.noise["surprise"]), -MAX_SURPRISE, MAX_SURPRISE
+        )
         noise = result.noise["mass"] if cohort.budgeted else noise
     centres[:, numbers:] = centres[:, numbers:].clip(0, 1)
     return Cells(centres, mass, within, _scales(within, overall), offsets)
@@ -124,6 +128,6 @@ def _split(
     steps -= (np.add.reduceat(steps, np.cumsum(parts) - parts) / parts[:, None])[parents]
     # Children at one distance from their parent take about equal shares of it.
     lengths = np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
-    reach = _STEP * np.sqrt(gaussian.diagonals(within).mean() * spreads)[parents, None]
+    reach = np.sqrt(gaussian.diagonals(within).mean() * spreads)[parents, None]
     split: Floats = centres[parents] + reach * steps / lengths
     return split

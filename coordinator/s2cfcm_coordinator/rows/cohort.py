@@ -20,7 +20,6 @@ from s2cfcm_coordinator.rows.differences import SiteMeans
 
 FIRST_MOMENTS = "mass", "weight", "first", "counts"
 MOMENTS = *FIRST_MOMENTS, "second"
-BEYOND_CHANCE = 3.0  # standard errors
 _NOISE_IN_SAMPLING_ERROR = 1 / 6  # noise may grow to this; it adds 3% to a mean's variance
 _WIDE_COST_BOUND = 1e4
 
@@ -55,6 +54,7 @@ class Cohort:
     min_support: float
     budgeted: bool
     strictness: float = 1.0  # how many times the BIC's usual charge each cluster past the second pays
+    counting: bool = False  # whether the number of clusters is being chosen
 
     @property
     def sites(self) -> int:

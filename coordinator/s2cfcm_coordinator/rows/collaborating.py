@@ -21,7 +21,7 @@ from s2cfcm_coordinator.rows.families import find_families
 from s2cfcm_coordinator.rows.pooling import Candidate, descend
 from s2cfcm_coordinator.stages import Stage
 
-_PRIOR_OBJECTS = 3.0  # by which each site's view is tied to the pooled centres, for each unit of noise
+_SELECTIVITY = 4.0  # δ times the coordinates, so that β follows the misfit of each
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None
 def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None) -> Steps[Views]:
     plan, mixture = cohort.plan, candidate.mixture
     selectivity = plan.method.model.selectivity
-    selectivity = 4 / max(mixture.prototypes.shape[1], 1) if selectivity is None else selectivity
+    selectivity = _SELECTIVITY / max(mixture.prototypes.shape[1], 1) if selectivity is None else selectivity
     weights = cohort.sizes * np.where(cohort.included, 1, DISTRUST)
     collaboration = Collaboration.pooled(plan, weights / weights.sum(), selectivity)
     mixtures = candidate.effects.mixtures(mixture, cohort.sites)
@@ -74,7 +74,7 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
     # Residuals are taken from their pooled mean, so the sites' noise cancels in a view that weighs them by size.
     pooled = first[cohort.included].sum(0) / np.maximum(mass[cohort.included].sum(0), 1)[:, None]
     first, mass = (first - mass[..., None] * pooled) / sizes[:, None, None], mass / sizes[:, None]
-    ties = _PRIOR_OBJECTS * (1 + noise) / sizes
+    ties = (1 + noise) ** 2 / sizes  # a prior that holds each view near the pooled centres
 
     def best_views(mixing: Collaboration) -> tuple[Floats, Floats]:
         shifts = mixing.for_views(first) / (mixing.for_views(mass) + ties[:, None])[..., None]

@@ -12,10 +12,10 @@ from s2cfcm_common.objective.scale import OTHER_UNITS, unit_factors
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.plan import Difference
 from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 
 HIGH_NMI = 0.4  # sites that merely hold uneven shares of the clusters seldom reach it
 _NOTABLE_OFFSET = 0.25  # standard deviations
-_SIGNIFICANT = 3.0  # standard errors
 _MIN_FACTOR = 1.7  # pounds and kilograms differ by 2.2, and a sample's deviation is rough
 
 
@@ -95,7 +95,7 @@ def _shifts(cohort: Cohort, offsets: Floats | None, nmi: float | None, rescaled:
     if offsets is not None:
         # The model does not fit a site that was set aside, so there one wrong column distorts the others' offsets.
         shifts[cohort.included] = centred(offsets)[cohort.included]
-    least = np.maximum(_NOTABLE_OFFSET, _SIGNIFICANT / np.sqrt(np.maximum(counts, 1)))
+    least = np.maximum(_NOTABLE_OFFSET, BEYOND_CHANCE / np.sqrt(np.maximum(counts, 1)))
     return shifts, (counts > 0) & (np.abs(shifts) > least)
 
 

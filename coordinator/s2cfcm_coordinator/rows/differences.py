@@ -6,7 +6,8 @@ import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats
 
-_MAX_SCATTER = 1.5  # of the means of sites that are alike, as a multiple of what sampling explains
+BEYOND_CHANCE = 3.0  # standard errors
+_MAX_SCATTER = 1.5  # times what sampling explains: correlated columns let the means of like sites scatter so far
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class SiteMeans:
         deviations = np.where(self.counts > 0, self.means - centre, 0)
         freedom = np.maximum(np.count_nonzero(counts, axis=0) - 1, 0)
         scatter = (counts * deviations[among] ** 2).sum(0)
-        if scatter.sum() <= _MAX_SCATTER * freedom.sum() + 1e-9:
+        chance = freedom.sum() + BEYOND_CHANCE * np.sqrt(2 * freedom.sum())
+        if scatter.sum() <= max(chance, _MAX_SCATTER * freedom.sum()) + 1e-9:
             return None
         between = np.maximum(scatter - freedom, 0) / np.maximum(counts.sum(0), 1)
         offsets: Floats = deviations * between * self.counts / (between * self.counts + 1)

@@ -18,11 +18,10 @@ from s2cfcm_coordinator.aggregation import Steps, ask
 from s2cfcm_coordinator.rows.cells import Cells
 from s2cfcm_coordinator.rows.cohort import Cohort
 
-_BANDWIDTH = 3.0  # times the mean squared distance within a cell
-_RIDGE = 1.0  # times the total variance of either kind of term
-STEPS = 4
+_BANDWIDTH = 0.2  # of the total variance, beyond a cell's own: narrower bumps each cover too few labels
+_STEP = 1.5  # of the way to the least along the steepest direction; from 2 it would diverge
+STEPS = 4  # of the gradient, and of EM beside it
 _NEGLIGIBLE = 0.02  # of the ridge: a direction with less variance in all the labels is not worth its noise
-_CONSTANT_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,15 +53,15 @@ def curvature(cohort: Cohort, cells: Cells, offsets: Floats | None, labels: floa
     result = yield from ask(listed if len(listed) > 1 else listed[0], 0, cohort.classes, cohort.included)
     second = result["second"] / max(float(result["second"][-1, -1]), cohort.total / 2)
 
-    # The bumps weigh as much in all as the linear terms do, and the constant is almost free.
+    # The bumps weigh as much in all as the linear terms do, and so does the constant. The ridge is that variance.
     bumps = len(basis.landmarks)
     scales = np.ones(basis.size)
     scales[:bumps] = math.sqrt(variance / max(float(second.diagonal()[:bumps].sum()), variance / 100))
-    scales[-1] = math.sqrt(variance / _CONSTANT_PENALTY)
+    scales[-1] = math.sqrt(variance)
     variances, axes = np.linalg.eigh((second + second.T) / 2 * np.outer(scales, scales))
-    kept = variances * labels > min(_NEGLIGIBLE * _RIDGE * variance, variances[-1] * labels / 2)
+    kept = variances * labels > min(_NEGLIGIBLE * variance, variances[-1] * labels / 2)
     whitening = (axes[:, kept] / np.sqrt(variances[kept])).T * scales
-    return Curvature(basis, whitening, _RIDGE * variance / variances[kept])
+    return Curvature(basis, whitening, variance / variances[kept])
 
 
 def regress(
@@ -72,16 +71,15 @@ def regress(
     hessian = labels + shape.ridges
     freedom = float((labels / hessian).sum())
     # The labels' own moment is a sample of the objects', so its eigenvalues reach about this far above them.
-    step = 1.5 / (1 + math.sqrt(freedom / labels)) ** 2
+    step = _STEP / (1 + math.sqrt(freedom / labels)) ** 2
     weights, constant = np.zeros((len(hessian), len(shares))), np.zeros((shape.basis.size, len(shares)))
     constant[-1] = shares
-    for done in range(STEPS):
+    for _ in range(STEPS):
         current = Discriminant(shape.basis, constant + shape.whitening.T @ weights)
         queries = [Residuals(own, shape.whitening) for own in at_sites(current, offsets, cohort.sites)]
         result = yield from ask(queries[0] if offsets is None else queries, 0, cohort.classes, cohort.included)
         gradient = result["gradient"] - result["gradient"].mean(1, keepdims=True)  # the true one's rows add up to 0
-        averaging = max(1, done - STEPS / 2 + 1.5)  # later steps are shorter, which averages their noise
-        weights = weights + step / averaging * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
+        weights = weights + step * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
     inverse_root = shape.whitening * hessian[:, None] ** -0.5
     return Regression(Discriminant(shape.basis, constant + shape.whitening.T @ weights), inverse_root)
 
@@ -91,9 +89,10 @@ def _basis(cells: Cells) -> tuple[Basis, float]:
     shares, within = cells.mass / cells.mass.sum(), gaussian.diagonals(cells.within)[0]
     mean = shares @ cells.centres
     variance = float((shares @ (cells.centres - mean) ** 2 + within).sum())
-    scales = np.full(len(mean), (_BANDWIDTH * within.sum()) ** -0.5)
+    # Two objects of one cell lie twice its variance apart, in mean square.
+    scales = np.full(len(mean), (2 * within.sum() + _BANDWIDTH * variance) ** -0.5)
     landmarks = cells.centres * scales
-    bumps = np.exp(-squared_distances(landmarks, landmarks) - 1 / _BANDWIDTH)
+    bumps = np.exp(-squared_distances(landmarks, landmarks) - within @ scales**2)
     origins = shares @ bumps
     gain = math.sqrt(variance / max(float((shares @ (bumps - origins) ** 2).sum()), 0.01))
     linear = len(mean) if len(mean) <= priors.MAX_MATRIX else 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_coordinator.aggregation import Result
+from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 
 _GAP = 3.0  # times any cost within a family; among like sites, one merge costs up to twice the one before
 
@@ -19,8 +20,8 @@ def find_families(prototypes: Result) -> list[Integers]:
     precisions = mass**2 / (mass + prototypes.noise["site_first"] ** 2)
     shifts = np.where(mass[..., None] > 1, prototypes["site_first"] / mass[..., None], 0)
     freedom = shifts[0].size
-    # Between like sites a merge's cost is χ², and this lies three deviations above its mean.
-    chance = freedom + 3 * math.sqrt(2 * freedom)
+    # Between like sites a merge's cost is χ².
+    chance = freedom + BEYOND_CHANCE * math.sqrt(2 * freedom)
 
     members = [[site] for site in range(len(mass))]
     costs = np.array([_merging_costs(site, shifts, precisions) for site in range(len(mass))])

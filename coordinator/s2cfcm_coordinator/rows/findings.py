@@ -14,7 +14,8 @@ from s2cfcm_coordinator.rows.contrasts import HIGH_NMI
 from s2cfcm_coordinator.rows.screening import Suspicion
 
 _STRONG_EVIDENCE = 10  # a difference in BIC, after Kass and Raftery (1995)
-_MAX_SHARES = 5
+_MAX_SHARES = 5  # named in a note
+_NEARLY_ALL = 0.95
 _APART = (
     "Its objects form clusters of their own, while the other sites share theirs. Unless it holds other kinds of "
     "object, check its columns and units, and run again without it."
@@ -141,7 +142,7 @@ def _on_differences(site: str, differences: Sequence[Difference]) -> list[str]:
 
 def _stand_apart(sizes: Integers) -> Flags:
     """The few sites, if any, that hold nearly all of the clusters in which nearly all their objects lie."""
-    own_clusters = sizes > 0.95 * sizes.sum(0)
-    apart: Flags = (sizes * own_clusters).sum(1) > 0.95 * sizes.sum(1)
+    own_clusters = sizes > _NEARLY_ALL * sizes.sum(0)
+    apart: Flags = (sizes * own_clusters).sum(1) > _NEARLY_ALL * sizes.sum(1)
     others_share = np.count_nonzero(sizes[~apart].sum(0)) > 0 and sizes[apart].sum() < sizes[~apart].sum()
     return apart & bool(2 * apart.sum() < len(sizes) and others_share)

@@ -61,7 +61,7 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
                 [_matched(centres[i], centres[j]) for i, j in zip(graph.hearer, graph.heard, strict=True)]
             )
         for done in range(rounds):
-            result = yield from ask(queries(), 0.25 / rounds, cohort.classes)
+            result = yield from ask(queries(), budget.STAGE / rounds, cohort.classes)
             noise, weights = result.noise["site_first"], result["site_weight"]
             # A centre that is too thin to send, or lost in the noise, stays where it was.
             moving = weights > max(cohort.min_support / 2, 2 * noise, 1e-9)
@@ -99,10 +99,10 @@ def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
     """The classes' means, and groups of cells for any further clusters."""
     count, classes = cohort.plan.method.clusters, len(cohort.classes)
     spare = count != classes and (count != "auto" or classes < 2)
-    least = 6 if count == "auto" else 3 * count
+    given = 0 if count == "auto" else count
     labels, cells = yield from together(
         labelled.sum_labels(cohort, priors.repeated(overall, classes)) if classes else finished(None),
-        fine_mixture(cohort, overall, None, least, MAX_CELLS, budget.STAGE) if spare else finished(None),
+        fine_mixture(cohort, overall, None, given, MAX_CELLS, budget.STAGE) if spare else finished(None),
     )
     if not spare:
         return class_prototypes(cohort, labels)

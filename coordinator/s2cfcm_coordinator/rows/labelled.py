@@ -14,6 +14,7 @@ from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form, LabelSums
 from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.objective.grouping import means
+from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.rows import budget, discriminant
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
@@ -26,13 +27,13 @@ from s2cfcm_coordinator.rows.spare import class_prototypes, spare_prototypes
 from s2cfcm_coordinator.rows.unlabelled import partitions
 from s2cfcm_coordinator.supervision import label_noise
 
-# A form, a multiple of the usual α, and the held-out Brier score by which it must beat the first.
-_DESIGNS = (
-    (priors.USUAL_FORM, 1.0, 0.0),  # classes are clusters
-    (Form("mahalanobis", 0.3), 1.0, 0.5),  # too few objects to learn a full covariance
-    (Form("mahalanobis", 0.01), 5.0, 0.5),  # classes are not clusters, so unlabelled objects mislead
-    (Form("cluster_mahalanobis", 0.1), 1.0, 1.0),  # classes differ in their spread
+# Each design's metric, and its multiple of the usual α.
+_DESIGNS: tuple[tuple[Metric, float], ...] = (
+    ("mahalanobis", 1),  # classes are clusters
+    ("mahalanobis", 5),  # classes are not clusters, so unlabelled objects mislead
+    ("cluster_mahalanobis", 1),  # classes differ in their spread
 )
+_MARGIN = 0.5  # in summed Brier score, by which another design must beat the first, since few labels choose badly
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,10 @@ class Classified:
 def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) -> Steps[Classified]:
     """`pooled` is the whole federation's model, if the cohort is one family of its sites."""
     method = cohort.plan.method
-    spare = 0 if method.clusters == "auto" else method.clusters - len(cohort.classes)
-    most = min(MAX_CELLS, len(cohort.classes) * (method.model.prototypes or MAX_CELLS))
-    fine = fine_mixture(
-        cohort, overall, None, 3 * (len(cohort.classes) + spare) if spare else 2, most, budget.STAGE / 2
-    )
+    classes = len(cohort.classes)
+    spare = 0 if method.clusters == "auto" else method.clusters - classes
+    most = min(MAX_CELLS, classes * (method.model.prototypes or MAX_CELLS))
+    fine = fine_mixture(cohort, overall, None, classes + spare if spare else 0, most, budget.STAGE / 2)
     cells, (trial, everyones, suspicions) = yield from together(
         fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall, pooled)
     )
@@ -133,13 +133,17 @@ def _trial(
 
 def _designs(cohort: Cohort, labels: LabelSums) -> dict[tuple[Form, float], float]:
     """Each form and α to try, with its margin. Whatever the settings fix is the same in all."""
-    model, designs = cohort.plan.method.model, dict[tuple[Form, float], float]()
+    model = cohort.plan.method.model
     usual = priors.usual_supervision(cohort.total, float(labels.counts.sum()))
     numbers = sum(variable.is_number for variable in cohort.variables)
-    for form, multiple, margin in _DESIGNS[:1] if cohort.budgeted else _DESIGNS:
-        if form.shared or len(cohort.classes) * form.parameters(numbers) < 2 * cohort.total:
-            chosen = Form(model.metric or form.metric, form.shrinkage if model.shrinkage is None else model.shrinkage)
-            designs.setdefault((chosen, multiple * usual if model.supervision is None else model.supervision), margin)
+    shrinkage = priors.USUAL_FORM.shrinkage if model.shrinkage is None else model.shrinkage
+    designs: dict[tuple[Form, float], float] = {}
+    for metric, multiple in _DESIGNS[:1] if cohort.budgeted else _DESIGNS:
+        form = Form(model.metric or metric, shrinkage)
+        supervision = multiple * usual if model.supervision is None else model.supervision
+        is_affordable = form.shared or len(cohort.classes) * form.parameters(numbers) < 2 * cohort.total
+        if is_affordable or not designs:
+            designs.setdefault((form, supervision), _MARGIN if designs else 0.0)
     return designs
 
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import rel_entr
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture, Prior
+from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import Step
@@ -16,6 +18,8 @@ from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
+MIN_RUNNING = 3  # candidates, however many rounds halve them
+_BIMODAL = 4.0  # squared deviations: two equal Gaussians that lie nearer have a single mode
 _OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
 
 
@@ -55,12 +59,22 @@ class Candidate:
         parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
         parameters += 0 if self.effects.offsets is None else (sites - 1) * numbers
         penalty = float(parameters) * math.log(cohort.total)
+        penalty += self.overlap_cost(cohort) if cohort.counting else 0.0
         if self.form.shared:
             return penalty
         # A cluster's own covariance is tied to the shared one, so it pays only for what its objects add to that.
         objects, prior = cohort.total * np.exp(self.mixture.log_weights), self.prior.numbers
         added = self.form.parameters(numbers) * np.log1p(objects / prior.tying).sum()
         return penalty + float(added) + 2 * prior.tying_cost(self.mixture.whitening)
+
+    def overlap_cost(self, cohort: Cohort) -> float:
+        """The ICL's charge (Biernacki et al., 2000) for clusters that no valley parts: that of naming each object's.
+
+        Such clusters fit a group's skew or its heavy tails, and are no groups themselves.
+        """
+        weights = softmax(self.mixture.log_weights)
+        joined = (self.mixture.separations() < _BIMODAL) @ weights + weights
+        return -2 * cohort.total * float(rel_entr(weights, joined).sum())
 
 
 def one_cluster(cohort: Cohort) -> Steps[Mixture]:
@@ -85,9 +99,9 @@ def with_own_weights(cohort: Cohort, mixture: Mixture, offsets: Floats | None) -
 
 
 def descend(
-    cohort: Cohort, candidates: Sequence[Candidate], stage: str, rounds: int, share: float, kept: Sequence[int] = ()
+    cohort: Cohort, candidates: Sequence[Candidate], stage: str, rounds: int, share: float, halving: bool = False
 ) -> Steps[list[Candidate]]:
-    """Up to `rounds` of EM, best by BIC first. After round r only the best `kept[r]` go on, or the last so many."""
+    """Up to `rounds` of EM, best by BIC first. With `halving`, the worse half drops out after each."""
     running, dropped = list(enumerate(candidates)), list[tuple[int, Candidate]]()
     leader = 0 if candidates[0].leads else -1
     limit = cohort.plan.method.max_rounds
@@ -95,7 +109,7 @@ def descend(
     def moves(candidate: Candidate) -> bool:
         return not candidate.settled and candidate.rounds < limit
 
-    for done in range(rounds):
+    for _ in range(rounds):
         moving = [candidate for _, candidate in running if moves(candidate)]
         if not moving:
             break
@@ -104,8 +118,8 @@ def descend(
         running.sort(key=lambda pair: pair[1].rank)
         yield Step(stage, running[0][1].terms, running[0][0] != leader, _pooled_influence(cohort))
         leader = running[0][0]
-        if kept:
-            count = kept[min(done, len(kept) - 1)]
+        if halving:
+            count = 1 if cohort.budgeted else max(math.ceil(len(running) / 2), MIN_RUNNING)
             dropped += running[count:]
             running = running[:count]
     return [replace(own, leads=number == leader) for number, own in running + dropped]
@@ -189,6 +203,7 @@ def _effects_cost(candidate: Candidate) -> float:
         cost = em.weights_cost(candidate.prior.weights, candidate.mixture.log_weights)
     else:
         cost = em.weights_cost(np.broadcast_to(effects.prior_weights, effects.log_weights.shape), effects.log_weights)
+    cost *= candidate.mixture.fuzziness  # as the objects' own cost of the weights is
     return cost if effects.offsets is None else cost + _OFFSET_PRECISION * float((effects.offsets**2).sum()) / 2
 
 

@@ -21,8 +21,10 @@ from s2cfcm_coordinator.aggregation import Result, Steps, ask
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.differences import SiteMeans
 
-_SIGNIFICANT = 4.5  # standard deviations of noise
-_CLIP_UNDER_BUDGET = 3.5
+_SIGNIFICANT = 4.5  # standard deviations of noise, which none of hundreds of empty octaves reaches
+_CLIP_UNDER_BUDGET = 3.5  # standard deviations; the noise grows with its square
+_MOSTLY_WHOLE = 0.8  # of the cells, allowing for noise
+_TWO_VALUED = 1.25  # times the variance of two neighbouring whole numbers, likewise
 _MAX_ZOOMS = 4
 
 
@@ -170,7 +172,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
         numbers = list(map(_rescaled, numbers, means, variances))
         if (variances * sums["present"] > 4 * sums.noise["second"]).all() and variances.min(initial=1) > 1e-4:
             break
-    whole = sums["whole"] > 0.8 * sums["present"]
+    whole = sums["whole"] > _MOSTLY_WHOLE * sums["present"]
     logs = {variable.name: variable for variable in numbers[measured:]}
     numbers = numbers[:measured]
     typed = [_stepped(own, choices[own.name].kind, stepped) for own, stepped in zip(numbers, whole, strict=False)]
@@ -201,7 +203,7 @@ def _stepped(variable: Variable, kind: Kind, whole: bool) -> Variable:
     if kind == "plain" or not (whole or kind == "ordinal"):
         return variable
     low = math.floor(variable.mean)
-    if kind == "auto" and variable.variance < 1.25 * (variable.mean - low) * (low + 1 - variable.mean):
+    if kind == "auto" and variable.variance < _TWO_VALUED * (variable.mean - low) * (low + 1 - variable.mean):
         return replace(variable, binary=True, mean=float(low), variance=1.0)
     step = 1 / unit(variable)
     return replace(variable, floor=kinds.floor_of(step), ordinal=kind == "ordinal" or step > kinds.ORDINAL_STEP)

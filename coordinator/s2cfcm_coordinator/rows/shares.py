@@ -12,13 +12,11 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.names import fold
 from s2cfcm_common.objective.scale import listed
-from s2cfcm_coordinator.rows.cohort import BEYOND_CHANCE, Cohort
+from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 
-WEIGHT_VARIANCE = 0.03
-
-_SIGNIFICANCE = 0.005
-_SIGNIFICANCE_IF_EVEN = 0.1  # a random sample seldom has as many labels of each class
-_MIN_SHARE = 0.05  # of a class's share among the labels
+_SIGNIFICANCE_IF_EVEN = 0.1  # a random sample seldom has as many labels of each class, so less evidence will do
+_MIN_SHARE = 0.05  # of a class's share among the labels; a noisy estimate must not abolish a class
 
 
 def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
@@ -75,15 +73,15 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
     # Were the labels a random sample, their mean would miss the objects' by its sampling error alone.
     variances = (strengths + 2 * errors) * float(shares**2 @ (1 / worth))
     statistic = float((gaps**2 / variances).sum())
-    if chdtrc(len(gaps), statistic) > (_SIGNIFICANCE_IF_EVEN if _are_even(labels) else _SIGNIFICANCE):
+    significance = _SIGNIFICANCE_IF_EVEN if _are_even(labels) else chdtrc(1, BEYOND_CHANCE**2)
+    if chdtrc(len(gaps), statistic) > significance:
         return None
     return _normalised(np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares))
 
 
 def _are_even(labels: LabelSums) -> bool:
     """Whether the classes' counts differ by no more than their noise, which sampling alone would seldom give."""
-    variance = labels.noise**2 * (1 + WEIGHT_VARIANCE * labels.counts.mean()) + 0.25
-    return bool(labels.counts.var() < BEYOND_CHANCE * variance)
+    return bool(labels.counts.std() <= max(2 * labels.noise, 0.5))
 
 
 def _normalised(amounts: Floats) -> Floats:

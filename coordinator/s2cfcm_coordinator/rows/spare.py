@@ -17,9 +17,11 @@ from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows.cells import CRISP, Cells
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 from s2cfcm_coordinator.rows.unlabelled import MAX_FOUND, partitions
 
-_GAP = 6.0  # standard deviations within a cell
+_GAP = 6.0  # standard deviations within a cell; the cells of one class lie nearer
+_FALSE_GROUPS = 0.2  # the chance that some group has no labels by luck, before the other tests
 
 
 def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums) -> Steps[Floats]:
@@ -55,14 +57,16 @@ def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Flo
     count, groups = scipy.sparse.csgraph.connected_components(near)
     mass = np.bincount(groups, cells.mass)
     expected = mass * labels / np.maximum(mass.sum() - mass, 1)
-    suspected = (expected > math.log(5 * count) + 2 * cohort.noise) & (count > 1)
+    # With so many labels expected, chance would leave none of the groups empty, nor would noise hide them.
+    enough = math.log(count / _FALSE_GROUPS) + 2 * cohort.noise
+    suspected = (expected > enough) & (count > 1)
     if not suspected.any():
         return cells.centres[:0]
     result, every = yield from together(*(_nearest(cohort, cells, groups, own) for own in ("labelled", cohort.objects)))
     # The cells moved after they were counted, and a group may have lost its objects to a neighbour.
     expected *= np.clip(every["mass"] / mass, 0, 1)
-    suspected &= expected > math.log(5 * count) + 2 * cohort.noise
-    empty = suspected & (result["mass"] < np.minimum(expected / 3, 0.5 + 2.5 * result.noise["mass"]))
+    suspected &= expected > enough
+    empty = suspected & (result["mass"] < np.minimum(expected / 3, 0.5 + BEYOND_CHANCE * result.noise["mass"]))
     centres: Floats = means(cells.centres, cells.mass, groups)[empty][:MAX_FOUND]
     return centres
 

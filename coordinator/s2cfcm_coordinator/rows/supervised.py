@@ -1,5 +1,6 @@
 """A fit with labels: the pooled classes, their shares, and a model for each family of sites that needs its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from s2cfcm_coordinator.rows.collaborating import converge
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.labelled import Classified, classify
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, one_cluster
-from s2cfcm_coordinator.rows.screening import hold_out
+from s2cfcm_coordinator.rows.screening import Suspicion, hold_out
 from s2cfcm_coordinator.rows.shares import estimated_prevalence, stated_prevalence
 
 
@@ -53,9 +54,7 @@ def with_labels(everyone: Cohort, census: Census, overall: Mixture) -> Steps[End
     site_predictors = pooled.predictors(views.mixtures, chosen.effects.offsets)
     hold_outs = [pooled.hold_out()] * cohort.sites
 
-    # A family's sites vouch for each other's objects, but not for labels that the others contradict.
-    mislabelled = [own.site for own in found.suspicions if own.of_labels]
-    families = [sites for own in views.families if len(sites := np.setdiff1d(own, mislabelled)) > 1]
+    families = [_vouched_for(sites, found.suspicions) for sites in views.families]
     can_part = not cohort.budgeted and chosen.mixture.clusters == len(cohort.classes)
     models = yield from _unreported(together(*(_family_model(pooled, sites) for sites in families if can_part)))
     apart = []
@@ -85,6 +84,12 @@ def with_labels(everyone: Cohort, census: Census, overall: Mixture) -> Steps[End
             *findings.on_active_labels(bool(strata)),
         ),
     )
+
+
+def _vouched_for(family: Integers, suspicions: Sequence[Suspicion]) -> Integers:
+    """Its sites, less any whose labels are suspect while most of the family's are not."""
+    trusted = np.setdiff1d(family, [own.site for own in suspicions if own.of_labels])
+    return trusted if 2 * len(trusted) > len(family) else family
 
 
 def _family_model(pooled: _Model, sites: Integers) -> Steps[_Model | None]:

@@ -1,17 +1,17 @@
 """Clusters without labels: candidates are made on the cells, ranked by the sites' scores, and refined by EM."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Integers
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import categorical, em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.settings.method import Metric
@@ -20,18 +20,18 @@ from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
-from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
+from s2cfcm_coordinator.rows.pooling import MIN_RUNNING, Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
 
 MAX_FOUND = 40  # clusters, when their number is not given
 _METRICS: tuple[Metric, ...] = "euclidean", "mahalanobis", "cluster_diagonal", "cluster_mahalanobis"
 _RIDGE = 0.1  # any more would distort the likelihood of correlated numbers, and so the evidence
-_COUNTS_PAST_BEST = 4
+_COUNTS_PAST_BEST = 4  # the cells hide overlap, so the true count may be this much higher than theirs
+_OBJECTS_AT_BIC = 100  # the slope may raise the charge by the root of the objects over this
 _SLOPES = 5  # the cells' candidates show about half of the slope that refined ones would
-_ROUNDS_ON_CELLS = 3
-_FINALISTS = (18, 8, 4, 3, 2, 1)  # how many go on after each round
-_MAX_FINALISTS = 6  # for each kind of site effect
-_ROUNDS_UNDER_BUDGET = 5
+_RESTARTS = 5  # of k-means on the cells
+_FINALISTS = 6  # for each kind of site effect
+_ROUNDS = 3  # of EM on the cells, and in each of two heats among the finalists
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     given = 0 if method.clusters == "auto" else method.clusters
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Cells] = yield from together(
-        *(fine_mixture(cohort, overall, offsets, 3 * given or 6, MAX_CELLS, budget.STAGE) for offsets in variants)
+        *(fine_mixture(cohort, overall, offsets, given, MAX_CELLS, budget.STAGE) for offsets in variants)
     )
     groups = [list(_candidates(cohort, overall, cells)) for cells in meshes]
     every = [candidate for group in groups for candidate in group]
@@ -57,7 +57,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         scored = iter((yield from together(*(_score(cohort, candidate) for candidate in every))))
         groups = [[next(scored) for _ in group] for group in groups]
 
-    strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups))
+    strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups), counting=not given)
     groups = [
         [replace(own, bic=own.bic + own.penalty(strict) - own.penalty(cohort)) for own in group] for group in groups
     ]
@@ -68,35 +68,36 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     finalists = [
         replace(candidate, effects=with_own_weights(cohort, candidate.mixture, candidate.effects.offsets))
         for group in groups
-        for candidate in _finalists([own for own in group if own.mixture.clusters == given or not given], cohort)
+        for candidate in _finalists(group, cohort)
     ]
-    kept = (1,) * _ROUNDS_UNDER_BUDGET if cohort.budgeted else _FINALISTS
-    refined = yield from descend(cohort, finalists, stage, len(kept) - 1, budget.STAGE, kept)
-    last, suspicions = yield from together(
-        descend(cohort, refined[: kept[-2]], stage, 1, budget.STEP),
-        screen(cohort, refined[0]) if stage == "pool" else finished([]),
+    first = yield from descend(cohort, finalists, stage, _ROUNDS, budget.STAGE / 2, halving=True)
+    leaders = first[: 1 if cohort.budgeted else MIN_RUNNING]
+    # The cells show some counts poorly, and those get a second start from the leader.
+    mergers = [] if given or cohort.budgeted else list(_mergers(cohort, overall, leaders[0]))
+    second, suspicions = yield from together(
+        descend(cohort, leaders + mergers, stage, _ROUNDS, budget.STAGE / 2 + budget.STEP, halving=True),
+        screen(cohort, leaders[0]) if stage == "pool" else finished([]),
     )
-    refined = last + refined[kept[-2] :]
+    refined = second + first[len(leaders) :]
     evidence: dict[int, float] = {}
     # Under a budget the rounds' costs are too noisy to stand beside the cells'.
     measured = [] if cohort.budgeted else [own for own in refined if not own.thin]
     for candidate in [own for group in groups for own in group] + measured:
         count = candidate.mixture.clusters
-        evidence[count] = min(evidence.get(count, math.inf), candidate.bic)
+        bic = candidate.bic + (candidate.overlap_cost(cohort) if given else 0)
+        evidence[count] = min(evidence.get(count, math.inf), bic)
     return Found(refined[0], suspicions, evidence, meshes[0 if refined[0].effects.offsets is None else -1])
 
 
 def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:
-    """Distinct ways to group the cells. If `thorough`, also from the settings' start, and by a vote."""
+    """Distinct ways to group the cells. If `thorough`, also from the settings' start."""
     method = cohort.plan.method
     rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
     if len(np.unique(points.round(3), axis=0)) < count:  # or rounding errors would tell equal cells apart
         return []
-    whitened = points @ _whitening(cells)
-    found = [k_means(own, cells.mass, count, rng, restarts=10 if thorough else 3) for own in (points, whitened)]
+    found = [k_means(points, cells.mass, count, rng, restarts=_RESTARTS)]
     if thorough and 1 < count < len(points):
         found.append(peak_groups(points, count, 1, method.init, method.seed))
-        found.append(_consensus((points, whitened), cells.mass, count, rng))
     distinct = {_canonical(groups).tobytes(): _canonical(groups) for groups in found}
     return [groups for groups in distinct.values() if groups.max() + 1 == count]
 
@@ -138,7 +139,7 @@ def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
 
 
 def _on_cells(
-    cohort: Cohort, overall: Mixture, cells: Cells, groups: Integers, form: Form, rounds: int = _ROUNDS_ON_CELLS
+    cohort: Cohort, overall: Mixture, cells: Cells, groups: Integers, form: Form, rounds: int = _ROUNDS
 ) -> Candidate:
     """EM in which each cell's objects move together. Its BIC is an upper bound on what the objects would give."""
     numbers, within = overall.numbers, cells.numbers_within(overall.numbers)
@@ -155,6 +156,7 @@ def _on_cells(
 
     tiles = Tiles.of(cells.centres).weighted(cells.mass)
     hidden = gaussian.as_like(within, mixture.whitening)
+    cost = math.inf
     for _ in range(rounds):
         statistics = em.e_step(tiles, mixture)
         moments = statistics.moments
@@ -166,6 +168,31 @@ def _on_cells(
         )
     candidate = Candidate(mixture, prior, form, SiteEffects(offsets=cells.offsets))
     return replace(candidate, bic=2 * cost + candidate.penalty(cohort))
+
+
+def _mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Candidate]:
+    """The leader with ever fewer clusters, as Ward's criterion joins them."""
+    mixture, offsets = leader.mixture, leader.effects.offsets
+    mass = cohort.total * softmax(mixture.log_weights)
+    within = gaussian.positive(mixture.mean_covariance() - gaussian.from_diagonals(mixture.floor, mixture.whitening), 0)
+    cells = Cells(mixture.prototypes, mass, within, np.ones(0), offsets)
+    groups: Integers = np.arange(mixture.clusters)
+    joined = mixture
+    for _ in range(min(mixture.clusters - 1, _FINALISTS)):
+        weights = np.bincount(groups, mass)
+        costs = joined.separations() / (1 / weights + 1 / weights[:, None])
+        kept, lost = np.unravel_index(costs.argmin(), costs.shape)
+        groups = _canonical(np.where(groups == lost, kept, groups))
+        merger = _on_cells(cohort, overall, cells, groups, leader.form, rounds=0)
+        joined = merger.mixture
+        if len(mixture.whitening) > 1:
+            residuals = mixture.centres - joined.centres[groups]
+            scatters = gaussian.covariances_of(mixture.whitening) + gaussian.outer(
+                residuals, residuals, mixture.whitening
+            )
+            covariances = means(scatters.reshape(len(mass), -1), mass, groups).reshape(joined.whitening.shape)
+            joined = replace(joined, whitening=gaussian.whitening_of(covariances))
+        yield replace(merger, mixture=joined, effects=with_own_weights(cohort, joined, offsets))
 
 
 def _score(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
@@ -186,37 +213,13 @@ def _strictness(cohort: Cohort, groups: Sequence[Sequence[Candidate]]) -> float:
         return 1.0
     penalties = np.array([own.penalty(cohort) for own in tail])
     slope = -np.polyfit(penalties, [own.bic for own in tail] - penalties, 1)[0]
-    return float(np.clip(_SLOPES * slope, 1, max(math.sqrt(cohort.total / 100), 1)))
+    return float(np.clip(_SLOPES * slope, 1, max(math.sqrt(cohort.total / _OBJECTS_AT_BIC), 1)))
 
 
 def _finalists(candidates: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
-    """The best of each form and of each count, since the cells show some less well than others; then the rest."""
-    ranked = sorted(candidates, key=lambda own: own.bic)
-    seen: Counter[object] = Counter()
-    repeats = []
-    for candidate in ranked:
-        kinds = candidate.form, candidate.mixture.clusters
-        repeats.append(seen[kinds] * len(ranked) + min(seen[kind] for kind in kinds))
-        seen.update([*kinds, kinds])
-    return [ranked[place] for place in np.argsort(repeats, kind="stable")][: 1 if cohort.budgeted else _MAX_FINALISTS]
-
-
-def _whitening(cells: Cells) -> Floats:
-    """Of the scaled cells, by their objects' covariance, shrunk so that thin directions do not decide alone."""
-    within = gaussian.sandwich(gaussian.from_diagonals(cells.scales[None], cells.within), cells.within)[0]
-    if gaussian.is_diagonal(within):
-        return np.diag((within[:, 0] + 0.2 * within.mean()) ** -0.5)
-    variances, axes = np.linalg.eigh(within)
-    whitening: Floats = axes / np.sqrt(variances.clip(0) + 0.2 * variances.mean())
-    return whitening
-
-
-def _consensus(spaces: Sequence[Floats], mass: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """The cells that many k-means runs keep together, so that no one run's luck decides."""
-    runs = [k_means(points, mass, size, rng) for points in spaces for size in (count, 2 * count) * 8]
-    agreement = np.mean([groups[:, None] == groups for groups in runs], 0)
-    strengths, axes = np.linalg.eigh(agreement)
-    return k_means(axes * np.sqrt(strengths.clip(0)), mass, count, rng, restarts=10)
+    given = cohort.plan.method.clusters
+    eligible = [own for own in candidates if given in ("auto", own.mixture.clusters)]
+    return sorted(eligible, key=lambda own: own.bic)[: 1 if cohort.budgeted else _FINALISTS]
 
 
 def _canonical(groups: Integers) -> Integers:

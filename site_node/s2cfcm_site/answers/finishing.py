@@ -24,8 +24,8 @@ from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import SiteResult
 
 _FOLDS = 4
-_ROUNDS_ALONE = 2
-_MIN_LABELS_ALONE = 10
+_ROUNDS_ALONE = 2  # of EM in each fold, which is most of the time that this answer takes
+_MIN_LABELS_ALONE = 10  # with fewer, a tie with the federation says nothing
 _OWN_MODEL_MARGIN = 3.0  # standard errors, in a sign test
 
 
