@@ -18,7 +18,7 @@ def naive_estimates(points, labels):
         graph[n, np.argsort(own)[1:11]] = 1
     graph = graph + graph.T
     graph /= np.sqrt(np.outer(graph.sum(1), graph.sum(1)))
-    spread = sum(np.linalg.matrix_power(0.95 * graph, step) for step in range(31)) @ given
+    spread = sum(np.linalg.matrix_power(0.99 * graph, step) for step in range(31)) @ given
     return ridge, spread / spread.sum(1, keepdims=True)
 
 

@@ -45,7 +45,7 @@ _ENOUGH_HELD_OUT = 400  # labels, for a handful of stacking weights; each fold c
 _REGRESSION_STEPS = 16  # 8 lose two points where sites share a strong factor; 32 gain nothing, even at 20 sites
 _MAX_JUDGES = 8  # sites that judge the number of clusters; each repeats the search
 _SHRINKAGE = 0.01
-_SELECTIVITY = 4.0
+_SELECTIVITY = 2.0  # at 4, β also shuts out sound sites that know other things
 _SELECTIVITY_WITHOUT_LABELS = 0.25  # with nothing to hold them, clusters would follow whichever site β favours
 _ONE_SUM = "In columns all sites share one sum, so model.peers sets each site's weight in it and cuts no link."
 
@@ -157,7 +157,7 @@ def _problem(plan: Plan, sums: BlindAggregator, sampled: Sequence[Sampled], labe
     usual = sample.count / labelled if labelled else 0.0
     supervision = usual if model.supervision is None else model.supervision
     # At 1 / sites, evidence counts in full. Tempering allows for related columns, but merges unlabelled clusters.
-    fuzziness = model.fuzziness or sums.sites ** (-0.5 if labels_suffice else -1)
+    fuzziness = model.fuzziness or sums.sites ** (-0.75 if labels_suffice else -1)
     selectivity = _SELECTIVITY if labels_suffice else _SELECTIVITY_WITHOUT_LABELS
     given = model.selectivity
     return _Problem(sums, sample, supervision, labelled, fuzziness, selectivity if given is None else given)

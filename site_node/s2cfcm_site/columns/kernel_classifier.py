@@ -17,7 +17,7 @@ from s2cfcm_common.scratch import blocks
 from s2cfcm_site.columns.fitting import RIDGE, affine
 
 NEIGHBOURS = 10  # 6 and 20 are a little less accurate
-SPREAD = 0.95  # of a label at each step, so that it reaches across a whole group
+SPREAD = 0.99  # of a label at each step, so that it reaches across a whole group
 SPREAD_STEPS = 30
 KERNEL_RIDGE = 0.1
 _VARIANCES = 0.075, 0.075, 0.15  # of the three sets; the kernel is wide, since labels are few

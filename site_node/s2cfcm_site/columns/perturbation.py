@@ -12,9 +12,7 @@ from s2cfcm_common.names import caseless, fold
 from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_site.columns.keys import Keys, normal_draws
 from s2cfcm_site.columns.readability import matrix_function
-from s2cfcm_site.columns.releases import ARCHIVE as ARCHIVE
 from s2cfcm_site.columns.releases import Release
-from s2cfcm_site.columns.releases import Releases as Releases
 from s2cfcm_site.columns.variables import SiteScale, level_names
 from s2cfcm_site.tables import Coded, Table
 
