@@ -143,7 +143,7 @@ class Extremes:
         return Residuals(discriminant, self.signed((2, discriminant.basis.size), 1e6))
 
     def validate(self):
-        grid = np.array([0, 1, 1e3]), np.array([0, 1e3]), self.among(np.array([0.0, 1.0]), np.empty(0))
+        grid = np.array([0, 1, 1e3]), np.array([0, 1e3]), np.array([0.0, 1.0])
         return Validate(self.mixture(), *self.blends_and_hold_out(), *grid)
 
     def finish(self):
