@@ -23,7 +23,6 @@ _EXACT_INTERVALS = 5000
 _INTERVALS_UNDER_BUDGET = 8
 _OBJECTS_AN_INTERVAL = 8  # of a cluster, times the noise's variance
 _MAX_POINTS = 400  # on a curve
-_MOMENTS = (np.arange(3) + 0.5) / 3  # within an interval, at which its events are taken to happen
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,11 @@ def risk_sets(table: Floats) -> tuple[Floats, Floats]:
     return at_risk.mT, table[..., 1].mT
 
 
-def spread_risk_sets(table: Floats) -> tuple[Floats, Floats]:
-    """The same with each interval's events spread over it, as Efron's approximation spreads tied ones."""
+def exposures(table: Floats) -> tuple[Floats, Floats]:
+    """The same, but each event counts as at risk only until it happened, on average under a constant hazard."""
     at_risk, events = risk_sets(table)
-    spread = np.concatenate([at_risk - moment * events for moment in _MOMENTS], -2)
-    return spread, np.concatenate([events / len(_MOMENTS)] * len(_MOMENTS), -2)
+    risks = np.clip(events / np.maximum(at_risk, 1e-9), 1e-9, 0.99)
+    return at_risk * risks / -np.log1p(-risks), events
 
 
 def kaplan_meier(

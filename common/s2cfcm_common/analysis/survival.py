@@ -47,7 +47,7 @@ class CoxFit:
         """From life tables, (strata, clusters, intervals, 3)."""
 
         def terms(tables: Floats) -> tuple[Floats, Floats]:
-            score, information = cox_terms(*life_tables.spread_risk_sets(tables), fit.hazards)
+            score, information = cox_terms(*life_tables.exposures(tables), fit.hazards)
             return score.sum(-2), information.sum(-3)
 
         fit = cls.start(kept)
