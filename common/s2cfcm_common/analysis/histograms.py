@@ -23,7 +23,7 @@ _TINY = 1e-9
 def first_grid(features: Sequence[Feature], groups: int, bins: int, exact: bool) -> Grid:
     """Bins at the quantiles of a normal and of a log-normal with each number's mean and variance, then in the tails."""
     means = np.array([feature.mean for feature in features])[:, None]
-    deviations = np.array([feature.variance**0.5 or abs(feature.mean) or 1.0 for feature in features])[:, None]
+    deviations = np.array([feature.variance**0.5 or abs(feature.mean) / 100 or 1.0 for feature in features])[:, None]
     scores = ndtri((np.arange(bins) + 0.5) / bins)
     normal = means + deviations * scores
     log_variances = np.log1p((deviations / np.where(means > 0, means, deviations)) ** 2)

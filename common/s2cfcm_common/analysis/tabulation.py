@@ -111,7 +111,7 @@ class SampleMoments:
         mean = np.vecdot(shares, self.mean[..., None, :])
         within = np.vecdot(members, (np.maximum(self.n - 1, 0) * self.variance)[..., None, :])
         between = np.vecdot(weights, (self.mean[..., None, :] - mean[..., None]) ** 2)
-        noises = (np.linalg.norm(shares * own[..., None, :], axis=-1) for own in (self.mean_noise, self.variance_noise))
+        noises = (np.hypot.reduce(shares * own[..., None, :], -1) for own in (self.mean_noise, self.variance_noise))
         return SampleMoments(n, mean, (within + between) / np.maximum(n - 1, 1e-9), *noises)
 
 
