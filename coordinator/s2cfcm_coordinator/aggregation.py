@@ -16,6 +16,7 @@ from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
 from s2cfcm_common.queries import statistics
 from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps, ask, finished, together
+from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import Statistic, Statistics
@@ -37,6 +38,7 @@ class Aggregator:
         self.noise = max(own.noise for own in descriptions)
         self.budget = min((own.budget for own in descriptions if own.budget), default=0.0)
         self._scale = 1.0
+        self._offsets = max(own.offsets for own in descriptions)  # lasting noise on a subgroup's tables
         self.loss = accounting.DESCRIPTION_SHARE * self.budget
         self._objects = np.array([own.total_weight or own.objects for own in descriptions], np.float64)
         largest = np.maximum(self._objects, [own.objects for own in descriptions])  # some counts are not weighted
@@ -119,6 +121,8 @@ class Aggregator:
                 noise[name] = (
                     0.0 if part.exact else question.noise * part.unit * (self._sum_noise if part.summed else 1)
                 )
+                if self._offsets and isinstance(question.query, Tabulate | EventCounts | CoxScores):
+                    noise[name] *= math.hypot(1, self._offsets / question.noise)
                 if part.summed:
                     values[name] = self._plausible(summed.take(part, question.noise), part, noise[name], None)
                     continue

@@ -96,7 +96,8 @@ class Histograms:
         lower = np.floor(places)
         values = self.quantiles((np.concatenate([lower, lower + 1], -1) + 0.5) / totals)
         values = _rounded(values, steps)
-        return values[..., :3] + (places - lower) * (values[..., 3:] - values[..., :3])
+        quartiles: Floats = values[..., :3] + (places - lower) * (values[..., 3:] - values[..., :3])
+        return quartiles
 
     def merged(self, kept: Flags | None = None) -> Self:
         """All groups as one, or those `kept` for each number."""
@@ -126,7 +127,8 @@ def rising(values: Floats) -> Floats:
     """Along the last axis: midway between the nearest rising sequences above and below."""
     from_left = np.maximum.accumulate(values, -1)
     from_right = np.minimum.accumulate(values[..., ::-1], -1)[..., ::-1]
-    return (from_left + from_right) / 2
+    midway: Floats = (from_left + from_right) / 2
+    return midway
 
 
 def _rounded(values: Floats, steps: Floats) -> Floats:
