@@ -31,7 +31,7 @@ from s2cfcm_common.protocol.columns import (
 from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_coordinator.aggregation import nonsense
 from s2cfcm_coordinator.collaboration import Collaboration
-from s2cfcm_coordinator.columns.population import Population
+from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import NO_TOTAL, BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm
@@ -55,7 +55,7 @@ class _Problem:
     """What stays fixed through the rounds."""
 
     sums: BlindAggregator
-    sample: Population
+    sample: MatchedIds
     supervision: float
     labelled: int  # in the sample
     fuzziness: float
@@ -136,7 +136,7 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
 
 
 def _sample(
-    plan: Plan, census: Census, sums: BlindAggregator, population: Population, votes: Total
+    plan: Plan, census: Census, sums: BlindAggregator, population: MatchedIds, votes: Total
 ) -> Algorithm[Sequence[Sampled]]:
     clusters = len(census.classes) if plan.method.clusters == "auto" else plan.method.clusters
     wanted = max(MAX_SAMPLED, _OBJECTS_A_CLUSTER * clusters)
@@ -150,7 +150,7 @@ def _sample(
 
 def _problem(plan: Plan, sums: BlindAggregator, sampled: Sequence[Sampled], labels_suffice: bool) -> _Problem:
     model = plan.method.model
-    sample = Population.match([own.ids for own in sampled])
+    sample = MatchedIds.match([own.ids for own in sampled])
     labelled = sum(own.labelled_chosen for own in sampled)
     if not sample.count or labelled > sample.count:
         raise nonsense("The sample is empty, or has more labels than objects")

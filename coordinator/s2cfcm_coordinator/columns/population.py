@@ -15,7 +15,7 @@ _MIN_OVERLAP = 0.05
 
 
 @dataclass(frozen=True)
-class Population:
+class MatchedIds:
     """The rows of a sum. They are grouped by who holds them, so that a site's places tell it of no other's ids."""
 
     count: int

@@ -13,7 +13,7 @@ from s2cfcm_common.objective.validity import ValiditySums
 from s2cfcm_common.protocol.columns import Align, ColumnsFinish, FinalStatistics, ListIds, Score, Total
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.aggregation import nonsense, rings
-from s2cfcm_coordinator.columns.population import Population
+from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.sums import BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan, site_notes, validity
@@ -32,10 +32,10 @@ class Scored:
 
 def align(
     plan: Plan, descriptions: Sequence[Description], sums: BlindAggregator, request: ListIds
-) -> Algorithm[tuple[Population, Total, tuple[str, ...]]]:
+) -> Algorithm[tuple[MatchedIds, Total, tuple[str, ...]]]:
     """The objects, the sites' votes on their labels, and notes."""
     listings = yield from sums.ask([request] * sums.sites)
-    population = Population.match([own.ids for own in listings])
+    population = MatchedIds.match([own.ids for own in listings])
     population.require_overlap(plan.sites)
     notes = (*site_notes(plan, [own.notes for own in listings]), *population.notes(plan.sites))
     del listings
@@ -48,7 +48,7 @@ def align(
     return population, votes, notes
 
 
-def score(plan: Plan, sums: BlindAggregator, population: Population, clusters: int, labelled: int) -> Algorithm[Scored]:
+def score(plan: Plan, sums: BlindAggregator, population: MatchedIds, clusters: int, labelled: int) -> Algorithm[Scored]:
     """One sum over all objects, from which each site finds the memberships of its own."""
     total = yield from _add_in_blocks(sums, population, clusters)
     commission = commission_of(plan.method)
@@ -76,7 +76,7 @@ def score(plan: Plan, sums: BlindAggregator, population: Population, clusters: i
     )
 
 
-def _add_in_blocks(sums: BlindAggregator, population: Population, clusters: int) -> Algorithm[Total]:
+def _add_in_blocks(sums: BlindAggregator, population: MatchedIds, clusters: int) -> Algorithm[Total]:
     block = max(MAX_CELLS_AT_ONCE // (sums.sites * clusters), 1)
     words = np.empty((0, 0), np.uint64)
     contexts = b""
@@ -90,7 +90,7 @@ def _add_in_blocks(sums: BlindAggregator, population: Population, clusters: int)
     return Total(words, block, contexts)
 
 
-def _waves(population: Population, clusters: int) -> list[set[int]]:
+def _waves(population: MatchedIds, clusters: int) -> list[set[int]]:
     """The sites that finish together. One that lacks objects needs a copy of its rows, and few are made at once."""
     waves: list[set[int]] = [set()]
     cells = 0

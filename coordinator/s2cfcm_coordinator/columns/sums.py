@@ -16,7 +16,7 @@ from s2cfcm_common.privacy import masks
 from s2cfcm_common.protocol.columns import ColumnsRequest, Part, Summed, Total, chained_digest
 from s2cfcm_common.protocol.messages import is_set_up
 from s2cfcm_coordinator.aggregation import nonsense
-from s2cfcm_coordinator.columns.population import Population
+from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 
 NO_TOTAL = Total(np.empty((0, 0), np.uint64))
@@ -58,7 +58,7 @@ class BlindAggregator:
         return b"".join(digests)
 
 
-def rows_held(total: Total, population: Population, site: int) -> Total:
+def rows_held(total: Total, population: MatchedIds, site: int) -> Total:
     """What a site may have of a sum."""
     if total is NO_TOTAL or population.holds_all(site):
         return total

@@ -18,7 +18,7 @@ from s2cfcm_site.columns.counts import shown_count
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.columns.keys import id_digests
 from s2cfcm_site.columns.limiting import Limiter
-from s2cfcm_site.columns.objects import Alignment, Decoded, Objects, noise_seeds, points, ranked, reordered
+from s2cfcm_site.columns.objects import Alignment, Decoded, SiteObjects, noise_seeds, points, ranked, reordered
 from s2cfcm_site.columns.releases import Releases
 from s2cfcm_site.columns.scoring import Learned, Scoring
 from s2cfcm_site.columns.sums import BlindSums
@@ -98,7 +98,7 @@ class ColumnsSite:
         self._last: type = messages.Describe
         self._classes: tuple[str, ...] = ()
         self._applied: JointModel | None = None
-        self._objects: Objects | None = None
+        self._objects: SiteObjects | None = None
         self._alignment: Alignment | None = None
         self._drawn: _Drawn | None = None
         self._training: Training | None = None
@@ -147,7 +147,7 @@ class ColumnsSite:
         if self._applied:
             self._limiter.admit(self._applied, tiles.some(judged))
         pseudonyms, ranks = ranked(self._sums.keys.pseudonyms(self._ids))
-        self._objects = Objects(tiles, noise_seeds(self._ids, self._offered, measured), ranks)
+        self._objects = SiteObjects(tiles, noise_seeds(self._ids, self._offered, measured), ranks)
         return columns.Pseudonyms(pseudonyms, notes)
 
     def _align(self, request: columns.Align) -> columns.Part:

@@ -13,7 +13,7 @@ from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.columns.own_model import from_labels_alone
 from s2cfcm_site.columns.perturbation import Perturbation
 from s2cfcm_site.columns.readability import Readers
-from s2cfcm_site.columns.releases import Release, Releases, readability_report
+from s2cfcm_site.columns.releases import Measurement, Releases, readability_report
 from s2cfcm_site.columns.variables import SiteScale, filled, means_of, some_rows
 from s2cfcm_site.preparing.encoding import encode
 from s2cfcm_site.tables import Table
@@ -53,7 +53,7 @@ class Limiter:
         readers = Readers(cells, memberships)
 
         earlier = self._releases.information(measured.variables)
-        release = self._reused or Release.design(measured, means, readers, self._limit, sites, earlier, salt)
+        release = self._reused or Measurement.design(measured, means, readers, self._limit, sites, earlier, salt)
         self._releases.add(release)
         self.report = readability_report(measured, readers, self._releases.information(measured.variables), self._limit)
         return Perturbation.within(release, self._scale, self._selection, cells.T @ cells / len(cells))

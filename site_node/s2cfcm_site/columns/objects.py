@@ -18,7 +18,7 @@ from s2cfcm_site.tables import Table
 
 
 @dataclass(frozen=True)
-class Objects:
+class SiteObjects:
     """Everything here is in the table's order, so that no result depends on the pseudonyms."""
 
     tiles: Tiles  # the run's columns, with their missing cells

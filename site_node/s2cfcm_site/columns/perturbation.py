@@ -12,7 +12,7 @@ from s2cfcm_common.names import caseless, fold
 from s2cfcm_common.privacy.streams import subkey
 from s2cfcm_site.columns.keys import Keys, normal_draws
 from s2cfcm_site.columns.readability import matrix_function
-from s2cfcm_site.columns.releases import Release
+from s2cfcm_site.columns.releases import Measurement
 from s2cfcm_site.columns.variables import SiteScale, level_names
 from s2cfcm_site.tables import Coded, Table
 
@@ -23,7 +23,7 @@ _ARRAYS = "selection", "means", "information", "kept", "noise"
 class Perturbation:
     """The copy of x is x · kept + e · noise: its linear estimate from the release, whose normal draws are e."""
 
-    release: Release
+    release: Measurement
     scale: SiteScale
     selection: Floats  # (the release's coordinates, coordinates): 1 where the first adds to the second
     means: Floats  # (coordinates,)
@@ -32,7 +32,7 @@ class Perturbation:
     noise: Floats  # (the release's coordinates, coordinates)
 
     @classmethod
-    def within(cls, release: Release, scale: SiteScale, selection: Floats, covariance: Floats) -> Self:
+    def within(cls, release: Measurement, scale: SiteScale, selection: Floats, covariance: Floats) -> Self:
         """`covariance` is that of the release's coordinates."""
         means = release.means @ selection
         if release.limit >= 1:
@@ -77,7 +77,7 @@ class Perturbation:
 
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> Self:
-        release = Release.of(saved, "release_")
+        release = Measurement.of(saved, "release_")
         scale = SiteScale.stored(json.loads(str(saved["copy_scale"])))
         arrays, size = [saved[f"copy_{name}"] for name in _ARRAYS], scale.coordinates
         across = len(release.means), size

@@ -36,7 +36,7 @@ LEFT_TO_OTHERS = 0.33
 
 
 @dataclass(frozen=True)
-class Release:
+class Measurement:
     """A measurement of each object's x, from `means`, with normal noise whose covariance is `information`⁻¹."""
 
     scale: SiteScale
@@ -85,12 +85,12 @@ class Releases:
 
     def __init__(self, folder: Path | None) -> None:
         self._path = folder / FILE if folder else None
-        self._made: list[Release] = []
+        self._made: list[Measurement] = []
         if self._path and self._path.exists():
             with ARCHIVE.reading(self._path) as saved:
-                self._made = [Release.of(saved, f"{number}_") for number in range(int(saved["count"]))]
+                self._made = [Measurement.of(saved, f"{number}_") for number in range(int(saved["count"]))]
 
-    def find(self, chosen: Table, offered: Table, limit: float) -> Release | None:
+    def find(self, chosen: Table, offered: Table, limit: float) -> Measurement | None:
         """One under the same limit that covers the chosen columns. All its columns must still be there to key it."""
 
         def kinds(table: Table) -> set[tuple[str, bool]]:
@@ -102,7 +102,7 @@ class Releases:
                 return release
         return None
 
-    def information(self, variables: Sequence[Variable], except_for: Release | None = None) -> Floats:
+    def information(self, variables: Sequence[Variable], except_for: Measurement | None = None) -> Floats:
         """In all of them together, about these variables' coordinates."""
         names = level_names(variables)
         places = {name: place for place, name in enumerate(names)}
@@ -117,7 +117,7 @@ class Releases:
             total[np.ix_(own, own)] += release.information[np.ix_(common, common)] * np.outer(ratios, ratios)
         return total
 
-    def add(self, release: Release) -> None:
+    def add(self, release: Measurement) -> None:
         """It is on the disk when this returns."""
         if any(_same(own, release) for own in self._made):
             return
@@ -142,7 +142,7 @@ def _with_margin(limit: float, sites: int, objects: int) -> float:
     return min(limit - error, limit / (1 + LEFT_TO_OTHERS * (1 - limit)) if sites > 2 else limit)
 
 
-def _same(one: Release, other: Release) -> bool:
+def _same(one: Measurement, other: Measurement) -> bool:
     return one.name == other.name and one.scale == other.scale
 
 

@@ -17,7 +17,7 @@ from s2cfcm_common.protocol.columns import FinalStatistics, Part, Rows, Score, T
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.columns.counts import shown_sizes
 from s2cfcm_site.columns.joint import JointModel
-from s2cfcm_site.columns.objects import Alignment, Decoded, Objects
+from s2cfcm_site.columns.objects import Alignment, Decoded, SiteObjects
 from s2cfcm_site.columns.sums import BlindSums
 from s2cfcm_site.columns.variables import filled
 
@@ -36,7 +36,12 @@ class Learned:
 
 class Scoring:
     def __init__(
-        self, joint: JointModel, objects: Objects, alignment: Alignment, sums: BlindSums, learned: Learned | None = None
+        self,
+        joint: JointModel,
+        objects: SiteObjects,
+        alignment: Alignment,
+        sums: BlindSums,
+        learned: Learned | None = None,
     ) -> None:
         self.joint = joint
         self._objects = objects
