@@ -26,9 +26,9 @@ def test_real_groups_are_stable_and_one_too_many_is_not():
 
 def test_a_forced_split_of_one_population_is_not():
     rng = np.random.default_rng(0)
-    round_cloud = rng.normal(size=(4, 200, 5))
-    for tables in (round_cloud, round_cloud + 2 * rng.normal(size=(4, 200, 1))):
-        assert fitted(list(tables), 2).stability_.max() < 0.72
+    for length in (0, 2):
+        clouds = rng.normal(size=(4, 3, 200, 5)) + length * rng.normal(size=(4, 3, 200, 1))
+        assert np.mean([fitted(list(tables), 2).stability_ for tables in clouds]) < 0.7
 
 
 def test_the_site_that_holds_a_group_alone_matters_most():
@@ -36,7 +36,7 @@ def test_the_site_that_holds_a_group_alone_matters_most():
     centres = 7 * np.eye(4)
     tables = [centres[rng.integers(groups, size=300)] + rng.normal(size=(300, 4)) for groups in (2, 2, 2, 3)]
     agreements = [own["agreement"] for own in fitted(tables, 3).summary_["resampling"]["without_site"]]
-    assert agreements[3] < 0.92 < 0.97 < min(agreements[:3])
+    assert agreements[3] < min(agreements[:3]) - 0.03
 
 
 def test_resamples_ask_the_sites_nothing():

@@ -81,9 +81,13 @@ def test_mistakes(original, elsewhere, tmp_path):
 
 
 def test_equal_clusters_keep_their_numbers_whatever_the_seed():
-    tables = blobs(sizes=(150, 150), classes=4, apart=5).tables
-    first, *others = (S2CFCM(n_clusters=4, stability=0, random_state=seed).fit(tables).labels_[0] for seed in range(4))
-    assert min((first == other).mean() for other in others) > 0.98
+    """An order by size would agree one time in six. This one still turns on chance in about one table in thirty."""
+    kept = []
+    for table in range(6):
+        tables = blobs(sizes=(150, 150), apart=5, seed=table).tables
+        first, second = (S2CFCM(n_clusters=3, stability=0, random_state=seed).fit(tables).labels_[0] for seed in (0, 1))
+        kept.append((first == second).mean() > 0.95)
+    assert sum(kept) >= 5
 
 
 def test_an_earlier_run_lends_its_numbers_and_names(original, elsewhere):

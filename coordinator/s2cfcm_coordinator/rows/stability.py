@@ -30,9 +30,8 @@ _REFITS_WITHOUT_SITES = 24  # in all
 _MIN_FULL, _MAX_FULL = 8, 12  # numbers that a refit with full covariances keeps
 _MAX_NUMBERS, _MAX_INDICATORS = 32, 128
 # In nats an object. A partition fits its own stand-ins a little better by construction, so it starts with a handicap.
-# But cells blur what the objects themselves show, so it gets back a part of its evidence over fewer clusters.
+# But cells blur what the objects themselves show, so it gets back its lead over every other number of clusters.
 _HANDICAP = 0.03
-_EVIDENCE_KEPT = 0.3
 _CELLS_AT_ONCE = 1 << 18  # fits × clusters × points, which then stay in the cache
 
 
@@ -134,9 +133,9 @@ def _on_stability(jaccard: Floats) -> list[Finding]:
 
 def _handicap(ending: Ending) -> float:
     count, evidence = ending.predictor.clusters, ending.evidence
-    fewer = [bic for clusters, bic in evidence.items() if clusters < count]
-    gain = (min(fewer) - evidence[count]) / 2 / ending.cohort.total if fewer and count in evidence else 0.0
-    return _HANDICAP - _EVIDENCE_KEPT * max(gain, 0)
+    others = [bic for clusters, bic in evidence.items() if clusters != count]
+    lead = (min(others) - evidence[count]) / 2 / ending.cohort.total if others and count in evidence else 0.0
+    return _HANDICAP - max(lead, 0)
 
 
 def _whitened(points: Floats) -> Floats:
