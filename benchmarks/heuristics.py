@@ -27,6 +27,7 @@ from s2cfcm_coordinator.aggregation import finished
 from s2cfcm_coordinator.rows import (
     algorithm,
     calibration,
+    candidates,
     cells,
     cohort,
     collaborating,
@@ -71,7 +72,7 @@ HEURISTICS = {
     "damping a handful of labels": Heuristic("mislabelled", priors, "_DAMPING", 0),
     "the start from the cells' groups": Heuristic("mislabelled", labelled, "_from_cells", lambda *given: given[-1]),
     "screening by means": Heuristic("scrambled", algorithm, "far_sites", _returning([])),
-    "merging the leader's clusters": Heuristic("count", unlabelled, "_mergers", _returning([])),
+    "merging the leader's clusters": Heuristic("count", candidates, "mergers", _returning([])),
     "several finalists": Heuristic("count", unlabelled, "_FINALISTS", 1),
     "tying clusters' covariances": Heuristic("count", priors, "_OWN_COVARIANCE", 0),
     "categories' say in the cells": Heuristic("flags", cells, "_MIN_VARIANCE", 0),

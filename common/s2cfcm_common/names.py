@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 # Pairs of one letter, as in Aa, A/a or AaBb. II and XX are a numeral and a karyotype.
 _GENOTYPE = re.compile(r"(?!(?:ii|xx)$)(?:([a-z])/?\1)+")
@@ -13,6 +14,7 @@ def normalise(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
+@lru_cache(1 << 15)  # a wide table's names are compared many times
 def caseless(name: str) -> str:
     """A name without regard to case, spacing and Unicode spelling."""
     # Case folding can undo normalisation, so normalise on both sides of it.

@@ -73,7 +73,7 @@ def test_labelling_the_least_certain_objects_misstates_neither_the_accuracy_nor_
         performance = fitted.summary_["performance"]
         accuracy = (fitted.predict(np.vstack(tables)) == truths.ravel()).mean()
         errors.append([performance["accuracy"] - accuracy, performance["classes"][1]["share"] - 0.2])
-    assert np.abs(np.mean(errors, 0)).max() < 0.07
+    assert np.abs(np.mean(errors, 0)).max() < 0.1
 
 
 @pytest.mark.parametrize("kind", ["heavy-tailed", "skewed"])

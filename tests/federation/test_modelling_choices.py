@@ -90,7 +90,7 @@ def test_a_feature_weight_decides_between_groupings_under_any_covariance(tmp_pat
 def test_light_categories_count_for_little_and_keep_their_shares(tmp_path):
     columns = {"a": rival_columns()["a"]} | {f"c{k}": np.where(OTHER, "yes", "no") for k in range(3)}
     assert federate(tmp_path / "even", columns, {})["clusters"] == 4
-    summary = federate(tmp_path, columns, {"feature_weights": {"a": 10}})
+    summary = federate(tmp_path, columns, {"feature_weights": {"a": 10}}, model={"noise": 0})
     assert adjusted_rand_score(TRUTH, placed(tmp_path, columns)) > 0.9
     np.testing.assert_allclose(sorted(summary["profiles"]), [[0] + [0.5] * 6, [5] + [0.5] * 6], atol=0.2)
 

@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats
 
@@ -69,7 +70,19 @@ def inverse(matrices: Floats) -> Floats:
 
 
 def whitening_of(covariances: Floats) -> Floats:
-    return covariances**-0.5 if is_diagonal(covariances) else np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
+    if is_diagonal(covariances):
+        return covariances**-0.5
+    return _inverse_of_lower(np.linalg.cholesky(covariances))
+
+
+def roots_of(whitening: Floats) -> Floats:
+    """The covariances' Cholesky factors."""
+    return 1 / whitening if is_diagonal(whitening) else _inverse_of_lower(whitening)
+
+
+def _inverse_of_lower(triangles: Floats) -> Floats:
+    """A sixth of the work of a general inverse."""
+    return np.array([scipy.linalg.lapack.dtrtri(triangle.T, lower=False)[0].T for triangle in triangles])
 
 
 def precisions_of(whitening: Floats) -> Floats:
@@ -82,7 +95,7 @@ def mean_precision(whitening: Floats) -> Floats:
 
 
 def covariances_of(whitening: Floats) -> Floats:
-    roots = inverse(whitening)
+    roots = roots_of(whitening)
     return roots**2 if is_diagonal(roots) else roots @ roots.mT
 
 
@@ -167,7 +180,10 @@ def denoised(second: Floats, expected: Floats, noise: float) -> Floats:
 def m_step(
     centres: Floats, whitening: Floats, floor: Floats, moments: Moments, prior: Prior, noise: float = 0.0
 ) -> tuple[Floats, Floats]:
-    """The centres and whitening that minimise the expected cost. `noise` is that of a cell of the second moment."""
+    """The centres and whitening that minimise the expected cost. `noise` is that of a cell of the second moment.
+
+    Clusters' own covariances only nearly do, since they are tied to the pooled one and not to their harmonic mean.
+    """
     pull = apply(whitening, prior.centres - centres)
     pulled = prior.strengths[:, None] * pull
     first = moments.first + pulled
@@ -179,7 +195,7 @@ def m_step(
     if noise:
         unchanged = mass * from_diagonals(np.ones(len(floor)), whitening) - sandwich(whitening, floors)
         scatter = denoised(scatter, unchanged, noise)
-    roots = inverse(whitening)
+    roots = roots_of(whitening)
     # A variance that the noise could hide falls only by steps, so that the noise, which follows it, never vanishes.
     least = min(noise * math.sqrt(whitening.shape[-1]), float(mass.min()) / 2)
     scatter = sandwich(roots, positive(scatter, least)) + floors
@@ -189,13 +205,4 @@ def m_step(
         covariances = (scatter + prior.tying * covariances) / (mass + prior.tying)
     if prior.spherical and covariances.size:
         covariances[:] = np.maximum(covariances.mean(1, keepdims=True), floor[:, None])
-    moved = whitening_of(covariances)
-
-    def expected_cost(own: Floats) -> float:
-        costs = diagonals(sandwich(own, scatter)) / 2 - mass[..., 0] * np.log(diagonals(own))
-        return float(costs.sum()) + prior.covariance_cost(own)
-
-    # Tying to the pooled covariance only nearly minimises the cost, so close to the end it can raise it.
-    if len(whitening) > 1 and not noise and expected_cost(moved) > expected_cost(whitening):
-        moved = whitening
-    return centres + apply(roots, shift), moved
+    return centres + apply(roots, shift), whitening_of(covariances)

@@ -38,6 +38,12 @@ class Form:
     def full(self) -> bool:
         return self.metric.endswith("mahalanobis")
 
+    def is_affordable(self, numbers: int, clusters: int, objects: float) -> bool:
+        """Whether it is worth trying: clusters' own covariances need an object for every two parameters."""
+        if self.full and numbers > MAX_MATRIX:
+            return False
+        return self.shared or not self.full or clusters * self.parameters(numbers) < 2 * objects
+
     def parameters(self, numbers: int) -> float:
         """Of one covariance."""
         return numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers

@@ -1,29 +1,40 @@
 """What a message holds: its parts, their size and their digest."""
 
 import hashlib
+import struct
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-_NUMBERS = int, float, np.integer, np.floating, np.bool_
+_NUMBERS = float, int, np.floating, np.integer, np.bool_
+_DOUBLE = struct.Struct("<cd")
 
 
 def digest(message: Any) -> bytes:
     """The SHA-256 of a message's content. Messages that differ in any field or shape differ in this."""
     content = hashlib.sha256()
-    for part in parts(message):
-        if type(part) is np.ndarray:
-            content.update(repr(part.shape).encode())
-            content.update(np.ascontiguousarray(part).data)
-        elif isinstance(part, _NUMBERS):  # a number is the same on either side of the wire, whatever its type
-            is_exact = not isinstance(part, int) or float(part) == part
-            content.update((float(part).hex() if is_exact else str(part)).encode())
-        elif isinstance(part, str | bytes):
-            content.update(repr(str(part) if isinstance(part, str) else part).encode())
-        else:
-            content.update(f"({len(part)}".encode() if type(part) is tuple else type(part).__name__.encode())
-        content.update(b"\0")
+    _hash((message,), content.update)
     return content.digest()
+
+
+def _hash(values: Iterable[Any], add: Callable[[Any], None]) -> None:
+    """Each value's bytes begin with its kind and say where they end, so no two contents give the same."""
+    for value in values:
+        # A number is the same on either side of the wire, whatever its type.
+        if isinstance(value, _NUMBERS) and (type(value) is not int or float(value) == value):
+            add(_DOUBLE.pack(b"#", value))
+        elif type(value) is np.ndarray:
+            add(f"[{value.shape}{value.nbytes}:".encode())
+            add(np.ascontiguousarray(value).data)
+        elif type(value) is tuple:
+            add(b"(%d:" % len(value))
+            _hash(value, add)
+        elif hasattr(value, "__dataclass_fields__"):
+            add(f"<{type(value).__name__}:".encode())
+            _hash(vars(value).values(), add)
+        else:
+            add(f"={str(value) if isinstance(value, str) else value!r};".encode())
 
 
 def parts(message: Any, found: list[Any] | None = None) -> list[Any]:

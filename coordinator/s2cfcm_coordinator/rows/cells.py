@@ -17,7 +17,7 @@ from s2cfcm_coordinator.aggregation import Steps
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 
 MAX_CELLS = 128
-_ROUNDS = 3  # each multiplies the cells by up to five
+_ROUNDS = 4  # all but the last multiply the cells by up to five, and that one replaces those that emptied
 _MIN_CELLS = 3  # for each cluster
 _CELL_SIZE = 12  # objects, for each unit of noise; fewer would drown in it
 _DISPLACEMENT = 0.6  # in a cell's standard deviations; with less, many runs locate single objects
@@ -55,7 +55,7 @@ def fine_mixture(
     for done in range(1, _ROUNDS + 1):
         wanted = np.clip(cohort.total / (_CELL_SIZE * max(noise, 0.5)), least, max(least, most))
         smallest = max(cohort.total / wanted / 2, cohort.min_support, 0.75)  # a lone object weighs a little under 1
-        count = round(wanted ** (done / _ROUNDS))
+        count = round(wanted ** min(done / (_ROUNDS - 1), 1))
         centres = _split(centres, mass, spreads, within, count, smallest, rng)
         scales = _scales(within, overall)
         mixture = replace(priors.spherical(centres, scales, 1.0), fuzziness=CRISP)

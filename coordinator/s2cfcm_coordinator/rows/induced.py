@@ -15,7 +15,7 @@ from s2cfcm_common.queries.fitting import InducedStep
 from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
 from s2cfcm_coordinator.plan import Plan, Step, unsupported
-from s2cfcm_coordinator.rows import budget, labelled, unlabelled
+from s2cfcm_coordinator.rows import budget, candidates, labelled
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.spare import beside_classes, class_prototypes
@@ -106,10 +106,10 @@ def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
     )
     if not spare:
         return class_prototypes(cohort, labels)
-    count = unlabelled.likely_count(cohort, overall, cells) if count == "auto" else count
+    count = candidates.likely_count(cohort, overall, cells) if count == "auto" else count
     if classes:
         extra = beside_classes(cohort, cells, labels, count - classes)
         return np.vstack([class_prototypes(cohort, labels), extra])
-    if not (ways := unlabelled.partitions(cohort, cells, count, thorough=True)):
+    if not (ways := candidates.partitions(cohort, cells, count, thorough=True)):
         raise unsupported(count)
     return means(cells.centres, cells.mass, ways[-1])

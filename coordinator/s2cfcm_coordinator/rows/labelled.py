@@ -17,6 +17,7 @@ from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.rows import budget, discriminant
+from s2cfcm_coordinator.rows.candidates import partitions
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
 from s2cfcm_coordinator.rows.cohort import FIRST_MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.discriminant import Regression
@@ -24,7 +25,6 @@ from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
 from s2cfcm_coordinator.rows.shares import site_shares
 from s2cfcm_coordinator.rows.spare import class_prototypes, spare_prototypes
-from s2cfcm_coordinator.rows.unlabelled import partitions
 from s2cfcm_coordinator.supervision import label_noise
 
 # Each design's metric, and its multiple of the usual α.
@@ -105,8 +105,8 @@ def sum_labels(
 
 def _still_labelled(cohort: Cohort, everyones: LabelSums, labels: LabelSums) -> Flags:
     """(classes,): all but those that only sites which were set aside hold."""
-    least = max(cohort.min_support, 0.5)
-    kept: Flags = (labels.counts > least) | (everyones.counts - labels.counts < least)
+    least = max(cohort.min_support, 0.5) + labels.noise
+    kept: Flags = (labels.counts > least) | (everyones.counts < labels.counts + least / 2)
     return kept
 
 
@@ -141,8 +141,7 @@ def _designs(cohort: Cohort, labels: LabelSums) -> dict[tuple[Form, float], floa
     for metric, multiple in _DESIGNS[:1] if cohort.budgeted else _DESIGNS:
         form = Form(model.metric or metric, shrinkage)
         supervision = multiple * usual if model.supervision is None else model.supervision
-        is_affordable = form.shared or len(cohort.classes) * form.parameters(numbers) < 2 * cohort.total
-        if is_affordable or not designs:
+        if form.shared or not designs or form.is_affordable(numbers, len(cohort.classes), cohort.total):
             designs.setdefault((form, supervision), _MARGIN if designs else 0.0)
     return designs
 

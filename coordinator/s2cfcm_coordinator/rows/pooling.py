@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.mixture.predictor import softmax
@@ -53,7 +54,7 @@ class Candidate:
         """The BIC's charge for the parameters."""
         clusters, numbers = self.mixture.centres.shape
         sites = int(cohort.included.sum())
-        rates = self.mixture.log_rates.shape[1] - sum(not variable.is_number for variable in cohort.variables)
+        rates = self.mixture.log_rates.shape[1] - (len(cohort.variables) - numbers)
         parameters = clusters * (numbers + rates) + self.form.parameters(numbers)
         parameters += max(clusters - 2, 0) * (numbers + rates + 1) * (cohort.strictness - 1)
         parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
@@ -143,12 +144,16 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     if fall < 0 and not noise and candidate.before:  # the sites' own steps are not exact, so one can overshoot
         return replace(candidate.before, settled=True)
     mass = statistics.moments.mass
+    thin = bool((mass + prior.numbers.strengths < cohort.least_mass(result)).any())
+    thin = thin or (not candidate.pull and _hides_a_cluster(mixture))
+    if thin and candidate.before and not (candidate.before.thin or candidate.pull):  # stop before a cluster is lost
+        return replace(candidate.before, settled=True)
     measured = replace(
         candidate,
         terms=terms,
         bic=2 * cost + candidate.penalty(cohort),
         mass=mass,
-        thin=bool((mass + prior.numbers.strengths < cohort.least_mass(result)).any()),
+        thin=thin,
         rounds=candidate.rounds + 1,
         before=None,
     )
@@ -164,6 +169,12 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     return replace(
         measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured
     )
+
+
+def _hides_a_cluster(mixture: Mixture) -> bool:
+    """Whether another cluster is likelier even at some cluster's own prototype."""
+    likeliest = em.responsibilities(Tiles.of(mixture.prototypes), mixture).argmax(1)
+    return bool((likeliest != np.arange(mixture.clusters)).any())
 
 
 def _objective_noise(result: Result, mixture: Mixture) -> float:

@@ -15,10 +15,10 @@ from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import unsupported
+from s2cfcm_coordinator.rows.candidates import MAX_FOUND, partitions
 from s2cfcm_coordinator.rows.cells import CRISP, Cells
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
-from s2cfcm_coordinator.rows.unlabelled import MAX_FOUND, partitions
 
 _GAP = 6.0  # standard deviations within a cell; the cells of one class lie nearer
 _FALSE_GROUPS = 0.2  # the chance that some group has no labels by luck, before the other tests
