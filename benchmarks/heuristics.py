@@ -76,6 +76,7 @@ HEURISTICS = {
     "several finalists": Heuristic("count", unlabelled, "_FINALISTS", 1),
     "tying clusters' covariances": Heuristic("count", priors, "_OWN_COVARIANCE", 0),
     "categories' say in the cells": Heuristic("flags", cells, "_MIN_VARIANCE", 0),
+    "no credit for clusters that are the sites": Heuristic("sites", pooling, "HIGH_NMI", math.inf),
     "logarithms": Heuristic("skewed", kinds, "_SKEWED", math.inf),
     "the slope heuristic": Heuristic("large", unlabelled, "_SLOPES", 0),
     "the charge for clusters with no valley": Heuristic("one", pooling, "_BIMODAL", 0),
@@ -123,6 +124,7 @@ def trials(choice: Choice, folder: Path) -> dict[str, list[Case]]:
         **{name: list(without_labels(name, real)) for name in ("count", "skewed")},
         "flags": list(without_labels("count", made["flags"])),
         "large": [replace(case, objects=LARGE) for case in without_labels("count", made["large"])],
+        "sites": [quality_unlabelled.Case("", "one", "spreads", None, seed, False) for seed in seeds],
         "one": [quality_unlabelled.Case("", "one", kind, None, seed, False) for kind in populations for seed in seeds],
     }
 

@@ -71,6 +71,7 @@ POPULATIONS: dict[str, Callable[[Floats, np.random.Generator], Floats]] = {
     "flags": _with_flags,
     "scores": _with_scores,
     "offsets": lambda normal, _: normal,  # which its sites then shift
+    "spreads": lambda normal, _: normal * (1 + np.arange(len(normal)) % SITES)[:, None] ** 0.5,  # and these too
 }
 
 
@@ -128,7 +129,7 @@ def _from_table(path: Path, scenario: str, objects: int, rng: np.random.Generato
 def _one_population(kind: str, rng: np.random.Generator) -> Federation:
     table = pl.DataFrame(POPULATIONS[kind](rng.standard_normal(POPULATION), rng), orient="row")
     sites = np.arange(table.height) % SITES
-    if kind == "offsets":
+    if kind in ("offsets", "spreads"):
         table = with_offsets(table, sites, rng)
     return Federation(table, sites, np.zeros_like(sites), None)
 

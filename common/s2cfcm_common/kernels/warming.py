@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.kernels import partitions, passes, ranking
+from s2cfcm_common.kernels.histograms import tabulate_column
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.scaling import plain_cells, standardise
@@ -21,6 +22,8 @@ def warm_usual(precision: str) -> None:
     cells = plain_cells(_POINT[0])
     ranking.clipped_moments(cells, 0.0, 0.0, 0.0)
     ranking.power_sums(cells, cells, 0.0, 1.0, 1.0)
+    sums = np.zeros((1, 1)), np.zeros((1, 4)), np.zeros(0)
+    tabulate_column(cells, np.zeros(1, np.intp), cells, np.zeros((1, 2)), np.ones((1, 2)), 1.0, *sums)
     classical.spread_seeds(_POINT, np.ones(1), 1, np.random.default_rng(0))
     potentials(Tiles.of(_POINT), _POINT, 1.0)
     for dtype in sorted({"float64", precision}):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.storage.files import whole_file
 
@@ -22,12 +20,16 @@ class Archive:
     oldest: int = 1  # the oldest format that can be
 
     def write(self, path: Path, **arrays: Any) -> None:
+        import numpy as np  # slow to import, and `submit` needs only this package's folders
+
         with whole_file(path) as draft, draft.open("wb") as file:
             np.savez(file, format=self.format, **arrays)
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[Mapping[str, Any]]:
         """Yield the arrays by name. Any failure to make sense of them is put down to the file."""
+        import numpy as np
+
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
                 if int(saved["format"]) > self.format:

@@ -19,15 +19,19 @@ _NOTABLE_OFFSET = 0.25  # standard deviations
 _MIN_FACTOR = 1.7  # pounds and kilograms differ by 2.2, and a sample's deviation is rough
 
 
-def site_nmi(sizes: Integers) -> float | None:
+def site_nmi(sizes: Integers | Floats) -> float | None:
     """The mutual information of sites and clusters over the mean of their entropies. None with one site."""
     if np.count_nonzero(sizes.sum(1)) < 2:
         return None
-    apart = _entropy(sizes.sum(0)) + _entropy(sizes.sum(1))
-    return min(max(2 * (apart - _entropy(sizes.ravel())) / apart, 0.0), 1.0)
+    return min(2 * mutual_information(sizes) / (_entropy(sizes.sum(0)) + _entropy(sizes.sum(1))), 1.0)
 
 
-def _entropy(counts: Integers) -> float:
+def mutual_information(sizes: Integers | Floats) -> float:
+    """Of sites and clusters, in nats."""
+    return max(_entropy(sizes.sum(0)) + _entropy(sizes.sum(1)) - _entropy(sizes.ravel()), 0.0)
+
+
+def _entropy(counts: Integers | Floats) -> float:
     shares = counts[counts > 0] / counts.sum()
     return float(-shares @ np.log(shares))
 

@@ -17,6 +17,7 @@ from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import Step
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
+from s2cfcm_coordinator.rows.contrasts import HIGH_NMI, mutual_information, site_nmi
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
 MIN_RUNNING = 3  # candidates, however many rounds halve them
@@ -110,7 +111,7 @@ def descend(
     def moves(candidate: Candidate) -> bool:
         return not candidate.settled and candidate.rounds < limit
 
-    for _ in range(rounds):
+    for done in range(rounds):
         moving = [candidate for _, candidate in running if moves(candidate)]
         if not moving:
             break
@@ -119,7 +120,7 @@ def descend(
         running.sort(key=lambda pair: pair[1].rank)
         yield Step(stage, running[0][1].terms, running[0][0] != leader, _pooled_influence(cohort))
         leader = running[0][0]
-        if halving:
+        if halving and (done or cohort.budgeted):  # the first round measures only the starts
             count = 1 if cohort.budgeted else max(math.ceil(len(running) / 2), MIN_RUNNING)
             dropped += running[count:]
             running = running[:count]
@@ -151,7 +152,7 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     measured = replace(
         candidate,
         terms=terms,
-        bic=2 * cost + candidate.penalty(cohort),
+        bic=2 * cost + candidate.penalty(cohort) + _site_credit(cohort, result),
         mass=mass,
         thin=thin,
         rounds=candidate.rounds + 1,
@@ -169,6 +170,17 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
     return replace(
         measured, mixture=moved, effects=_site_step(candidate, moved, result), settled=settled, before=measured
     )
+
+
+def _site_credit(cohort: Cohort, result: Result) -> float:
+    """What clusters that are mostly the sites gain from the sites' own mixing weights, which counting takes back.
+
+    Such clusters may only fit how each site's spread differs, which offsets do not remove.
+    """
+    if not (cohort.counting and "site_mass" in result.values):
+        return 0.0
+    sizes = np.maximum(result["site_mass"][cohort.included], 0)
+    return 2 * cohort.total * mutual_information(sizes) if (site_nmi(sizes) or 0) > HIGH_NMI else 0.0
 
 
 def _hides_a_cluster(mixture: Mixture) -> bool:
