@@ -67,9 +67,9 @@ def attend(orders: Connection, folder: Path, name: str, layout: str, objects: in
     table = replace(table, ids=pl.Series(np.arange(objects)).cast(pl.String))
     while True:
         port = orders.recv()
-        premises = Audited(table, log=None if port else folder / f"{name}.jsonl")
+        storage = Audited(table, log=None if port else folder / f"{name}.jsonl")
         ledger = Ledger(name.encode(), None if port else folder / name / FILE)  # one secret, so that runs are alike
-        site = Site(premises, settings.policy, b"0" * 32, CertificateSigner(settings), ledger)
+        site = Site(storage, settings.policy, b"0" * 32, CertificateSigner(settings), ledger)
         with grpc.insecure_channel(f"127.0.0.1:{port}", site_options(True)) if port else dial(settings) as channel:
             serve(site, channel, [(TOKEN_KEY, name)])
 
@@ -94,7 +94,7 @@ def seconds_an_exchange(settings: CoordinatorSettings, sites: list[Connection], 
         for site in sites:
             site.send(0 if checkpoints else server.port)
         _, state = drive(plan, server, watch, start, saved)
-        server.announce(state.exchanges + 1, [Conclude("{}")] * len(SITES), state.briefings)
+        server.announce(state.exchanges + 1, [Conclude("{}")] * len(SITES), state.replay_logs)
     exchanges, seconds = np.subtract(marks[max(marks)], marks[1])
     return float(seconds / exchanges)
 

@@ -73,22 +73,22 @@ def dealt(x: np.ndarray, y: np.ndarray, sites: int, seed: int) -> Case:
 def sites_of(case: Case, policy: Policy) -> tuple[dict[str, Site], list[InMemory]]:
     ids = pl.Series([f"id{number}" for number in range(len(case.truth))])
     labels = [case.labels, *[None] * (len(case.views) - 1)]
-    premises = [InMemory(replace(table, ids=ids)) for table in map(table_from_data, case.views, labels)]
-    return {str(k): Site.simulated(str(k), own, policy, SECRET, case.seed) for k, own in enumerate(premises)}, premises
+    storage = [InMemory(replace(table, ids=ids)) for table in map(table_from_data, case.views, labels)]
+    return {str(k): Site.simulated(str(k), own, policy, SECRET, case.seed) for k, own in enumerate(storage)}, storage
 
 
 def runs(
     case: Case, max_readable: float = 0.5, settings: Sequence[dict[str, Any]] = ({},), masked: bool = True
 ) -> list[Seen]:
     """One for each of the settings. The same sites take part in all, as deployed ones would."""
-    sites, premises = sites_of(case, Policy(layouts=["columns"], max_readable=max_readable))
+    sites, storage = sites_of(case, Policy(layouts=["columns"], max_readable=max_readable))
     objects = len(case.truth)
     sites["0"].recording = True
     heard = {}
 
     class Tap(DirectLink):
-        def exchange(self, number, requests, briefings):
-            replies = super().exchange(number, requests, briefings)
+        def exchange(self, number, requests, replay_logs):
+            replies = super().exchange(number, requests, replay_logs)
             if isinstance(replies[0], Pseudonyms) or isinstance(requests[0], Align):
                 heard[type(replies[0])] = replies
             return replies
@@ -101,10 +101,10 @@ def runs(
         for keys in settings:
             _, state = drive(Plan(Method(layout="columns", table1=False, **keys), tuple(sites)), Tap(sites))
             # The secret serves only to score the coordinator's guesses.
-            pseudonyms = Keys(state.run, SECRET, b"", b"").pseudonyms(id_digests(premises[0].table))
+            pseudonyms = Keys(state.run, SECRET, b"", b"").pseudonyms(id_digests(storage[0].table))
             ranks = np.searchsorted(heard[Pseudonyms][0].ids, pseudonyms)
             votes = np.add.reduce([part.masked[:-1] for part in heard[Part]]).reshape(objects, -1)[ranks, 0]
-            decoded = [array.reshape(objects, -1) for array in premises[0].result.transcript.values()]
+            decoded = [array.reshape(objects, -1) for array in storage[0].result.transcript.values()]
             seen.append(Seen(_components(np.hstack(decoded)), votes, heard[Pseudonyms][0].ids))
     return seen
 

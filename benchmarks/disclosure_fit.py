@@ -8,7 +8,7 @@ from scipy.linalg import solve
 from disclosure_runs import SITE_ROWS, Run
 
 _NUDGE = 1e-5
-_LEAST, _LEAST_IF_CRISP = 0.02, 1.0  # how closely a sum is trusted, in objects, if it has no noise
+_LEAST, _MIN_IF_CRISP = 0.02, 1.0  # how closely a sum is trusted, in objects, if it has no noise
 _WEIGHT_DEVIATION = 0.17  # of the sites' secret weights
 _REFERENCE = 500  # rows drawn from the published model
 
@@ -23,7 +23,7 @@ def _terms(run: Run, rows: np.ndarray, least: float, offsets: bool = True) -> tu
         if not query.included.all() or (query.has_offsets and not offsets):
             continue
         # A row on the wrong side of a crisp boundary leaves a residual that no small step removes.
-        floor = max(least, _LEAST_IF_CRISP) if query.mixtures[0].fuzziness < 0.5 else least
+        floor = max(least, _MIN_IF_CRISP) if query.mixtures[0].fuzziness < 0.5 else least
         for name, part in query.parts(0, points).items():
             noise = np.hypot(query.noise[name], floor * (3 if name == "second" else 1))
             terms.append(part.reshape(len(points), -1) / noise)

@@ -13,7 +13,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.model import SiteModel
 
 _TINY = 1e-6
-_MOST_MOMENTS = 200
+_MAX_MOMENTS = 200
 
 
 def flagged(runs: Sequence[Run], set_aside: bool = False) -> np.ndarray:
@@ -107,7 +107,7 @@ def moved(runs: Sequence[Run], across: bool = False) -> np.ndarray:
             if query.included.all() and not query.has_offsets and len(moment) >= size:
                 moments.append(change.T @ moment[:size, :size] @ change)
                 owners.append(number)
-    chosen = np.arange(len(moments))[:: -(-len(moments) // _MOST_MOMENTS)]
+    chosen = np.arange(len(moments))[:: -(-len(moments) // _MAX_MOMENTS)]
     left, right = chosen[np.array(np.triu_indices(len(chosen), 1))]
     differences = np.array(moments)[left] - np.array(moments)[right]
     sizes = np.sort(np.abs(np.linalg.eigvalsh(differences)))

@@ -24,7 +24,7 @@ from s2cfcm_coordinator.transcripts import COORDINATOR, Transcripts
 from s2cfcm_site.tables import table_from_data
 
 SITE_ROWS = 40
-_MOST_COLUMNS = 13
+_MAX_COLUMNS = 13
 _QUERY = re.compile(r"(\d+/\d+-\w+)/(.+)")
 
 
@@ -52,7 +52,7 @@ def populations(folder: Path | None) -> list[Population]:
     paths = sorted([*folder.glob("tables/*.csv"), *folder.glob("heart/*.csv")]) if folder else []
     for path in paths:
         frame = pl.read_csv(path, infer_schema_length=None).drop_nulls()
-        if frame.width - 1 <= _MOST_COLUMNS and frame.height >= 4 * SITE_ROWS:
+        if frame.width - 1 <= _MAX_COLUMNS and frame.height >= 4 * SITE_ROWS:
             classes = np.unique(frame["label"], return_inverse=True)[1]
             found.append(Population(path.stem, frame.drop("label").to_numpy().astype(float), np.minimum(classes, 2)))
     return found if len(found) > 1 else [*found, made_up(8, 3)]

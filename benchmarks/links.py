@@ -59,7 +59,7 @@ def run(layout: str, round_trip: float, megabits: float) -> tuple[float, State]:
         began = time.perf_counter()
         _, state = drive(Plan(Method(layout=layout), SITES), server)
         seconds = time.perf_counter() - began
-        server.announce(state.exchanges + 1, [Conclude("{}")] * len(SITES), state.briefings)
+        server.announce(state.exchanges + 1, [Conclude("{}")] * len(SITES), state.replay_logs)
         for thread in threads:
             thread.join()
     return seconds, state

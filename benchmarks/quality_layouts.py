@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from quality_tables import Choice
-from s2cfcm.experiments.federation import Federation
+from s2cfcm.experiments.federation import SiteTables
 from s2cfcm.experiments.methods import fit
 from s2cfcm.experiments.scoring import score
 from s2cfcm.experiments.splitting import split_table
@@ -91,7 +91,7 @@ def scenario_case(scenario: str, path: Path, table: Table, seed: int) -> Case:
 def mfeat_cases(folder: Path, seeds: int) -> Iterator[Case]:
     views = {path.name: read_table(path, Schema()) for path in sorted(folder.glob("*.csv*"))}
     if views:
-        table = Federation("columns", views).pool.table
+        table = SiteTables("columns", views).pool.table
         keys = {"features": [[f"{site}: *"] for site in range(len(views))]}  # as pooling names them
         yield from (Case("mfeat, six views", "mfeat", table, "columns", keys, seed) for seed in range(seeds))
 
@@ -100,7 +100,7 @@ def heart_cases(folder: Path, seeds: int) -> Iterator[Case]:
     schema = Schema.model_validate({"missing": {"chol": ["0"]}, "classes": {"ill": ["1", "2", "3", "4"]}})
     hospitals = {path.stem: read_table(path, schema) for path in sorted(folder.glob("*.csv"))}
     if hospitals:
-        table = Federation("rows", hospitals).pool.table
+        table = SiteTables("rows", hospitals).pool.table
         places = np.repeat(np.arange(len(hospitals), dtype=np.int32), [own.rows for own in hospitals.values()])
         table = replace(table, columns=table.columns | {"hospital": Coded(tuple(hospitals), places)})
         keys = {"by": "hospital", "labelled": 0.1}

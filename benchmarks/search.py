@@ -11,12 +11,11 @@ from sklearn.datasets import load_iris, make_blobs
 from sklearn.preprocessing import scale
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.clustering import fcm
+from s2cfcm_common.clustering import classical, fcm
 from s2cfcm_common.clustering.chromosomes import CODINGS, Fitness, Judge
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, search
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective import classical
 from timing import best_seconds, cores, show
 
 REACHED = 1.001  # within this factor of the best fitness that any run found

@@ -67,10 +67,10 @@ def steps(path: Path) -> dict[str, float]:
             return reply
 
     began = time.perf_counter()
-    premises = InMemory(OnDisk(path, Schema(), Path).load()[0])  # with the fingerprint of the file
+    storage = InMemory(OnDisk(path, Schema(), Path).load()[0])  # with the fingerprint of the file
     seconds["read"] = time.perf_counter() - began
-    drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed.simulated("site", premises, Policy(), b"secret")}), None)
-    tiles, mixture = premises.result.tiles, premises.result.model.scorer.predictor.mixture
+    drive(Plan(METHOD, ("site",)), DirectLink({"site": Timed.simulated("site", storage, Policy(), b"secret")}), None)
+    tiles, mixture = storage.result.tiles, storage.result.model.scorer.predictor.mixture
     return seconds | best_seconds({"pass": lambda: em.e_step(tiles, mixture, 1.0)}, 3)
 
 

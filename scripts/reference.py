@@ -10,20 +10,20 @@ from pydantic.fields import FieldInfo
 from typer.main import get_command
 
 from s2cfcm.commands import app
-from s2cfcm.simulation.processes import MOST_PROCESSES
+from s2cfcm.simulation.processes import MAX_PROCESSES
 from s2cfcm_common.protocol.job import MAX_CONDITIONS
 from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Party, SiteSettings
-from s2cfcm_common.settings.loading import MOST_BYTES, MOST_DEPTH, MOST_VALUES
-from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Method, Model
+from s2cfcm_common.settings.loading import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from s2cfcm_common.settings.method import MAX_CLUSTERS, MAX_SITES, Method, Model
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.services import Services
 from s2cfcm_common.settings.split import Fault, Split
-from s2cfcm_common.settings.study import ABOUT_TRIALS, MOST_TRIALS, LocalSite, Study
+from s2cfcm_common.settings.study import ABOUT_TRIALS, MAX_TRIALS, LocalSite, Study
 from s2cfcm_common.settings.submission import MAX_JOB_BYTES, MAX_QUEUED, MAX_SUBMISSION_BYTES, JobSettings
-from s2cfcm_common.settings.sweeps import MOST_SETTINGS
-from s2cfcm_coordinator.graph import MOST_INDUCING
-from s2cfcm_site.preparing.encoding import MOST_FEATURES
+from s2cfcm_common.settings.sweeps import MAX_SETTINGS
+from s2cfcm_coordinator.graph import MAX_INDUCING
+from s2cfcm_site.preparing.encoding import MAX_FEATURES
 from s2cfcm_site.services.options import MountainOptions, ScalesOptions, SearchOptions, TrainOptions
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
@@ -44,16 +44,16 @@ LIMITS = f"""
 
 | | Most |
 |---|--:|
-| sites | {MOST_SITES:,} |
-| site processes in a simulation; more need `--in-process` | {MOST_PROCESSES}; 32 on macOS and Windows |
-| one site's peers, with `method: induced` | {MOST_INDUCING} |
-| clusters, or classes | {MOST_CLUSTERS:,} |
-| features, counting each category | {MOST_FEATURES:,} |
-| a study's settings, and its trials | {MOST_SETTINGS:,} and {MOST_TRIALS:,} |
+| sites | {MAX_SITES:,} |
+| site processes in a simulation; more need `--in-process` | {MAX_PROCESSES}; 32 on macOS and Windows |
+| one site's peers, with `method: induced` | {MAX_INDUCING} |
+| clusters, or classes | {MAX_CLUSTERS:,} |
+| features, counting each category | {MAX_FEATURES:,} |
+| a study's settings, and its trials | {MAX_SETTINGS:,} and {MAX_TRIALS:,} |
 | runs in a standing coordinator's queue, or in one sweep | {MAX_QUEUED:,} |
 | a submitted run's settings, and a whole submission | {MAX_JOB_BYTES >> 10} KiB and {MAX_SUBMISSION_BYTES >> 20} MiB |
 | conditions in a `subgroup` | {MAX_CONDITIONS} |
-| a settings file | {MOST_BYTES >> 20} MiB, {MOST_VALUES:,} values, {MOST_DEPTH} levels |
+| a settings file | {MAX_BYTES >> 20} MiB, {MAX_VALUES:,} values, {MAX_DEPTH} levels |
 | clusters that `auto` finds without labels | 40 in `rows`, 23 in `columns` |
 
 See also the limits on [tables](tables.md#limits) and [messages](protocol.md#framing).

@@ -69,8 +69,8 @@ class Tap(DirectLink):
         super().__init__(sites)
         self.sites, self.heard = list(sites.values()), []
 
-    def exchange(self, number, requests, briefings):
-        replies = super().exchange(number, requests, briefings)
+    def exchange(self, number, requests, replay_logs):
+        replies = super().exchange(number, requests, replay_logs)
         self.heard += [(k, *pair) for k, pair in enumerate(zip(requests, replies, strict=True)) if pair[0]]
         return replies
 
@@ -80,20 +80,20 @@ class Tapped:
     link: Tap
     states: list
     results: list
-    premises: list
+    storage: list
     outcome: Outcome
 
 
 def tapped(federation, policy=None, secret=b"secret", **settings):
     method = Method.model_validate({"layout": federation.layout} | settings)
     tables = map(table_from_data, federation.tables, federation.labels)
-    premises = [InMemory(replace(table, ids=pl.Series([f"id{n}" for n in range(table.rows)]))) for table in tables]
+    storage = [InMemory(replace(table, ids=pl.Series([f"id{n}" for n in range(table.rows)]))) for table in tables]
     policy = policy or Policy.simulating(method)
-    sites = {f"s{k}": Site.simulated(f"s{k}", own, policy, secret, method.seed) for k, own in enumerate(premises)}
+    sites = {f"s{k}": Site.simulated(f"s{k}", own, policy, secret, method.seed) for k, own in enumerate(storage)}
     link = Tap(sites)
     states = []
     outcome, _ = drive(Plan(method, tuple(sites)), link, states.append)
-    return Tapped(link, states, [own.result for own in premises], premises, outcome)
+    return Tapped(link, states, [own.result for own in storage], storage, outcome)
 
 
 def command(*arguments):

@@ -10,7 +10,7 @@ from s2cfcm import display
 from s2cfcm.report.phrases import counted, percent
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.logs import printable
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.scratch import blocks
 from s2cfcm_common.settings.experiment import TableSettings
 from s2cfcm_common.settings.loading import settle
@@ -23,7 +23,7 @@ from s2cfcm_site.preparing.novelty import unlike_training
 from s2cfcm_site.results import MODEL_FILE, SiteResult
 from s2cfcm_site.tables import Coded, open_table
 
-_MOST_CLASSES = 20
+_MAX_CLASSES = 20
 
 
 def find_model(path: Path) -> Path:
@@ -71,8 +71,8 @@ def _show_classes(model: SiteModel, predicted: Coded) -> None:
         [name, f"{count:,}", " + ".join(f"cluster_{k}" for k in np.flatnonzero(model.clusters.classes == code))]
         for code, (name, count) in enumerate(zip(predicted.levels, level_counts(predicted), strict=True))
     ]
-    title = "Classes" if len(rows) <= _MOST_CLASSES else f"The first {_MOST_CLASSES} of {len(rows):,} classes"
-    display.show_table(title, ["predicted", "objects", "its membership is"], rows[:_MOST_CLASSES])
+    title = "Classes" if len(rows) <= _MAX_CLASSES else f"The first {_MAX_CLASSES} of {len(rows):,} classes"
+    display.show_table(title, ["predicted", "objects", "its membership is"], rows[:_MAX_CLASSES])
 
 
 def _show_accuracy(labels: Coded, predicted: Coded) -> None:

@@ -18,7 +18,7 @@ from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State
-from s2cfcm_coordinator.plan import Outcome, Plan, Standing
+from s2cfcm_coordinator.plan import Outcome, Plan, SiteDiagnostics
 from s2cfcm_coordinator.rows.validation import FrozenModel
 from s2cfcm_coordinator.summary import RunSummary
 from s2cfcm_site.model import SiteModel
@@ -160,7 +160,7 @@ def _standings(outcome: Outcome) -> list[dict[str, Any]]:
     found = outcome.influence.tolist()
     expected = outcome.expected_influence.tolist()
     entries = []
-    for site, standing in enumerate(outcome.standings or [Standing()] * len(found)):
+    for site, standing in enumerate(outcome.standings or [SiteDiagnostics()] * len(found)):
         alone, together = standing.accuracy_alone, standing.accuracy_together
         entries.append(
             {

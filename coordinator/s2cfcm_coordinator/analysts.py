@@ -10,8 +10,7 @@ import grpc
 
 from s2cfcm_common.errors import InputError, S2CFCMError
 from s2cfcm_common.logs import log
-from s2cfcm_common.names import caseless
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.protocol.codec import CHUNK_BYTES
 from s2cfcm_common.protocol.messages import PROTOCOL
 from s2cfcm_common.settings.loading import validate

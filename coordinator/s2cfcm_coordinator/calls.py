@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-MOST_CALLS = 4
+MAX_CALLS = 4
 MAX_ANALYST_CALLS = 32  # each notebook that waits for a run holds one
 ANALYST = "analyst: "  # begins an analyst's account, and no site's name
 
@@ -39,6 +39,6 @@ class Ration(grpc.ServerInterceptor):
         name = self._name(context)
         with self._lock:
             calls = self._calls[name] = [*(call for call in self._calls[name] if call.is_active()), context]
-            if len(calls) > (MAX_ANALYST_CALLS if name.startswith(ANALYST) else MOST_CALLS):
+            if len(calls) > (MAX_ANALYST_CALLS if name.startswith(ANALYST) else MAX_CALLS):
                 calls.remove(oldest := next(call for call in calls if not self._needed(name, call)))
                 oldest.cancel()

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.storage import Archive
 from s2cfcm_coordinator.driver import Entry, State
 from s2cfcm_coordinator.plan import Plan

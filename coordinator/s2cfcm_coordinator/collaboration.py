@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 

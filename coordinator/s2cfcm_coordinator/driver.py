@@ -14,7 +14,7 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.protocol.contents import parts, payload_bytes
 from s2cfcm_common.protocol.messages import Reply, Request
-from s2cfcm_coordinator.link import Briefing, Link
+from s2cfcm_coordinator.link import Link, ReplayLog
 from s2cfcm_coordinator.plan import Step
 
 Returned = TypeVar("Returned")
@@ -67,7 +67,7 @@ class State:
     run: str
     sites: tuple[str, ...]  # fewer than the plan's once a quorum has gone on without some
     notes: tuple[str, ...] = ()
-    briefings: tuple[Briefing, ...] = ()
+    replay_logs: tuple[ReplayLog, ...] = ()
     exchanges: int = 0
     history: tuple[Round, ...] = ()
     traffic: dict[str, Traffic] = field(default_factory=dict)
@@ -81,11 +81,11 @@ class State:
         for kind, more in entry.traffic.items():
             old = traffic.get(kind, Traffic())
             traffic[kind] = Traffic(old.up + more.up, old.down + more.down, old.messages + more.messages)
-        briefings = tuple(
-            briefing.after(number, request, entry.result, site)
-            for site, (briefing, request) in enumerate(zip(self.briefings, exchange.requests, strict=True))
+        replay_logs = tuple(
+            replay_log.after(number, request, entry.result, site)
+            for site, (replay_log, request) in enumerate(zip(self.replay_logs, exchange.requests, strict=True))
         )
-        return replace(self, briefings=briefings, exchanges=number, traffic=traffic)
+        return replace(self, replay_logs=replay_logs, exchanges=number, traffic=traffic)
 
 
 Watch: TypeAlias = Callable[[State], None]
@@ -104,7 +104,7 @@ def run_algorithm(
 
     `watch` sees the state after every new exchange and round. `record` sees every exchange's requests and result.
     """
-    state = State(state.run, state.sites, state.notes, (Briefing(),) * len(state.sites))
+    state = State(state.run, state.sites, state.notes, (ReplayLog(),) * len(state.sites))
     replayed = journal.entries() if journal else iter(())
     result: Any = None
     unsaved: Entry | None = None
@@ -139,7 +139,7 @@ def run_algorithm(
 
 
 def _ask(link: Link, state: State, exchange: Exchange, began: float) -> Entry:
-    replies = link.exchange(state.exchanges + 1, exchange.requests, state.briefings)
+    replies = link.exchange(state.exchanges + 1, exchange.requests, state.replay_logs)
     traffic = _count(exchange.requests, upwards=False) | _count(replies, upwards=True)
     return Entry(exchange.digest, exchange.decode(replies), traffic, time.perf_counter() - began)
 

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_coordinator.plan import Plan
 
-MOST_INDUCING = 200  # peers of one site
+MAX_INDUCING = 200  # peers of one site
 _SPARSE = 1 / 16  # of all pairs; with more links, dense products are quicker
 _LINKS_AT_ONCE = 1024
 
@@ -39,9 +39,9 @@ class Graph:
         links, given = map(np.concatenate, zip(*rows, strict=True))
         graph = cls(starts, links, given, sized)
         graph.given[graph.own] = 0
-        if plan.method.method == "induced" and (most := int(np.diff(starts).max()) - 1) > MOST_INDUCING:
+        if plan.method.method == "induced" and (most := int(np.diff(starts).max()) - 1) > MAX_INDUCING:
             raise InputError(
-                f"With method: induced, a site passes over its table for each peer, so it may hear {MOST_INDUCING} "
+                f"With method: induced, a site passes over its table for each peer, so it may hear {MAX_INDUCING} "
                 f"at most, not {most:,}. List fewer under model.peers, or use method: joint."
             )
         return graph

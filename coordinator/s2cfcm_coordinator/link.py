@@ -9,7 +9,7 @@ from s2cfcm_common.protocol.messages import Describe, Description, Reply, Reques
 
 
 @dataclass(frozen=True)
-class Briefing:
+class ReplayLog:
     """What a site that has just started must be told again, to stand where it stood."""
 
     requests: tuple[tuple[int, Request], ...] = ()
@@ -44,6 +44,6 @@ class SitesSilentError(SitesLostError):
 
 class Link(Protocol):
     def exchange(
-        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+        self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
     ) -> Sequence[Reply | None]:
-        """Send each site its request, after any of its briefing that it lacks. Replies are in site order."""
+        """Send each site its request, after any of its replay_log that it lacks. Replies are in site order."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.job import Job
 from s2cfcm_common.protocol.messages import Describe, Description
 from s2cfcm_common.settings.submission import SubmittedMethod

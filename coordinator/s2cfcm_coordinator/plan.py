@@ -11,14 +11,14 @@ import numpy as np
 
 from s2cfcm_common.analysis.records import ClusterTables, ExternalValidation, ModelFit, Resampling
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.validity import ValiditySums, indices
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.mixture.predictor import Predictor
-from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.objective.validity import ValiditySums, indices
+from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_common.queries.asking import Step as Step
-from s2cfcm_common.settings.method import MOST_CLUSTERS, Method
+from s2cfcm_common.settings.method import MAX_CLUSTERS, Method
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SiteDiagnostics:
     """How a site fared on held-out labels. None where there are too few to tell."""
 
     suspect: bool = False
@@ -116,7 +116,7 @@ class Outcome:
     sizes: Integers  # (sites, clusters)
     centres: Floats  # (clusters, features) on the shared scale; no features in columns
     chosen: dict[str, float | str]  # the model's constants as used
-    standings: tuple[Standing, ...] = ()
+    standings: tuple[SiteDiagnostics, ...] = ()
     validity: dict[str, float | None] = field(default_factory=dict)
     variables: tuple[Variable, ...] = ()  # this and the rest are the rows layout's
     predictor: Predictor | None = None  # the federation's own, for a site that took no part
@@ -148,9 +148,9 @@ def validity(sums: ValiditySums, centres: Floats | None) -> dict[str, float | No
 def require_clusters(plan: Plan, classes: Sequence[str], objects: int) -> None:
     """Refuse a number of clusters that these classes and objects rule out."""
     clusters = plan.method.clusters
-    if len(classes) > MOST_CLUSTERS:
+    if len(classes) > MAX_CLUSTERS:
         raise InputError(
-            f"The labels name {len(classes):,} classes; at most {MOST_CLUSTERS:,} are supported. "
+            f"The labels name {len(classes):,} classes; at most {MAX_CLUSTERS:,} are supported. "
             "Check that schema.label names the right column."
         )
     if clusters != "auto" and clusters > objects:

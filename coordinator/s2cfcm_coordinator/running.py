@@ -7,8 +7,9 @@ import numpy as np
 from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature
-from s2cfcm_common.objective.scale import listed, shared_scale, union
+from s2cfcm_common.names import listed, union
 from s2cfcm_common.protocol.messages import Description
+from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator.columns.algorithm import columns
 from s2cfcm_coordinator.columns.applying import Applied, apply
 from s2cfcm_coordinator.driver import Algorithm, Journal, Record, State, Watch, run_algorithm

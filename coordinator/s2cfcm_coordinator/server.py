@@ -14,15 +14,15 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.logs import log, printable
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.channels import SERVER_OPTIONS
-from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
+from s2cfcm_common.protocol.codec import MAX_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_common.protocol.job import Offer
 from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Farewell, Hello, Refusal, Reply, Request
-from s2cfcm_coordinator.calls import MAX_ANALYST_CALLS, MOST_CALLS, Ration
-from s2cfcm_coordinator.link import Briefing, SitesLostError, SitesSilentError
+from s2cfcm_coordinator.calls import MAX_ANALYST_CALLS, MAX_CALLS, Ration
+from s2cfcm_coordinator.link import ReplayLog, SitesLostError, SitesSilentError
 from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import add_CoordinatorServicer_to_server
 
@@ -46,7 +46,7 @@ class Seat:
 
     called: threading.Condition
     stream: grpc.ServicerContext | None = None
-    asked: tuple[int, Request, Briefing] | None = None
+    asked: tuple[int, Request, ReplayLog] | None = None
     reply: Reply | None = None
     trouble: S2CFCMError | None = None
     last_refusal: str = ""
@@ -79,7 +79,7 @@ class Server:
         address: str = "",
         credentials: grpc.ServerCredentials | None = None,
         deadline: float = float("inf"),
-        limit: int = MOST_MESSAGE_BYTES,
+        limit: int = MAX_MESSAGE_BYTES,
         analysts: Callable[[grpc.ServicerContext], str | None] | None = None,
     ) -> None:
         self._identify, self.deadline, self._limit = identify, deadline, limit
@@ -89,7 +89,7 @@ class Server:
         self._run = self._seats  # those that exchanges go to
         self._halted: S2CFCMError | None = None
         self._analysts = analysts
-        threads = MOST_CALLS * (max(len(sites), self.max_sites) + 1) + _SPARE_THREADS
+        threads = MAX_CALLS * (max(len(sites), self.max_sites) + 1) + _SPARE_THREADS
         threads += _BUSY_ANALYSTS * MAX_ANALYST_CALLS if analysts else 0
         self._server = grpc.server(
             ThreadPoolExecutor(threads),
@@ -119,10 +119,10 @@ class Server:
         return sum(seat.stream is not None for seat in self._seats.values())
 
     def exchange(
-        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+        self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
     ) -> list[Reply | None]:
         with self._lock:
-            self._ask(number, requests, briefings)
+            self._ask(number, requests, replay_logs)
             began, reminder = time.monotonic(), _FIRST_REMINDER
             while True:
                 if self._halted:
@@ -145,10 +145,10 @@ class Server:
                     reminder += _REMINDERS
                 self._answered.wait(min(self.deadline, reminder) - waited)
 
-    def announce(self, number: int, requests: Sequence[Request], briefings: Sequence[Briefing]) -> list[str]:
+    def announce(self, number: int, requests: Sequence[Request], replay_logs: Sequence[ReplayLog]) -> list[str]:
         """An exchange that no site's failure cuts short. Returns the sites that did not reply."""
         with self._lock:
-            self._ask(number, requests, briefings)
+            self._ask(number, requests, replay_logs)
             seats, seconds = self._run.values(), min(self.deadline, threading.TIMEOUT_MAX)
             self._answered.wait_for(lambda: all(seat.trouble or not seat.asked for seat in seats), seconds)
             return [site for site, seat in self._run.items() if seat.asked]
@@ -189,11 +189,11 @@ class Server:
     def _converse(
         self, site: str, hello: Hello, arrivals: Iterator[tuple[int, Reply]], context: grpc.ServicerContext
     ) -> Iterator[Downlink]:
-        seat, guard, briefed = self._take(site, hello, context), Guard(), 0
+        seat, guard, replayed = self._take(site, hello, context), Guard(), 0
         while asked := self._next_request(seat, context):
             self._caller(context)  # a certificate may be revoked or expire in mid-run
-            number, request, briefing = asked
-            for exchange, message in (*(item for item in briefing.requests if item[0] > briefed), (number, request)):
+            number, request, replay_log = asked
+            for exchange, message in (*(item for item in replay_log.requests if item[0] > replayed), (number, request)):
                 guard.request(message, own=True)
                 yield from encode(message, Downlink, exchange)
                 if (arrival := next(arrivals, None)) is None:
@@ -205,12 +205,12 @@ class Server:
                     raise MalformedError(f"it answers request {arrival[0]}, but {exchange} is due")
                 guard.reply(reply)
                 try:
-                    briefing.require_unchanged(site, reply)
+                    replay_log.require_unchanged(site, reply)
                 except InputError as change:
                     if self._is_seated(site, context):
                         self.lose(site, change)
                     self._refuse(site, context, grpc.StatusCode.ABORTED, str(change))
-                briefed = exchange
+                replayed = exchange
             self._caller(context)
             self._deliver(seat, asked, reply, context)
             if isinstance(request, Conclude):
@@ -218,8 +218,8 @@ class Server:
             del asked, request, message, arrival, reply  # in columns they are large, and the next are being made
         if seat.stream is not None:
             context.abort(grpc.StatusCode.ALREADY_EXISTS, "another process has connected with this site's certificate")
-        if briefed:
-            yield from self._abandon(briefed + 1, arrivals)
+        if replayed:
+            yield from self._abandon(replayed + 1, arrivals)
 
     def _abandon(self, exchange: int, arrivals: Iterator[tuple[int, Reply]]) -> Iterator[Downlink]:
         """The last words on a stream whose run has stopped. Here it may be resumed, so the site keeps its state."""
@@ -299,12 +299,12 @@ class Server:
             leave()
         return seat
 
-    def _ask(self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]) -> None:
-        for seat, request, briefing in zip(self._run.values(), requests, briefings, strict=True):
-            seat.asked, seat.reply = (number, request, briefing) if request else None, None
+    def _ask(self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]) -> None:
+        for seat, request, replay_log in zip(self._run.values(), requests, replay_logs, strict=True):
+            seat.asked, seat.reply = (number, request, replay_log) if request else None, None
             seat.called.notify_all()
 
-    def _next_request(self, seat: Seat, context: grpc.ServicerContext) -> tuple[int, Request, Briefing] | None:
+    def _next_request(self, seat: Seat, context: grpc.ServicerContext) -> tuple[int, Request, ReplayLog] | None:
         with self._lock:
             seat.called.wait_for(
                 lambda: (seat.asked and not (seat.trouble or self._halted)) or seat.stream is not context

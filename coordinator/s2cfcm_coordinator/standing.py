@@ -11,8 +11,8 @@ from s2cfcm_common.errors import RunError, S2CFCMError
 from s2cfcm_common.protocol.codec import encode
 from s2cfcm_common.protocol.job import Offer
 from s2cfcm_common.protocol.messages import Conclude, Hello, Reply, Request
-from s2cfcm_common.settings.method import MOST_SITES
-from s2cfcm_coordinator.link import Briefing
+from s2cfcm_common.settings.method import MAX_SITES
+from s2cfcm_coordinator.link import ReplayLog
 from s2cfcm_coordinator.server import Seat, Server
 from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Welcome
 
@@ -35,7 +35,7 @@ class Presence:
 class StandingServer(Server):
     """Set `open_runs` and `on_arrival` before it starts."""
 
-    max_sites = MOST_SITES
+    max_sites = MAX_SITES
     open_runs: Callable[[], Sequence[str]]
     on_arrival: Callable[[], None]
     _undecided = False
@@ -83,10 +83,10 @@ class StandingServer(Server):
                 seat.trouble = None if site in self._seats else RunError(f"{site!r} is not in the federation.")
 
     def exchange(
-        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+        self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
     ) -> list[Reply | None]:
         self._undecided = False
-        replies = super().exchange(number, requests, briefings)
+        replies = super().exchange(number, requests, replay_logs)
         if self._undecided:
             raise UndecidedError
         return replies

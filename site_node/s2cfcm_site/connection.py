@@ -13,7 +13,7 @@ from s2cfcm_common.errors import RunError, S2CFCMError
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.logs import log, printable
 from s2cfcm_common.protocol.channels import is_untrusted
-from s2cfcm_common.protocol.codec import MOST_MESSAGE_BYTES, decode, encode
+from s2cfcm_common.protocol.codec import MAX_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Describe, Reply
@@ -73,7 +73,7 @@ def serve(
     site: Site,
     channel: grpc.Channel,
     metadata: Sequence[tuple[str, str]] = (),
-    limit: int = MOST_MESSAGE_BYTES,
+    limit: int = MAX_MESSAGE_BYTES,
     welcome: Welcome | None = None,
 ) -> bool:
     """Answer the coordinator until a run concludes. An error is raised after the coordinator has been told.

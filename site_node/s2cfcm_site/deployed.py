@@ -72,7 +72,7 @@ class DeployedSite(Site):
         with privately("its settings cannot be read"):
             self.settings = settings = self._read()
             self._secret = read_id_secret(settings.id_secret)
-        self._premises = self._on_disk()
+        self._storage = self._on_disk()
         self._policy = settings.policy
         self._scheduler = settings.dask
         self._signer = CertificateSigner(settings)

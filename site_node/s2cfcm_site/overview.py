@@ -14,9 +14,9 @@ FILE = "overview.json"
 READABILITY_FILE = "readability.json"
 CLEAR = 0.9  # an object with this much membership of one group is clear-cut
 
-_MOST_CELLS = 10_000
-_LEAST_FEATURES = 10
-_LEAST_CATEGORY_VARIANCE = 0.1  # keeps rare categories from looking the most telling
+_MAX_CELLS = 10_000
+_MIN_FEATURES = 10
+_MIN_CATEGORY_VARIANCE = 0.1  # keeps rare categories from looking the most telling
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Profiles:
     def contrasts(self) -> Floats:
         """(clusters, features): how far each centre is from the overall mean, in standard deviations."""
         overall = self.overall()
-        binomial = np.sqrt(np.maximum(overall * (1 - overall), _LEAST_CATEGORY_VARIANCE))
+        binomial = np.sqrt(np.maximum(overall * (1 - overall), _MIN_CATEGORY_VARIANCE))
         spreads = np.where([self.is_category(k) for k in range(len(overall))], binomial, self.units)
         contrasts: Floats = (np.array(self.centres) - overall) / spreads
         return contrasts
@@ -62,7 +62,7 @@ class Profiles:
 
     def bounded(self) -> Self:
         """As many of the most telling features as a page can hold, in their own order."""
-        kept = np.sort(self.ranking()[: max(_LEAST_FEATURES, _MOST_CELLS // len(self.centres))])
+        kept = np.sort(self.ranking()[: max(_MIN_FEATURES, _MAX_CELLS // len(self.centres))])
         return replace(
             self,
             features=[self.features[k] for k in kept],

@@ -12,7 +12,7 @@ from typing import Any
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.logs import printable
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_site.audit import log_line
 
 FILE = "runs.jsonl"

@@ -13,7 +13,7 @@ from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor
+from s2cfcm_common.mixture.predictor import Basis, Blend, Predictor, RidgeDiscriminant
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_site.preparing.encoding import Encoded
 
@@ -67,7 +67,7 @@ class MixtureScorer:
         variables = stored_variables(json.loads(str(saved["variables"])))
         blends: tuple[Blend, ...] = ()
         if "blend_weight" in saved:
-            discriminant = Discriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])
+            discriminant = RidgeDiscriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])
             gain, weight = float(saved["blend_gain"]), float(saved["blend_weight"])
             blends = (Blend(discriminant, gain, saved["blend_bias"], weight),)
         predictor = Predictor(Mixture(**_fields_in(saved, Mixture, "mixture")), blends)

@@ -7,8 +7,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import caseless, matches
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, listed, matches
 from s2cfcm_common.protocol.job import Job, Merger, Offer
 from s2cfcm_common.scratch import zeros
 from s2cfcm_common.settings.policy import Policy

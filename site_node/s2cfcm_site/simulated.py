@@ -22,11 +22,11 @@ import grpc
 
 from s2cfcm_common.errors import S2CFCMError
 from s2cfcm_common.kernels.compiler import thread_count
-from s2cfcm_common.kernels.warming import warm_usual
 from s2cfcm_common.protocol.channels import TOKEN_KEY, site_options
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
+from s2cfcm_common.warming import warm_usual
 from s2cfcm_site.connection import serve
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
@@ -47,8 +47,8 @@ class SimulatedSite(Settings):
     recording: bool = False
 
     def build(self, name: str) -> Site:
-        premises = OnDisk(self.data, self.table_schema, lambda _: self.out, applied=self.applied)
-        site = Site.simulated(name, premises, self.policy, self.secret.encode(), self.seed)
+        storage = OnDisk(self.data, self.table_schema, lambda _: self.out, applied=self.applied)
+        site = Site.simulated(name, storage, self.policy, self.secret.encode(), self.seed)
         site.recording = self.recording
         return site
 

@@ -32,7 +32,7 @@ from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.results import SiteResult
 from s2cfcm_site.selection import offer_of, select
 from s2cfcm_site.signing import Signer, SimulatedSigner
-from s2cfcm_site.source import Premises
+from s2cfcm_site.source import SiteStorage
 from s2cfcm_site.subgroups import members, some_objects
 from s2cfcm_site.tables import Table
 
@@ -81,7 +81,7 @@ class Site:
 
     def __init__(
         self,
-        premises: Premises,
+        storage: SiteStorage,
         policy: Policy,
         secret: bytes,
         signer: Signer,
@@ -89,7 +89,7 @@ class Site:
         scheduler: str | None = None,
         salt: bytes = b"",
     ) -> None:
-        self._premises, self._policy, self._secret = premises, policy, secret
+        self._storage, self._policy, self._secret = storage, policy, secret
         self._signer, self._ledger, self._scheduler, self._salt = signer, ledger, scheduler, salt
         self.run, self.rounds = "", 0
         self._job = Job()
@@ -100,10 +100,10 @@ class Site:
         self._set_up: dict[int, tuple[bytes, Reply]] = {}  # with its request's digest
 
     @classmethod
-    def simulated(cls, name: str, premises: Premises, policy: Policy, secret: bytes, seed: int = 0) -> Self:
+    def simulated(cls, name: str, storage: SiteStorage, policy: Policy, secret: bytes, seed: int = 0) -> Self:
         """One user owns all of a simulation, so its noise is keyed by the seed and the tables, and can be repeated."""
         ledger = Ledger(subkey(b"a simulation", name.encode()))
-        return cls(premises, policy, secret, SimulatedSigner(name, secret), ledger, salt=f"seed {seed}".encode())
+        return cls(storage, policy, secret, SimulatedSigner(name, secret), ledger, salt=f"seed {seed}".encode())
 
     @property
     def busy(self) -> bool:
@@ -135,7 +135,7 @@ class Site:
 
     def _release(self, reply: Reply, run: str, exchange: int, request: Request | None = None) -> Reply:
         with privately(_UNWRITABLE):
-            audit = self._premises.audit(run)
+            audit = self._storage.audit(run)
         if audit:
             log_reply(audit, run, exchange, request, reply, self._job if run else None)
         return reply
@@ -170,7 +170,7 @@ class Site:
                 self._ledger.save()
             if self.busy and request.summary:
                 with privately(_UNWRITABLE):
-                    self._premises.conclude(self.run, request.summary)
+                    self._storage.conclude(self.run, request.summary)
             self.forget()
             return messages.Farewell()
         self.rounds += 1
@@ -209,11 +209,11 @@ class Site:
 
     def _deliver(self, result: SiteResult) -> None:
         with privately(_UNWRITABLE):
-            self._premises.deliver(self.run, result, self._job.mergers)
+            self._storage.deliver(self.run, result, self._job.mergers)
 
     def _load(self) -> tuple[Table, bytes]:
         with privately("it cannot read its table"):
-            return self._premises.load()
+            return self._storage.load()
 
     def _describe(self, request: Describe) -> Description:
         if self.busy:
@@ -245,7 +245,7 @@ class Site:
         keys = Keys(self.run, self._secret, self._ledger.secret, self._salt)
         sums = BlindSums(keys, self._signer, self._ledger, source_digest + digest(request), self._policy)
         self._columns = ColumnsSite(
-            table, request, self._policy, sums, self._releases, self._premises.saved_model, self.recording, offered
+            table, request, self._policy, sums, self._releases, self._storage.saved_model, self.recording, offered
         )
         return self._columns.describe()
 

@@ -11,8 +11,7 @@ from typing import Protocol
 
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.logs import log
-from s2cfcm_common.names import caseless
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.protocol.job import Merger
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.selection import with_mergers
@@ -53,7 +52,7 @@ def read_allowed(
     return replace(table, columns={n: c for n, c in table.columns.items() if n in allowed}, notes=())
 
 
-class Premises(Protocol):
+class SiteStorage(Protocol):
     def load(self) -> tuple[Table, bytes]:
         """The table, and a digest that changes when it does."""
 

@@ -19,8 +19,7 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import caseless, fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, fold, listed
 from s2cfcm_common.privacy.streams import Stream
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.job import MAX_CONDITIONS, Condition

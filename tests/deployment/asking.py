@@ -29,9 +29,9 @@ def values_of(name, objects=50):
 
 
 def site_of(name, values=None, ledger=None, signer=None, **policy):
-    premises = Digested(table_from_data(values_of(name) if values is None else values, None))
+    storage = Digested(table_from_data(values_of(name) if values is None else values, None))
     signer = signer or SimulatedSigner(name, b"shared")
-    return Site(premises, Policy(**policy), b"shared", signer, ledger or Ledger(noise_secret(name)))
+    return Site(storage, Policy(**policy), b"shared", signer, ledger or Ledger(noise_secret(name)))
 
 
 def marginals(copies=1, mean=0.0):

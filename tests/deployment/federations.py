@@ -117,10 +117,10 @@ def expected(kind="rows", sites=SITES, run="undisturbed", epsilon=None):
         experiment = load(write_experiment(folder, kind), Experiment, [f"model.epsilon={epsilon}"] if epsilon else [])
         members = {}
         for entry in (entry for entry in experiment.sites if entry.name in sites):
-            premises = OnDisk(*experiment.source_of(entry), lambda _, entry=entry: folder / "sites" / entry.name)
+            storage = OnDisk(*experiment.source_of(entry), lambda _, entry=entry: folder / "sites" / entry.name)
             signer = SimulatedSigner(entry.name, b"shared")
             members[entry.name] = Site(
-                premises, Policy(layouts=["rows", "columns"]), ID_SECRET, signer, Ledger(noise_secret(entry.name))
+                storage, Policy(layouts=["rows", "columns"]), ID_SECRET, signer, Ledger(noise_secret(entry.name))
             )
         plan = Plan(experiment, sites)
         write_summary(summarise(plan, *drive(plan, DirectLink(members), state=State(run, sites))), folder)

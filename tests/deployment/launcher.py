@@ -136,7 +136,7 @@ def _serve():
     import s2cfcm.deployment.standing
     import s2cfcm.display
     import s2cfcm.experiments.running
-    from s2cfcm_common.kernels.warming import warm
+    from s2cfcm_common.warming import warm
 
     warm("float64")
     s2cfcm.deployment.site._SECONDS_AFTER_FAILURE = 0.5

@@ -30,18 +30,18 @@ class Recording:
     end: tuple = ()  # the outcome and the state
     memberships: dict | None = None
 
-    def site(self, name, premises=None):
+    def site(self, name, storage=None):
         return Site.simulated(
             name,
-            premises or InMemory(self.tables[name]),
+            storage or InMemory(self.tables[name]),
             Policy(layouts=["rows", "columns"]),
             b"the same at every site",
         )
 
     def fresh(self):
-        """The premises and the sites, by name, as after a restart."""
-        premises = {name: InMemory(table) for name, table in self.tables.items()}
-        return premises, {name: self.site(name, own) for name, own in premises.items()}
+        """The storage and the sites, by name, as after a restart."""
+        storage = {name: InMemory(table) for name, table in self.tables.items()}
+        return storage, {name: self.site(name, own) for name, own in storage.items()}
 
     def dialogue(self, place=0):
         """One site's (number, request, reply)s."""
@@ -69,13 +69,13 @@ def recording(kind, epsilon=None, **settings):
     taken = Recording(Plan(experiment, SITES), tables, State("recorded", SITES), [])
 
     class Tap(DirectLink):
-        def exchange(self, number, requests, briefings):
-            taken.exchanges.append((requests, super().exchange(number, requests, briefings)))
+        def exchange(self, number, requests, replay_logs):
+            taken.exchanges.append((requests, super().exchange(number, requests, replay_logs)))
             return taken.exchanges[-1][1]
 
-    premises, sites = taken.fresh()
+    storage, sites = taken.fresh()
     taken.end = drive(taken.plan, Tap(sites), state=taken.start)
-    taken.memberships = {name: own.result.memberships for name, own in premises.items()}
+    taken.memberships = {name: own.result.memberships for name, own in storage.items()}
     return taken
 
 

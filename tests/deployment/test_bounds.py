@@ -10,7 +10,7 @@ from s2cfcm_common import queries
 from s2cfcm_common.errors import S2CFCMError
 from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant, Predictor
+from s2cfcm_common.mixture.predictor import Basis, Blend, Predictor, RidgeDiscriminant
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_common.protocol.messages import Ask, Describe, Question
 from s2cfcm_common.queries.classes import (
@@ -113,7 +113,7 @@ class Extremes:
 
     def discriminant(self):
         basis = self.basis()
-        return Discriminant(basis, self.signed((basis.size, len(CLASSES)), 1e6))
+        return RidgeDiscriminant(basis, self.signed((basis.size, len(CLASSES)), 1e6))
 
     def blends_and_hold_out(self):
         discriminant = self.discriminant()

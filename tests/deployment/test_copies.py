@@ -16,7 +16,7 @@ def test_a_sites_copy_names_few_sites_and_keeps_the_totals(layout, monkeypatch, 
     summary = S2CFCM(layout).fit(federation.tables, federation.labels).summary_
     assert copies.copy_for(summary, 5) == summary
 
-    monkeypatch.setattr(copies, "MOST_NAMED", 4)
+    monkeypatch.setattr(copies, "MAX_NAMED", 4)
     copy = json.loads(json.dumps(copies.copy_for(summary, 5)))
     *named, others = copy["sites"]
     favourites = np.argsort(-np.array(summary["beta"][5]), kind="stable")[:2]

@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 
 from deployment.federations import METHODS
 from deployment.tapping import SPOILERS, exact, kind_of, recording, spoilt
-from s2cfcm_common.protocol.codec import CHUNK_BYTES, MOST_ITEMS, decode, encode
+from s2cfcm_common.protocol.codec import CHUNK_BYTES, MAX_ITEMS, decode, encode
 from s2cfcm_common.protocol.contents import parts, payload_bytes
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
@@ -165,7 +165,7 @@ def test_claims_past_the_limits_are_refused_before_memory_is_spent():
         for field in body.message_type.fields
         if field.is_repeated and field.message_type
     )
-    getattr(long, body.name).MergeFromString(bytes([field.number << 3 | 2, 0]) * (MOST_ITEMS + 1))
+    getattr(long, body.name).MergeFromString(bytes([field.number << 3 | 2, 0]) * (MAX_ITEMS + 1))
     tracemalloc.start()
     try:
         for frame, reason in ((huge, "larger than the limit"), (long, "lists more than")):

@@ -25,7 +25,7 @@ from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_common.protocol.codec import decode, encode
 from s2cfcm_common.protocol.messages import PROTOCOL, Hello, Refusal
 from s2cfcm_coordinator.admission import Admission, server_credentials
-from s2cfcm_coordinator.calls import MOST_CALLS
+from s2cfcm_coordinator.calls import MAX_CALLS
 from s2cfcm_coordinator.link import SitesLostError
 from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.server import Server
@@ -216,7 +216,7 @@ def test_a_refusal_reaches_the_user_as_plain_text(hub):
 
 def test_a_site_replaces_stale_streams_whose_threads_are_blocked(hub):
     stale = [Caller(hub.dial()).follow(hub.taken, 2) for _ in range(40)]  # more than there are threads
-    assert all(caller.end()[0] == StatusCode.CANCELLED for caller in stale[:-MOST_CALLS])
+    assert all(caller.end()[0] == StatusCode.CANCELLED for caller in stale[:-MAX_CALLS])
     hub.finishes()
     stale[-1].send(2, hub.taken.dialogue()[1][2])
     assert stale[-1].end() == (StatusCode.ALREADY_EXISTS, "another process has connected with this site's certificate")
@@ -229,7 +229,7 @@ def test_idle_callers_starve_nobody(hub, method):
     until(lambda: hub.server.connected() == 2)
     channel = hub.dial("east")
     idle = [Caller(channel, hello=False, method=method) for _ in range(60)]
-    until(lambda: sum(not caller.call.done() for caller in idle) < MOST_CALLS)
+    until(lambda: sum(not caller.call.done() for caller in idle) < MAX_CALLS)
     with ExitStack() as silent:
         for _ in range(40):
             silent.enter_context(socket.create_connection(("127.0.0.1", hub.deployment.port)))

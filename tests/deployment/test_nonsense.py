@@ -27,9 +27,9 @@ def drive_with_faulty_values(taken, monkeypatch, change, first):
     sites, real, reached = taken.fresh()[1], answers.compute, []
 
     class Link(DirectLink):
-        def exchange(self, number, requests, briefings):
+        def exchange(self, number, requests, replay_logs):
             reached.append(number)
-            return super().exchange(number, requests, briefings)
+            return super().exchange(number, requests, replay_logs)
 
     def compute(workspace, question):
         values = real(workspace, question)
@@ -71,8 +71,8 @@ def test_words_that_are_damaged_after_masking_end_the_run(damage):
     taken = recording("rows")
 
     class Link(DirectLink):
-        def exchange(self, number, requests, briefings):
-            *sound, last = super().exchange(number, requests, briefings)
+        def exchange(self, number, requests, replay_logs):
+            *sound, last = super().exchange(number, requests, replay_logs)
             if isinstance(last, Answer) and kind_of(requests[0]) is EStep:
                 last = replace(last, masked=damage(last.masked))
             return [*sound, last]

@@ -46,11 +46,11 @@ def expire(server):
     with server._lock:
         server.deadline = 0.001
         server._answered.notify_all()
-def exchange(server, number, requests, briefings):
+def exchange(server, number, requests, replay_logs):
     server.deadline = 600
     if len(requests) == 3:
         threading.Thread(target=expire, args=[server]).start()
-    return real(server, number, requests, briefings)
+    return real(server, number, requests, replay_logs)
 Server.exchange = exchange
 """  # the deadline passes once two sites have replied, however slow this machine is
 NO_LEDGER_FILE = """

@@ -48,18 +48,18 @@ class Replaying(DirectLink):
         super().__init__(sites)
         self._taken, self._fatal, self.asked = taken, fatal, []
 
-    def exchange(self, number, requests, briefings):
+    def exchange(self, number, requests, replay_logs):
         if number == self._fatal:
             raise CrashError
-        replies = super().exchange(number, requests, briefings)
+        replies = super().exchange(number, requests, replay_logs)
         assert exact((requests, replies)) == exact(self._taken.exchanges[number - 1])
         self.asked.append(number)
         return replies
 
 
-def require_same_end(taken, end, premises):
+def require_same_end(taken, end, storage):
     assert exact(end) == exact(taken.end)
-    assert exact({name: own.result.memberships for name, own in premises.items()}) == exact(taken.memberships)
+    assert exact({name: own.result.memberships for name, own in storage.items()}) == exact(taken.memberships)
 
 
 @pytest.mark.parametrize(("kind", "settings"), RUNS, ids=RUN_NAMES)
@@ -67,25 +67,25 @@ def test_every_party_may_restart_before_any_exchange(kind, settings, tmp_path):
     taken = recording(kind, **settings)
     Checkpoints(tmp_path, taken.plan).begin(taken.start)
     for number in range(1, len(taken.exchanges) + 1):
-        premises, sites = taken.fresh()
+        storage, sites = taken.fresh()
         journal, link = Checkpoints(tmp_path, taken.plan), Replaying(taken, sites, fatal=number + 1)
         journal.begin(state := journal.load())
         with suppress(CrashError), journal.saving_on_failure():
             end = drive(taken.plan, link, state=state, journal=journal)
         assert link.asked == [number]
-    require_same_end(taken, end, premises)
+    require_same_end(taken, end, storage)
     assert exact(drive(taken.plan, None, state=state, journal=journal)) == exact(taken.end)
 
 
 @pytest.mark.parametrize(("kind", "settings"), RUNS, ids=RUN_NAMES)
 def test_the_coordinator_may_fall_back_after_any_exchange_while_the_sites_stay(kind, settings):
     taken, rng, journal = recording(kind, **settings), random.Random(0), Remembered()
-    premises, sites = taken.fresh()
+    storage, sites = taken.fresh()
     for fatal in range(2, len(taken.exchanges) + 1):
         with pytest.raises(CrashError):
             drive(taken.plan, Replaying(taken, sites, fatal), state=taken.start, journal=journal)
         del journal.saved[rng.randrange(max(0, fatal - 5), fatal) :]
-    require_same_end(taken, drive(taken.plan, Replaying(taken, sites), state=taken.start), premises)
+    require_same_end(taken, drive(taken.plan, Replaying(taken, sites), state=taken.start), storage)
 
 
 @pytest.mark.parametrize("kind", ["rows", "induced"])
@@ -104,9 +104,9 @@ def test_an_entry_for_another_question_is_asked_again_with_all_that_follows():
     taken, journal = recording("rows"), Remembered()
     drive(taken.plan, DirectLink(taken.fresh()[1]), state=taken.start, journal=journal)
     journal.saved[3] = replace(journal.saved[3], digest=b"another", result=None)
-    premises, sites = taken.fresh()
+    storage, sites = taken.fresh()
     link = Replaying(taken, sites)
-    require_same_end(taken, drive(taken.plan, link, state=taken.start, journal=journal), premises)
+    require_same_end(taken, drive(taken.plan, link, state=taken.start, journal=journal), storage)
     assert link.asked == list(range(4, len(taken.exchanges) + 1))
 
 

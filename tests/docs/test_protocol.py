@@ -8,7 +8,7 @@ from s2cfcm_common import queries
 from s2cfcm_common.privacy import masks
 from s2cfcm_common.protocol import codec, guard, messages
 from s2cfcm_common.protocol.columns import ColumnsSetUp
-from s2cfcm_coordinator.calls import MOST_CALLS
+from s2cfcm_coordinator.calls import MAX_CALLS
 
 PAGE = (ROOT / "docs/reference/protocol.md").read_text(encoding="utf-8")
 
@@ -32,8 +32,8 @@ def test_each_query_is_listed():
 def test_the_numbers_are_the_codes():
     assert f"Version {messages.PROTOCOL}." in PAGE
     assert f"frames of {codec.CHUNK_BYTES >> 20} MiB" in PAGE
-    assert f"| {codec.MOST_ITEMS:,} |" in PAGE
+    assert f"| {codec.MAX_ITEMS:,} |" in PAGE
     assert f"| {guard.MAX_QUESTIONS:,} |" in PAGE
     assert f"| {guard.MAX_CELLS:,} |" in PAGE
     assert f"the nearest {masks.MAX_NEIGHBOURS}." in PAGE
-    assert f"idle one | {MOST_CALLS} |" in PAGE
+    assert f"idle one | {MAX_CALLS} |" in PAGE

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from s2cfcm.experiments.federation import Federation
-from s2cfcm.experiments.methods import Found, Guess
+from s2cfcm.experiments.federation import SiteTables
+from s2cfcm.experiments.methods import Guess, MethodOutput
 from s2cfcm.experiments.scoring import score
 from s2cfcm.experiments.summaries import interval
 from s2cfcm_site.tables import Coded
@@ -14,7 +14,7 @@ CLASSES = ("a", "b", "c", "d")
 
 def federation(truths, faulty=()):
     hidden = [Coded(CLASSES, np.array(truth, np.int32)) for truth in truths]
-    return Federation("rows", dict.fromkeys(map(str, range(len(truths)))), hidden, frozenset(faulty))
+    return SiteTables("rows", dict.fromkeys(map(str, range(len(truths)))), hidden, frozenset(faulty))
 
 
 @pytest.mark.parametrize("objects", [4, 50, 200_000])
@@ -24,7 +24,7 @@ def test_scores_match_scikit_learn(objects):
     groups = np.where(rng.random(truths.shape) < 0.6, truths // 2 % 2, rng.integers(0, 4, truths.shape))
     guesses = [Guess(own, ("B", "d")) for own in groups]  # groups 2 and 3 have no name
     beta = np.array([[0, 0.5, 0.5], [0.1, 0, 0.9], [0.3, 0.7, 0]])
-    overall, sites = score(federation(truths, faulty=[0]), Found(guesses, beta=beta))
+    overall, sites = score(federation(truths, faulty=[0]), MethodOutput(guesses, beta=beta))
 
     named = np.array([1, 3, 10, 11])[groups]
     truth, guess = truths[1:][truths[1:] >= 0], named[1:][truths[1:] >= 0]
@@ -43,7 +43,7 @@ def test_scores_match_scikit_learn(objects):
 
 @pytest.mark.parametrize(("truth", "groups"), [([0], [0]), ([1, 1], [0, 0]), ([0, 1], [1, 0]), ([0, 1, 1], [0, 0, 0])])
 def test_degenerate_partitions_match_scikit_learn(truth, groups):
-    overall, _ = score(federation([truth]), Found([Guess(np.array(groups))]))
+    overall, _ = score(federation([truth]), MethodOutput([Guess(np.array(groups))]))
     assert overall == pytest.approx(
         {"ari": metrics.adjusted_rand_score(truth, groups), "nmi": metrics.normalized_mutual_info_score(truth, groups)}
     )
@@ -51,12 +51,12 @@ def test_degenerate_partitions_match_scikit_learn(truth, groups):
 
 def test_sites_that_cluster_alone_need_not_agree_on_numbers():
     truths, guesses = [[0, 0, 1, 1]] * 2, [Guess(np.array([0, 0, 1, 1])), Guess(np.array([1, 1, 0, 0]))]
-    assert score(federation(truths), Found(guesses, shared=False))[0] == pytest.approx({"ari": 1, "nmi": 1})
-    assert score(federation(truths), Found(guesses))[0]["ari"] < 0
+    assert score(federation(truths), MethodOutput(guesses, shared=False))[0] == pytest.approx({"ari": 1, "nmi": 1})
+    assert score(federation(truths), MethodOutput(guesses))[0]["ari"] < 0
 
 
 def test_nothing_hidden_gives_no_scores():
-    assert score(federation([[-1, -1]]), Found([Guess(np.array([0, 1]), ("a", "b"))]))[0] == {}
+    assert score(federation([[-1, -1]]), MethodOutput([Guess(np.array([0, 1]), ("a", "b"))]))[0] == {}
 
 
 def test_interval_matches_scipy():

@@ -119,13 +119,13 @@ def test_apply_scores_as_the_run_did_and_keeps_the_limit(federation, tmp_path):
 def restarted(federation, folder, limit=0.5, link=Tap):
     """A run of sites that have just started, with their ledgers on disk. Returns the first one's result."""
     ids = pl.int_range(600, eager=True).cast(pl.String)
-    premises = [InMemory(replace(own, ids=ids)) for own in map(table_from_data, federation.tables, federation.labels)]
+    storage = [InMemory(replace(own, ids=ids)) for own in map(table_from_data, federation.tables, federation.labels)]
     policy, sites = Policy(layouts=["columns"], max_readable=limit), {}
-    for name, own in zip("ab", premises, strict=True):
+    for name, own in zip("ab", storage, strict=True):
         (folder / name).mkdir(exist_ok=True)
         sites[name] = Site(own, policy, b"secret", SimulatedSigner(name, b"secret"), Ledger.open(folder / name))
     drive(Plan(Method(layout="columns", model={"prototypes": 1}), tuple(sites)), link(sites))
-    return premises[0].result
+    return storage[0].result
 
 
 def test_a_site_remembers_its_noise_and_counts_it_against_a_new_limit(federation, tmp_path):
@@ -138,8 +138,8 @@ def test_a_site_remembers_its_noise_and_counts_it_against_a_new_limit(federation
 
 def test_a_damaged_part_stops_the_run(federation, tmp_path):
     class Damaging(Tap):
-        def exchange(self, number, requests, briefings):
-            replies = super().exchange(number, requests, briefings)
+        def exchange(self, number, requests, replay_logs):
+            replies = super().exchange(number, requests, replay_logs)
             if isinstance(requests[0], Maximise):
                 replies[1].masked[5] ^= 1
             return replies

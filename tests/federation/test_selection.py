@@ -51,9 +51,9 @@ def hospital(tmp_path):
     def hospital(features=None, schema=None, **rules):
         policy = Policy(**rules)
         others = (*policy.describe, *(policy.subgroups or ()))
-        premises = OnDisk(tmp_path / "north.csv", schema or Schema(), tmp_path.joinpath, features, others=others)
+        storage = OnDisk(tmp_path / "north.csv", schema or Schema(), tmp_path.joinpath, features, others=others)
         (tmp_path / "noise.secret").write_text("5a" * 32)
-        return Site(premises, policy, b"shared", SimulatedSigner("north", b""), Ledger.open(tmp_path))
+        return Site(storage, policy, b"shared", SimulatedSigner("north", b""), Ledger.open(tmp_path))
 
     return hospital
 

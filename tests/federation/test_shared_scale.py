@@ -3,7 +3,7 @@
 import pytest
 
 from s2cfcm_common.features import Feature
-from s2cfcm_common.objective.scale import shared_scale
+from s2cfcm_common.shared_scale import shared_scale
 
 
 def merged(*moments):

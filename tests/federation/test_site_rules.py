@@ -71,9 +71,9 @@ def test_the_whole_of_a_runs_name_is_checked(new_site, name):
 
 def test_the_fingerprint_is_keyed(tmp_path):
     (tmp_path / "site.csv").write_text("id,x\n" + "".join(f"p{n},{n / 7}\n" for n in range(12)))
-    premises = OnDisk(tmp_path / "site.csv", Schema(), tmp_path.joinpath)
+    storage = OnDisk(tmp_path / "site.csv", Schema(), tmp_path.joinpath)
     policy, signer = Policy(layouts=["columns"]), SimulatedSigner("site", b"")
-    sites = [Site(premises, policy, b"", signer, Ledger(secret)) for secret in (b"one", b"one", b"two")]
+    sites = [Site(storage, policy, b"", signer, Ledger(secret)) for secret in (b"one", b"one", b"two")]
     first, same, other = (site.answer(1, Describe("run", "columns", "float64", 0)).fingerprint for site in sites)
     assert first == same != other
 

@@ -139,10 +139,10 @@ def write_checkpoints(folder, work):
     """A simulation's, stopped at its fifth exchange."""
     real = DirectLink.exchange
 
-    def exchange(link, number, requests, briefings):
+    def exchange(link, number, requests, replay_logs):
         if number == 5:
             raise KeyboardInterrupt
-        return real(link, number, requests, briefings)
+        return real(link, number, requests, replay_logs)
 
     for kind in RUNS:
         experiment = write_experiment(folder / kind, kind)
@@ -207,8 +207,8 @@ def _two_runs_at_a_site(work):
     sites, ledgers = {}, {}
     for name in SITES:
         ledgers[name] = ledger.Ledger(name.encode(), work / name / ledger.FILE)
-        premises = OnDisk(path.with_name(f"{name}.csv"), Schema(ignore=["truth"]), (work / name).joinpath)
-        sites[name] = Site(premises, Policy(min_change=3), b"shared", SimulatedSigner(name, b""), ledgers[name])
+        storage = OnDisk(path.with_name(f"{name}.csv"), Schema(ignore=["truth"]), (work / name).joinpath)
+        sites[name] = Site(storage, Policy(min_change=3), b"shared", SimulatedSigner(name, b""), ledgers[name])
     for name, overrides in (("first", []), ("second", ["model.epsilon=1000"])):
         plan = Plan(load(path, Experiment, overrides), SITES)
         found = summary.summarise(plan, *drive(plan, DirectLink(sites), state=State(name, SITES)))

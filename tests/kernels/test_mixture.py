@@ -167,8 +167,8 @@ def test_a_mixture_of_the_wrong_width_never_reaches_the_kernel():
 def draw_prior(rng, mixture, spherical=False):
     """For three clusters, three numbers and categories of two and three levels."""
     covariance = gaussian.from_diagonals(np.full((1, 3), 0.8), mixture.whitening)
-    numbers = gaussian.Prior(rng.normal(size=(3, 3)), np.array([9.0, 2, 0]), covariance, 5.0, spherical, 20.0)
-    categories = categorical.Prior(np.array([0, 0, 1, 1, 1]), rng.uniform(0.5, 2, (3, 5)))
+    numbers = gaussian.GaussianPrior(rng.normal(size=(3, 3)), np.array([9.0, 2, 0]), covariance, 5.0, spherical, 20.0)
+    categories = categorical.DirichletPrior(np.array([0, 0, 1, 1, 1]), rng.uniform(0.5, 2, (3, 5)))
     return em.Prior(numbers, categories, np.array([3.0, 1, 1]))
 
 

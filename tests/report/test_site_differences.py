@@ -97,7 +97,7 @@ def test_the_report_and_the_terminal_show_them_as_text(tmp_path, capsys):
 
 
 def test_a_sites_copy_lists_only_the_sites_that_it_names():
-    summary = run_summary(sites=copies.MOST_NAMED + 5, settings={})
+    summary = run_summary(sites=copies.MAX_NAMED + 5, settings={})
     summary["differences"] = [ENTRY | {"site": name} for name in summary["sites"]]
     copy = copies.copy_for(summary, 0)
     assert [own["site"] for own in copy["differences"]] == copy["sites"][:-1]

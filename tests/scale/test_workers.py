@@ -84,20 +84,20 @@ def test_a_run_is_unchanged_by_dask_and_by_a_worker_that_dies(client):
     kills = []
 
     class Killing(DirectLink):
-        def exchange(self, number, requests, briefings):
+        def exchange(self, number, requests, replay_logs):
             if not kills and held(client):
                 kills.append(number)
                 kill_a_worker(client)
-            return super().exchange(number, requests, briefings)
+            return super().exchange(number, requests, replay_logs)
 
     def run(link, scheduler):
-        premises = InMemory(table_from_data(federation.tables[0], federation.labels[0]))
+        storage = InMemory(table_from_data(federation.tables[0], federation.labels[0]))
         site = Site(
-            premises, Policy(), b"secret", SimulatedSigner("site", b"secret"), Ledger(b"own"), scheduler, b"salt"
+            storage, Policy(), b"secret", SimulatedSigner("site", b"secret"), Ledger(b"own"), scheduler, b"salt"
         )
         drive(Plan(method, ("site",)), link({"site": site}), None)
         site.answer(999, Conclude("{}"))
-        return premises.result, site
+        return storage.result, site
 
     (here, _), (there, site) = run(DirectLink, None), run(Killing, client.scheduler.address)
     assert not site.busy

@@ -26,8 +26,8 @@ POINTS = np.random.default_rng(0).normal(size=(90, 2)) + np.repeat([[0, 0], [12,
 def site_with(tmp_path):
     def site_with(**policy):
         np.savetxt(tmp_path / "site.csv", POINTS, delimiter=",", header="x,y", comments="")
-        premises = OnDisk(tmp_path / "site.csv", Schema(), tmp_path.joinpath)
-        return Site.simulated("north", premises, Policy(**policy), b"secret")
+        storage = OnDisk(tmp_path / "site.csv", Schema(), tmp_path.joinpath)
+        return Site.simulated("north", storage, Policy(**policy), b"secret")
 
     return site_with
 

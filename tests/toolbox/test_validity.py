@@ -9,9 +9,9 @@ from sklearn.metrics import silhouette_samples
 
 from s2cfcm.estimators.classical import FuzzyCMeans
 from s2cfcm.estimators.validity import validity_indices
+from s2cfcm_common.clustering.validity import indices, validity_sums
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective.validity import indices, validity_sums
 
 
 def partition(objects=500):

@@ -26,7 +26,7 @@ from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.features import Feature
 from s2cfcm_common.identity import Credentials, hosts_in, issued_by, read_certificates, read_id_secret
-from s2cfcm_common.objective.scale import listed, shared_scale
+from s2cfcm_common.names import listed
 from s2cfcm_common.settings.addresses import split_address
 from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
 from s2cfcm_common.settings.experiment import SiteEntry
@@ -34,6 +34,7 @@ from s2cfcm_common.settings.loading import load
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.sweeps import Design, load_design
+from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
@@ -45,12 +46,12 @@ from s2cfcm_site.terms import in_columns
 from s2cfcm_site.toolbox.scales import on_scales
 
 _PATIENCE = 8.0
-_MOST_SKEW = 300
+_MAX_SKEW = 300
 _RENEW_WITHIN_DAYS = 30
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     subject: str
     text: str
     exit_status: int = 0
@@ -58,7 +59,7 @@ class Finding:
     """How a table was read, as YAML for its site's settings."""
 
 
-def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
+def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[CheckResult]:
     """Check a party's file or an experiment's. One failure does not hide the next."""
     path = settings_file(path)
     party = party_of(path, overrides)
@@ -74,12 +75,12 @@ def check(path: Path, overrides: Sequence[str] = ()) -> Iterator[Finding]:
         try:
             found = test()
         except S2CFCMError as error:
-            yield Finding(subject, str(error), error.exit_status)
+            yield CheckResult(subject, str(error), error.exit_status)
         else:
-            yield found if isinstance(found, Finding) else Finding(subject, found)
+            yield found if isinstance(found, CheckResult) else CheckResult(subject, found)
 
 
-Checks = Iterator[tuple[str, Callable[[], str | Finding]]]
+Checks = Iterator[tuple[str, Callable[[], str | CheckResult]]]
 
 
 def _site(settings: SiteSettings) -> Checks:
@@ -91,7 +92,7 @@ def _site(settings: SiteSettings) -> Checks:
     yield "connection", partial(_connection, settings)
 
 
-def _site_table(settings: SiteSettings, needs_ids: bool) -> Finding:
+def _site_table(settings: SiteSettings, needs_ids: bool) -> CheckResult:
     table, policy = own_table(settings), settings.policy
     named = [*policy.describe, *(policy.subgroups or ())]
     if absent := [name for name in named if not matching(table.columns | table.described, [name])]:
@@ -125,7 +126,7 @@ def _experiment(design: Design) -> Checks:
     features = {}
     vocabularies: dict[str, Vocabulary] = {}
 
-    def read(site: SiteEntry) -> Finding:
+    def read(site: SiteEntry) -> CheckResult:
         data, schema = experiment.source_of(site)
         table = on_scales(open_table(data, schema), schema.scales)
         features[site.name] = describe_features(table, experiment.model.min_support)
@@ -156,14 +157,14 @@ def _roster(plan: Plan) -> str:
     return ", ".join(plan.sites)
 
 
-def _table(subject: str, table: Table, needs_ids: bool) -> Finding:
+def _table(subject: str, table: Table, needs_ids: bool) -> CheckResult:
     if needs_ids and not table.has_ids:
         raise InputError(f"{table.source}: the columns layout needs an id column. Name it under schema.id.")
     labels = "no labels"
     if table.labels and table.labels.levels:
         labels = f"{sum(level_counts(table.labels)):,} labels of the classes {listed(table.labels.levels)}"
     text = " ".join([f"{table.rows:,} objects, {len(table.columns)} features, {labels}.", *table.notes])
-    return Finding(subject, text, schema=_as_yaml(table.schema) if table.schema else "")
+    return CheckResult(subject, text, schema=_as_yaml(table.schema) if table.schema else "")
 
 
 def _as_yaml(schema: Schema) -> str:
@@ -249,6 +250,6 @@ def _connection(settings: SiteSettings) -> str:
             "and that both parties have the same authority.pem."
         ) from None
     skew = abs(welcome.time - time.time())
-    if skew > _MOST_SKEW:
+    if skew > _MAX_SKEW:
         raise RunError(f"This clock and the coordinator's differ by {skew:,.0f} s. Set both by NTP.")
     return f"{settings.coordinator} admits this site as {welcome.site!r}; the clocks differ by {skew:.1f} s"

@@ -16,7 +16,7 @@ from s2cfcm.summary import Summary, applied_model, federation_model, finished_su
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.settings.schema import Schema
@@ -185,5 +185,5 @@ class DeployedRun:
         state = self.state
         self._server.deadline = min(self._server.deadline, _FAREWELL_SECONDS)
         requests = [Conclude(json.dumps(copy_for(summary, site))) for site in range(len(state.sites))]
-        if unsure := self._server.announce(state.exchanges + 1, requests, state.briefings):
+        if unsure := self._server.announce(state.exchanges + 1, requests, state.replay_logs):
             log("some sites did not confirm the summary", logging.WARNING, sites=unsure)

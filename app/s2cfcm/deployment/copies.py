@@ -6,18 +6,18 @@ import numpy as np
 
 from s2cfcm.summary import Summary, with_notes
 
-MOST_NAMED = 100
+MAX_NAMED = 100
 
 
 def copy_for(summary: Summary, site: int) -> Summary:
-    """Past `MOST_NAMED` sites: this one and those that it hears most, and then all the rest as one."""
+    """Past `MAX_NAMED` sites: this one and those that it hears most, and then all the rest as one."""
     names = summary["sites"]
-    if len(names) <= MOST_NAMED:
+    if len(names) <= MAX_NAMED:
         return summary
     heard = np.array(summary["beta"][site])
     heard[site] = np.inf
     order = np.argsort(-heard, kind="stable")
-    named, rest = np.sort(order[: MOST_NAMED - 1]).tolist(), order[MOST_NAMED - 1 :]
+    named, rest = np.sort(order[: MAX_NAMED - 1]).tolist(), order[MAX_NAMED - 1 :]
     together = np.max if summary["layout"] == "columns" else np.sum  # in columns, sites hold the same objects
 
     def folded(values: list[Any], combine: Any) -> list[Any]:
@@ -36,7 +36,7 @@ def copy_for(summary: Summary, site: int) -> Summary:
         "sites": [names[k] for k in named] + [f"{len(rest):,} others"],
         **{key: folded(summary[key], together) for key in ("objects", "labelled", "sizes")},
         "standings": [standings[k] for k in named] + [unknown | influences],
-        "beta": [folded(summary["beta"][k], np.sum) for k in named] + [[0.0] * MOST_NAMED],
+        "beta": [folded(summary["beta"][k], np.sum) for k in named] + [[0.0] * MAX_NAMED],
         "history": [entry | {"influence": folded(entry["influence"], np.mean)} for entry in summary["history"]],
         "differences": _of_named(summary.get("differences", []), unnamed),
         "outcomes": [own | {"by_site": _of_named(own["by_site"], unnamed)} for own in summary.get("outcomes", ())],

@@ -19,7 +19,7 @@ from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Reques
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.aggregation import Result
-from s2cfcm_coordinator.link import Briefing
+from s2cfcm_coordinator.link import ReplayLog
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_site.site import Site
@@ -69,9 +69,9 @@ def preview(settings: SiteSettings, method: Method) -> Preview:
 
     class Tap(DirectLink):
         def exchange(
-            self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+            self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
         ) -> list[Reply | None]:
-            replies = super().exchange(number, requests, briefings)
+            replies = super().exchange(number, requests, replay_logs)
             own_replies[number] = replies[0]
             return replies
 
@@ -85,13 +85,13 @@ def preview(settings: SiteSettings, method: Method) -> Preview:
     table = own_table(settings)
     secret = secrets.token_bytes(32)
     names = _SITES[:2] if method.layout == "columns" else _SITES  # there, a lone peer can read the most
-    premises = [InMemory(table) for _ in names]
+    storage = [InMemory(table) for _ in names]
     sites = {
         name: Site.simulated(name, own, settings.policy, secret, method.seed)
-        for name, own in zip(names, premises, strict=True)
+        for name, own in zip(names, storage, strict=True)
     }
     outcome, _ = drive(Plan(method, names), Tap(sites), record=record)
-    if readability := premises[0].result.readability if premises[0].result else None:
+    if readability := storage[0].result.readability if storage[0].result else None:
         detail = privacy.of_columns(Readability(readability["max_readable"], readability["columns"])).detail
         return Preview(turns, [f"Here, {in_columns(settings.policy)}.", detail])
     if not outcome.privacy:

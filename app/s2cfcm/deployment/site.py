@@ -19,11 +19,11 @@ from s2cfcm.report import write_report
 from s2cfcm.summary import write_summary
 from s2cfcm_common.errors import InputError, S2CFCMError
 from s2cfcm_common.identity import Credentials
-from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.loading import stamp
 from s2cfcm_common.storage import locked
+from s2cfcm_common.warming import warm
 from s2cfcm_site.connection import NotInvitedError, ShutOutError, TurnedAwayError, serve_until_concluded
 from s2cfcm_site.deployed import DeployedSite, table_on_disk
 from s2cfcm_site.services.serving import serving

@@ -26,14 +26,14 @@ from s2cfcm.deployment.metrics import serving_metrics
 from s2cfcm.summary import finished_summary
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.identity import Credentials
-from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.logs import log
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.settings.loading import stamp
-from s2cfcm_common.settings.method import MOST_SITES
+from s2cfcm_common.settings.method import MAX_SITES
 from s2cfcm_common.settings.submission import EARLIER_RUNS
 from s2cfcm_common.storage import CHECKPOINTS, is_unfinished, locked, resumable_folder
+from s2cfcm_common.warming import warm
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.analysts import Analysts, method_of
 from s2cfcm_coordinator.calls import ANALYST
@@ -76,7 +76,7 @@ class _Coordinator:
         self._sites_by_chain: dict[bytes, str] = {}  # of those that have been admitted
 
         credentials = server_credentials(Credentials.of(settings))
-        allow_open_files(len(settings.sites), room=MOST_SITES)
+        allow_open_files(len(settings.sites), room=MAX_SITES)
         limit = settings.max_message_mb << 20
         self._server = server = StandingServer(
             settings.sites, self._site, settings.listen, credentials, settings.deadline, limit, self._analyst

@@ -11,8 +11,8 @@ from s2cfcm.estimators.inputs import label_values, require_aligned
 from s2cfcm.estimators.study_results import index_of
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
-from s2cfcm_common.settings.method import MOST_SITES
+from s2cfcm_common.names import listed
+from s2cfcm_common.settings.method import MAX_SITES
 from s2cfcm_site.tables import Table
 
 
@@ -26,9 +26,9 @@ class SiteInputs:
     def of(cls, X: Any, sites: Any = None) -> Self:
         """From a list or mapping of tables, or from one table with its column of `sites`, by name or as values."""
         found = cls(_named(X)) if sites is None else cls._cut(X, sites)
-        if len(found.tables) > MOST_SITES:
+        if len(found.tables) > MAX_SITES:
             raise InputError(
-                f"X has {len(found.tables):,} sites, and the limit is {MOST_SITES:,}. Give one table a site."
+                f"X has {len(found.tables):,} sites, and the limit is {MAX_SITES:,}. Give one table a site."
             )
         if len(set(map(str, found.tables))) < len(found.tables):
             raise InputError(f"Two of the sites {listed(found.names)} have the same name as text. Rename one.")

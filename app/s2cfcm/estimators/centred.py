@@ -12,7 +12,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.fcm import FCMModel
 from s2cfcm_common.clustering.objects import checked
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_site.tables import Coded, table_from_data
 
 _PRECISIONS = (np.float64, np.float32)

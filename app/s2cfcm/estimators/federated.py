@@ -25,7 +25,7 @@ from s2cfcm.simulation.memory import apply_tables, fit_tables
 from s2cfcm.summary import frozen_model
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.settings.method import Init, Layout, Metric
 from s2cfcm_coordinator.rows.validation import FrozenModel
 from s2cfcm_coordinator.summary import RunSummary

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.method import Method
-from s2cfcm_site.preparing.encoding import MOST_FEATURES
+from s2cfcm_site.preparing.encoding import MAX_FEATURES
 from s2cfcm_site.tables import Coded, Table
 
 MAX_CELLS = 1 << 30  # in an array that may be far larger than the input: 8 GiB of float64
@@ -20,10 +20,10 @@ def require_memberships_fit(objects: int, clusters: int) -> None:
 
 def require_tables_fit(tables: Sequence[Table], method: Method) -> None:
     for table in tables:
-        if (features := _categories(table) + _numbers(table)) > MOST_FEATURES:
+        if (features := _categories(table) + _numbers(table)) > MAX_FEATURES:
             raise InputError(
                 f"{table.source} has {features:,} features, counting each category as one, and the limit is "
-                f"{MOST_FEATURES:,}. Drop columns, or reduce them first with PCA."
+                f"{MAX_FEATURES:,}. Drop columns, or reduce them first with PCA."
             )
     if (indicators := sum(table.rows * _categories(table) for table in tables)) > MAX_CELLS:
         raise InputError(

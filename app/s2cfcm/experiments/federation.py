@@ -9,8 +9,7 @@ import polars as pl
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import union
+from s2cfcm_common.names import fold, union
 from s2cfcm_common.settings.method import Layout
 from s2cfcm_site.preparing.encoding import recode
 from s2cfcm_site.tables import Coded, Table
@@ -25,7 +24,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Federation:
+class SiteTables:
     layout: Layout
     tables: dict[str, Table]
     """All that a method may see."""

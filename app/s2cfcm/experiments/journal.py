@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from s2cfcm.experiments.scoring import SiteScores
-from s2cfcm.experiments.trials import Key, Result
+from s2cfcm.experiments.trials import Key, TrialResult
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.storage import is_unfinished, whole_file
 
@@ -15,11 +15,13 @@ _NAME = "trials.jsonl"
 
 
 @contextmanager
-def journal(checkpoints: Path, fingerprint: str) -> Iterator[tuple[dict[Key, Result], Callable[[Result], None]]]:
+def journal(
+    checkpoints: Path, fingerprint: str
+) -> Iterator[tuple[dict[Key, TrialResult], Callable[[TrialResult], None]]]:
     """Yield the trials that are finished, and a function that adds one. Failed trials are tried again."""
     path = checkpoints / _NAME
     header = json.dumps({"format": FORMAT, "experiment": fingerprint})
-    finished: dict[Key, Result] = {}
+    finished: dict[Key, TrialResult] = {}
     if is_unfinished(checkpoints.parent):
         lines = path.read_bytes().splitlines() if path.exists() else []
         if lines[:1] != [header.encode()]:
@@ -33,7 +35,7 @@ def journal(checkpoints: Path, fingerprint: str) -> Iterator[tuple[dict[Key, Res
             draft.write_text(header, encoding="utf-8")
     with path.open("a", encoding="utf-8") as file:
 
-        def add(result: Result) -> None:
+        def add(result: TrialResult) -> None:
             finished[result.key] = result
             if result.status != "failed":
                 sites = [list(vars(site).values()) for site in result.sites]
@@ -44,9 +46,9 @@ def journal(checkpoints: Path, fingerprint: str) -> Iterator[tuple[dict[Key, Res
         yield finished, add
 
 
-def _parsed(line: bytes) -> Result | None:
+def _parsed(line: bytes) -> TrialResult | None:
     try:
         key, status, scores, sites = json.loads(line)
-        return Result(Key(*key), status, scores, [SiteScores(*site) for site in sites])
+        return TrialResult(Key(*key), status, scores, [SiteScores(*site) for site in sites])
     except (ValueError, TypeError):
         return None

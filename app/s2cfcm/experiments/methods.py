@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from s2cfcm.experiments.federation import Federation, compact
+from s2cfcm.experiments.federation import SiteTables, compact
 from s2cfcm.simulation.memory import fit_alone, fit_tables
 from s2cfcm.summary import Summary
 from s2cfcm_common.arrays import Floats, Integers
@@ -33,7 +33,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Found:
+class MethodOutput:
     guesses: list[Guess]  # for each site
     measures: dict[str, float | None] = field(default_factory=dict)
     converged: bool = True
@@ -41,7 +41,7 @@ class Found:
     shared: bool = True  # whether a group with no name is the same group at every site
 
 
-def fit(name: str, method: Method, federation: Federation) -> Found:
+def fit(name: str, method: Method, federation: SiteTables) -> MethodOutput:
     """Run the method of this name. Any other name is a variant, which `method` describes in full."""
     method = method.model_copy(update={"stability": 0})  # Table 1 stays, since it takes traffic and any budget
     match name:
@@ -50,9 +50,9 @@ def fit(name: str, method: Method, federation: Federation) -> Found:
         case "pooled":
             fitted = fit_alone(_joint(method), federation.pool.table)
             found = _spread_out(Guess.of(fitted.sites[0].model, fitted.sites[0].memberships), federation)
-            return Found(found, measures(fitted.summary) | {"bytes": None}, fitted.summary["converged"])
+            return MethodOutput(found, measures(fitted.summary) | {"bytes": None}, fitted.summary["converged"])
         case "logistic" | "label_spreading" | "kmeans":
-            return Found(_spread_out(_from_scikit_learn(name, method, federation), federation))
+            return MethodOutput(_spread_out(_from_scikit_learn(name, method, federation), federation))
         case "joint" | "induced":
             method = method.model_copy(update={"method": name})
         case "fixed_beta":
@@ -61,8 +61,8 @@ def fit(name: str, method: Method, federation: Federation) -> Found:
     return federated([Guess.of(site.model, site.memberships) for site in fitted.sites], fitted.summary)
 
 
-def federated(guesses: list[Guess], summary: Summary) -> Found:
-    return Found(guesses, measures(summary), summary["converged"], np.array(summary["beta"]))
+def federated(guesses: list[Guess], summary: Summary) -> MethodOutput:
+    return MethodOutput(guesses, measures(summary), summary["converged"], np.array(summary["beta"]))
 
 
 def measures(summary: Summary) -> dict[str, float | None]:
@@ -76,7 +76,7 @@ def _joint(method: Method) -> Method:
     return method.model_copy(update={"method": "joint", "table1": False})
 
 
-def _alone(method: Method, federation: Federation) -> Found:
+def _alone(method: Method, federation: SiteTables) -> MethodOutput:
     tables = list(federation.tables.values())
     if federation.layout == "columns" and (labels := federation.pool.table.labels):
         # The objects are everyone's, so a site alone is fairly given their labels, and lacks only features.
@@ -86,7 +86,7 @@ def _alone(method: Method, federation: Federation) -> Found:
         ]
     fits = [fit_alone(_within(method, table), table) for table in tables]
     each = [measures(fits[site].summary) for site in federation.scored]
-    return Found(
+    return MethodOutput(
         [_best_known(fitted.sites[0].model, fitted.sites[0].memberships) for fitted in fits],
         {name: _mean([own.get(name) for own in each]) for name in each[0]} | {"bytes": 0, "bic": None},
         all(fitted.summary["converged"] for fitted in fits),
@@ -111,11 +111,11 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return fmean(present) if present else None
 
 
-def _spread_out(guess: Guess, federation: Federation) -> list[Guess]:
+def _spread_out(guess: Guess, federation: SiteTables) -> list[Guess]:
     return [Guess(guess.groups[places], guess.classes) for places in federation.pool.places]
 
 
-def _from_scikit_learn(name: str, method: Method, federation: Federation) -> Guess:
+def _from_scikit_learn(name: str, method: Method, federation: SiteTables) -> Guess:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression

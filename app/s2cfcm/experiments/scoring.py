@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s2cfcm.experiments.federation import Federation
-from s2cfcm.experiments.methods import Found, Guess
+from s2cfcm.experiments.federation import SiteTables
+from s2cfcm.experiments.methods import Guess, MethodOutput
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.names import fold
 from s2cfcm_site.tables import Coded
@@ -28,7 +28,7 @@ class SiteScores:
     ari: float | None
 
 
-def score(federation: Federation, found: Found) -> tuple[Scores, list[SiteScores]]:
+def score(federation: SiteTables, found: MethodOutput) -> tuple[Scores, list[SiteScores]]:
     """The scores over the sound sites' unlabelled objects, and each site's own."""
     count = len(federation.tables)
     named = any(guess.classes for guess in found.guesses)
@@ -51,7 +51,7 @@ def score(federation: Federation, found: Found) -> tuple[Scores, list[SiteScores
     return overall, sites
 
 
-def _counts_by_site(federation: Federation, found: Found) -> list[Integers]:
+def _counts_by_site(federation: SiteTables, found: MethodOutput) -> list[Integers]:
     if not federation.hidden:
         return [np.zeros((0, 0), np.int64) for _ in federation.tables]
     classes = {fold(name): place for place, name in enumerate(federation.hidden[0].levels)}

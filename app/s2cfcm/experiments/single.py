@@ -10,7 +10,7 @@ from s2cfcm.experiments.methods import Guess, federated
 from s2cfcm.experiments.scoring import AGAINST_LABELS
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.tables import write_results
-from s2cfcm.experiments.trials import Result, list_trials
+from s2cfcm.experiments.trials import TrialResult, list_trials
 from s2cfcm.simulation.running import simulate
 from s2cfcm.summary import Summary
 from s2cfcm_common.names import fold
@@ -44,7 +44,7 @@ def run_single(
     summary = simulate(trial.study.federation(sites=sites, schema={}), folder, in_process, watch, checkpoints, record)
     seconds = time.perf_counter() - began
     guesses = [_read_guess(folder / "sites" / name) for name in federation.tables]
-    result = Result.of(trial.key, federation, federated(guesses, summary), seconds)
+    result = TrialResult.of(trial.key, federation, federated(guesses, summary), seconds)
     write_results(design, [result], folder)
     summary["scores"] = {name: result.scores.get(name) for name in (*AGAINST_LABELS, "faulty_beta")}
     summary["scores"]["by_site"] = {site.site: {"accuracy": site.accuracy, "ari": site.ari} for site in result.sites}

@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from s2cfcm.experiments.faults import damaged
-from s2cfcm.experiments.federation import Federation, compact, taken
+from s2cfcm.experiments.federation import SiteTables, compact, taken
 from s2cfcm_common.arrays import Flags, Floats, Integers
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import fold, listed
 from s2cfcm_common.settings.experiment import SITE_NAME
 from s2cfcm_common.settings.method import Layout
 from s2cfcm_common.settings.split import Conflict, Split, site_places
@@ -55,7 +54,7 @@ def misfits(table: Table, layout: Layout, split: Split) -> Iterator[Conflict]:
         yield "split.sites", f"{split.count} sites cannot share {most} {kind}. Ask for fewer sites."
 
 
-def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federation:
+def split_table(table: Table, layout: Layout, split: Split, seed: int) -> SiteTables:
     """Deal out a table that has no `misfits`. The same seed gives the same sites."""
 
     def stream(*choice: int) -> np.random.Generator:
@@ -85,7 +84,7 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> Federa
         tables[name] = replace(dealt, schema=table.schema, weights=weights, max_weight=table.max_weight)
     hidden = [Coded(truth.levels, withheld[rows]) for rows in objects] if truth.levels else None
     faulty = frozenset(site for fault in split.faults for site in site_places(fault.sites, len(names)))
-    return Federation(layout, tables, hidden, faulty)
+    return SiteTables(layout, tables, hidden, faulty)
 
 
 def _ids(table: Table, rows: Integers) -> pl.Series:

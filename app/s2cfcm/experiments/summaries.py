@@ -9,24 +9,24 @@ from typing import Any
 from scipy.special import stdtrit
 
 from s2cfcm.experiments.scoring import AGAINST_LABELS, SiteScores
-from s2cfcm.experiments.trials import Result
+from s2cfcm.experiments.trials import TrialResult
 from s2cfcm.summary import Summary
 from s2cfcm_common.settings.sweeps import Design
 
 FORMAT = 1
 CONFIDENCE = 0.95
-_MOST_FAILURES = 100
+_MAX_FAILURES = 100
 _ORDER = (*AGAINST_LABELS, "faulty_beta", "bic", "found_clusters", "rounds", "bytes", "seconds")
 
 Entry = dict[str, Any]
 
 
-def score_names(results: Sequence[Result]) -> list[str]:
+def score_names(results: Sequence[TrialResult]) -> list[str]:
     present = dict.fromkeys(name for result in results for name in result.scores)
     return [name for name in _ORDER if name in present] + [name for name in present if name not in _ORDER]
 
 
-def summarise_study(design: Design, results: Sequence[Result]) -> Summary:
+def summarise_study(design: Design, results: Sequence[TrialResult]) -> Summary:
     """`results` are in the order of the trials."""
     names = score_names(results)
     headline = next((name for name in ("accuracy", "ari", "bic") if name in names), "rounds")
@@ -52,12 +52,12 @@ def summarise_study(design: Design, results: Sequence[Result]) -> Summary:
         "means": means,
         "differences": differences,
         "by_site": list(_by_site(results, design.methods, headline)),
-        "failures": [result.key._asdict() | {"error": result.error} for result in failed[:_MOST_FAILURES]],
+        "failures": [result.key._asdict() | {"error": result.error} for result in failed[:_MAX_FAILURES]],
         "notes": [],
     }
 
 
-def _intervals(results: Sequence[Result], names: Sequence[str], own: str) -> tuple[list[Entry], list[Entry]]:
+def _intervals(results: Sequence[TrialResult], names: Sequence[str], own: str) -> tuple[list[Entry], list[Entry]]:
     """Each method's mean scores, and how far the `own` method is above it, paired by repeat."""
     values: dict[tuple[int, str, str], dict[int, float]] = defaultdict(dict)
     for result in results:
@@ -85,7 +85,7 @@ def interval(values: Sequence[float]) -> Entry:
     return {"n": count, "mean": mean, "low": mean - half, "high": mean + half}
 
 
-def _by_site(results: Sequence[Result], methods: Sequence[str], headline: str) -> Iterator[Entry]:
+def _by_site(results: Sequence[TrialResult], methods: Sequence[str], headline: str) -> Iterator[Entry]:
     seen: dict[tuple[int, str, bool], dict[str, list[SiteScores]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         for site in result.sites:

@@ -12,7 +12,7 @@ import polars as pl
 
 from s2cfcm.experiments.scoring import AGAINST_LABELS
 from s2cfcm.experiments.summaries import Entry, score_names
-from s2cfcm.experiments.trials import Result
+from s2cfcm.experiments.trials import TrialResult
 from s2cfcm.report.latex import escaped
 from s2cfcm.summary import Summary
 from s2cfcm_common.settings.sweeps import Design
@@ -28,7 +28,7 @@ _SCORES = {
 }
 _COSTS = {"rounds": "Rounds", "bytes": "Traffic in kB", "seconds": "Seconds"}
 _TITLES = _SCORES | _COSTS
-_MOST_METHODS_ACROSS = 5  # a page's width
+_MAX_METHODS_ACROSS = 5  # a page's width
 # Each one's factor and decimals.
 _UNITS = {"accuracy": (100, 1), "macro_f1": (100, 1), "rounds": (1, 1), "bytes": (1e-3, 0), "bic": (1, 0)}
 
@@ -43,7 +43,7 @@ class Sheet:
     keys: int  # how many columns name a row
 
 
-def write_results(design: Design, results: Sequence[Result], folder: Path) -> None:
+def write_results(design: Design, results: Sequence[TrialResult], folder: Path) -> None:
     names = list(dict.fromkeys([*AGAINST_LABELS, *score_names(results)]))
     settings = [[_as_cell(_text(value)) for value in setting.values.values()] for setting in design.settings]
     methods = {method: _as_cell(method) for method in design.methods}
@@ -91,7 +91,7 @@ def sheets(summary: Summary, scores: Sequence[str], paired: Sequence[str]) -> li
     repeats = summary["repeats"]
     basis = f"mean of {repeats} repeats ± {summary['confidence']:.0%} interval" if repeats > 1 else "one repeat"
     versus = f"{summary['method']} minus each method on the same splits, {basis} (repeats higher:lower)"
-    side_by_side = len(summary["settings"]) > 1 and 1 < len(summary["methods"]) <= _MOST_METHODS_ACROSS
+    side_by_side = len(summary["settings"]) > 1 and 1 < len(summary["methods"]) <= _MAX_METHODS_ACROSS
     found = []
     for entries, names, caption in ((summary["means"], scores, basis), (summary["differences"], paired, versus)):
         cells = {(e["setting"], e["method"], e["score"]): _cell(e, repeats) for e in entries if e["score"] in names}

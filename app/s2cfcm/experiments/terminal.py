@@ -10,14 +10,14 @@ from s2cfcm import display
 from s2cfcm.experiments.studies import Tally
 from s2cfcm.experiments.tables import main_sheets
 from s2cfcm.report import study_page
-from s2cfcm.report.records import Study, read_summary
+from s2cfcm.report.records import StudyRecord, read_summary
 from s2cfcm.summary import Summary
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.storage import is_unfinished
 
 _LOG_LINES = 10
-_MOST_ROWS = 60
-_MOST_NOTES = 5
+_MAX_ROWS = 60
+_MAX_NOTES = 5
 
 
 @contextmanager
@@ -48,15 +48,15 @@ def trial_progress(out: Path) -> Iterator[Tally]:
 def conclude_study(summary: Summary, out: Path) -> int:
     """Print a study's tables, and return its exit status."""
     study = read_summary(summary)
-    assert isinstance(study, Study)
+    assert isinstance(study, StudyRecord)
     display.show_answers(study_page.opening(study))
     for sheet in main_sheets(summary):
         header = [name.rpartition(".")[2] for name in sheet.header]  # whole keys crowd a terminal
         header = header if len(set(header)) == len(header) else sheet.header
-        display.show_table(sheet.title, header, sheet.rows[:_MOST_ROWS])
-        if len(sheet.rows) > _MOST_ROWS:
-            print(f"results.md has {len(sheet.rows) - _MOST_ROWS:,} more rows.")
-    display.show_notes(summary["notes"], _MOST_NOTES)
+        display.show_table(sheet.title, header, sheet.rows[:_MAX_ROWS])
+        if len(sheet.rows) > _MAX_ROWS:
+            print(f"results.md has {len(sheet.rows) - _MAX_ROWS:,} more rows.")
+    display.show_notes(summary["notes"], _MAX_NOTES)
     if summary["unconverged"]:
         print(f"{summary['unconverged']:,} of {summary['trials']:,} trials stopped at max_rounds without converging.")
     if summary["failed"]:

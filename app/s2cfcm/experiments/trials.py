@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple
 
-from s2cfcm.experiments.federation import Federation
-from s2cfcm.experiments.methods import Found, fit
+from s2cfcm.experiments.federation import SiteTables
+from s2cfcm.experiments.methods import MethodOutput, fit
 from s2cfcm.experiments.scoring import Scores, SiteScores, score
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.splitting import misfits, split_table
 from s2cfcm_common.errors import InputError, S2CFCMError
-from s2cfcm_common.kernels.warming import warm
 from s2cfcm_common.settings.loading import refusal
 from s2cfcm_common.settings.study import Study
 from s2cfcm_common.settings.sweeps import Design
+from s2cfcm_common.warming import warm
 from s2cfcm_site.tables import Table
 
 _warm_once = cache(warm)
@@ -29,7 +29,7 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
     key: Key
     status: Literal["ok", "unconverged", "failed"]
     scores: Scores = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Result:
     bad_input: bool = False
 
     @classmethod
-    def of(cls, key: Key, federation: Federation, found: Found, seconds: float) -> "Result":
+    def of(cls, key: Key, federation: SiteTables, found: MethodOutput, seconds: float) -> "TrialResult":
         overall, sites = score(federation, found)
         scores = overall | found.measures | {"seconds": seconds}
         finite: Scores = {name: value for name, value in scores.items() if value is not None and math.isfinite(value)}
@@ -57,22 +57,22 @@ class Trial:
     def seed(self) -> int:
         return (self.study.seed + self.key.repeat) % 2**32
 
-    def federation(self) -> Federation:
+    def federation(self) -> SiteTables:
         if split := self.study.split:
             return split_table(self.tables[split.data], self.study.layout, split, self.seed)
-        return Federation(self.study.layout, self.tables)
+        return SiteTables(self.study.layout, self.tables)
 
-    def run(self) -> Result:
+    def run(self) -> TrialResult:
         try:
             federation = self.federation()
             method = self.study.model_copy(update={"seed": self.seed})
             _warm_once(method.precision)  # or loading the kernels would count among a trial's seconds
             began = time.perf_counter()
             found = fit(self.key.method, method, federation)
-            return Result.of(self.key, federation, found, time.perf_counter() - began)
+            return TrialResult.of(self.key, federation, found, time.perf_counter() - began)
         except Exception as error:  # whatever befalls one trial, the rest go on
             words = str(error) if isinstance(error, S2CFCMError) else f"{type(error).__name__}: {error}"
-            return Result(self.key, "failed", error=words, bad_input=isinstance(error, InputError))
+            return TrialResult(self.key, "failed", error=words, bad_input=isinstance(error, InputError))
 
 
 def list_trials(design: Design, sources: Sources) -> list[Trial]:

@@ -9,10 +9,10 @@ from concurrent.futures import BrokenExecutor
 from importlib.util import find_spec
 from typing import Literal
 
-from s2cfcm.experiments.trials import Result, Trial
+from s2cfcm.experiments.trials import Trial, TrialResult
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.kernels.compiler import one_blas_thread, thread_count
-from s2cfcm_common.kernels.warming import warm
+from s2cfcm_common.warming import warm
 
 _SECONDS_TO_JUDGE = 0.5
 _SECONDS_WORTH_WORKERS = 8.0  # several times what they take to start
@@ -21,7 +21,7 @@ _SECONDS_TO_CONNECT = 10
 
 def run_trials(
     trials: Sequence[Trial], workers: int | Literal["auto"], scheduler: str | None
-) -> Generator[Result, None, None]:
+) -> Generator[TrialResult, None, None]:
     """Yield results as they come. No number but `seconds` depends on where a trial ran."""
     if scheduler:
         yield from _on_dask(trials, scheduler)
@@ -53,7 +53,7 @@ def _kernels_used(trial: Trial) -> Hashable:
     return trial.key.method, study.method, study.layout, study.precision, study.init, study.clusters == "auto", data
 
 
-def _in_workers(trials: Iterable[Trial], count: int) -> Iterator[Result]:
+def _in_workers(trials: Iterable[Trial], count: int) -> Iterator[TrialResult]:
     from joblib import parallel_config
 
     # loky spawns, and does not import the caller's script again, so that needs no `__main__` guard.
@@ -69,7 +69,7 @@ def _in_workers(trials: Iterable[Trial], count: int) -> Iterator[Result]:
         ) from None
 
 
-def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[Result]:
+def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[TrialResult]:
     if not find_spec("distributed"):
         raise InputError("scheduler: needs Dask, which is not installed. Install s2cfcm[dask], or remove the key.")
     from distributed import Client
@@ -97,7 +97,7 @@ def _on_dask(trials: Sequence[Trial], scheduler: str) -> Iterator[Result]:
         yield from _dispatched(trials)
 
 
-def _dispatched(trials: Iterable[Trial]) -> Iterator[Result]:
+def _dispatched(trials: Iterable[Trial]) -> Iterator[TrialResult]:
     from joblib import Parallel, delayed
 
     # A batch reports only when all of it is done, and an interruption would lose its finished trials.

@@ -8,16 +8,16 @@ import numpy as np
 from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
-from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol.messages import Conclude
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.settings.method import Init
 from s2cfcm_common.settings.policy import Tool
+from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator import aggregation
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.driver import Algorithm, State, run_algorithm
-from s2cfcm_coordinator.link import Briefing, SitesLostError
+from s2cfcm_coordinator.link import ReplayLog, SitesLostError
 from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.server import Server
@@ -41,7 +41,7 @@ def ask(settings: CoordinatorSettings, tool: Tool, clusters: int) -> dict[str, A
         except SitesLostError as loss:
             raise loss.cause from None
         server.deadline = min(server.deadline, _FAREWELL_SECONDS)
-        server.announce(state.exchanges + 1, [Conclude("")] * len(sites), [Briefing()] * len(sites))
+        server.announce(state.exchanges + 1, [Conclude("")] * len(sites), [ReplayLog()] * len(sites))
     return answers
 
 

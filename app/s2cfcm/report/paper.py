@@ -10,7 +10,7 @@ from s2cfcm.report.charts import Plot
 from s2cfcm.report.latex import as_latex
 from s2cfcm.report.methods import methods
 from s2cfcm.report.phrases import sentences
-from s2cfcm.report.records import Results, Run, Study, read_run, read_summary
+from s2cfcm.report.records import Results, Run, StudyRecord, read_run, read_summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.storage import whole_files
 
@@ -43,7 +43,7 @@ def figures(results: Results) -> dict[str, Plot]:
     """The figures for a paper that a run or study has, by name."""
     summary = read_summary(results)
     drawers: list[Callable[[Results], Plot]]
-    if isinstance(summary, Study):
+    if isinstance(summary, StudyRecord):
         drawers = [plots.plot_comparison, plots.plot_differences, plots.plot_sweep]
     else:
         drawers = [

@@ -10,7 +10,7 @@ from typing import TypeVar
 from s2cfcm.report import clusters, groups, objects, outcomes, run_charts, scores, sites, study_charts, technical
 from s2cfcm.report.charts import NARROW, Plot, forest, heat_map, scatter
 from s2cfcm.report.phrases import in_words
-from s2cfcm.report.records import Results, Run, Study, cluster_names, read_overview, read_run, read_summary
+from s2cfcm.report.records import Results, Run, StudyRecord, cluster_names, read_overview, read_run, read_summary
 from s2cfcm_common.errors import InputError
 
 _MAX_SIDE = 100  # of a heat map
@@ -153,7 +153,7 @@ def _federation(results: Results) -> Run:
     return run
 
 
-def _study(results: Results) -> Study:
+def _study(results: Results) -> StudyRecord:
     if isinstance(summary := read_summary(results), Run):
         raise InputError("These are one run's results. A study is an experiment with repeats, sweep or compare.")
     return summary

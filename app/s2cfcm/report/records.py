@@ -21,7 +21,7 @@ from s2cfcm_site.overview import READABILITY_FILE, Overview, Profiles
 FORMAT = 1  # the newest of any of these files that can be drawn
 PRIVACY_FILE = "privacy.json"
 
-Results: TypeAlias = "str | Path | Mapping[str, Any] | Run | Study"
+Results: TypeAlias = "str | Path | Mapping[str, Any] | Run | StudyRecord"
 """A folder of results, or a summary such as `run` returns."""
 
 Privacy: TypeAlias = PrivacyEntry
@@ -236,7 +236,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyRecord:
     layout: str
     method: str
     methods: list[str]
@@ -293,8 +293,8 @@ def cluster_names(given: Sequence[str | None]) -> list[str]:
     ]
 
 
-def read_summary(results: Results) -> Run | Study:
-    if isinstance(results, Run | Study):
+def read_summary(results: Results) -> Run | StudyRecord:
+    if isinstance(results, Run | StudyRecord):
         return results
     if isinstance(results, Mapping):
         found = results
@@ -304,7 +304,7 @@ def read_summary(results: Results) -> Run | Study:
         found = _load(path, "Name a finished run's --out folder, or at a site node a run's folder in it.")
         source = str(path)
     if found.get("kind") == "study":
-        return _checked(Study, found, source)
+        return _checked(StudyRecord, found, source)
     run = _checked(Run, found, source)
     if not run.privacy:
         return run
@@ -313,7 +313,7 @@ def read_summary(results: Results) -> Run | Study:
 
 
 def read_run(results: Results) -> Run:
-    if isinstance(summary := read_summary(results), Study):
+    if isinstance(summary := read_summary(results), StudyRecord):
         raise InputError("These are a study's results. Use plot_comparison, plot_differences or plot_sweep.")
     return summary
 

@@ -16,7 +16,7 @@ from s2cfcm.report.phrases import (
     signed,
     spaced,
 )
-from s2cfcm.report.records import Estimate, Study
+from s2cfcm.report.records import Estimate, StudyRecord
 
 SHARES = ("accuracy", "macro_f1")
 QUALITIES = (*SHARES, "ari", "nmi")  # against hidden labels; more is better
@@ -60,16 +60,16 @@ def interval(entry: Estimate, paired: bool = False) -> str:
     return "" if entry.low is None else " to ".join(written(entry.score, end, paired) for end in entry.interval)
 
 
-def intervals(study: Study) -> str | None:
+def intervals(study: StudyRecord) -> str | None:
     return f"Intervals are {study.confidence:.0%}, over {study.repeats:,} repeats." if study.repeats > 1 else None
 
 
-def main_key(study: Study) -> str:
+def main_key(study: StudyRecord) -> str:
     """The swept key with the most values."""
     return max(study.swept, key=lambda key: len({study.value(k, key) for k in range(len(study.settings))}))
 
 
-def panels(study: Study, score: str, key: str) -> list[tuple[str, list[Estimate]]]:
+def panels(study: StudyRecord, score: str, key: str) -> list[tuple[str, list[Estimate]]]:
     """A score's means, for each of the first combinations of the other swept keys."""
     found: dict[str, list[Estimate]] = {}
     for entry in study.means:
@@ -78,16 +78,16 @@ def panels(study: Study, score: str, key: str) -> list[tuple[str, list[Estimate]
     return list(found.items())[:_MAX_PANELS]
 
 
-def setting_of(study: Study, setting: int) -> list[str]:
+def setting_of(study: StudyRecord, setting: int) -> list[str]:
     """As a table's first cell, or none without a sweep."""
     return [shortened(study.describe(setting), 100)] if study.swept else []
 
 
-def heading(study: Study, *others: str) -> list[str]:
+def heading(study: StudyRecord, *others: str) -> list[str]:
     return ["Setting", *others] if study.swept else list(others)
 
 
-def comparison(study: Study, score: str, paired: bool = False) -> ReportTable | None:
+def comparison(study: StudyRecord, score: str, paired: bool = False) -> ReportTable | None:
     """Each method's mean, or if `paired`, the study's own method less each other one."""
     entries = [entry for entry in (study.differences if paired else study.means) if entry.score == score]
     if not entries:
@@ -117,7 +117,7 @@ def comparison(study: Study, score: str, paired: bool = False) -> ReportTable | 
     return ReportTable.of_columns(title, columns, note or "", text_columns=names, axis=axis, bars=bars)
 
 
-def all_scores(study: Study, title: str, scores: Sequence[str], paired: bool = False) -> ReportTable | None:
+def all_scores(study: StudyRecord, title: str, scores: Sequence[str], paired: bool = False) -> ReportTable | None:
     """A row for each setting and method, and a column for each score."""
     lines: dict[tuple[int, int], dict[str, Estimate]] = {}
     for entry in study.differences if paired else study.means:

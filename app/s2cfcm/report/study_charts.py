@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from s2cfcm.report.blocks import colour
 from s2cfcm.report.charts import NARROW, Plot, frame, label, legend, line, literal, without_tex
 from s2cfcm.report.phrases import capitalised, sentences
-from s2cfcm.report.records import Estimate, Study
+from s2cfcm.report.records import Estimate, StudyRecord
 from s2cfcm.report.scores import SHARES, intervals, score_name
 
 _MAX_TICKS = 6
@@ -17,7 +17,7 @@ _MAX_METHODS = 12
 
 
 @without_tex
-def sweep(study: Study, key: str, panels: Sequence[tuple[str, Sequence[Estimate]]]) -> Plot:
+def sweep(study: StudyRecord, key: str, panels: Sequence[tuple[str, Sequence[Estimate]]]) -> Plot:
     """Each panel has a title and the means of one score."""
     name = score_name(panels[0][1][0].score)
     across = min(len(panels), 3)
@@ -44,7 +44,7 @@ def sweep(study: Study, key: str, panels: Sequence[tuple[str, Sequence[Estimate]
     return plot
 
 
-def _positions(axes: Axes, study: Study, key: str) -> tuple[list[int], bool]:
+def _positions(axes: Axes, study: StudyRecord, key: str) -> tuple[list[int], bool]:
     """Each setting's place, with the values evenly spaced, and whether they are numbers."""
     labels = [study.value(setting, key) for setting in range(len(study.settings))]
     values = {text: setting[key] for text, setting in zip(labels, study.settings, strict=True)}

@@ -7,7 +7,7 @@ from s2cfcm.report import scores
 from s2cfcm.report.blocks import Block, Card, Cell, ReportTable, Row, Section
 from s2cfcm.report.page import page
 from s2cfcm.report.phrases import capitalised, counted, in_words, sentences, shortened
-from s2cfcm.report.records import Estimate, Study
+from s2cfcm.report.records import Estimate, StudyRecord
 from s2cfcm.report.scores import METHODS, QUALITIES, SHARES, heading, score_name, setting_of, written
 
 _MAX_RIVALS = 6
@@ -21,7 +21,7 @@ _INDICES = {
 }
 
 
-def study_page(study: Study) -> str:
+def study_page(study: StudyRecord) -> str:
     rivals = study.methods[1:]
     lead = study.lead_score
     glossary = [
@@ -48,7 +48,7 @@ def study_page(study: Study) -> str:
     return page(title, about, opening(study), sections, footer)
 
 
-def opening(study: Study) -> list[Card]:
+def opening(study: StudyRecord) -> list[Card]:
     if study.lead_score in QUALITIES:
         found = [_quality(study), *(_against(study, rival) for rival in study.methods[1:][:_MAX_RIVALS])]
     else:
@@ -57,7 +57,7 @@ def opening(study: Study) -> list[Card]:
     return list(filter(None, [completion, *found] if completion.tone == "warning" else [*found, completion]))
 
 
-def _completion(study: Study) -> Card:
+def _completion(study: StudyRecord) -> Card:
     question = "Did every trial finish?"
     if not study.failed and not study.unconverged:
         return Card(question, "Yes", f"{counted(study.trials, 'trial')} ran, and none stopped short.", "good")
@@ -74,7 +74,7 @@ def _ranked(entries: Sequence[Estimate], method: str, score: str) -> list[Estima
     return sorted((own for own in entries if (own.method, own.score) == (method, score)), key=lambda own: own.mean)
 
 
-def _range(study: Study, ranked: Sequence[Estimate], paired: bool) -> str:
+def _range(study: StudyRecord, ranked: Sequence[Estimate], paired: bool) -> str:
     """The least and the most, each with its setting; or the only one, with its interval."""
 
     def stated(own: Estimate) -> str:
@@ -90,7 +90,7 @@ def _range(study: Study, ranked: Sequence[Estimate], paired: bool) -> str:
     return sentences(stated(ranked[0]), f"({study.confidence:.0%} interval {interval})" if interval else None)
 
 
-def _quality(study: Study) -> Card | None:
+def _quality(study: StudyRecord) -> Card | None:
     score = study.lead_score
     if not (ranked := _ranked(study.means, study.method, score)):
         return None
@@ -99,7 +99,7 @@ def _quality(study: Study) -> Card | None:
     return Card(f"How did {shortened(study.method)} do?", f"{capitalised(score_name(score))}: {span}", detail)
 
 
-def _against(study: Study, rival: str) -> Card | None:
+def _against(study: StudyRecord, rival: str) -> Card | None:
     score = study.lead_score
     if not (ranked := _ranked(study.differences, rival, score)):
         return None
@@ -125,7 +125,7 @@ def _against(study: Study, rival: str) -> Card | None:
     return Card(question, f"No, it is worse{where}", detail, "warning", points)
 
 
-def _best_fit(study: Study) -> Card | None:
+def _best_fit(study: StudyRecord) -> Card | None:
     best = {}
     for score, more_is_better in _INDICES.items():
         if len(ranked := _ranked(study.means, study.method, score)) > 1:
@@ -147,7 +147,7 @@ def _meaning(method: str) -> str | None:
     return f"In “{method}”, {METHODS[method]}." if method in METHODS else None
 
 
-def _sweep(study: Study) -> list[Block]:
+def _sweep(study: StudyRecord) -> list[Block]:
     if not study.swept:
         return []
     from s2cfcm.report import charts, study_charts
@@ -164,7 +164,7 @@ def _sweep(study: Study) -> list[Block]:
     return [charts.inline(study_charts.sweep, study, key, [panel]) for panel in panels]
 
 
-def _others(study: Study) -> list[ReportTable | None]:
+def _others(study: StudyRecord) -> list[ReportTable | None]:
     qualities = [score for score in study.scores if score in (*QUALITIES, "faulty_beta")]
     indices = [score for score in study.scores if score.startswith("validity_") or score == "bic"]
     costs = [score for score in study.scores if score not in (*qualities, *indices)]
@@ -177,7 +177,7 @@ def _others(study: Study) -> list[ReportTable | None]:
     ]
 
 
-def _sites(study: Study) -> ReportTable | None:
+def _sites(study: StudyRecord) -> ReportTable | None:
     methods = [method for method in study.methods if any(e.scores.get(method) is not None for e in study.by_site)]
     if not methods:
         return None
@@ -196,7 +196,7 @@ def _sites(study: Study) -> ReportTable | None:
     return ReportTable(title, [*names, *map(shortened, methods), "Weight"], rows, note, len(names))
 
 
-def _failures(study: Study) -> ReportTable | None:
+def _failures(study: StudyRecord) -> ReportTable | None:
     rows: list[Row] = [
         [*setting_of(study, entry.setting), shortened(entry.method), str(entry.repeat), shortened(entry.error, 400)]
         for entry in study.failures

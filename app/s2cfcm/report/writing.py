@@ -3,7 +3,15 @@
 import hashlib
 from pathlib import Path
 
-from s2cfcm.report.records import Results, Run, Study, read_overview, read_readability, read_site_privacy, read_summary
+from s2cfcm.report.records import (
+    Results,
+    Run,
+    StudyRecord,
+    read_overview,
+    read_readability,
+    read_site_privacy,
+    read_summary,
+)
 from s2cfcm.report.run_page import RunPages
 from s2cfcm.report.sites import FEW_SITES
 from s2cfcm.report.study_page import study_page
@@ -20,7 +28,7 @@ _PAGE = "report.html"
 def report_html(results: Results) -> str:
     """The page of a run or study, which shows no single object."""
     summary = read_summary(results)
-    return study_page(summary) if isinstance(summary, Study) else RunPages(summary).federation()
+    return study_page(summary) if isinstance(summary, StudyRecord) else RunPages(summary).federation()
 
 
 def write_report(folder: str | Path, paper: bool | None = None) -> Path:
@@ -33,7 +41,7 @@ def write_report(folder: str | Path, paper: bool | None = None) -> Path:
     """
     folder = Path(folder)
     summary = read_summary(folder)
-    pages = {_PAGE: study_page(summary)} if isinstance(summary, Study) else _run_pages(summary, folder)
+    pages = {_PAGE: study_page(summary)} if isinstance(summary, StudyRecord) else _run_pages(summary, folder)
     require_own_reports(folder, pages)
     if paper is None:
         paper = isinstance(summary, Run) and summary.is_for_a_paper and not (folder / PAPER).exists()
@@ -61,7 +69,7 @@ def _run_pages(run: Run, folder: Path) -> dict[str, str]:
     return found | {_PAGE: pages.federation(sites)}
 
 
-def _add_paper(summary: Run | Study, folder: Path) -> None:
+def _add_paper(summary: Run | StudyRecord, folder: Path) -> None:
     from s2cfcm.report.paper import paper_files
 
     wanted = {f"{PAPER}/{name}": content for name, content in paper_files(summary).items()}

@@ -16,7 +16,7 @@ from s2cfcm_common.arrays import Flags
 from s2cfcm_common.errors import InputError
 
 MAX_PIXELS = 150_000_000
-MOST_VALUES = 600_000_000
+MAX_VALUES = 600_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
 _SMALLER = "Crop it, scale it down, or segment it in pieces."
 
@@ -74,10 +74,10 @@ def _require_room(paths: Sequence[Path]) -> None:
     for path in paths:
         for height, width, bands in _shapes(path):
             values += height * width * bands
-            if height * width > MAX_PIXELS or values > MOST_VALUES:
+            if height * width > MAX_PIXELS or values > MAX_VALUES:
                 raise InputError(
                     f"{path} ({width} × {height}) passes the limit of {MAX_PIXELS:,} pixels, "
-                    f"or {MOST_VALUES:,} values over all bands. {_SMALLER}"
+                    f"or {MAX_VALUES:,} values over all bands. {_SMALLER}"
                 )
 
 

@@ -15,7 +15,7 @@ from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.objects import drawn, require
 from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.kernels.colours import MOST_BITS, number_colours
+from s2cfcm_common.kernels.colours import MAX_BITS, number_colours
 
 HIDDEN = 255  # the label of a pixel that is left out
 MAX_SMOOTHING = 25
@@ -165,7 +165,7 @@ def _narrowed(bands: NDArray[Any], shown: Flags) -> tuple[NDArray[Any], Floats]:
 
 def _colours(bands: NDArray[Any], shown: Flags) -> _Colours:
     pixels = np.ascontiguousarray(bands).reshape(shown.size, -1)
-    if pixels.dtype in (np.uint8, np.uint16) and 8 * pixels[0].nbytes <= MOST_BITS:
+    if pixels.dtype in (np.uint8, np.uint16) and 8 * pixels[0].nbytes <= MAX_BITS:
         pixels = pixels.view()
         pixels.flags.writeable = False  # as Pillow's are, so that one compiled kernel serves all
         numbers, firsts, counts = number_colours(pixels, shown.ravel())

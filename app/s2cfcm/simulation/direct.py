@@ -4,28 +4,28 @@ from collections.abc import Mapping, Sequence
 
 from s2cfcm_common.errors import ChangedError, InputError
 from s2cfcm_common.protocol.messages import Reply, Request
-from s2cfcm_coordinator.link import Briefing
+from s2cfcm_coordinator.link import ReplayLog
 from s2cfcm_site.site import Site
 
 
 class DirectLink:
     def __init__(self, sites: Mapping[str, Site]) -> None:
-        self._sites, self._briefed = sites, set[str]()
+        self._sites, self._replayed = sites, set[str]()
 
     def exchange(
-        self, number: int, requests: Sequence[Request | None], briefings: Sequence[Briefing]
+        self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
     ) -> list[Reply | None]:
         return [
-            self._ask(name, number, request, briefing) if request else None
-            for name, request, briefing in zip(self._sites, requests, briefings, strict=True)
+            self._ask(name, number, request, replay_log) if request else None
+            for name, request, replay_log in zip(self._sites, requests, replay_logs, strict=True)
         ]
 
-    def _ask(self, name: str, number: int, request: Request, briefing: Briefing) -> Reply:
+    def _ask(self, name: str, number: int, request: Request, replay_log: ReplayLog) -> Reply:
         site = self._sites[name]
         try:
-            for earlier in () if name in self._briefed else briefing.requests:
-                briefing.require_unchanged(name, site.answer(*earlier))
-            self._briefed.add(name)
+            for earlier in () if name in self._replayed else replay_log.requests:
+                replay_log.require_unchanged(name, site.answer(*earlier))
+            self._replayed.add(name)
             return site.answer(number, request)
         except ChangedError:
             raise

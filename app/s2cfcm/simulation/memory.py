@@ -36,31 +36,31 @@ def fit_tables(
     frozen: FrozenModel | None = None,
 ) -> Fitted:
     """Run the same rounds as a deployment, by direct calls. With a `frozen` model, nothing is fitted."""
-    premises = {name: InMemory(table) for name, table in tables.items()}
-    return _run(method, premises, watch, record, frozen or applied_model(method))
+    storage = {name: InMemory(table) for name, table in tables.items()}
+    return _run(method, storage, watch, record, frozen or applied_model(method))
 
 
 def apply_tables(
     method: Method, tables: Mapping[str, Table], joint: Mapping[str, JointModel], summary: Summary
 ) -> Fitted:
     """Score new objects under the sites' parts of the model that a columns run fitted."""
-    premises = {name: InMemory(table, joint=joint[name]) for name, table in tables.items()}
-    return _run(method, premises, applied=Applied.of(summary))
+    storage = {name: InMemory(table, joint=joint[name]) for name, table in tables.items()}
+    return _run(method, storage, applied=Applied.of(summary))
 
 
 def _run(
     method: Method,
-    premises: Mapping[str, InMemory],
+    storage: Mapping[str, InMemory],
     watch: Callable[[State], None] | None = None,
     record: Record | None = None,
     applied: Applied | FrozenModel | None = None,
 ) -> Fitted:
-    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(premises))
-    sites = {name: Site.simulated(name, own, policy, secret, method.seed) for name, own in premises.items()}
+    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(storage))
+    sites = {name: Site.simulated(name, own, policy, secret, method.seed) for name, own in storage.items()}
     for site in sites.values():
         site.recording = record is not None
     outcome, state = drive(plan, DirectLink(sites), watch, record=record, applied=applied)
-    results = [own.result for own in premises.values() if own.result]
+    results = [own.result for own in storage.values() if own.result]
     return Fitted(summarise(plan, outcome, state), results, federation_model(outcome))
 
 

@@ -18,7 +18,7 @@ from s2cfcm_coordinator.server import NotAdmittedError, Server
 from s2cfcm_site.simulated import CAN_FORK, SimulatedSite, Simulation, SiteExit
 
 # Each takes three of the 1,024 files that a process may usually have open. One that is not forked shares no memory.
-MOST_PROCESSES = 300 if CAN_FORK else 32
+MAX_PROCESSES = 300 if CAN_FORK else 32
 _SECONDS_TO_REPORT = 5
 _SECONDS_TO_EXIT = 2
 
@@ -77,9 +77,9 @@ class _SiteProcesses:
 @contextmanager
 def site_processes(sites: Mapping[str, SimulatedSite], precision: str = "float64") -> Iterator[Server]:
     """Start the sites, yield the link to them, and leave no process behind."""
-    if len(sites) > MOST_PROCESSES:
+    if len(sites) > MAX_PROCESSES:
         raise InputError(
-            f"A simulation starts at most {MOST_PROCESSES} site processes, not {len(sites):,}. Pass --in-process."
+            f"A simulation starts at most {MAX_PROCESSES} site processes, not {len(sites):,}. Pass --in-process."
         )
     tokens = {name: secrets.token_hex(32) for name in sites}
     names = {token: name for name, token in tokens.items()}

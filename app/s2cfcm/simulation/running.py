@@ -12,11 +12,11 @@ import numpy as np
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
 from s2cfcm.summary import Summary, applied_model, federation_model, summarise
-from s2cfcm_common.kernels.warming import warm_usual
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.selection import with_mergers
 from s2cfcm_common.storage import foreign_files, whole_file, write_private
+from s2cfcm_common.warming import warm_usual
 from s2cfcm_coordinator.checkpoints import Checkpoints
 from s2cfcm_coordinator.driver import State, Watch
 from s2cfcm_coordinator.link import Link

@@ -7,11 +7,11 @@ from s2cfcm_common.analysis.events import Definition
 from s2cfcm_common.analysis.tabulation import Subject
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, Variable, column_models, unit
-from s2cfcm_common.names import caseless, fold, matches
+from s2cfcm_common.names import caseless, fold, listed, matches
 from s2cfcm_common.notes import Note
-from s2cfcm_common.objective.scale import listed, shared_scale
 from s2cfcm_common.queries.describing import Commission, Endpoint
 from s2cfcm_common.settings.analysis import MAX_OUTCOMES, Analysis
+from s2cfcm_common.shared_scale import shared_scale
 
 MAX_COLUMNS = 200  # in Table 1, of the features and of the described columns each
 MAX_LEVELS = 100

@@ -8,10 +8,10 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.objects import Objects
+from s2cfcm_common.clustering.validity import log_hypervolume
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation
 from s2cfcm_common.kernels.stepping import Stepper
-from s2cfcm_common.objective.validity import log_hypervolume
 
 Fitness: TypeAlias = Literal["xie_beni", "hypervolume", "objective"]
 CodingName: TypeAlias = Literal["refresh", "centres", "memberships"]

@@ -8,17 +8,17 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering import classical
 from s2cfcm_common.clustering.lattice import lattice_peaks
 from s2cfcm_common.clustering.objects import OVERFLOW, Frame, Objects, checked, require, require_variety
 from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.partitions import separation, winners
-from s2cfcm_common.objective import classical
 
 Start: TypeAlias = Literal["k-means++", "subtractive", "mountain"]
 
-MOST_CLUSTERS = 4096
+MAX_CLUSTERS = 4096
 _STARTS = get_args(Start)
 _MIN_SAMPLE = 2048
 _SAMPLE_PER_CLUSTER = 128
@@ -136,7 +136,7 @@ def fit(
 
 def prepare(rows: Floats, weights: Floats | None, clusters: int, rng: np.random.Generator) -> Objects:
     """Return checked rows as `Objects`, if they can hold this many clusters."""
-    require(1 <= clusters <= MOST_CLUSTERS, "The number of clusters", clusters, f"from 1 to {MOST_CLUSTERS}")
+    require(1 <= clusters <= MAX_CLUSTERS, "The number of clusters", clusters, f"from 1 to {MAX_CLUSTERS}")
     if len(rows) < clusters:
         raise InputError(f"{clusters} clusters are more than the objects (n_samples={len(rows)}). Ask for fewer.")
     objects = Objects.of(rows, weights, min(max(_MIN_SAMPLE, _SAMPLE_PER_CLUSTER * clusters), _MAX_SAMPLE), rng)

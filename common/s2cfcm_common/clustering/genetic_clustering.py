@@ -8,11 +8,10 @@ from typing import get_args
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.clustering import fcm
+from s2cfcm_common.clustering import classical, fcm
 from s2cfcm_common.clustering.chromosomes import CODINGS, Chromosome, Coding, CodingName, Evaluator, Fitness
 from s2cfcm_common.clustering.objects import OVERFLOW, Progress, checked, require, unwatched
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective import classical
 
 MAX_GENES = 1 << 26  # in one generation
 MAX_VOLUME_FEATURES = 512
@@ -34,11 +33,11 @@ class SearchSettings:
     polish: bool = True  # run FCM from the winner, and keep that if it is fitter
 
     def __post_init__(self) -> None:
-        wanted = f"a number or a rising pair, from 1 to {fcm.MOST_CLUSTERS}"
+        wanted = f"a number or a rising pair, from 1 to {fcm.MAX_CLUSTERS}"
         given = np.asarray(self.clusters)
         require(given.shape in ((), (2,)) and given.dtype.kind in "iu", "clusters", self.clusters, wanted)
         least, most = self.counts
-        require(1 <= least <= most <= fcm.MOST_CLUSTERS, "clusters", self.clusters, wanted)
+        require(1 <= least <= most <= fcm.MAX_CLUSTERS, "clusters", self.clusters, wanted)
         require(self.coding in CODINGS, "coding", self.coding, " or ".join(CODINGS))
         require(self.fitness in get_args(Fitness), "fitness", self.fitness, " or ".join(get_args(Fitness)))
         require(self.m is None or 1 < self.m < math.inf, "m", self.m, "above 1")

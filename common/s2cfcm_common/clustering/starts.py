@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.clustering.genetic_clustering import genetic_centres
+from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.clustering.subtractive import peaks
-from s2cfcm_common.objective.classical import squared_distances
-from s2cfcm_common.objective.grouping import means
 
 _REFINEMENTS = 15
 

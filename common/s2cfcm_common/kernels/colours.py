@@ -5,12 +5,12 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Integers
 from s2cfcm_common.kernels.compiler import kernel
 
-MOST_BITS = 24
+MAX_BITS = 24
 
 
 @kernel
 def number_colours(pixels: Integers, shown: Flags) -> tuple[Integers, Integers, Integers]:
-    """For (pixels, bands) unsigned values of at most `MOST_BITS` a pixel: each pixel's colour,
+    """For (pixels, bands) unsigned values of at most `MAX_BITS` a pixel: each pixel's colour,
     or −1 if it is not shown; then for each colour, its first pixel and its count.
     """
     bits = 8 * pixels.itemsize

@@ -43,7 +43,7 @@ class Components(NamedTuple):
     cost_range: tuple[float, float]  # of one object
 
 
-class Sums(NamedTuple):
+class EStepSums(NamedTuple):
     """In float64. u is an object's weight times its responsibility, and s is u clipped for far objects."""
 
     cost: Floats  # (1,)
@@ -53,7 +53,7 @@ class Sums(NamedTuple):
     second: Floats  # Σ s·x·xᵀ once made symmetric, (1 or clusters, numbers, numbers), or (clusters, numbers, 1)
 
 
-class _Workspace(NamedTuple):
+class _EStepBuffers(NamedTuple):
     rows: Floats  # (4, TILE)
     distances: Floats  # (clusters, TILE), as are the next two
     logs: Floats
@@ -66,7 +66,7 @@ class _Workspace(NamedTuple):
 
 
 @lean
-def _squared_distances(x: Floats, model: Components, work: _Workspace) -> None:
+def _squared_distances(x: Floats, model: Components, work: _EStepBuffers) -> None:
     numbers, nothing, norms = len(x), work.rows[0, :0], work.rows[0]
     if model.form == DIAGONAL:
         for at in range(0, x.size, lanes_of(x)):
@@ -87,7 +87,7 @@ def _squared_distances(x: Floats, model: Components, work: _Workspace) -> None:
 
 
 @lean
-def _add_gaussian_scores(model: Components, work: _Workspace) -> None:
+def _add_gaussian_scores(model: Components, work: _EStepBuffers) -> None:
     """Past the radius, the cost grows with the logarithm of the distance. Leaves the clipping factors in its place."""
     limit, log_limit = model.squared_radius, np.log2(model.squared_radius)
     for at in range(0, work.shares.size, WIDE * lanes_of(work.shares)):
@@ -108,7 +108,7 @@ def _pull_to_labels(labels: Floats, model: Components, scores: Floats) -> None:
 
 
 @lean
-def _weigh(factor: Floats, weights: Floats, numbers: int, work: _Workspace) -> None:
+def _weigh(factor: Floats, weights: Floats, numbers: int, work: _EStepBuffers) -> None:
     """Shares become u, and the clipping factors s."""
     lanes, usual = lanes_of(factor), np.log2(1 + numbers)
     for c in range(len(work.shares)):
@@ -125,7 +125,7 @@ def _weigh(factor: Floats, weights: Floats, numbers: int, work: _Workspace) -> N
 
 
 @lean
-def _add_second(x: Floats, form: int, work: _Workspace) -> None:
+def _add_second(x: Floats, form: int, work: _EStepBuffers) -> None:
     numbers, clipped, total = len(x), work.distances, work.rows[0]
     if form == DIAGONAL:
         add_moments(clipped, work.expanded[numbers:], work.second, 0)
@@ -156,7 +156,7 @@ def _take(running: Floats, row: int, column: int) -> float:
 
 
 @lean
-def _carry(form: int, work: _Workspace, sums: Sums) -> None:
+def _carry(form: int, work: _EStepBuffers, sums: EStepSums) -> None:
     """Move the lanes' sums into float64 before they grow large enough to lose digits."""
     for running, totals in ((work.scalars, sums.scalars), (work.counts, sums.counts), (work.first, sums.first)):
         for c in range(len(totals)):
@@ -173,7 +173,7 @@ def _carry(form: int, work: _Workspace, sums: Sums) -> None:
 
 
 @lean
-def _write(work: _Workspace, factor: Floats, out: Floats, distances: Floats) -> None:
+def _write(work: _EStepBuffers, factor: Floats, out: Floats, distances: Floats) -> None:
     """An object's memberships, and its squared distance from the cluster with the largest."""
     for lane in range(len(out)):
         best = 0
@@ -190,8 +190,8 @@ def _each_tile(
     model: Components,
     incomplete: Incomplete | None,
     goal: int,
-    work: _Workspace,
-    sums: Sums,
+    work: _EStepBuffers,
+    sums: EStepSums,
     outputs: tuple[Floats, Floats],
 ) -> None:
     values, weights, labels = table
@@ -241,7 +241,7 @@ def e_step_pass(
     model: Components,
     incomplete: Incomplete | None,
     goal: int,
-    sums: Sums,
+    sums: EStepSums,
     outputs: tuple[Floats, Floats],
 ) -> None:
     """Add tiles to `sums`, or write their memberships or scores. No bounds are checked.
@@ -254,7 +254,7 @@ def e_step_pass(
     rows = aligned_zeros((4 + 3 * clusters + 2 * numbers) * TILE, values).reshape(-1, TILE)
     rows[1] = 1
     moments = clusters if model.form == DIAGONAL else len(sums.second) * numbers
-    work = _Workspace(
+    work = _EStepBuffers(
         rows[:4],
         rows[4 : 4 + clusters],
         rows[4 + clusters : 4 + 2 * clusters],

@@ -32,7 +32,7 @@ SOFTMAX, POWER, GIVEN, FEATURES = range(4)
 # The columns of the totals, before one for each feature.
 MASS, SQUARES, COST, AGREED, FIRST = range(5)
 TILES_BETWEEN_CARRIES = 256
-_LEAST_EXPANDED = 8  # features
+_MIN_EXPANDED = 8  # features
 
 
 class Rule(NamedTuple):
@@ -52,7 +52,7 @@ class _Table(NamedTuple):
     incomplete: bool
 
 
-class _Workspace(NamedTuple):
+class _PassBuffers(NamedTuple):
     ones: Floats  # (TILE,), as are the next three
     factor: Floats
     cost: Floats
@@ -136,7 +136,7 @@ def _carry(running: Floats, totals: Floats) -> None:
 
 @lean
 def _each_tile(
-    table: _Table, rule: Rule, work: _Workspace, memberships: Floats, totals: Floats, span: tuple[int, int]
+    table: _Table, rule: Rule, work: _PassBuffers, memberships: Floats, totals: Floats, span: tuple[int, int]
 ) -> None:
     shares, factor, cost, own, nothing = work.shares, work.factor, work.cost, work.own, work.own[:0]
     writing, credit = totals.size == 0, 0
@@ -205,7 +205,7 @@ def fused_pass(
     totals: (clusters, FIRST + features), with the features twice over if `incomplete`.
     """
     features, clusters = values.shape[1], len(rule.bias)
-    expanding = rule.form == POWER and features >= _LEAST_EXPANDED and not incomplete and totals.size > 0
+    expanding = rule.form == POWER and features >= _MIN_EXPANDED and not incomplete and totals.size > 0
     doubled, norms = np.zeros((clusters * expanding, features), values.dtype), np.zeros(clusters, values.dtype)
     for c in range(len(doubled)):
         for f in range(features):
@@ -216,5 +216,5 @@ def fused_pass(
     shape = len(totals), totals.shape[1] + 3, lanes_of(values)
     running = aligned_zeros(shape[0] * shape[1] * shape[2], values).reshape(shape)
     shares, split = rows[4 : 4 + clusters], rows[4 + clusters :]
-    work = _Workspace(rows[0], rows[1], rows[2], rows[3], shares, split, running, doubled, norms)
+    work = _PassBuffers(rows[0], rows[1], rows[2], rows[3], shares, split, running, doubled, norms)
     _each_tile(_Table(values, weights, labels, incomplete), rule, work, memberships, totals, span)

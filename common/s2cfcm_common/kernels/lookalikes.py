@@ -6,7 +6,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.compiler import kernel, step
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_MOST_KEYS = 2**62
+_MAX_KEYS = 2**62
 
 
 @step
@@ -35,7 +35,7 @@ def groups(codes: Integers, sizes: Integers, chosen: Integers) -> tuple[Integers
     keys, bound = np.zeros(objects, np.uint64), 1
     for scale in chosen:
         # The codes are the digits of one integer, so unlike a hash's, equal keys are no accident.
-        if bound > _MOST_KEYS // sizes[scale]:
+        if bound > _MAX_KEYS // sizes[scale]:
             bound = _renumber(keys)
             if bound == objects:
                 break

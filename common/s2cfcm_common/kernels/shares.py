@@ -19,7 +19,7 @@ from s2cfcm_common.kernels.vectors import (
     where_equal,
 )
 
-_MOST_CANCELLED = 2.0**-9  # an expanded square may lose nine bits
+_MAX_CANCELLED = 2.0**-9  # an expanded square may lose nine bits
 
 
 @lean
@@ -111,4 +111,4 @@ def power(shares: Floats, weights: Floats, m: float, plain: bool, own: Floats, f
         softened = weight * exp2(log2(total) * (1 - m))
         store(factor, start, (weight if plain else softened) / total)
         store(cost, start, softened * (1 / closest - least))
-    return not any_above(doubt, 1 / _MOST_CANCELLED)
+    return not any_above(doubt, 1 / _MAX_CANCELLED)

@@ -11,8 +11,8 @@ from s2cfcm_common.kernels.compiler import in_parallel, kernel
 from s2cfcm_common.scratch import zeros
 
 TILE = 128
-_LEAST_SPAN_CELLS, _USUAL_SPAN_CELLS = 1 << 18, 1 << 20
-_FEW_SPANS, _MOST_SPANS = 2, 64
+_MIN_SPAN_CELLS, _USUAL_SPAN_CELLS = 1 << 18, 1 << 20
+_FEW_SPANS, _MAX_SPANS = 2, 64
 
 
 @kernel
@@ -73,8 +73,8 @@ class Tiles:
         More work only cuts the same spans finer, so each always lies within one of `spans()`.
         """
         count, work = len(self.values), self.values.size * work_per_cell
-        wanted = max(min(work // _LEAST_SPAN_CELLS, _FEW_SPANS), work // _USUAL_SPAN_CELLS)
-        parts = 1 << max(min(wanted, _MOST_SPANS, count).bit_length() - 1, 0)  # a power of two
+        wanted = max(min(work // _MIN_SPAN_CELLS, _FEW_SPANS), work // _USUAL_SPAN_CELLS)
+        parts = 1 << max(min(wanted, _MAX_SPANS, count).bit_length() - 1, 0)  # a power of two
         return [(count * part // parts, count * (part + 1) // parts) for part in range(parts if count else 0)]
 
     def rows(self, objects: Integers) -> Floats:

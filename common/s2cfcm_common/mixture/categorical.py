@@ -11,7 +11,7 @@ from s2cfcm_common.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Prior:
+class DirichletPrior:
     """A Dirichlet prior."""
 
     columns: Integers  # (indicators,): each one's column, rising from 0
@@ -31,6 +31,6 @@ def rates(counts: Floats, columns: Integers) -> Floats:
     return shares
 
 
-def m_step(counts: Floats, prior: Prior) -> Floats:
+def m_step(counts: Floats, prior: DirichletPrior) -> Floats:
     """The log rates that minimise the expected cost."""
     return np.log(rates(np.maximum(counts, 0) + prior.counts, prior.columns))

@@ -98,8 +98,8 @@ class Statistics:
 
 @dataclass(frozen=True)
 class Prior:
-    numbers: gaussian.Prior
-    categories: categorical.Prior
+    numbers: gaussian.GaussianPrior
+    categories: categorical.DirichletPrior
     weights: Floats  # (clusters,): a Dirichlet prior on the mixing weights, in objects
 
     def scaled(self, factor: float) -> Self:
@@ -154,10 +154,10 @@ class Pass:
     gaussians: Gaussians | None  # for tiles with missing cells
     goal: int
 
-    def __call__(self, tiles: Tiles, out: Floats | None = None, distances: Floats | None = None) -> estep.Sums:
+    def __call__(self, tiles: Tiles, out: Floats | None = None, distances: Floats | None = None) -> estep.EStepSums:
         clusters = len(self.components.constants)
         covariances, numbers, width = self.covariances
-        sums = estep.Sums(
+        sums = estep.EStepSums(
             np.zeros(1),
             np.zeros((clusters, 3)),
             np.zeros((clusters, tiles.features - numbers)),
@@ -176,7 +176,7 @@ class Pass:
         return sums
 
 
-Elsewhere: TypeAlias = Callable[[Pass], list[estep.Sums]]
+Elsewhere: TypeAlias = Callable[[Pass], list[estep.EStepSums]]
 """Holds a copy of some tiles, and makes a pass over each of their spans there."""
 
 
@@ -194,7 +194,7 @@ def e_step(
         parts = elsewhere(one_pass)
     else:
         parts = in_parallel(lambda span: one_pass(tiles.part(*span)), tiles.spans() or [(0, 0)])
-    sums = parts[0] if len(parts) == 1 else estep.Sums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts)))  # noqa: B905
+    sums = parts[0] if len(parts) == 1 else estep.EStepSums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts)))  # noqa: B905
 
     centres, whitening = mixture.centres, mixture.whitening
     mass, weight, surprise = sums.scalars.T

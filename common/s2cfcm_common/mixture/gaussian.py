@@ -127,7 +127,7 @@ def positive(matrices: Floats, least: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Prior:
+class GaussianPrior:
     """A conjugate prior. Strengths are in objects."""
 
     centres: Floats  # (clusters, numbers)
@@ -178,7 +178,7 @@ def denoised(second: Floats, expected: Floats, noise: float) -> Floats:
 
 
 def m_step(
-    centres: Floats, whitening: Floats, floor: Floats, moments: Moments, prior: Prior, noise: float = 0.0
+    centres: Floats, whitening: Floats, floor: Floats, moments: Moments, prior: GaussianPrior, noise: float = 0.0
 ) -> tuple[Floats, Floats]:
     """The centres and whitening that minimise the expected cost. `noise` is that of a cell of the second moment.
 

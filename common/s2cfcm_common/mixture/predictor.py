@@ -7,12 +7,12 @@ from typing import Annotated, Self
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.features import Feature, Variable, profiles
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.protocol.forms import Is, MalformedError
 from s2cfcm_common.scratch import blocks
 
@@ -48,7 +48,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Discriminant:
+class RidgeDiscriminant:
     """Ridge regression of the classes' indicators on a basis."""
 
     basis: Basis
@@ -64,7 +64,7 @@ class Discriminant:
 class Blend:
     """The discriminant's probabilities ∝ exp(gain × its scores + bias) take this weight."""
 
-    discriminant: Discriminant
+    discriminant: RidgeDiscriminant
     gain: Annotated[float, Is(least=0, most=1e3)]
     bias: Annotated[Floats, Is("classes", -1e3, 1e3)]
     weight: Annotated[float, Is(least=0, most=1)]
@@ -136,7 +136,7 @@ def held_out_likelihoods(tiles: Tiles, labels: Integers, mixture: Mixture, lever
     return likelihoods
 
 
-def held_out_scores(rows: Floats, labels: Integers, discriminant: Discriminant, inverse_root: Floats) -> Floats:
+def held_out_scores(rows: Floats, labels: Integers, discriminant: RidgeDiscriminant, inverse_root: Floats) -> Floats:
     """Labelled objects' leave-one-out scores. `inverse_root`ᵀ·`inverse_root` inverts the regression's Hessian."""
     terms = discriminant.basis.terms(rows)
     scores = discriminant.scores(terms)

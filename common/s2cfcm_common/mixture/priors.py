@@ -108,8 +108,8 @@ def overall(variables: Sequence[Variable]) -> Mixture:
 
 
 def overall_prior(start: Mixture, variables: Sequence[Variable]) -> Prior:
-    numbers = gaussian.Prior(start.centres, np.zeros(1), gaussian.covariances_of(start.whitening), 1.0)
-    return Prior(numbers, categorical.Prior(indicator_columns(variables), np.exp(start.log_rates)), np.ones(1))
+    numbers = gaussian.GaussianPrior(start.centres, np.zeros(1), gaussian.covariances_of(start.whitening), 1.0)
+    return Prior(numbers, categorical.DirichletPrior(indicator_columns(variables), np.exp(start.log_rates)), np.ones(1))
 
 
 def repeated(one: Mixture, clusters: int) -> Mixture:
@@ -124,7 +124,7 @@ def spherical(points: Floats, scales: Floats, variance: float) -> Mixture:
     return Mixture(np.zeros(len(points)), points, whitening, np.zeros(len(scales)), np.empty((len(points), 0)))
 
 
-def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tuple[Mixture, gaussian.Prior]:
+def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tuple[Mixture, gaussian.GaussianPrior]:
     """The start with a covariance of this form, from the one `within` its clusters, and a prior with no labels."""
     clusters, numbers = start.centres.shape
     full = form.full and 1 < numbers <= MAX_MATRIX
@@ -139,15 +139,17 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     covariance = (objects * within + strength * target) / (objects + strength)
     tying = 0.0 if form.shared else form.shrinkage * objects / clusters + (_OWN_COVARIANCE * numbers + 2 if full else 2)
     whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
-    prior = gaussian.Prior(start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean", tying)
+    prior = gaussian.GaussianPrior(
+        start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean", tying
+    )
     return replace(start, whitening=whitening), prior
 
 
-def without_labels(numbers: gaussian.Prior, overall: Mixture, variables: Sequence[Variable]) -> Prior:
+def without_labels(numbers: gaussian.GaussianPrior, overall: Mixture, variables: Sequence[Variable]) -> Prior:
     """Each cluster's rates and weight are smoothed by one typical object."""
     clusters = len(numbers.strengths)
     counts = np.repeat(np.exp(overall.log_rates), clusters, 0)
-    return Prior(numbers, categorical.Prior(indicator_columns(variables), counts), np.ones(clusters))
+    return Prior(numbers, categorical.DirichletPrior(indicator_columns(variables), counts), np.ones(clusters))
 
 
 def with_labels(prior: Prior, labels: LabelSums, supervision: float) -> Prior:

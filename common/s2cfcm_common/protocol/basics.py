@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
 from s2cfcm_common.protocol.forms import Is
-from s2cfcm_common.settings.method import MOST_SITES
+from s2cfcm_common.settings.method import MAX_SITES
 
 Amount: TypeAlias = Annotated[float, Is(least=0)]
 
@@ -19,7 +19,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Ring:
-    sites: Annotated[int, Is(least=1, most=MOST_SITES)]
-    place: Annotated[int, Is(least=0, most=MOST_SITES)]
+    sites: Annotated[int, Is(least=1, most=MAX_SITES)]
+    place: Annotated[int, Is(least=0, most=MAX_SITES)]
     versions: bytes
     neighbours: tuple[Member, ...]

@@ -18,8 +18,8 @@ from s2cfcm_proto.v1.queries_pb2 import Query
 Frame = TypeVar("Frame", Uplink, Downlink)
 
 CHUNK_BYTES = 1 << 20
-MOST_MESSAGE_BYTES = 1 << 30
-MOST_ITEMS = 500_000  # in a message's lists; each costs two bytes to send and a hundred times that to hold
+MAX_MESSAGE_BYTES = 1 << 30
+MAX_ITEMS = 500_000  # in a message's lists; each costs two bytes to send and a hundred times that to hold
 _INLINE_BYTES = 1 << 14
 _TYPES = {number: np.dtype(name.lower()).newbyteorder("<") for name, number in Array.Type.items()}
 _TYPE_NUMBERS = {dtype: number for number, dtype in _TYPES.items()}
@@ -49,7 +49,7 @@ class _Unfilled:
     """What a message may still hold, and the arrays whose chunks are still to come."""
 
     room: int
-    items: int = MOST_ITEMS
+    items: int = MAX_ITEMS
     spaces: list[memoryview] = dataclasses.field(default_factory=list)
 
 
@@ -63,7 +63,7 @@ def encode(message: messages.Request | messages.Reply, kind: type[Frame], exchan
             yield kind(chunk=bytes(data[start : start + CHUNK_BYTES]))
 
 
-def decode(frames: Iterator[Frame], limit: int = MOST_MESSAGE_BYTES) -> Iterator[tuple[int, Any]]:
+def decode(frames: Iterator[Frame], limit: int = MAX_MESSAGE_BYTES) -> Iterator[tuple[int, Any]]:
     """Each whole message on a stream, with its exchange number. `limit` bounds the bytes of its arrays."""
     for frame in frames:
         body = frame.WhichOneof("body")
@@ -131,7 +131,7 @@ def _read(proto: Any, unfilled: _Unfilled) -> Any:
         if repeated:
             unfilled.items -= len(part)
             if unfilled.items < 0:
-                raise MalformedError(f"a message lists more than {MOST_ITEMS:,} items")
+                raise MalformedError(f"a message lists more than {MAX_ITEMS:,} items")
             values[name] = tuple([_read(item, unfilled) for item in part[:]] if nested else part[:])
         else:
             values[name] = _read(part, unfilled) if nested else part

@@ -9,7 +9,7 @@ from s2cfcm_common.protocol.basics import Amount, Ring
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries.describing import Commission
-from s2cfcm_common.settings.method import MOST_CLUSTERS, MOST_SITES, Init, Metric
+from s2cfcm_common.settings.method import MAX_CLUSTERS, MAX_SITES, Init, Metric
 
 FOLDS = 4  # into which the columns layout deals the labels
 MAX_COUNT = 24  # of clusters that evidence can choose
@@ -55,9 +55,9 @@ class Part:
 class Align:
     ring: Ring
     rows: Rows
-    holders: Annotated[Integers, Is("objects", 1, MOST_SITES, "int32")]
+    holders: Annotated[Integers, Is("objects", 1, MAX_SITES, "int32")]
     counted: Annotated[Flags, Is("objects", types="bool")]
-    voters: Annotated[int, Is(least=0, most=MOST_SITES)]
+    voters: Annotated[int, Is(least=0, most=MAX_SITES)]
     digests: bytes = b""
 
 
@@ -96,7 +96,7 @@ class Embed:
 class Group:
     embedding: Total
     leads: bool
-    clusters: Annotated[int, Is(least=0, most=MOST_CLUSTERS)]
+    clusters: Annotated[int, Is(least=0, most=MAX_CLUSTERS)]
     init: Init
     seed: int
     digests: bytes = b""
@@ -105,7 +105,7 @@ class Group:
 @dataclass(frozen=True)
 class Maximise:
     groups: Total
-    clusters: Annotated[int, Is(least=1, most=MOST_CLUSTERS)]
+    clusters: Annotated[int, Is(least=1, most=MAX_CLUSTERS)]
     influence: Amount
     gain: Amount
     digests: bytes = b""

@@ -15,11 +15,11 @@ from s2cfcm_common.protocol.columns import ColumnsReply, ColumnsRequest, Columns
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.protocol.job import Job, Offer
 from s2cfcm_common.queries import Query
-from s2cfcm_common.settings.method import MOST_CLUSTERS, Layout, Precision
+from s2cfcm_common.settings.method import MAX_CLUSTERS, Layout, Precision
 from s2cfcm_common.settings.schema import Kind
 
 Noise: TypeAlias = Annotated[float, Is(least=0, most=1e12)]
-Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MOST_CLUSTERS, "int64")]
+Classes: TypeAlias = Annotated[Integers, Is("clusters", 0, 2 * MAX_CLUSTERS, "int64")]
 
 
 @dataclass(frozen=True)

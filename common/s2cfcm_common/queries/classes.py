@@ -8,7 +8,7 @@ from typing import Annotated
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.gaussian import squared_radius
-from s2cfcm_common.mixture.predictor import Basis, Blend, Discriminant
+from s2cfcm_common.mixture.predictor import Basis, Blend, RidgeDiscriminant
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
 
@@ -75,7 +75,7 @@ class BasisMoments:
 class Residuals:
     """The discriminant's gradient: Σ z·(y − scores)ᵀ over labelled objects, for their whitened terms z."""
 
-    discriminant: Discriminant
+    discriminant: RidgeDiscriminant
     whitening: Annotated[Floats, Is("directions terms", -1e6, 1e6)]
 
     @property

@@ -9,7 +9,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.forms import Is, MalformedError
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
-from s2cfcm_common.settings.method import MOST_CLUSTERS
+from s2cfcm_common.settings.method import MAX_CLUSTERS
 
 MAX_DECIMALS = 3
 DIGIT_KINDS = 5 + MAX_DECIMALS  # 0, 1, 2, another whole number, one with each count of decimals, and any other
@@ -23,7 +23,7 @@ class Partition:
 
     predictors: tuple[Predictor, ...] = ()  # one, or none for a single group
     pull: Annotated[float, Is(least=0, most=1e4)] = 0.0
-    groups: Annotated[int, Is(least=1, most=MOST_CLUSTERS)] = 1
+    groups: Annotated[int, Is(least=1, most=MAX_CLUSTERS)] = 1
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.forms import Is, MalformedError
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
-from s2cfcm_common.settings.method import MOST_CLUSTERS, Init
+from s2cfcm_common.settings.method import MAX_CLUSTERS, Init
 
 Objects: TypeAlias = Literal["all", "sample", "labelled"]
 Pull: TypeAlias = Annotated[float, Is(least=0, most=1e4)]
@@ -105,7 +105,7 @@ class HeldOutCounts:
     predictor: Predictor
     hold_out: HoldOut
     cuts: Annotated[Floats, Is("binned cuts", 0, 1)]  # between the bins, for the first so many classes
-    classes: Annotated[int, Is(least=2, most=MOST_CLUSTERS)]
+    classes: Annotated[int, Is(least=2, most=MAX_CLUSTERS)]
 
     def statistics(self) -> Statistics:
         binned, cuts = self.cuts.shape
@@ -156,7 +156,7 @@ class ToolGroups:
 
     init: Init
     features: tuple[Feature, ...]
-    groups: Annotated[int, Is(least=1, most=2 * MOST_CLUSTERS)]
+    groups: Annotated[int, Is(least=1, most=2 * MAX_CLUSTERS)]
     seed: int
 
     def statistics(self) -> Statistics:

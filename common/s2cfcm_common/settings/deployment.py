@@ -10,7 +10,7 @@ from s2cfcm_common.settings.addresses import Address, split_address
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.experiment import SiteName, TableSettings
 from s2cfcm_common.settings.loading import FilePath
-from s2cfcm_common.settings.method import MOST_SITES, Method
+from s2cfcm_common.settings.method import MAX_SITES, Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.services import ServicesSetting
@@ -55,7 +55,7 @@ class CoordinatorSettings(Party, Method):
         """The other file that an unknown key belongs in."""
         return "a site's site.yaml" if key == "schema" or key in SiteSettings.model_fields else None
 
-    sites: Annotated[list[SiteName], Field(min_length=1, max_length=MOST_SITES)]
+    sites: Annotated[list[SiteName], Field(min_length=1, max_length=MAX_SITES)]
     """The sites to wait for, as their certificates name them. With `--serve`, those that analysts may choose from."""
     listen: Address
     """The address to bind, which need not be the one that sites dial."""

@@ -14,7 +14,7 @@ from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.analysis import Event
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import FilePath
-from s2cfcm_common.settings.method import MOST_SITES, Method
+from s2cfcm_common.settings.method import MAX_SITES, Method
 from s2cfcm_common.settings.schema import Schema
 
 SITE_NAME = r"\w([\w .'&()-]{0,62}[\w)])?"
@@ -80,5 +80,5 @@ class TableMethod(TableSettings, Method):
 class Experiment(TableMethod):
     """A federation to simulate on this machine."""
 
-    sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MOST_SITES), AfterValidator(distinct_names)]
+    sites: Annotated[list[SiteEntry], Field(min_length=1, max_length=MAX_SITES), AfterValidator(distinct_names)]
     """Each site's `name` and `data`."""

@@ -15,11 +15,11 @@ from s2cfcm_common.errors import InputError
 Loaded = TypeVar("Loaded", bound=BaseModel)
 Place: TypeAlias = tuple[str | int, ...]
 
-MOST_BYTES = 1 << 20
-MOST_VALUES = 200_000
-MOST_DEPTH = 20
-MOST_MISTAKES = 100
-_MOST_QUOTED = 80
+MAX_BYTES = 1 << 20
+MAX_VALUES = 200_000
+MAX_DEPTH = 20
+MAX_MISTAKES = 100
+_MAX_QUOTED = 80
 _IPV6_ADDRESS = re.compile(r"\[[0-9A-Fa-f:.]+\]:[0-9]+")  # which YAML would take for a broken list
 _EMPTIED_LIMIT = "is empty, and its default may allow more than you meant. Give a value, or remove the key."
 
@@ -53,11 +53,11 @@ class Document:
     def read(cls, path: Path) -> Self:
         try:
             with path.open("rb") as file:
-                text = file.read(MOST_BYTES + 1)
+                text = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
-        if len(text) > MOST_BYTES:
-            raise InputError(f"{path}: larger than {MOST_BYTES >> 20} MiB, so not a settings file. Check the path.")
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MiB, so not a settings file. Check the path.")
         document = cls(str(path))
         data = document._parse(text) or {}
         if not isinstance(data, dict):
@@ -110,10 +110,8 @@ class Document:
         return None if root is None else self._plain(root, place, origin)
 
     def _require_modest(self, values: int, depth: int) -> None:
-        if values > MOST_VALUES or depth > MOST_DEPTH:
-            raise InputError(
-                f"{self.source}: more than {MOST_VALUES:,} values or {MOST_DEPTH} levels. Shorten the file."
-            )
+        if values > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(f"{self.source}: more than {MAX_VALUES:,} values or {MAX_DEPTH} levels. Shorten the file.")
 
     def _plain(self, node: yaml.Node, place: Place, origin: str | None) -> Any:
         self.values += 1
@@ -169,7 +167,7 @@ def attempt(data: Mapping[str, Any], kind: type[Loaded], folder: Path) -> tuple[
         causes: dict[Place, list[str]] = {}
         for error in failure.errors():
             place = _place(data, error)
-            if place in causes or len(causes) <= MOST_MISTAKES:
+            if place in causes or len(causes) <= MAX_MISTAKES:
                 causes.setdefault(place, []).append(_cause(kind, error))
     # A value that fits one branch of a union but for a part is told only of that part.
     outer = {place[:depth] for place in causes for depth in range(len(place))}
@@ -178,8 +176,8 @@ def attempt(data: Mapping[str, Any], kind: type[Loaded], folder: Path) -> tuple[
 
 def refusal(mistakes: Sequence[str]) -> InputError:
     lines = list(dict.fromkeys(mistakes))
-    if len(lines) > MOST_MISTAKES:
-        lines[MOST_MISTAKES:] = ["There are more mistakes; correct these first."]
+    if len(lines) > MAX_MISTAKES:
+        lines[MAX_MISTAKES:] = ["There are more mistakes; correct these first."]
     return InputError("\n".join(lines))
 
 
@@ -235,7 +233,7 @@ def _cause(kind: type[BaseModel], error: ErrorDetails) -> str:
             return f"this key belongs in {home}. Move it there."
         prefix = "".join(f"{parent}." for parent in parents)
         keys = {name.rpartition(".")[2]: name for name in sorted(_keys(kind), key=lambda n: n.startswith(prefix))}
-        nearest = difflib.get_close_matches(key.rpartition(".")[2][:_MOST_QUOTED], keys, 1, 0.0)[0]
+        nearest = difflib.get_close_matches(key.rpartition(".")[2][:_MAX_QUOTED], keys, 1, 0.0)[0]
         if "." in key:
             return f"unknown key. Did you mean {keys[nearest]!r}? Write each part on a line of its own, indented."
         return f"unknown key. Did you mean {keys[nearest].removeprefix(prefix)!r}?"
@@ -244,7 +242,7 @@ def _cause(kind: type[BaseModel], error: ErrorDetails) -> str:
     cause = error["msg"].removeprefix("Value error, ").replace("Input should", "should").partition(", unable")[0]
     if isinstance(error["input"], dict | list):
         return cause
-    return f"{cause} (got {repr(error['input'])[:_MOST_QUOTED]})"
+    return f"{cause} (got {repr(error['input'])[:_MAX_QUOTED]})"
 
 
 def _either(causes: Sequence[str]) -> str:

@@ -18,14 +18,14 @@ from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import FilePath
 from s2cfcm_common.settings.selection import Selection
 
-MOST_CLUSTERS = 1000
-MOST_SITES = 2000
+MAX_CLUSTERS = 1000
+MAX_SITES = 2000
 
 Layout: TypeAlias = Literal["rows", "columns"]
 Metric: TypeAlias = Literal["mahalanobis", "diagonal", "euclidean", "cluster_diagonal", "cluster_mahalanobis"]
 Init: TypeAlias = Literal["mountain", "genetic"]
 Precision: TypeAlias = Literal["float32", "float64"]
-Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
+Clusters: TypeAlias = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)] | Literal["auto"]
 Readable: TypeAlias = Annotated[float, Field(ge=0.01, le=1)]
 Peers: TypeAlias = dict[str, list[str] | dict[str, NonNegativeFloat]] | list[list[NonNegativeFloat]]
 

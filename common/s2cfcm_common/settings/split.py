@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo
 
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import beside_the_file
-from s2cfcm_common.settings.method import MOST_SITES, Layout
+from s2cfcm_common.settings.method import MAX_SITES, Layout
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 _USUAL_SITES = 4
@@ -66,11 +66,11 @@ class Split(Settings):
     """A file, relative to this one, or a table that scikit-learn ships: iris, wine, breast_cancer or digits."""
     objects: PositiveInt | None = None
     """Use a random sample of at most this many objects. By default all."""
-    sites: Annotated[int, Field(ge=1, le=MOST_SITES)] | None = None
+    sites: Annotated[int, Field(ge=1, le=MAX_SITES)] | None = None
     """How many sites, named `site1`, `site2` and so on. By default 4, unless `sizes`, `features` or `by` says."""
-    sizes: (
-        Annotated[list[Annotated[float, Field(gt=0, le=1e12)]], Field(min_length=1, max_length=MOST_SITES)] | None
-    ) = None
+    sizes: Annotated[list[Annotated[float, Field(gt=0, le=1e12)]], Field(min_length=1, max_length=MAX_SITES)] | None = (
+        None
+    )
     """The sites' relative sizes, such as `[4, 1, 1]`: objects in rows, features in columns. By default equal."""
     skew: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
     """Rows: each class is shared out by a Dirichlet draw of this concentration: 0.1 is severe and 100 nearly
@@ -81,7 +81,7 @@ class Split(Settings):
     by: str | None = None
     """Rows: a column such as `hospital`, whose sorted values are the sites, in place of a random deal."""
     features: (
-        Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1, max_length=MOST_SITES)] | None
+        Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1, max_length=MAX_SITES)] | None
     ) = None
     """Columns: each site's features by name or pattern, such as `[[age, sex], [lab_*]]`. By default dealt at random."""
     labelled: Share = 0.05
@@ -90,7 +90,7 @@ class Split(Settings):
     """The fewest labels for each class, unless `labelled` is 0."""
     labels_at: SiteNumbers | None = None
     """The sites that have labels, numbered from 1, or `all`. By default all in rows, and the first in columns."""
-    faults: Annotated[list[Fault], Field(max_length=MOST_SITES)] = Field([])
+    faults: Annotated[list[Fault], Field(max_length=MAX_SITES)] = Field([])
     """Damage to do, in order, such as `[{sites: [1, 2], noise: 1}]`."""
 
     @property

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from s2cfcm_common.settings.experiment import Experiment, SiteEntry, TableMethod, distinct_names
 from s2cfcm_common.settings.loading import FilePath
-from s2cfcm_common.settings.method import MOST_SITES
+from s2cfcm_common.settings.method import MAX_SITES
 from s2cfcm_common.settings.split import Conflict, Split, existing
 
-MOST_TRIALS = 200_000
+MAX_TRIALS = 200_000
 
 Rival: TypeAlias = Literal["alone", "pooled", "joint", "induced", "fixed_beta", "logistic", "label_spreading", "kmeans"]
 
@@ -31,12 +31,12 @@ class Study(TableMethod):
     model_config = ConfigDict(title="s2cfcm experiment")
 
     sites: (
-        Annotated[list[LocalSite], Field(min_length=1, max_length=MOST_SITES), AfterValidator(distinct_names)] | None
+        Annotated[list[LocalSite], Field(min_length=1, max_length=MAX_SITES), AfterValidator(distinct_names)] | None
     ) = None
     """Each site's `name` and `data`, with an optional `schema` of its own."""
     split: Split | None = None
     """One table to deal out to sites, in place of `sites`. The labels that it hides score the result."""
-    repeats: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 1
+    repeats: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
     """How many times to run each setting. Repeat r splits and fits with `seed` + r."""
     compare: list[Rival] = Field([])
     """Other methods to run on the same sites, labels and faults.

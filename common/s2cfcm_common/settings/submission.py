@@ -13,8 +13,8 @@ from pydantic import Field, PositiveInt, model_validator
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.experiment import SiteName
-from s2cfcm_common.settings.loading import MOST_MISTAKES, Document, assign, attempt, refusal
-from s2cfcm_common.settings.method import MOST_SITES, Method
+from s2cfcm_common.settings.loading import MAX_MISTAKES, Document, assign, attempt, refusal
+from s2cfcm_common.settings.method import MAX_SITES, Method
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.study import ABOUT_TRIALS
 from s2cfcm_common.settings.sweeps import Change, axes_of, describe_mistake, variants_of
@@ -34,7 +34,7 @@ EARLIER_RUNS = tuple(name for name, field in Method.model_fields.items() if _hol
 
 
 class JobSettings(Method):
-    sites: Annotated[list[SiteName], Field(min_length=1, max_length=MOST_SITES)] | None = None
+    sites: Annotated[list[SiteName], Field(min_length=1, max_length=MAX_SITES)] | None = None
     """The sites to run on, by name. By default all that the federation has when the run starts."""
     quorum: PositiveInt | None = None
     """If set, the run goes on without sites that refuse it or miss the coordinator's `deadline`, so long as this many
@@ -88,7 +88,7 @@ def drafts_of(document: Document, overrides: Sequence[str], provisioned: Schema)
             assign(keys, change.key, change.value)
         job, found = attempt(keys, JobSettings, Path())
         mistakes |= {describe_mistake(document, (*changes, *own), place, cause): None for place, cause in found.items()}
-        if len(mistakes) > MOST_MISTAKES:
+        if len(mistakes) > MAX_MISTAKES:
             break
         if job:
             swept = {change.key: _as_read(change.value) for change in changes}

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.loading import MOST_MISTAKES, Document, Place, assign, attempt, place_of, refusal
-from s2cfcm_common.settings.study import ABOUT_TRIALS, MOST_TRIALS, Rival, Study
+from s2cfcm_common.settings.loading import MAX_MISTAKES, Document, Place, assign, attempt, place_of, refusal
+from s2cfcm_common.settings.study import ABOUT_TRIALS, MAX_TRIALS, Rival, Study
 
-MOST_SETTINGS = 10_000
-_MOST_CHECKED_VALUES = 5_000_000
-_MOST_NAME = 64
+MAX_SETTINGS = 10_000
+_MAX_CHECKED_VALUES = 5_000_000
+_MAX_NAME = 64
 # What makes the sites' tables: a variant that changed these would not be on the same splits.
 _ABOUT_DATA = ("layout", "seed", "schema", "sites", "split")
 
@@ -109,8 +109,8 @@ def load_design(experiment: Path | Mapping[str, Any], overrides: Sequence[str] =
     settings = _settings(document, folder, base, axes, variants)
     study = settings[0].study
     design = Design(document, folder, settings, tuple(dict.fromkeys([study.method, *study.compare, *study.variants])))
-    if design.trials > MOST_TRIALS:
-        cause = f"asks for {design.trials:,} trials, and the limit is {MOST_TRIALS:,}. Use fewer repeats or values."
+    if design.trials > MAX_TRIALS:
+        cause = f"asks for {design.trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer repeats or values."
         raise InputError(document.describe(("repeats",), cause))
     return design
 
@@ -133,7 +133,7 @@ def _settings(
             mistakes |= dict.fromkeys(found)
             if variant:
                 varied[name] = variant
-        if len(mistakes) > MOST_MISTAKES:
+        if len(mistakes) > MAX_MISTAKES:
             break
         if study:
             settings.append(Setting(changes, study, varied))
@@ -177,8 +177,8 @@ def variants_of(document: Document) -> dict[str, list[Change]]:
     given = document.data.get("variants")
     variants: dict[str, list[Change]] = {}
     for name, keys in given.items() if isinstance(given, dict) else ():  # `Study` reports other shapes
-        if name in get_args(Rival) or not 0 < len(name) <= _MOST_NAME:
-            cause = f"needs a name of up to {_MOST_NAME} characters that no built-in method has. Rename it."
+        if name in get_args(Rival) or not 0 < len(name) <= _MAX_NAME:
+            cause = f"needs a name of up to {_MAX_NAME} characters that no built-in method has. Rename it."
             document.mistakes.append(document.describe(("variants", name), cause))
         variants[name] = []
         for change in _flattened(keys if isinstance(keys, dict) else {}, ("variants", name)):
@@ -191,10 +191,10 @@ def variants_of(document: Document) -> dict[str, list[Change]]:
 
 
 def _require_modest(document: Document, settings: int, variants: int) -> None:
-    if settings > MOST_SETTINGS:
+    if settings > MAX_SETTINGS:
         count = f"{settings:,}" if settings < 10**12 else "countless"
-        cause = f"has {count} combinations, and the limit is {MOST_SETTINGS:,}. Use fewer keys or values."
-    elif settings * (1 + variants) * _size({**document.data, "sweep": None}) > _MOST_CHECKED_VALUES:
+        cause = f"has {count} combinations, and the limit is {MAX_SETTINGS:,}. Use fewer keys or values."
+    elif settings * (1 + variants) * _size({**document.data, "sweep": None}) > _MAX_CHECKED_VALUES:
         cause = "has too many combinations for so long a file. Use fewer values or variants."
     else:
         return

@@ -35,7 +35,7 @@ from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import NO_TOTAL, BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm
-from s2cfcm_coordinator.plan import Census, Outcome, Plan, Standing
+from s2cfcm_coordinator.plan import Census, Outcome, Plan, SiteDiagnostics
 from s2cfcm_coordinator.stages import Stage
 from s2cfcm_coordinator.supervision import Pull, label_pull
 
@@ -238,7 +238,7 @@ def _regress(problem: _Problem) -> Algorithm[Total]:
     return scores
 
 
-def _standings(hits: Sequence[Hits]) -> tuple[Standing, ...]:
+def _standings(hits: Sequence[Hits]) -> tuple[SiteDiagnostics, ...]:
     """A site is suspect if its columns are unrelated to its peers' evidence, while most sites' are related.
 
     β does not tell: it measures agreement, and a sound site may know other things.
@@ -247,5 +247,5 @@ def _standings(hits: Sequence[Hits]) -> tuple[Standing, ...]:
     standings = []
     for own in hits:
         alone, together, added = (n / own.tested if own.tested else None for n in (own.alone, own.together, own.added))
-        standings.append(Standing(own.unrelated and most_are_related, own.tested, alone, together, added))
+        standings.append(SiteDiagnostics(own.unrelated and most_are_related, own.tested, alone, together, added))
     return tuple(standings)

@@ -10,7 +10,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.columns import ListIds
 from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_coordinator.columns.scoring import align, score

@@ -9,7 +9,7 @@ import numpy as np
 from s2cfcm_common.analysis.choosing import commission_of
 from s2cfcm_common.analysis.records import ClusterTables
 from s2cfcm_common.arrays import Integers
-from s2cfcm_common.objective.validity import ValiditySums
+from s2cfcm_common.clustering.validity import ValiditySums
 from s2cfcm_common.protocol.columns import Align, ColumnsFinish, FinalStatistics, ListIds, Score, Total
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_coordinator.aggregation import nonsense, rings

@@ -26,7 +26,7 @@ CRISP = 0.05  # a fuzziness at which EM is nearly k-means
 
 
 @dataclass(frozen=True)
-class Cells:
+class Microclusters:
     centres: Floats  # (cells, coordinates)
     mass: Floats  # (cells,)
     within: Floats  # (1, coordinates, width): the objects' covariance about their cells' centres
@@ -39,7 +39,7 @@ class Cells:
 
 def fine_mixture(
     cohort: Cohort, overall: Mixture, offsets: Floats | None, clusters: int, most: int, share: float
-) -> Steps[Cells]:
+) -> Steps[Microclusters]:
     """Up to `most` cells, and enough for this many `clusters` if the objects allow."""
     # A deployed site repeats its answer to a repeated question, so with noise another seed asks nothing new here.
     seed = 0 if cohort.noise else cohort.plan.method.seed
@@ -68,7 +68,7 @@ def fine_mixture(
         moments = cohort.statistics(replace(result, values=result.values | {"counts": None}), mixture).moments
         added = moments.weight.sum() * gaussian.from_diagonals(displaced, within)
         moments = replace(moments, second=moments.second - added)
-        prior = gaussian.Prior(centres, np.zeros(len(centres)), within, 1.0)
+        prior = gaussian.GaussianPrior(centres, np.zeros(len(centres)), within, 1.0)
         centres, whitening = gaussian.m_step(
             centres, mixture.whitening, np.full(coordinates, 1e-6), moments, prior, result.noise["second"]
         )
@@ -79,7 +79,7 @@ def fine_mixture(
         )
         noise = result.noise["mass"] if cohort.budgeted else noise
     centres[:, numbers:] = centres[:, numbers:].clip(0, 1)
-    return Cells(centres, mass, within, _scales(within, overall), offsets)
+    return Microclusters(centres, mass, within, _scales(within, overall), offsets)
 
 
 def _first_covariance(overall: Mixture) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.features import Feature, Variable, unit
 from s2cfcm_common.names import caseless
-from s2cfcm_common.objective.scale import OTHER_UNITS, unit_factors
 from s2cfcm_common.protocol.messages import Description
+from s2cfcm_common.shared_scale import OTHER_UNITS, unit_factors
 from s2cfcm_coordinator.plan import Difference
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.mixture import gaussian, priors
-from s2cfcm_common.mixture.predictor import Basis, Discriminant
-from s2cfcm_common.objective.classical import squared_distances
+from s2cfcm_common.mixture.predictor import Basis, RidgeDiscriminant
 from s2cfcm_common.queries.classes import BasisMoments, Residuals
 from s2cfcm_coordinator.aggregation import Steps, ask
-from s2cfcm_coordinator.rows.cells import Cells
+from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort
 
 _BANDWIDTH = 0.2  # of the total variance, beyond a cell's own: narrower bumps each cover too few labels
@@ -33,11 +33,11 @@ class Curvature:
 
 @dataclass(frozen=True)
 class Regression:
-    discriminant: Discriminant
+    discriminant: RidgeDiscriminant
     inverse_root: Floats  # (directions, terms): of the Hessian, for leaving a label out
 
 
-def at_sites(discriminant: Discriminant, offsets: Floats | None, sites: int) -> list[Discriminant]:
+def at_sites(discriminant: RidgeDiscriminant, offsets: Floats | None, sites: int) -> list[RidgeDiscriminant]:
     basis = discriminant.basis
     if offsets is None:
         return [discriminant] * sites
@@ -45,9 +45,9 @@ def at_sites(discriminant: Discriminant, offsets: Floats | None, sites: int) -> 
     return [replace(discriminant, basis=replace(basis, offsets=own)) for own in padded]
 
 
-def curvature(cohort: Cohort, cells: Cells, offsets: Floats | None, labels: float) -> Steps[Curvature]:
+def curvature(cohort: Cohort, cells: Microclusters, offsets: Floats | None, labels: float) -> Steps[Curvature]:
     basis, variance = _basis(cells)
-    untrained = Discriminant(basis, np.empty((0, 0)))
+    untrained = RidgeDiscriminant(basis, np.empty((0, 0)))
     queries = {id(own): BasisMoments(own.basis) for own in at_sites(untrained, offsets, cohort.sites)}
     listed = list(queries.values())
     result = yield from ask(listed if len(listed) > 1 else listed[0], 0, cohort.classes, cohort.included)
@@ -75,16 +75,16 @@ def regress(
     weights, constant = np.zeros((len(hessian), len(shares))), np.zeros((shape.basis.size, len(shares)))
     constant[-1] = shares
     for _ in range(STEPS):
-        current = Discriminant(shape.basis, constant + shape.whitening.T @ weights)
+        current = RidgeDiscriminant(shape.basis, constant + shape.whitening.T @ weights)
         queries = [Residuals(own, shape.whitening) for own in at_sites(current, offsets, cohort.sites)]
         result = yield from ask(queries[0] if offsets is None else queries, 0, cohort.classes, cohort.included)
         gradient = result["gradient"] - result["gradient"].mean(1, keepdims=True)  # the true one's rows add up to 0
         weights = weights + step * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
     inverse_root = shape.whitening * hessian[:, None] ** -0.5
-    return Regression(Discriminant(shape.basis, constant + shape.whitening.T @ weights), inverse_root)
+    return Regression(RidgeDiscriminant(shape.basis, constant + shape.whitening.T @ weights), inverse_root)
 
 
-def _basis(cells: Cells) -> tuple[Basis, float]:
+def _basis(cells: Microclusters) -> tuple[Basis, float]:
     """With terms that the cells put near mean 0; and the objects' total variance, which either kind of term has."""
     shares, within = cells.mass / cells.mass.sum(), gaussian.diagonals(cells.within)[0]
     mean = shares @ cells.centres

@@ -6,8 +6,9 @@ from itertools import groupby
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.names import listed
 from s2cfcm_common.notes import Note
-from s2cfcm_common.objective.scale import OTHER_UNITS, listed
+from s2cfcm_common.shared_scale import OTHER_UNITS
 from s2cfcm_coordinator.plan import Difference, Outcome
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.contrasts import HIGH_NMI

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.clustering.validity import ValiditySums
 from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
 from s2cfcm_common.mixture.priors import spherical
-from s2cfcm_common.objective.validity import ValiditySums
 from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import Finish, InducedFinish
 from s2cfcm_coordinator.aggregation import Result, Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration
-from s2cfcm_coordinator.plan import Census, Outcome, Standing, validity
+from s2cfcm_coordinator.plan import Census, Outcome, SiteDiagnostics, validity
 from s2cfcm_coordinator.rows import budget, contrasts, findings, induced, performance
-from s2cfcm_coordinator.rows.cells import Cells
+from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
 from s2cfcm_coordinator.rows.pooling import Candidate
@@ -31,7 +31,7 @@ class Ending:
     suspicions: list[Suspicion]
     predictor: Predictor  # the federation's
     site_predictors: list[Predictor]
-    cells: Cells | None  # on which the chosen candidate was started
+    cells: Microclusters | None  # on which the chosen candidate was started
     hold_outs: Sequence[HoldOut] = ()  # each site's, with labels
     evidence: dict[int, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -154,14 +154,14 @@ def _counts(noisy: Floats, total: int, least: float) -> Integers:
     return counts
 
 
-def _standings(result: Result, labelled: Integers, suspect: Flags) -> tuple[Standing, ...]:
+def _standings(result: Result, labelled: Integers, suspect: Flags) -> tuple[SiteDiagnostics, ...]:
     def accuracy(name: str, site: int) -> float | None:
         if name not in result.values or labelled[site] < max(2 * result.noise[name], 1):
             return None
         return float(np.clip(result[name][site] / labelled[site], 0, 1))
 
     return tuple(
-        Standing(
+        SiteDiagnostics(
             suspect=bool(suspect[site]),
             tested=0 if accuracy("site_right", site) is None else int(labelled[site]),
             accuracy_alone=accuracy("site_right_alone", site),

@@ -7,10 +7,10 @@ import scipy  # which loads its slower parts when they are first used
 from scipy.special import xlogy
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.classical import squared_distances
+from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.objective.classical import squared_distances
-from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.queries.fitting import InducedStep
 from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax

@@ -8,17 +8,17 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.clustering.classical import squared_distances
+from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form, LabelSums
-from s2cfcm_common.objective.classical import squared_distances
-from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.rows import budget, discriminant
 from s2cfcm_coordinator.rows.candidates import partitions
-from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
+from s2cfcm_coordinator.rows.cells import MAX_CELLS, Microclusters, fine_mixture
 from s2cfcm_coordinator.rows.cohort import FIRST_MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.discriminant import Regression
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
@@ -44,7 +44,7 @@ class Classified:
     margins: list[float]  # by which each must beat the usual design
     regression: Regression | None
     labels: LabelSums
-    cells: Cells | None
+    cells: Microclusters | None
 
 
 def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) -> Steps[Classified]:
@@ -176,7 +176,7 @@ def _start(
     return Candidate(mixture, prior, form, effects, pull, supervision)
 
 
-def _from_cells(cohort: Cohort, cells: Cells, labels: LabelSums, candidate: Candidate) -> Candidate:
+def _from_cells(cohort: Cohort, cells: Microclusters, labels: LabelSums, candidate: Candidate) -> Candidate:
     """The same design from the cells' own groups, each given to the class whose mean is nearest.
 
     A few noisy or wrong labels give poor means, but enough to tell which group is which.

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.mixture.predictor import mixture_profiles
 from s2cfcm_common.names import caseless
 from s2cfcm_common.notes import Note
-from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.summary import RunSummary

@@ -7,13 +7,12 @@ from itertools import chain
 
 import numpy as np
 
+from s2cfcm_common import kinds
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.scaling import CLIP
-from s2cfcm_common.names import caseless
-from s2cfcm_common.objective import kinds
-from s2cfcm_common.objective.kinds import MIN_FLOOR, Choice, Described
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.kinds import MIN_FLOOR, Choice, Described
+from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_common.settings.schema import Kind

@@ -10,8 +10,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.priors import LabelSums
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import fold, listed
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 

@@ -7,16 +7,16 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.classical import squared_distances
+from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.features import indicator_columns
 from s2cfcm_common.mixture import categorical, priors
 from s2cfcm_common.mixture.priors import LabelSums
-from s2cfcm_common.objective.classical import squared_distances
-from s2cfcm_common.objective.grouping import means
 from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows.candidates import MAX_FOUND, partitions
-from s2cfcm_coordinator.rows.cells import CRISP, Cells
+from s2cfcm_coordinator.rows.cells import CRISP, Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 
@@ -24,7 +24,7 @@ _GAP = 6.0  # standard deviations within a cell; the cells of one class lie near
 _FALSE_GROUPS = 0.2  # the chance that some group has no labels by luck, before the other tests
 
 
-def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums) -> Steps[Floats]:
+def spare_prototypes(cohort: Cohort, cells: Microclusters | None, labels: LabelSums) -> Steps[Floats]:
     """Starts for the clusters beyond the classes: as many as asked for, or any that stand apart with no labels."""
     if cells is None:
         return np.empty((0, labels.centres.shape[1] + labels.levels.shape[1]))
@@ -33,7 +33,7 @@ def spare_prototypes(cohort: Cohort, cells: Cells | None, labels: LabelSums) -> 
     return beside_classes(cohort, cells, labels, cohort.plan.method.clusters - len(cohort.classes))
 
 
-def beside_classes(cohort: Cohort, cells: Cells, labels: LabelSums, spare: int) -> Floats:
+def beside_classes(cohort: Cohort, cells: Microclusters, labels: LabelSums, spare: int) -> Floats:
     """What is left of the cells' groups when each class has claimed one."""
     if not spare:
         return cells.centres[:0]
@@ -49,7 +49,7 @@ def class_prototypes(cohort: Cohort, labels: LabelSums) -> Floats:
     return np.hstack([labels.centres, categorical.rates(labels.levels + 0.1, indicator_columns(cohort.variables))])
 
 
-def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Floats]:
+def _unlabelled_groups(cohort: Cohort, cells: Microclusters, labels: float) -> Steps[Floats]:
     """Groups of cells that stand well apart from the rest, and are too large to have escaped labelling by chance."""
     points = cells.centres * cells.scales
     doubt = points.shape[1] / cells.mass  # a small cell's centre is uncertain, the more so in many dimensions
@@ -71,7 +71,7 @@ def _unlabelled_groups(cohort: Cohort, cells: Cells, labels: float) -> Steps[Flo
     return centres
 
 
-def _nearest(cohort: Cohort, cells: Cells, groups: Integers, objects: Objects) -> Steps[Result]:
+def _nearest(cohort: Cohort, cells: Microclusters, groups: Integers, objects: Objects) -> Steps[Result]:
     """How many of these objects lie nearest to each group."""
     nearest = priors.spherical(means(cells.centres, cells.mass, groups), cells.scales, 1.0)
     return (yield from cohort.e_step(replace(nearest, fuzziness=CRISP), SiteEffects(), ("mass",), 0, objects=objects))

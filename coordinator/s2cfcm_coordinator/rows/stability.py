@@ -18,7 +18,7 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.scratch import blocks
 from s2cfcm_coordinator.plan import Outcome
-from s2cfcm_coordinator.rows.cells import Cells
+from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.refits import Refits
 
@@ -43,7 +43,7 @@ class StandIns:
     handicap: float  # of the run's own partition, as a start
 
     @classmethod
-    def of(cls, ending: Ending, cells: Cells, rng: np.random.Generator) -> Self:
+    def of(cls, ending: Ending, cells: Microclusters, rng: np.random.Generator) -> Self:
         mixture, form = ending.predictor.mixture, ending.chosen.form
         pairs = max(_POINTS, _POINTS_A_CLUSTER * mixture.clusters) // 2
         drawn = np.searchsorted(cells.mass.cumsum() / cells.mass.sum(), (np.arange(pairs) + 0.5) / pairs)
@@ -144,7 +144,7 @@ def _whitened(points: Floats) -> Floats:
     return whitened
 
 
-def _within_cells(cells: Cells, mixture: Mixture, clusters: Integers, rng: np.random.Generator) -> Floats:
+def _within_cells(cells: Microclusters, mixture: Mixture, clusters: Integers, rng: np.random.Generator) -> Floats:
     """A draw for each of these cells' numbers. The cells share one covariance, so each takes its cluster's shape."""
     within = cells.numbers_within(mixture.numbers)
     spread = gaussian.apply(

@@ -10,7 +10,7 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_coordinator.aggregation import Steps, finished, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows import budget, candidates
-from s2cfcm_coordinator.rows.cells import MAX_CELLS, Cells, fine_mixture
+from s2cfcm_coordinator.rows.cells import MAX_CELLS, Microclusters, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import MIN_RUNNING, Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
@@ -26,14 +26,14 @@ class Found:
     best: Candidate
     suspicions: list[Suspicion]
     evidence: dict[int, float]  # the lowest BIC of each number of clusters that was tried
-    cells: Cells  # less the sites' offsets, if the best has any
+    cells: Microclusters  # less the sites' offsets, if the best has any
 
 
 def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     method = cohort.plan.method
     given = 0 if method.clusters == "auto" else method.clusters
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
-    meshes: list[Cells] = yield from together(
+    meshes: list[Microclusters] = yield from together(
         *(fine_mixture(cohort, overall, offsets, given, MAX_CELLS, budget.STAGE) for offsets in variants)
     )
     groups = [list(candidates.from_cells(cohort, overall, cells)) for cells in meshes]

@@ -24,14 +24,14 @@ from s2cfcm_common.arrays import Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
-from s2cfcm_common.names import caseless
+from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.notes import Note
-from s2cfcm_common.objective.scale import listed, unit_factors
 from s2cfcm_common.protocol.messages import Clusters, Description
 from s2cfcm_common.queries.asking import Step, Steps, ask
 from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method
+from s2cfcm_common.shared_scale import unit_factors
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, site_notes
 from s2cfcm_coordinator.rows.algorithm import MAX_SAMPLE
 from s2cfcm_coordinator.rows.contrasts import site_nmi

@@ -3,7 +3,7 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Integers
-from s2cfcm_common.objective.scale import union
+from s2cfcm_common.names import union
 from s2cfcm_common.queries.classes import ClassCounts, ClassNames, unsealed
 from s2cfcm_coordinator.aggregation import Steps, ask
 

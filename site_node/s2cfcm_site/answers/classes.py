@@ -10,7 +10,7 @@ from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import predictor
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.mixture.predictor import Blend, Discriminant, blended, softmax
+from s2cfcm_common.mixture.predictor import Blend, RidgeDiscriminant, blended, softmax
 from s2cfcm_common.names import fold
 from s2cfcm_common.privacy.streams import Stream, subkey
 from s2cfcm_common.protocol.forms import MalformedError
@@ -124,7 +124,7 @@ def _held_out(
     return predictor.held_out_likelihoods(tiles, labels, mixture, hold_out.leverages), scores
 
 
-def _require_fit(discriminant: Discriminant, matrix: Floats, classes: tuple[str, ...]) -> None:
+def _require_fit(discriminant: RidgeDiscriminant, matrix: Floats, classes: tuple[str, ...]) -> None:
     """Whatever the table holds: an error that only some objects caused would tell of them."""
     basis = discriminant.basis
     basis.terms(basis.offsets[None])

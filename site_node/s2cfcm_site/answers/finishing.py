@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s2cfcm_common.arrays import Flags, Floats
+from s2cfcm_common.clustering.validity import validity_sums
 from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.mixture.predictor import Predictor
-from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.answers.classes import held_out_hits

@@ -8,7 +8,7 @@ import weakref
 from typing import Any
 
 from s2cfcm_common.errors import InputError, RunError
-from s2cfcm_common.kernels.estep import Sums
+from s2cfcm_common.kernels.estep import EStepSums
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture.em import Pass
 
@@ -38,9 +38,9 @@ class Workers:
         self._parts = [tiles.part(*span) for span in tiles.spans()]
         self._held: dict[int, Any] = {}
 
-    def __call__(self, one_pass: Pass) -> list[Sums]:
+    def __call__(self, one_pass: Pass) -> list[EStepSums]:
         """The sums of each span. What a dead worker held is sent again."""
-        found: dict[int, Sums] = {}
+        found: dict[int, EStepSums] = {}
         failure: BaseException | None = None
         for _ in range(_ATTEMPTS):
             try:
@@ -54,13 +54,13 @@ class Workers:
             "and room for the table, or remove the `dask` setting."
         ) from failure
 
-    def _gather(self, one_pass: Pass, found: dict[int, Sums]) -> None:
+    def _gather(self, one_pass: Pass, found: dict[int, EStepSums]) -> None:
         wanted = [place for place in range(len(self._parts)) if place not in found]
         tasks = {place: self._client.submit(_sum, self._part(place), _Whole(one_pass), pure=False) for place in wanted}
         failure: Exception | None = None
         for place, task in tasks.items():
             try:
-                found[place] = Sums(*task.result())
+                found[place] = EStepSums(*task.result())
             except Exception as error:
                 failure = error
                 del self._held[place]

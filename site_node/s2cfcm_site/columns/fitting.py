@@ -9,9 +9,9 @@ from scipy.special import entr, logsumexp
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.starts import nearest_variance
+from s2cfcm_common.kinds import MIN_FLOOR
 from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.predictor import softmax
-from s2cfcm_common.objective.kinds import MIN_FLOOR
 from s2cfcm_common.protocol.columns import Costs, Prepare
 from s2cfcm_site.columns.sums import BOUND
 
@@ -42,7 +42,7 @@ class SiteMixture:
         self.coefficients: Floats = np.empty(0)  # (replicas, coordinates + 1, clusters), with a bias last
         self._parts = 1 / holders
         self._shares_prior: Floats = np.empty(0)
-        self._prior: gaussian.Prior | None = None
+        self._prior: gaussian.GaussianPrior | None = None
         self._first_baseline: float | None = None
         self._shared_cost = 0.0
         self._shrinkage_cost = 0.0
@@ -111,13 +111,13 @@ class SiteMixture:
     def _own_log_odds(self) -> Floats:
         return from_best(self.gain * affine(self.rows, self.coefficients) + self._parts[:, None] * self.log_shares)
 
-    def _covariance_prior(self, targets: Floats) -> gaussian.Prior:
+    def _covariance_prior(self, targets: Floats) -> gaussian.GaussianPrior:
         """A sphere as wide as the first clusters. It is stronger by one object for each coordinate."""
         objects, coordinates = self.rows.shape
         centres = targets.T @ self.rows / np.maximum(targets.sum(0), 1e-12)[:, None]
         variances = np.full((1, coordinates), nearest_variance(self.rows, centres) + MIN_FLOOR)
         shape = np.empty((1, 0, coordinates if self.settings.metric == "mahalanobis" else 1))
-        return gaussian.Prior(
+        return gaussian.GaussianPrior(
             centres,
             strengths=np.zeros(len(centres)),
             covariance=gaussian.from_diagonals(variances, shape),
@@ -160,7 +160,7 @@ def regression_weights(mixture: SiteMixture) -> Floats:
     return np.where(mixture.shown, 1.0, 1 / max(mixture.settings.supervision, 1.0))
 
 
-def tied_m_step(rows: Floats, targets: Floats, prior: gaussian.Prior) -> tuple[Floats, Floats]:
+def tied_m_step(rows: Floats, targets: Floats, prior: gaussian.GaussianPrior) -> tuple[Floats, Floats]:
     """The centres and whitening for these weighted memberships, from moments about the origin."""
     identity = gaussian.from_diagonals(np.ones((1, rows.shape[1])), prior.covariance)
     second = gaussian.outer(rows * targets.sum(1, keepdims=True), rows, identity)

@@ -6,11 +6,11 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.clustering.grouping import k_means, means
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em
-from s2cfcm_common.objective.grouping import k_means, means
 from s2cfcm_common.privacy.streams import Stream
 from s2cfcm_common.protocol.columns import MAX_COUNT, PATIENCE, Group
 from s2cfcm_site.preparing.tied_mixture import tied_mixture

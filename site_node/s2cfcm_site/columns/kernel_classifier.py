@@ -11,8 +11,8 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers, evenly
+from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.kernels.compiler import in_parallel
-from s2cfcm_common.objective.classical import squared_distances
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.columns.fitting import RIDGE, affine
 

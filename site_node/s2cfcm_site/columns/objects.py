@@ -8,9 +8,9 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.names import caseless
-from s2cfcm_common.objective.scale import shared_scale
 from s2cfcm_common.protocol.columns import FOLDS, Align, Rows
 from s2cfcm_common.protocol.forms import MalformedError
+from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_site.columns.variables import SiteScale
 from s2cfcm_site.fingerprints import feature_hashes
 from s2cfcm_site.preparing.encoding import encode

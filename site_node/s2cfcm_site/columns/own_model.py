@@ -81,7 +81,7 @@ def _m_step(
 
     columns = indicator_columns(variables)
     typical = categorical.rates(rows[:, numbers:].sum(0, keepdims=True) + 1, columns)
-    log_rates = categorical.m_step(sums[:, numbers:], categorical.Prior(columns, _TYPICAL_OBJECTS * typical))
+    log_rates = categorical.m_step(sums[:, numbers:], categorical.DirichletPrior(columns, _TYPICAL_OBJECTS * typical))
     mixture = replace(start, log_weights=em.log_shares(targets.sum(0) + 1), centres=centres, log_rates=log_rates)
     if not numbers:
         return mixture

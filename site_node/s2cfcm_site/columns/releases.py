@@ -17,8 +17,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.features import Variable, unit, width
-from s2cfcm_common.names import caseless
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.storage import Archive
 from s2cfcm_site.columns.readability import Readers

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.validity import validity_sums
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.kernels.tiles import TILE
 from s2cfcm_common.mixture import em
 from s2cfcm_common.mixture.predictor import softmax
-from s2cfcm_common.objective.validity import validity_sums
 from s2cfcm_common.protocol.columns import FinalStatistics, Part, Rows, Score, Total
 from s2cfcm_common.scratch import blocks
 from s2cfcm_site.columns.counts import shown_sizes

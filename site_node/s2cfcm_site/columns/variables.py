@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from s2cfcm_common import kinds
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.names import caseless, fold
-from s2cfcm_common.objective import kinds
 from s2cfcm_site.model import stored_features
 from s2cfcm_site.preparing.describing import describe_features, describe_shapes
 from s2cfcm_site.preparing.encoding import transformed

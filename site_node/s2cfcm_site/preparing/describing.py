@@ -18,7 +18,7 @@ from s2cfcm_site.tables import Coded, Table
 _LARGEST = 1e140
 _WINSORISED = 0.005  # at each end
 _MAX_NEAR_ZERO = 0.05  # of the other cells; a density that is level down to zero puts 8% there
-_MOST_SORTED = 20_000
+_MAX_SORTED = 20_000
 _GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
 
 
@@ -33,7 +33,7 @@ def describe_features(table: Table, min_support: float, exact: bool = False) -> 
         return feature if exact else rounded(feature)
 
     names = list(table.columns)
-    return tuple(in_parallel(describe, names) if table.rows > _MOST_SORTED else map(describe, names))
+    return tuple(in_parallel(describe, names) if table.rows > _MAX_SORTED else map(describe, names))
 
 
 def level_counts(column: Coded) -> list[int]:
@@ -80,7 +80,7 @@ def describe_shapes(table: Table, min_support: float) -> tuple[Shape, ...]:
 
 
 def _shape(name: str, column: Floats, min_support: float) -> Shape:
-    cells = _sorted(column[:: -(-len(column) // _MOST_SORTED)])
+    cells = _sorted(column[:: -(-len(column) // _MAX_SORTED)])
     if not _is_enough(len(cells), min_support):
         return Shape(name, ties=0.0, sign=1, two_valued=True, values=())
     tamed = _tamed(len(cells), min_support)
@@ -125,7 +125,7 @@ def _bounds(column: Floats, min_support: float) -> tuple[int, float, float]:
 
     A sample guesses where the tails end, so that only they are sorted. The result is exact whatever the guess.
     """
-    stride = -(-len(column) // _MOST_SORTED)
+    stride = -(-len(column) // _MAX_SORTED)
     cells = _sorted(column[::stride])
     if stride > 1 and len(cells):
         guess = int(_GUESSED_TAIL * len(cells))

@@ -12,13 +12,12 @@ from s2cfcm_common.features import Feature, Variable, unit, width
 from s2cfcm_common.kernels.compiler import in_parallel
 from s2cfcm_common.kernels.scaling import CLIP, standardise
 from s2cfcm_common.kernels.tiles import TILE, Tiles
-from s2cfcm_common.names import caseless, fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import caseless, fold, listed
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
-MOST_FEATURES = 4000  # a view's spread holds their square
-_MOST_NAMED = 2
+MAX_FEATURES = 4000  # a view's spread holds their square
+_MAX_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Encoded:
         """With a `min_support`, as they may leave the site: with no counts, and silent about fewer cells than that."""
 
         def where(cells: Integers) -> str:
-            worst = [self.features[k].name for k in np.argsort(-cells, kind="stable")[:_MOST_NAMED] if cells[k]]
+            worst = [self.features[k].name for k in np.argsort(-cells, kind="stable")[:_MAX_NAMED] if cells[k]]
             count = np.count_nonzero(cells)
             names = f"{count} features, most in {listed(worst)}" if count > len(worst) else listed(worst)
             return f" in {names}" if min_support else f": {cells.sum():,}, in {names}"
@@ -102,10 +101,10 @@ def level_codes(column: Floats | Coded, feature: Feature, rows: slice) -> Intege
 def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
     used = columns_of(table, features)
     starts = np.cumsum([0, *map(width, features)]).tolist()
-    if not 0 < starts[-1] <= MOST_FEATURES + sum(isinstance(f, Variable) and f.binary for f in features):
+    if not 0 < starts[-1] <= MAX_FEATURES + sum(isinstance(f, Variable) and f.binary for f in features):
         raise InputError(
             f"{table.source}: has {starts[-1]:,} usable features, counting each category as one; "
-            f"from 1 to {MOST_FEATURES:,} are supported. Choose columns with schema.ignore."
+            f"from 1 to {MAX_FEATURES:,} are supported. Choose columns with schema.ignore."
         )
     tiles = Tiles.zeros(table.rows, starts[-1], precision, table.stored is not None)
     missing = tiles.new(tiles.values.shape, np.bool_)  # takes no memory until written

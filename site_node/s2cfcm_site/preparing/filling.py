@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.arrays import Flags
+from s2cfcm_common.clustering.grouping import k_means
 from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.kernels.passes import Softmax
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.kinds import MIN_FLOOR
 from s2cfcm_common.mixture import gaussian
-from s2cfcm_common.objective.grouping import k_means
-from s2cfcm_common.objective.kinds import MIN_FLOOR
 from s2cfcm_site.preparing.sampling import sample
 from s2cfcm_site.preparing.tied_mixture import tied_mixture
 

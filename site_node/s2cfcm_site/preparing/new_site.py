@@ -20,7 +20,7 @@ _SAMPLE = 5000
 _NOTABLE = 0.25  # standard deviations
 _UNTYPICAL = 0.999
 _MAX_UNTYPICAL = 0.2  # of the objects; real clusters have heavier tails than a Gaussian's
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -99,5 +99,5 @@ def _notable(offsets: list[Offset], objects: int) -> list[Offset]:
 
 
 def _listed(offsets: list[Offset]) -> str:
-    named = ", ".join(f"{offset.name!r} {offset.amount:+.3g}" for offset in offsets[:_MOST_NAMED])
-    return named + (f" and {len(offsets) - _MOST_NAMED} more" if len(offsets) > _MOST_NAMED else "")
+    named = ", ".join(f"{offset.name!r} {offset.amount:+.3g}" for offset in offsets[:_MAX_NAMED])
+    return named + (f" and {len(offsets) - _MAX_NAMED} more" if len(offsets) > _MAX_NAMED else "")

@@ -6,8 +6,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats, evenly
 from s2cfcm_common.features import Feature, unit
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import fold, listed
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import level_counts
 from s2cfcm_site.preparing.encoding import columns_of

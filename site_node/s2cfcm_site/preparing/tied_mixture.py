@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.features import Variable
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
-from s2cfcm_common.objective.grouping import means
 
 _MAX_STEPS = 30
 _TOLERANCE = 1e-3  # nats for each object

@@ -10,7 +10,7 @@ from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_site.preparing.describing import describe_features
-from s2cfcm_site.preparing.encoding import MOST_FEATURES
+from s2cfcm_site.preparing.encoding import MAX_FEATURES
 from s2cfcm_site.tables import Coded, Table
 
 MAX_CELLS = 10**9
@@ -29,10 +29,10 @@ class FeatureMatrix:
     def of(cls, table: Table, standardise: bool) -> Self:
         features = describe_features(table, min_support=0)
         names = coordinate_names(features)
-        if not 0 < len(names) <= MOST_FEATURES or table.rows * len(names) > MAX_CELLS:
+        if not 0 < len(names) <= MAX_FEATURES or table.rows * len(names) > MAX_CELLS:
             raise UnsuitableError(
                 f"{table.source}: has {table.rows:,} objects × {len(names):,} features, counting each category; the "
-                f"limits are {MOST_FEATURES:,} features and {MAX_CELLS:,} cells. Choose columns with schema.ignore."
+                f"limits are {MAX_FEATURES:,} features and {MAX_CELLS:,} cells. Choose columns with schema.ignore."
             )
         rows = np.column_stack([_numbers(column) for column in table.columns.values()]).astype(np.float64, copy=False)
         if not standardise:

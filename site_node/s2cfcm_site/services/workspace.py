@@ -11,7 +11,7 @@ import polars as pl
 
 from s2cfcm_common.clustering.objects import UnsuitableError
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import listed
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.model import SiteModel

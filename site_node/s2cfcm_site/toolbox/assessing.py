@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.clustering import classical, validity
 from s2cfcm_common.clustering.mountains import sampled
 from s2cfcm_common.clustering.objects import Objects, checked, require
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.objective import classical, validity
 
 SILHOUETTE_OBJECTS = 4096
 _MAX_COVARIANCE_CELLS = 1 << 26

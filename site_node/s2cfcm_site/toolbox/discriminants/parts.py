@@ -3,9 +3,9 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering import classical
 from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_common.kernels.tiles import Tiles
-from s2cfcm_common.objective import classical
 from s2cfcm_site.toolbox.discriminants.model import class_scores
 from s2cfcm_site.toolbox.discriminants.solvers import competing, descend
 from s2cfcm_site.toolbox.labelled import stage, stratified_folds

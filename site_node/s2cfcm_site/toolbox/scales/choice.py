@@ -12,8 +12,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import fold, listed
 from s2cfcm_common.settings.base import Settings
 from s2cfcm_common.settings.loading import load, validate
 from s2cfcm_common.storage import whole_file

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.names import fold
-from s2cfcm_common.objective.scale import listed
+from s2cfcm_common.names import fold, listed
 from s2cfcm_common.settings.loading import validate
 from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox.labelled import all_alike, required_labels
@@ -22,7 +21,7 @@ from s2cfcm_site.toolbox.scales.choice import FeatureScale, Scales
 from s2cfcm_site.toolbox.scales.settings import Grouping, Hierarchy, ScaleSettings
 
 MAX_CELLS = 10**9  # labelled objects × scales, at two bytes each
-MOST_VALUES = 65_535
+MAX_VALUES = 65_535
 MAX_STEPS = 20
 
 
@@ -84,8 +83,8 @@ class Ladders:
 def _codes(column: Floats | Coded, where: str) -> Integers:
     """Return each cell's code. Missing cells count as one more value."""
     values, codes = np.unique(column.codes if isinstance(column, Coded) else column, return_inverse=True)
-    if len(values) > MOST_VALUES:
-        raise InputError(f"{where} has over {MOST_VALUES:,} different values, too many to keep as they are. Set bins.")
+    if len(values) > MAX_VALUES:
+        raise InputError(f"{where} has over {MAX_VALUES:,} different values, too many to keep as they are. Set bins.")
     return codes.astype(np.uint16)
 
 

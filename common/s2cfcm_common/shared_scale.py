@@ -1,7 +1,7 @@
 """One scale for features that sites share, unmoved by wild cells or one site's wrong units."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,26 +9,11 @@ import numpy as np
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature
-from s2cfcm_common.names import caseless, fold
+from s2cfcm_common.names import caseless, listed, union
 
 Site = TypeVar("Site")
 
 OTHER_UNITS = 8.0  # a ratio of standard deviations
-_MAX_NAMED = 8
-
-
-def union(names: Iterable[str]) -> tuple[str, ...]:
-    """Return the distinct names in a fixed order, whole numbers by value, each in the first spelling seen."""
-    spellings: dict[str, str] = {}
-    for name in names:
-        spellings.setdefault(fold(name), name)
-    return tuple(spellings[key] for key in sorted(spellings, key=lambda k: k.zfill(20) if k.isdecimal() else k))
-
-
-def listed(names: Sequence[str]) -> str:
-    """Return quoted names for a message, cut short if there are many."""
-    rest = len(names) - _MAX_NAMED
-    return ", ".join(map(repr, names[:_MAX_NAMED])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def shared_scale(described: Mapping[str, Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[str]]:

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from s2cfcm_common.clustering import classical
+from s2cfcm_common.clustering.validity import validity_sums
 from s2cfcm_common.kernels import partitions, passes, ranking
 from s2cfcm_common.kernels.histograms import tabulate_column
 from s2cfcm_common.kernels.marginal import marginalise
@@ -11,8 +13,6 @@ from s2cfcm_common.kernels.potentials import potentials
 from s2cfcm_common.kernels.scaling import plain_cells, standardise
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
-from s2cfcm_common.objective import classical
-from s2cfcm_common.objective.validity import validity_sums
 
 _POINT = np.zeros((1, 1))
 

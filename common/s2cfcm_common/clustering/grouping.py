@@ -3,7 +3,7 @@
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.objective.classical import spread_seeds, squared_distances
+from s2cfcm_common.clustering.classical import spread_seeds, squared_distances
 
 _LLOYD_STEPS = 20
 

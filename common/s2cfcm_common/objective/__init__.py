@@ -1,1 +1,0 @@
-"""The mathematics that both ends use: the shared scale, Gaussian views and the pull of labels."""
