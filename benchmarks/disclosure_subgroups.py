@@ -19,12 +19,13 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.protocol.job import Job
+from s2cfcm_common.queries.asking import ask, together
 from s2cfcm_common.queries.describing import Grid, Partition, Tabulate, TabulatedColumn
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
-from s2cfcm_coordinator.aggregation import Aggregator, ask, together
+from s2cfcm_coordinator.aggregation import Aggregator
 from s2cfcm_coordinator.driver import State, run_algorithm
 from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan

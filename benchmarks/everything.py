@@ -5,7 +5,21 @@ import subprocess
 import sys
 from pathlib import Path
 
-CORE = ("kernel", "fit", "rounds", "interfaces", "growth", "scale", "links", "tables", "deployment", "standing")
+CORE = (
+    "kernel",
+    "fit",
+    "whole_job",
+    "analysis",
+    "startup",
+    "rounds",
+    "interfaces",
+    "growth",
+    "scale",
+    "links",
+    "tables",
+    "deployment",
+    "standing",
+)
 TOOLS = ("mountain", "segment", "search", "scales", "services", "experiments", "report")
 
 

@@ -23,7 +23,7 @@ import quality_unlabelled
 from quality_tables import Choice, name_of
 from s2cfcm_common import kinds
 from s2cfcm_common.mixture import priors
-from s2cfcm_coordinator.aggregation import finished
+from s2cfcm_common.queries.asking import finished
 from s2cfcm_coordinator.rows import (
     algorithm,
     calibration,

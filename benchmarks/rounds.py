@@ -22,11 +22,12 @@ from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.privacy.masks import Masks
+from s2cfcm_common.queries.asking import Steps, ask
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_coordinator.aggregation import Aggregator, Steps, ask
+from s2cfcm_coordinator.aggregation import Aggregator
 from s2cfcm_coordinator.driver import Algorithm, State, run_algorithm
 from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Plan

@@ -15,14 +15,12 @@ from s2cfcm_common.protocol.basics import Ring
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
 from s2cfcm_common.queries import statistics
-from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps, ask, finished, together
+from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import Statistic, Statistics
 from s2cfcm_coordinator.driver import Algorithm, Exchange
-
-__all__ = ["Aggregator", "Inquiry", "Result", "Steps", "ask", "finished", "nonsense", "rings", "together"]
 
 _MAX_DEVIATIONS = 12  # of noise: more is no chance
 _MAX_COUNT_DEVIATIONS = 7  # once in 10¹¹ counts

@@ -37,16 +37,16 @@ class Collaboration:
     def pooled(cls, plan: Plan, size: Floats, selectivity: float) -> Self:
         """The pool stage: every view weighs the sites it hears by their size."""
         model, graph = plan.method.model, Graph.of(plan)
-        theirs = size[graph.heard]
-        weights = graph.given * np.where(graph.sized[graph.hearer], theirs, theirs > 0)
-        alone = graph.by_hearer(weights) == 0
+        theirs = size[graph.source]
+        weights = graph.given * np.where(graph.sized[graph.target], theirs, theirs > 0)
+        alone = graph.by_target(weights) == 0
         if (lost := alone & (size == 0)).any():
             raise InputError(
                 f"{listed([plan.sites[site] for site in np.flatnonzero(lost)])}: too few objects to form any "
                 f"cluster of {model.min_support:g} (model.min_support), and no peer to learn from. "
                 "Ask for fewer clusters, or add data."
             )
-        prior = graph.shares(np.where(alone[graph.hearer], graph.given, weights))
+        prior = graph.shares(np.where(alone[graph.target], graph.given, weights))
         own = np.where(alone, 1.0, np.maximum(size, model.self_trust) * (size > 0))
         baseline = np.zeros(graph.sites)
         return cls(graph, size, own, prior, prior, graph.shares(theirs), baseline, selectivity, model.max_influence)
@@ -57,7 +57,7 @@ class Collaboration:
         family = np.full(graph.sites, -1)
         for number, sites in enumerate(families):
             family[sites] = number
-        crossing = (family[graph.hearer] >= 0) & (family[graph.hearer] != family[graph.heard])
+        crossing = (family[graph.target] >= 0) & (family[graph.target] != family[graph.source])
         return replace(self, prior=graph.shares(np.where(crossing, DISTRUST**2, 1) * self.prior))
 
     def begin_learning(self, baseline: Floats) -> Self:
@@ -71,13 +71,13 @@ class Collaboration:
         """The β that minimises J, given the fit F of each link's view to the site that it hears."""
         if not self.learning or not self.selectivity:
             return self
-        evidence = self.selectivity * (self.baseline[self.graph.heard] - fit)
+        evidence = self.selectivity * (self.baseline[self.graph.source] - fit)
         return self._with(capped_softmax(self.graph, evidence, self.prior, self.cap))
 
     def terms(self, fit: Floats, label_cost: Floats, shrinkage: Floats) -> dict[str, float]:
         """J, term by term. `label_cost` is the labels' part of each site's own fit."""
         graph = self.graph
-        weighted = self._weights * (fit - self.baseline[graph.heard])
+        weighted = self._weights * (fit - self.baseline[graph.source])
         own, supervised = float(weighted[graph.own].sum()), float(self._weights[graph.own] @ label_cost)
         return {
             "unsupervised": own - supervised,
@@ -89,21 +89,21 @@ class Collaboration:
 
     def ignored(self) -> Flags:
         """The sites that their peers heed far less than the prior would have them."""
-        heed = np.where(self.size > 0, self.size, 1e-9)[self.graph.hearer]
-        return self.graph.by_heard(heed * self.beta) < _IGNORED * self.graph.by_heard(heed * self.prior)
+        heed = np.where(self.size > 0, self.size, 1e-9)[self.graph.target]
+        return self.graph.by_source(heed * self.beta) < _IGNORED * self.graph.by_source(heed * self.prior)
 
     @cached_property
-    def audience(self) -> Floats:
+    def data_weights(self) -> Floats:
         """(sites,): the weight that each site's data has in J."""
-        return self.graph.by_heard(self._weights)
+        return self.graph.by_source(self._weights)
 
     @cached_property
-    def says(self) -> Floats:
+    def view_shares(self) -> Floats:
         """(links,): the share that view i has in site j's update. A site that no view hears uses its own."""
-        unheard = self.audience == 0
-        says: Floats = self._weights / (self.audience + unheard)[self.graph.heard]
-        says[self.graph.own] += unheard
-        return says
+        unused = self.data_weights == 0
+        view_shares: Floats = self._weights / (self.data_weights + unused)[self.graph.source]
+        view_shares[self.graph.own] += unused
+        return view_shares
 
     def for_views(self, stack: Floats) -> Floats:
         """For each view, the W-weighted mean of something that each site has."""
@@ -111,34 +111,34 @@ class Collaboration:
         return mixed.reshape(stack.shape)
 
     def for_sites(self, stack: Floats) -> Floats:
-        """For each site, the mean of something that each view has, weighted by its say there."""
-        mixed: Floats = self.graph.matrix(self.says).T @ stack.reshape(len(stack), -1)
+        """For each site, the mean of something that each view has, weighted by its share there."""
+        mixed: Floats = self.graph.matrix(self.view_shares).T @ stack.reshape(len(stack), -1)
         return mixed.reshape(stack.shape)
 
     @cached_property
     def _weights(self) -> Floats:
-        return self.size[self.graph.hearer] * self.mixing
+        return self.size[self.graph.target] * self.mixing
 
     @cached_property
     def _divergence(self) -> float:
-        divergences = self.graph.by_hearer(rel_entr(self.beta, self.prior))
+        divergences = self.graph.by_target(rel_entr(self.beta, self.prior))
         return float(self.size * (1 - self.own) @ divergences)
 
     def _with(self, beta: Floats) -> Self:
-        mixing = (1 - self.own)[self.graph.hearer] * beta
+        mixing = (1 - self.own)[self.graph.target] * beta
         mixing[self.graph.own] = self.own
         return replace(self, beta=beta, mixing=mixing)
 
 
 def capped_softmax(graph: Graph, evidence: Floats, prior: Floats, cap: float) -> Floats:
-    """For each hearer, prior × exp(evidence) scaled to sum to 1, with what passes cap × prior shared out."""
+    """For each target, prior × exp(evidence) scaled to sum to 1, with what passes cap × prior shared out."""
     ceiling, full = cap * prior, prior == 0
     while True:
         logits = np.where(full, -1e300, evidence)
         top = np.maximum.reduceat(logits, graph.starts[:-1])
-        free = graph.shares(prior * np.exp(logits - top[graph.hearer]))
-        room = np.maximum(1 - graph.by_hearer(ceiling * full), 0)
-        beta: Floats = np.where(full, ceiling, room[graph.hearer] * free)
+        free = graph.shares(prior * np.exp(logits - top[graph.target]))
+        room = np.maximum(1 - graph.by_target(ceiling * full), 0)
+        beta: Floats = np.where(full, ceiling, room[graph.target] * free)
         over = beta > ceiling
         if not over.any():
             return beta

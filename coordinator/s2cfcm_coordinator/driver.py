@@ -14,8 +14,8 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.protocol.contents import parts, payload_bytes
 from s2cfcm_common.protocol.messages import Reply, Request
+from s2cfcm_common.queries.asking import Step
 from s2cfcm_coordinator.link import Link, ReplayLog
-from s2cfcm_coordinator.plan import Step
 
 Returned = TypeVar("Returned")
 

@@ -23,7 +23,7 @@ class Graph:
     """Links (i, j), "i hears j", in order of i and then j. Every site has one to itself."""
 
     starts: Integers  # (sites + 1,): where each site's links begin
-    heard: Integers  # j, (links,)
+    source: Integers  # j, (links,)
     given: Floats  # (links,): the weights in `peers`, and 0 for a site's own link
     sized: Flags  # (sites,): whose weights are to be scaled by their peers' sizes
 
@@ -32,10 +32,10 @@ class Graph:
         count = len(plan.sites)
         rows, sized = [(np.arange(count), np.ones(count))] * count, np.ones(count, bool)
         for site, (weights, by_size) in _given_rows(plan).items():
-            heard = sorted({site, *(peer for peer, weight in weights.items() if weight)})
-            rows[site] = np.array(heard), np.array([weights.get(peer, 0.0) for peer in heard])
+            sources = sorted({site, *(peer for peer, weight in weights.items() if weight)})
+            rows[site] = np.array(sources), np.array([weights.get(peer, 0.0) for peer in sources])
             sized[site] = by_size
-        starts = np.cumsum([0, *(len(heard) for heard, _ in rows)])
+        starts = np.cumsum([0, *(len(sources) for sources, _ in rows)])
         links, given = map(np.concatenate, zip(*rows, strict=True))
         graph = cls(starts, links, given, sized)
         graph.given[graph.own] = 0
@@ -51,56 +51,56 @@ class Graph:
         return len(self.sized)
 
     @cached_property
-    def hearer(self) -> Integers:
+    def target(self) -> Integers:
         """i, (links,)."""
         return np.repeat(np.arange(self.sites), np.diff(self.starts))
 
     @cached_property
     def own(self) -> Integers:
         """(sites,): each site's link to itself."""
-        return np.flatnonzero(self.hearer == self.heard)
+        return np.flatnonzero(self.target == self.source)
 
-    def by_hearer(self, values: Floats) -> Floats:
+    def by_target(self, values: Floats) -> Floats:
         """Σ_j, for each i."""
         return np.add.reduceat(values, self.starts[:-1])
 
-    def by_heard(self, values: Floats) -> Floats:
+    def by_source(self, values: Floats) -> Floats:
         """Σ_i, for each j."""
-        return np.asarray(np.bincount(self.heard, values, self.sites), np.float64)
+        return np.asarray(np.bincount(self.source, values, self.sites), np.float64)
 
     def shares(self, values: Floats) -> Floats:
-        """Scaled so that each hearer's sum to 1, unless all are 0."""
-        totals = self.by_hearer(values)
-        return values / np.where(totals > 0, totals, 1)[self.hearer]
+        """Scaled so that each target's sum to 1, unless all are 0."""
+        totals = self.by_target(values)
+        return values / np.where(totals > 0, totals, 1)[self.target]
 
     def matrix(self, values: Floats) -> Any:
         """(sites, sites), to multiply by: an array, or a sparse one."""
         if self._sparse:
-            return csr_array((values, self.heard, self.starts), (self.sites, self.sites))
+            return csr_array((values, self.source, self.starts), (self.sites, self.sites))
         return self.dense(values)
 
     def dense(self, values: Floats) -> Floats:
         if len(values) == self.sites**2:
             return values.reshape(self.sites, self.sites)
         square = np.zeros((self.sites, self.sites))
-        square[self.hearer, self.heard] = values
+        square[self.target, self.source] = values
         return square
 
-    def products(self, hearers: Floats, heard: Floats) -> Floats:
+    def products(self, hearers: Floats, sources: Floats) -> Floats:
         """For each link (i, j), the dot product of row i of one and row j of the other."""
         if not self._sparse:
-            square: Floats = hearers @ heard.T
-            return square.ravel() if square.size == len(self.heard) else square[self.hearer, self.heard]
-        parts = (slice(at, at + _LINKS_AT_ONCE) for at in range(0, len(self.heard), _LINKS_AT_ONCE))
-        return np.concatenate([np.vecdot(hearers[self.hearer[part]], heard[self.heard[part]]) for part in parts])
+            square: Floats = hearers @ sources.T
+            return square.ravel() if square.size == len(self.source) else square[self.target, self.source]
+        parts = (slice(at, at + _LINKS_AT_ONCE) for at in range(0, len(self.source), _LINKS_AT_ONCE))
+        return np.concatenate([np.vecdot(hearers[self.target[part]], sources[self.source[part]]) for part in parts])
 
     def influence(self, beta: Floats) -> Floats:
         """The mean β that each site gets from the others."""
-        return self.by_heard(beta) / max(1, self.sites - 1)
+        return self.by_source(beta) / max(1, self.sites - 1)
 
     @property
     def _sparse(self) -> bool:
-        return len(self.heard) < _SPARSE * self.sites**2
+        return len(self.source) < _SPARSE * self.sites**2
 
 
 def _given_rows(plan: Plan) -> dict[int, tuple[dict[int, float], bool]]:

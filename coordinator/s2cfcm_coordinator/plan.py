@@ -17,7 +17,6 @@ from s2cfcm_common.features import Feature, Variable
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.messages import Clusters
-from s2cfcm_common.queries.asking import Step as Step
 from s2cfcm_common.settings.method import MAX_CLUSTERS, Method
 
 

@@ -23,7 +23,7 @@ from s2cfcm_common.protocol.job import Offer
 from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Farewell, Hello, Refusal, Reply, Request
 from s2cfcm_coordinator.calls import MAX_ANALYST_CALLS, MAX_CALLS, Ration
 from s2cfcm_coordinator.link import ReplayLog, SitesLostError, SitesSilentError
-from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Uplink, Welcome
+from s2cfcm_proto.v1.federation_pb2 import Downlink, Ping, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import add_CoordinatorServicer_to_server
 
 _SPARE_THREADS = 8  # for callers that are being turned away
@@ -168,7 +168,7 @@ class Server:
         self._seat_afresh([])
         self._server.stop(grace).wait(grace + _LAST_SECONDS)
 
-    def Check(self, knock: Knock, context: grpc.ServicerContext) -> Welcome:
+    def Check(self, knock: Ping, context: grpc.ServicerContext) -> Welcome:
         seat = self._seat_of(site := self._caller(context), context)
         return Welcome(protocol=PROTOCOL, site=site, time=time.time(), connected=seat.stream is not None)
 

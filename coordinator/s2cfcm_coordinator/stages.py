@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from s2cfcm_common.arrays import Floats
+from s2cfcm_common.queries.asking import Step
 from s2cfcm_common.settings.method import Method
-from s2cfcm_coordinator.plan import Step
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from s2cfcm_common.protocol.messages import Conclude, Hello, Reply, Request
 from s2cfcm_common.settings.method import MAX_SITES
 from s2cfcm_coordinator.link import ReplayLog
 from s2cfcm_coordinator.server import Seat, Server
-from s2cfcm_proto.v1.federation_pb2 import Downlink, Knock, Welcome
+from s2cfcm_proto.v1.federation_pb2 import Downlink, Ping, Welcome
 
 _SECONDS_TO_RETURN = 3.0  # a site dials again after each run
 
@@ -97,7 +97,7 @@ class StandingServer(Server):
             self._halted = cause
             self._answered.notify_all()
 
-    def Check(self, knock: Knock, context: grpc.ServicerContext) -> Welcome:
+    def Check(self, knock: Ping, context: grpc.ServicerContext) -> Welcome:
         welcome = super().Check(knock, context)
         welcome.standing = True
         welcome.open_runs.extend(self.open_runs())

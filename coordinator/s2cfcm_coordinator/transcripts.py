@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.messages import Ask, Request
+from s2cfcm_common.queries.asking import Result
 from s2cfcm_common.storage import whole_file
-from s2cfcm_coordinator.aggregation import Result
 from s2cfcm_coordinator.columns.sums import Added
 
 COORDINATOR = "coordinator"

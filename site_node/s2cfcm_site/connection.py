@@ -17,7 +17,7 @@ from s2cfcm_common.protocol.codec import MAX_MESSAGE_BYTES, decode, encode
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_common.protocol.messages import PROTOCOL, Conclude, Describe, Reply
-from s2cfcm_proto.v1.federation_pb2 import Knock, Uplink, Welcome
+from s2cfcm_proto.v1.federation_pb2 import Ping, Uplink, Welcome
 from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
 from s2cfcm_site.site import Site
 
@@ -59,7 +59,7 @@ class TableChangedError(RunError):
 def knock(channel: grpc.Channel, seconds: float = _KNOCK_SECONDS) -> Welcome:
     """Ask whether this site would be admitted. Nothing is sent but its certificate."""
     try:
-        welcome: Welcome = CoordinatorStub(channel).Check(Knock(), timeout=seconds)  # type: ignore[no-untyped-call]
+        welcome: Welcome = CoordinatorStub(channel).Check(Ping(), timeout=seconds)  # type: ignore[no-untyped-call]
     except grpc.RpcError as error:
         raise explained(error) from None
     if welcome.protocol != PROTOCOL:

@@ -20,7 +20,7 @@ from s2cfcm_common.identity import Credentials
 from s2cfcm_common.protocol.channels import site_options
 from s2cfcm_coordinator.admission import Admission, server_credentials
 from s2cfcm_coordinator.server import Server
-from s2cfcm_proto.v1.federation_pb2 import Knock
+from s2cfcm_proto.v1.federation_pb2 import Ping
 from s2cfcm_proto.v1.federation_pb2_grpc import CoordinatorStub
 
 ADMITTED = "admitted"
@@ -42,7 +42,7 @@ def coordinator(deployment):
         own = grpc.ssl_channel_credentials(settings.authority.read_bytes(), key, chain)
         with grpc.secure_channel(f"127.0.0.1:{server.port}", own, site_options(True)) as channel:
             try:
-                CoordinatorStub(channel).Check(Knock(), timeout=PATIENCE)
+                CoordinatorStub(channel).Check(Ping(), timeout=PATIENCE)
             except grpc.RpcError as error:
                 return error.details()
         return ADMITTED

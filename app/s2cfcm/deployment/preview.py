@@ -16,9 +16,9 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.protocol.contents import parts, payload_bytes
 from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request
+from s2cfcm_common.queries.asking import Result
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
-from s2cfcm_coordinator.aggregation import Result
 from s2cfcm_coordinator.link import ReplayLog
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive

@@ -219,7 +219,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class SiteMeans:
+class SiteMeansRecord:
     setting: _Count
     site: str
     faulty: bool
@@ -251,7 +251,7 @@ class StudyRecord:
     unconverged: _Count
     means: list[Estimate]
     differences: list[Estimate]
-    by_site: list[SiteMeans]
+    by_site: list[SiteMeansRecord]
     failures: list[Failure]
     notes: list[str]
 

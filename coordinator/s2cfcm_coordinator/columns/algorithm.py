@@ -109,7 +109,7 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
             "and none in a tie.",
         )
     graph = collaboration.graph
-    if len(graph.heard) < graph.sites**2:
+    if len(graph.source) < graph.sites**2:
         notes += (_ONE_SUM,)
     return Outcome(
         census=replace(census, notes=(*census.notes, *notes)),
@@ -202,7 +202,7 @@ def _descend(
     graph = collaboration.graph
     stage = Stage("pool")
     while True:
-        influences = graph.by_heard(collaboration.mixing).tolist()
+        influences = graph.by_source(collaboration.mixing).tolist()
         requests = [
             Maximise(own, count, influence, influence / sites / problem.fuzziness)
             for own, influence in zip(problem.deal(groups), influences, strict=True)
@@ -214,7 +214,7 @@ def _descend(
         agreement = sum(own.agreement for own in costs)
         label_cost = (pull.other - pull.own) * agreement - pull.other * problem.labelled_weight
         partition_cost = sum(own.partition for own in costs) + label_cost
-        fit = np.array([own.fit for own in costs])[graph.heard] + problem.fuzziness * partition_cost
+        fit = np.array([own.fit for own in costs])[graph.source] + problem.fuzziness * partition_cost
         if stage.name == "collaborate" and not stage.rounds:
             collaboration = collaboration.begin_learning(np.array([own.baseline for own in costs]))
         collaboration = collaboration.learn(fit)

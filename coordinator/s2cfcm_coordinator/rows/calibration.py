@@ -10,8 +10,8 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Blend, Predictor, softmax
+from s2cfcm_common.queries.asking import Result, Steps, ask, together
 from s2cfcm_common.queries.classes import Validate
-from s2cfcm_coordinator.aggregation import Result, Steps, ask, together
 from s2cfcm_coordinator.rows import discriminant
 from s2cfcm_coordinator.rows.labelled import Classified
 from s2cfcm_coordinator.rows.pooling import Candidate

@@ -13,8 +13,8 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.predictor import Basis, RidgeDiscriminant
+from s2cfcm_common.queries.asking import Steps, ask
 from s2cfcm_common.queries.classes import BasisMoments, Residuals
-from s2cfcm_coordinator.aggregation import Steps, ask
 from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort
 

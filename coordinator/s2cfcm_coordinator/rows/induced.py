@@ -11,10 +11,10 @@ from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
+from s2cfcm_common.queries.asking import Step, Steps, ask, finished, together
 from s2cfcm_common.queries.fitting import InducedStep
-from s2cfcm_coordinator.aggregation import Steps, ask, finished, together
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
-from s2cfcm_coordinator.plan import Plan, Step, unsupported
+from s2cfcm_coordinator.plan import Plan, unsupported
 from s2cfcm_coordinator.rows import budget, candidates, labelled
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
 from s2cfcm_coordinator.rows.cohort import Cohort
@@ -48,7 +48,7 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
     def queries() -> list[InducedStep]:
         arguments = fixed["supervision"], label_noise(plan.method), fixed["fuzziness"]
         return [
-            InducedStep(own, centres[graph.heard[peers, None], matches[peers]], beta[peers], *arguments)
+            InducedStep(own, centres[graph.source[peers, None], matches[peers]], beta[peers], *arguments)
             for own, peers in zip(centres, links, strict=True)
         ]
 
@@ -56,9 +56,9 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
     rounds = min(plan.method.max_rounds, _ROUNDS_UNDER_BUDGET) if cohort.budgeted else plan.method.max_rounds
     for stage in ("local", "collaborate") if sites > 1 else ("local",):
         if stage == "collaborate":
-            links = [np.flatnonzero((graph.hearer == site) & (pooled.prior > 0)) for site in range(sites)]
+            links = [np.flatnonzero((graph.target == site) & (pooled.prior > 0)) for site in range(sites)]
             matches = np.array(
-                [_matched(centres[i], centres[j]) for i, j in zip(graph.hearer, graph.heard, strict=True)]
+                [_matched(centres[i], centres[j]) for i, j in zip(graph.target, graph.source, strict=True)]
             )
         for done in range(rounds):
             result = yield from ask(queries(), budget.STAGE / rounds, cohort.classes)

@@ -7,9 +7,9 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture.predictor import Predictor
+from s2cfcm_common.queries.asking import Result, Steps, ask
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import HeldOutCounts
-from s2cfcm_coordinator.aggregation import Result, Steps, ask
 from s2cfcm_coordinator.plan import ClassPerformance, Performance
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import Cohort

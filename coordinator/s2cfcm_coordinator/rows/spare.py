@@ -12,8 +12,8 @@ from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.features import indicator_columns
 from s2cfcm_common.mixture import categorical, priors
 from s2cfcm_common.mixture.priors import LabelSums
+from s2cfcm_common.queries.asking import Result, Steps, together
 from s2cfcm_common.queries.fitting import Objects
-from s2cfcm_coordinator.aggregation import Result, Steps, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows.candidates import MAX_FOUND, partitions
 from s2cfcm_coordinator.rows.cells import CRISP, Microclusters

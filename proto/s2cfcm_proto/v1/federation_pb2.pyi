@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class Knock(_message.Message):
+class Ping(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

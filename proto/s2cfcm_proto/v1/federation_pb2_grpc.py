@@ -41,7 +41,7 @@ class CoordinatorStub(object):
                 _registered_method=True)
         self.Check = channel.unary_unary(
                 '/s2cfcm.v1.Coordinator/Check',
-                request_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.SerializeToString,
+                request_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Ping.SerializeToString,
                 response_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.FromString,
                 _registered_method=True)
 
@@ -73,7 +73,7 @@ def add_CoordinatorServicer_to_server(servicer, server):
             ),
             'Check': grpc.unary_unary_rpc_method_handler(
                     servicer.Check,
-                    request_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.FromString,
+                    request_deserializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Ping.FromString,
                     response_serializer=s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.SerializeToString,
             ),
     }
@@ -129,7 +129,7 @@ class Coordinator(object):
             request,
             target,
             '/s2cfcm.v1.Coordinator/Check',
-            s2cfcm__proto_dot_v1_dot_federation__pb2.Knock.SerializeToString,
+            s2cfcm__proto_dot_v1_dot_federation__pb2.Ping.SerializeToString,
             s2cfcm__proto_dot_v1_dot_federation__pb2.Welcome.FromString,
             options,
             channel_credentials,
