@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flower", metavar="PYTHON", help="an interpreter that has flwr")
     flower, failed = parser.parse_args().flower, []
-    for name in CORE + TOOLS:
+    for name in CORE + DEPLOYED + TOOLS:
         options = ["--flower", flower] if flower and name == "rounds" else []
         if subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *options]).returncode:
             failed.append(name)

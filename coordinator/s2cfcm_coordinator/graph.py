@@ -86,13 +86,13 @@ class Graph:
         square[self.target, self.source] = values
         return square
 
-    def products(self, hearers: Floats, sources: Floats) -> Floats:
+    def products(self, targets: Floats, sources: Floats) -> Floats:
         """For each link (i, j), the dot product of row i of one and row j of the other."""
         if not self._sparse:
-            square: Floats = hearers @ sources.T
+            square: Floats = targets @ sources.T
             return square.ravel() if square.size == len(self.source) else square[self.target, self.source]
         parts = (slice(at, at + _LINKS_AT_ONCE) for at in range(0, len(self.source), _LINKS_AT_ONCE))
-        return np.concatenate([np.vecdot(hearers[self.target[part]], sources[self.source[part]]) for part in parts])
+        return np.concatenate([np.vecdot(targets[self.target[part]], sources[self.source[part]]) for part in parts])
 
     def influence(self, beta: Floats) -> Floats:
         """The mean β that each site gets from the others."""

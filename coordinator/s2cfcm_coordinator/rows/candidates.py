@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from s2cfcm_common.objective.grouping import k_means, means
 
 from s2cfcm_common.arrays import Integers
+from s2cfcm_common.clustering.grouping import k_means, means
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.kernels import estep
 from s2cfcm_common.kernels.tiles import Tiles
@@ -16,7 +16,7 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.settings.method import Metric
-from s2cfcm_coordinator.rows.cells import Cells
+from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate, with_own_weights
 
@@ -28,7 +28,7 @@ _RESTARTS = 5  # of k-means on the cells
 _ROUNDS = 3  # of EM on the cells
 
 
-def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list[Integers]:
+def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool) -> list[Integers]:
     """Distinct ways to group the cells. If `thorough`, also from the settings' start."""
     method = cohort.plan.method
     rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
@@ -41,7 +41,7 @@ def partitions(cohort: Cohort, cells: Cells, count: int, thorough: bool) -> list
     return [groups for groups in distinct.values() if groups.max() + 1 == count]
 
 
-def from_cells(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Candidate]:
+def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterator[Candidate]:
     method = cohort.plan.method
     metrics = [method.model.metric] if method.model.metric else _METRICS if overall.numbers else _METRICS[:1]
     forms = [Form(metric, method.model.shrinkage or 0.0, _RIDGE) for metric in metrics]
@@ -61,7 +61,9 @@ def from_cells(cohort: Cohort, overall: Mixture, cells: Cells) -> Iterator[Candi
             yield from fits if count == method.clusters else [min(fits, key=lambda own: own.bic)]
 
 
-def _likely_forms(cohort: Cohort, overall: Mixture, cells: Cells, groups: Integers, forms: list[Form]) -> list[Form]:
+def _likely_forms(
+    cohort: Cohort, overall: Mixture, cells: Microclusters, groups: Integers, forms: list[Form]
+) -> list[Form]:
     """The shared form and the own one that suit these groups best."""
     affordable = [form for form in forms if form.is_affordable(overall.numbers, 2, cohort.total)]
     bics = {form: _on_cells(cohort, overall, cells, groups, form, rounds=1).bic for form in affordable}
@@ -70,7 +72,7 @@ def _likely_forms(cohort: Cohort, overall: Mixture, cells: Cells, groups: Intege
     return [min(shared, key=bics.__getitem__), min(own, key=bics.__getitem__)]
 
 
-def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
+def likely_count(cohort: Cohort, overall: Mixture, cells: Microclusters) -> int:
     """By the cells alone, along Ward's merging of them. They hide overlap, so the true count may be a little higher."""
     from scipy.cluster.hierarchy import fcluster, ward
 
@@ -85,7 +87,7 @@ def likely_count(cohort: Cohort, overall: Mixture, cells: Cells) -> int:
 
 
 def _on_cells(
-    cohort: Cohort, overall: Mixture, cells: Cells, groups: Integers, form: Form, rounds: int = _ROUNDS
+    cohort: Cohort, overall: Mixture, cells: Microclusters, groups: Integers, form: Form, rounds: int = _ROUNDS
 ) -> Candidate:
     """EM in which each cell's objects move together. Its BIC is an upper bound on what the objects would give."""
     numbers, within = overall.numbers, cells.numbers_within(overall.numbers)
@@ -121,7 +123,7 @@ def mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Can
     mixture, offsets = leader.mixture, leader.effects.offsets
     mass = cohort.total * softmax(mixture.log_weights)
     within = gaussian.positive(mixture.mean_covariance() - gaussian.from_diagonals(mixture.floor, mixture.whitening), 0)
-    cells = Cells(mixture.prototypes, mass, within, np.ones(0), offsets)
+    cells = Microclusters(mixture.prototypes, mass, within, np.ones(0), offsets)
     groups: Integers = np.arange(mixture.clusters)
     joined = mixture
     for _ in range(min(mixture.clusters - 1, 2 * COUNTS_PAST_BEST)):

@@ -1,0 +1,12 @@
+layout: rows
+schema:
+  ignore:
+  - truth
+sites:
+- data: north.csv
+  name: north
+- data: east.csv
+  name: east
+- data: south.csv
+  name: south
+tolerance: 0.003
