@@ -62,7 +62,7 @@ def test_a_models_header_rows_drop_no_new_object(refusal):
         {"Mittelwert": np.mean},
         {"": np.sum},
     ],
-    ids=str,
+    ids=lambda rows: ", ".join(rows),
 )
 def test_closing_statistics_are_refused(refusal, summaries):
     below = lines(summaries, values=[statistic(VALUES, 0).round(2) for statistic in summaries.values()])

@@ -133,7 +133,7 @@ class Basis(_message.Message):
     gains: _basics_pb2.Array
     def __init__(self, offsets: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., scales: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., landmarks: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., origins: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., gains: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
-class Discriminant(_message.Message):
+class RidgeDiscriminant(_message.Message):
     __slots__ = ("basis", "coefficients")
     BASIS_FIELD_NUMBER: _ClassVar[int]
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
@@ -147,11 +147,11 @@ class Blend(_message.Message):
     GAIN_FIELD_NUMBER: _ClassVar[int]
     BIAS_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
-    discriminant: Discriminant
+    discriminant: RidgeDiscriminant
     gain: float
     bias: _basics_pb2.Array
     weight: float
-    def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., gain: _Optional[float] = ..., bias: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., weight: _Optional[float] = ...) -> None: ...
+    def __init__(self, discriminant: _Optional[_Union[RidgeDiscriminant, _Mapping]] = ..., gain: _Optional[float] = ..., bias: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class Predictor(_message.Message):
     __slots__ = ("mixture", "blends")
@@ -171,9 +171,9 @@ class Residuals(_message.Message):
     __slots__ = ("discriminant", "whitening")
     DISCRIMINANT_FIELD_NUMBER: _ClassVar[int]
     WHITENING_FIELD_NUMBER: _ClassVar[int]
-    discriminant: Discriminant
+    discriminant: RidgeDiscriminant
     whitening: _basics_pb2.Array
-    def __init__(self, discriminant: _Optional[_Union[Discriminant, _Mapping]] = ..., whitening: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
+    def __init__(self, discriminant: _Optional[_Union[RidgeDiscriminant, _Mapping]] = ..., whitening: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Margins(_message.Message):
     __slots__ = ("mixture", "cuts")
