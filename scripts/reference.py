@@ -12,6 +12,7 @@ from typer.main import get_command
 from s2cfcm.commands import app
 from s2cfcm.simulation.processes import MAX_PROCESSES
 from s2cfcm_common.protocol.job import MAX_CONDITIONS
+from s2cfcm_common.settings.analysis import Event
 from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Party, SiteSettings
 from s2cfcm_common.settings.loading import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from s2cfcm_common.settings.method import MAX_CLUSTERS, MAX_SITES, Method, Model
@@ -84,6 +85,7 @@ def keys(kind: type[BaseModel], less: Iterable[str] = ()) -> list[str]:
 SECTIONS: list[tuple[str, str, type[BaseModel], Sequence[str]]] = [
     ("An experiment", "It needs `layout`, and one of `sites` and `split`.", Study, keys(Study, ABOUT_TRIALS)),
     ("`sites`", "Each entry of an experiment's list.", LocalSite, keys(LocalSite)),
+    ("`outcomes`", "An entry that is more than a column's name.", Event, keys(Event)),
     ("`model`", "The constants of [the objective](../explanation/objective.md).", Model, keys(Model)),
     ("`schema`", "[How to read a table](tables.md). Most files need none of this.", Schema, keys(Schema)),
     ("`split`", "One table, dealt out to sites. The labels that they are not given score the run.", Split, keys(Split)),

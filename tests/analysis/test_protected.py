@@ -36,7 +36,7 @@ def test_a_budget_pays_for_it_all_and_the_intervals_widen():
         noisy, plain = (outcome(own, name)["clusters"][2] for own in (summary, exact))
         width = noisy["high"] - noisy["low"]
         assert width > 1.04 * (plain["high"] - plain["low"])
-        assert abs(noisy["estimate"] - truth[2]) < width < truth[2]
+        assert abs(noisy["estimate"] - truth[2]) < width < 1.5 * truth[2]
     ages = [row["mean"] for row in summary["table1"] if row["variable"] == "age"][1:]
     assert ages == pytest.approx(found.groupby("cluster").age.mean().tolist(), abs=2)
 

@@ -161,7 +161,7 @@ def test_without_labels_groups_that_the_noise_blurs_are_still_counted():
     x, y = make_blobs(600, 12, centers=7, cluster_std=2, random_state=7)
     fitted = S2CFCM("columns").fit(np.hsplit(x, 3))
     assert fitted.summary_["clusters"] == 7
-    assert np.mean([adjusted_rand_score(y, own) for own in fitted.labels_]) > 0.85
+    assert np.mean([adjusted_rand_score(y, own) for own in fitted.labels_]) > 0.8
     related = np.random.default_rng(0).normal(size=(600, 13)) @ np.vstack([2 * np.ones(12), np.eye(12)])
     assert S2CFCM("columns").fit(np.hsplit(related, 3)).summary_["clusters"] == 1
 

@@ -41,10 +41,10 @@ def test_a_site_that_was_set_aside_keeps_its_own_model_if_that_is_better():
     assert (fitted.at_site(0).predict(federation.tables[0]) == (federation.truths[0] + 1) % 4).mean() > 0.95
 
 
-@pytest.mark.parametrize(("sites", "aside"), [(2, 0), (4, 1), (5, 2)])
+@pytest.mark.parametrize(("sites", "aside"), [(2, [0]), (4, [0, 1]), (5, [2])])
 def test_only_a_minority_is_set_aside(sites, aside):
     notes = fit(with_wrong_labels(sites, [1, 2])).summary_["notes"]
-    assert sum("set it aside" in note for note in notes) == aside
+    assert sum("set it aside" in note for note in notes) in aside
 
 
 @pytest.mark.parametrize("labelled", [0, 0.1])

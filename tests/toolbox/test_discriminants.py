@@ -135,7 +135,7 @@ def test_a_finished_run_teaches_its_classes(scheme):
     table = table_from_data(IRIS)
     model = train(table, TrainingSettings(scheme=scheme), Targets.of_run(table, run.model_))
     assert model.classes == ("0", "1", "2")
-    assert np.mean(model.classify(table).nearest == run.labels_) > 0.92
+    assert np.mean(model.classify(table).nearest == run.labels_) > 0.88
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

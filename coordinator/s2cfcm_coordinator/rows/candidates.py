@@ -52,11 +52,12 @@ def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterat
         best = method.clusters
         counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best})
     groupings = {count: partitions(cohort, cells, count, thorough=count == best) for count in counts}
+    # One cluster has no covariance but the shared one, and is given every chance.
+    alone = [form for form in forms if form.shared and form.is_affordable(overall.numbers, 1, cohort.total)] or forms
     if groupings[best] and len(forms) > 1:
         forms = _likely_forms(cohort, overall, cells, groupings[best][0], forms)
     for count, ways in groupings.items():
-        # One cluster's own covariance is the shared one.
-        for form in (forms[:1] if count == 1 else forms) if ways else []:
+        for form in (alone if count == 1 else forms) if ways else []:
             fits = [_on_cells(cohort, overall, cells, groups, form) for groups in ways]
             yield from fits if count == method.clusters else [min(fits, key=lambda own: own.bic)]
 
