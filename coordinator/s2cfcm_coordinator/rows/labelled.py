@@ -105,8 +105,10 @@ def sum_labels(
 
 def _still_labelled(cohort: Cohort, everyones: LabelSums, labels: LabelSums) -> Flags:
     """(classes,): all but those that only sites which were set aside hold."""
+    if everyones.by_site is None:
+        return np.ones(len(labels.counts), np.bool_)
     least = max(cohort.min_support, 0.5) + labels.noise
-    kept: Flags = (labels.counts > least) | (everyones.counts < labels.counts + least / 2)
+    kept: Flags = (labels.counts > least) | (everyones.by_site[~cohort.included].max(0) < least + labels.noise)
     return kept
 
 
