@@ -61,6 +61,8 @@ def _pooled_shares(own: cohort.Cohort, labels: priors.LabelSums) -> np.ndarray:
 HEURISTICS = {
     "the discriminant": Heuristic("even", calibration, "_MIN_WEIGHT", 2),
     "softening the memberships": Heuristic("even", calibration, "_SHARPNESSES", np.ones(1)),
+    "a prior against the discriminant": Heuristic("mislabelled", calibration, "_BLEND_PENALTY", 0),
+    "a prior against softening": Heuristic("even", calibration, "_SOFTENING_PENALTY", 0),
     "the design with stronger labels": Heuristic("even", labelled, "_DESIGNS", labelled._DESIGNS[::2]),
     "the first design's margin": Heuristic("even", labelled, "_MARGIN", 0),
     "unlabelled objects' say in held-out labels": Heuristic("even", priors, "_INDEPENDENT", 0),
