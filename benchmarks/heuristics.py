@@ -12,6 +12,7 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,6 +22,7 @@ import polars as pl
 import quality_labelled
 import quality_unlabelled
 from quality_tables import Choice, name_of
+from s2cfcm import S2CFCM
 from s2cfcm_common import kinds
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.queries.asking import finished
@@ -39,7 +41,21 @@ from s2cfcm_coordinator.rows import (
 from timing import show
 
 LARGE = 12_000  # objects
-Case = quality_labelled.Case | quality_unlabelled.Case
+
+
+@dataclass(frozen=True)
+class Clinics:
+    """Real clinics whose examiners differ. The score is how far the clusters are from being the clinics."""
+
+    paths: tuple[Path, ...]
+    seed: int
+
+    def measure(self) -> dict[str, float]:
+        tables = [pl.read_csv(path, infer_schema_length=None).select("^BL.*$") for path in self.paths]
+        return {"s2cfcm": 1 - S2CFCM(random_state=self.seed, stability=0).fit(tables).summary_["site_nmi"]}
+
+
+Case = quality_labelled.Case | quality_unlabelled.Case | Clinics
 
 
 @dataclass(frozen=True)
@@ -60,9 +76,8 @@ def _pooled_shares(own: cohort.Cohort, labels: priors.LabelSums) -> np.ndarray:
 
 HEURISTICS = {
     "the discriminant": Heuristic("even", calibration, "_MIN_WEIGHT", 2),
-    "softening the memberships": Heuristic("even", calibration, "_SHARPNESSES", np.ones(1)),
+    "softening the memberships": Heuristic("one prototype", calibration, "_SHARPNESSES", np.ones(1)),
     "a prior against the discriminant": Heuristic("mislabelled", calibration, "_BLEND_PENALTY", 0),
-    "a prior against softening": Heuristic("even", calibration, "_SOFTENING_PENALTY", 0),
     "the design with stronger labels": Heuristic("even", labelled, "_DESIGNS", labelled._DESIGNS[::2]),
     "the first design's margin": Heuristic("even", labelled, "_MARGIN", 0),
     "unlabelled objects' say in held-out labels": Heuristic("even", priors, "_INDEPENDENT", 0),
@@ -75,25 +90,28 @@ HEURISTICS = {
     "the start from the cells' groups": Heuristic("mislabelled", labelled, "_from_cells", lambda *given: given[-1]),
     "screening by means": Heuristic("scrambled", algorithm, "far_sites", _returning([])),
     "merging the leader's clusters": Heuristic("count", candidates, "mergers", _returning([])),
-    "several finalists": Heuristic("count", unlabelled, "_FINALISTS", 1),
+    "several finalists": Heuristic("count", unlabelled, "MIN_RUNNING", 1),
     "tying clusters' covariances": Heuristic("count", priors, "_OWN_COVARIANCE", 0),
     "categories' say in the cells": Heuristic("flags", cells, "_MIN_VARIANCE", 0),
     "no credit for clusters that are the sites": Heuristic("sites", pooling, "HIGH_NMI", math.inf),
     "logarithms": Heuristic("skewed", kinds, "_SKEWED", math.inf),
     "the slope heuristic": Heuristic("large", unlabelled, "_SLOPES", 0),
     "the charge for clusters with no valley": Heuristic("one", pooling, "_BIMODAL", 0),
-    "floors for stepped scales": Heuristic("one", kinds, "_MAX_STEP", 0),
+    "floors for stepped scales": Heuristic("scales", kinds, "_MAX_STEP", 0),
 }
 
 
 def made_up(folder: Path) -> dict[str, list[Path]]:
-    """Classes that differ in spread alone, groups that flags help to part, and large groups that are not Gaussian."""
+    """Classes that differ in spread alone, and groups with flags, idle scales or other shapes than Gaussian."""
     rng = np.random.default_rng(0)
     groups = rng.integers(3, size=LARGE)
     centres = rng.normal(0, 3, (3, 6))[groups]
     tables = {
         "spreads": {"spreads": rng.normal(size=centres.shape) * 2.0 ** groups[:, None] + centres / 6},
         "flags": {"flags": np.column_stack([rng.normal(size=LARGE) + 5 * (groups == 0), *[groups == 1] * 3])},
+        "scales": {
+            "scales": np.column_stack([centres + rng.normal(size=centres.shape), rng.integers(3, size=(LARGE, 3))])
+        },
         "large": {
             "gamma": centres + rng.gamma(4, 0.5, centres.shape),
             "uniform": centres + rng.uniform(-1.7, 1.7, centres.shape),
@@ -118,16 +136,21 @@ def trials(choice: Choice, folder: Path) -> dict[str, list[Case]]:
             quality_unlabelled.Case("", scenario, name_of(path), path, seed, False) for path in paths for seed in seeds
         ]
 
+    def one_population(kind: str, seed: int) -> Case:
+        return quality_unlabelled.Case("", "one", kind, None, seed, False, LARGE // 3)
+
     populations = quality_unlabelled.POPULATIONS
     return {
         "even": with_labels("even", eight + choice.paths("mixed/*")),
+        "one prototype": [replace(case, prototypes=1) for case in with_labels("even", choice.paths("mixed/*"))],
         "spreads": with_labels("even", made["spreads"]),
         **{name: with_labels(name, eight) for name in ("uneven", "offsets", "families", *quality_labelled.FAULTS)},
         **{name: list(without_labels(name, real)) for name in ("count", "skewed")},
         "flags": list(without_labels("count", made["flags"])),
         "large": [replace(case, objects=LARGE) for case in without_labels("count", made["large"])],
-        "sites": [quality_unlabelled.Case("", "one", "spreads", None, seed, False) for seed in seeds],
-        "one": [quality_unlabelled.Case("", "one", kind, None, seed, False) for kind in populations for seed in seeds],
+        "sites": [Clinics(tuple(own), seed) for own in combinations(choice.paths("opt/*"), 3) for seed in seeds],
+        "scales": list(without_labels("count", made["scales"])),
+        "one": [one_population(kind, seed) for kind in populations for seed in seeds],
     }
 
 

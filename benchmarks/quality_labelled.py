@@ -59,6 +59,7 @@ class Case:
     path: Path
     seed: int
     peers: bool
+    prototypes: int | None = None
 
     def federation(self) -> Federation:
         rng = np.random.default_rng(self.seed)
@@ -82,7 +83,7 @@ class Case:
         """A refusal scores as an even guess."""
         federation = self.federation()
         try:
-            found = {"s2cfcm": federated(federation)}
+            found = {"s2cfcm": federated(federation, self.prototypes)}
         except S2CFCMError as error:
             print(f"s2cfcm failed on {name_of(self.path)}, {self.scenario}, seed {self.seed}: {error}")
             count = federation.classes.max() + 1
@@ -113,11 +114,13 @@ def _rotated(table: pl.DataFrame, moved: Flags, values: Callable[[str], pl.Expr]
     )
 
 
-def federated(federation: Federation) -> Floats:
+def federated(federation: Federation, prototypes: int | None) -> Floats:
     """Each class's probability under its site's own model, then that of any group that nobody labelled."""
     sites = federation.sites
     tables = dealt(federation.table, sites)
-    fitted = S2CFCM(stability=0).fit(tables, [federation.labels[sites == site] for site in range(SITES)])
+    fitted = S2CFCM(prototypes=prototypes, stability=0).fit(
+        tables, [federation.labels[sites == site] for site in range(SITES)]
+    )
     found = in_table_order([fitted.predict_proba(table, site) for site, table in enumerate(tables)], sites)
     named = len(fitted.classes_)
     probabilities = np.zeros((len(found), federation.classes.max() + 1))  # a class may be too rare to be named

@@ -49,7 +49,7 @@ MAX_OBJECTS = 1200
 COINS = 3
 MAX_CLUSTERS = 41  # that the peers try
 PATIENCE = 6  # counts in a row that do not lower the BIC
-POPULATION = 800, 8  # objects and features
+FEATURES = 8  # of one population
 
 
 def _with_flags(normal: Floats, rng: np.random.Generator) -> Floats:
@@ -71,7 +71,7 @@ POPULATIONS: dict[str, Callable[[Floats, np.random.Generator], Floats]] = {
     "flags": _with_flags,
     "scores": _with_scores,
     "offsets": lambda normal, _: normal,  # which its sites then shift
-    "spreads": lambda normal, _: normal * (1 + np.arange(len(normal)) % SITES)[:, None] ** 0.5,  # and these too
+    "spreads": lambda normal, _: normal * (1 + np.arange(len(normal)) % SITES)[:, None],  # and these too
 }
 
 
@@ -96,7 +96,9 @@ class Case:
     def federation(self) -> Federation:
         rng = np.random.default_rng(self.seed)
         return (
-            _from_table(self.path, self.scenario, self.objects, rng) if self.path else _one_population(self.name, rng)
+            _from_table(self.path, self.scenario, self.objects, rng)
+            if self.path
+            else _one_population(self.name, self.objects, rng)
         )
 
     def measure(self) -> dict[str, float]:
@@ -126,10 +128,10 @@ def _from_table(path: Path, scenario: str, objects: int, rng: np.random.Generato
     return Federation(table, sites, groups, None if scenario == "count" else len(np.unique(groups)))
 
 
-def _one_population(kind: str, rng: np.random.Generator) -> Federation:
-    table = pl.DataFrame(POPULATIONS[kind](rng.standard_normal(POPULATION), rng), orient="row")
+def _one_population(kind: str, objects: int, rng: np.random.Generator) -> Federation:
+    table = pl.DataFrame(POPULATIONS[kind](rng.standard_normal((objects, FEATURES)), rng), orient="row")
     sites = np.arange(table.height) % SITES
-    if kind in ("offsets", "spreads"):
+    for _ in range({"offsets": 1, "spreads": 4}.get(kind, 0)):
         table = with_offsets(table, sites, rng)
     return Federation(table, sites, np.zeros_like(sites), None)
 

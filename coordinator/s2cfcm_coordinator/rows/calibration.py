@@ -22,9 +22,8 @@ _SHARPNESSES = 0.5 ** np.arange(4)
 _GAINS = np.linspace(2, 8, 4)
 _WEIGHTS = np.linspace(0, 1, 5)
 _MIN_WEIGHT = 0.05  # below which a discriminant is not worth its time
-# In summed Brier score. With a dozen labels these decide, in favour of the mixture as it stands.
+# In summed Brier score. With a dozen labels it decides, in favour of the mixture as it stands.
 _BLEND_PENALTY = 2.0
-_SOFTENING_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def calibrate(found: Classified) -> Steps[tuple[Candidate, Calibration]]:
     results: list[Result] = yield from together(*(_validate(found, own, grid) for own in found.candidates))
     losses = np.array([result["brier"] for result in results])
     losses += np.array(found.margins)[:, None, None, None]
-    losses += _BLEND_PENALTY * grid[2] - _SOFTENING_PENALTY * np.log(sharpnesses)[:, None, None]
+    losses += _BLEND_PENALTY * grid[2]
     # Few labels and noisy scores leave the best cell uncertain, so near-best ones are averaged.
     beliefs = softmax(-losses.ravel()).reshape(losses.shape)
     best = int(beliefs.sum((1, 2, 3)).argmax())

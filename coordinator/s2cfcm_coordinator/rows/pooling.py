@@ -19,7 +19,7 @@ from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.contrasts import HIGH_NMI, mutual_information, site_nmi
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
-MIN_RUNNING = 3  # candidates, however many rounds halve them
+MIN_RUNNING = 3  # candidates: those of each kind of site effect that start, and those that halving always spares
 _BIMODAL = 4.0  # squared deviations: two equal Gaussians that lie nearer have a single mode
 _OFFSET_PRECISION = 1.0  # of the prior on a site's offsets, on a scale where the numbers' variance is 1
 

@@ -17,7 +17,6 @@ from s2cfcm_coordinator.rows.screening import Suspicion, screen
 
 _OBJECTS_AT_BIC = 100  # the slope may raise the charge by the root of the objects over this
 _SLOPES = 5  # the cells' candidates show about half of the slope that refined ones would
-_FINALISTS = 6  # for each kind of site effect
 _ROUNDS = 3  # of EM in each of two heats among the finalists
 
 
@@ -100,4 +99,4 @@ def _strictness(cohort: Cohort, groups: Sequence[Sequence[Candidate]]) -> float:
 def _finalists(group: Sequence[Candidate], cohort: Cohort) -> list[Candidate]:
     given = cohort.plan.method.clusters
     eligible = [own for own in group if given in ("auto", own.mixture.clusters)]
-    return sorted(eligible, key=lambda own: own.bic)[: 1 if cohort.budgeted else _FINALISTS]
+    return sorted(eligible, key=lambda own: own.bic)[: 1 if cohort.budgeted else MIN_RUNNING]
