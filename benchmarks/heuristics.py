@@ -106,12 +106,11 @@ def made_up(folder: Path) -> dict[str, list[Path]]:
     rng = np.random.default_rng(0)
     groups = rng.integers(3, size=LARGE)
     centres = rng.normal(0, 3, (3, 6))[groups]
+    scale = rng.integers(3, size=LARGE)
     tables = {
         "spreads": {"spreads": rng.normal(size=centres.shape) * 2.0 ** groups[:, None] + centres / 6},
         "flags": {"flags": np.column_stack([rng.normal(size=LARGE) + 5 * (groups == 0), *[groups == 1] * 3])},
-        "scales": {
-            "scales": np.column_stack([centres + rng.normal(size=centres.shape), rng.integers(3, size=(LARGE, 3))])
-        },
+        "scales": {"scales": np.column_stack([rng.normal(size=LARGE) + 5 * groups, scale])},
         "large": {
             "gamma": centres + rng.gamma(4, 0.5, centres.shape),
             "uniform": centres + rng.uniform(-1.7, 1.7, centres.shape),

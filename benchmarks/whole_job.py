@@ -32,10 +32,10 @@ seconds <- system.time(fit <- Mclust(x, verbose = FALSE))[["elapsed"]]
 cat(seconds, fit$classification)
 """
 WIDE = """
-import resource, sys, numpy as np, s2cfcm
+import pathlib, sys, numpy as np, s2cfcm
 table = np.random.default_rng(0).normal(size=(60, int(sys.argv[1])))
 s2cfcm.S2CFCM().fit(np.array_split(table, 4))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+print(int(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) >> 10)
 """
 
 
@@ -101,7 +101,7 @@ def iteration(form: str, precision: str) -> list[object]:
         GaussianMixture(10, covariance_type=form, init_params="random_from_data", max_iter=steps, tol=0).fit(rows)
 
     jobs = {"ours": lambda: em.m_step(mixture, em.e_step(tiles, mixture), prior)}
-    seconds = best_seconds(jobs) | best_seconds({"short": lambda: theirs(1), "long": lambda: theirs(4)}, repeats=1)
+    seconds = best_seconds(jobs) | best_seconds({"short": lambda: theirs(1), "long": lambda: theirs(4)}, repeats=2)
     return [form, precision, seconds["ours"] * 1e3, (seconds["long"] - seconds["short"]) / 3 / seconds["ours"]]
 
 
