@@ -8,14 +8,13 @@ from typing import Self
 import numpy as np
 from scipy.special import rel_entr
 
-from s2cfcm_common.arrays import Flags, Floats, Integers
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import listed
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
 DISTRUST = 1e-3  # what is left of the weight of a site whose labels its peers contradict
-_IGNORED = 0.25
 
 
 @dataclass(frozen=True)
@@ -86,11 +85,6 @@ class Collaboration:
             "beta_entropy": self._divergence / self.selectivity if self.selectivity else 0.0,
             "shrinkage": float(self.size @ shrinkage),
         }
-
-    def ignored(self) -> Flags:
-        """The sites that their peers heed far less than the prior would have them."""
-        heed = np.where(self.size > 0, self.size, 1e-9)[self.graph.target]
-        return self.graph.by_source(heed * self.beta) < _IGNORED * self.graph.by_source(heed * self.prior)
 
     @cached_property
     def data_weights(self) -> Floats:

@@ -1,7 +1,5 @@
 """Who hears whom, and J's terms, against hand calculations."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -59,14 +57,6 @@ def test_the_terms_split_a_sites_own_fit_from_its_fit_to_others():
     terms = learning(self_trust=0.6).terms(fit, label_cost=np.full(3, 2.0), shrinkage=np.array([2.0, 0, 0]))
     expected = {"unsupervised": 3, "semi_supervised": 1.2, "collaborative": 4, "beta_entropy": 0, "shrinkage": 1}
     assert terms == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(("share", "ignored"), [(0.24, True), (0.26, False)])
-def test_a_site_is_ignored_below_a_quarter_of_its_prior(share, ignored):
-    collaboration = pooled()
-    beta = collaboration.prior.reshape(3, 3) * [1, 1, share]
-    beta[[0, 1], [1, 0]] += 1 - beta[:2].sum(1)
-    assert replace(collaboration, beta=beta.ravel()).ignored().tolist() == [False, False, ignored]
 
 
 def test_no_peer_weighs_more_than_max_influence_times_its_prior():
