@@ -94,7 +94,6 @@ HEURISTICS = {
     "tying clusters' covariances": Heuristic("count", priors, "_OWN_COVARIANCE", 0),
     "categories' say in the cells": Heuristic("flags", cells, "_MIN_VARIANCE", 0),
     "no credit for clusters that are the sites": Heuristic("sites", pooling, "HIGH_NMI", math.inf),
-    "the whitened start": Heuristic("correlated", candidates, "_whitened", lambda own: own.centres * own.scales),
     "logarithms": Heuristic("skewed", kinds, "_SKEWED", math.inf),
     "the slope heuristic": Heuristic("large", unlabelled, "_SLOPES", 0),
     "the charge for clusters with no valley": Heuristic("one", pooling, "_BIMODAL", 0),
@@ -112,7 +111,6 @@ def made_up(folder: Path) -> dict[str, list[Path]]:
         "spreads": {"spreads": rng.normal(size=centres.shape) * 2.0 ** groups[:, None] + centres / 6},
         "flags": {"flags": np.column_stack([rng.normal(size=LARGE) + 5 * (groups == 0), *[groups == 1] * 3])},
         "scales": {"scales": np.column_stack([rng.normal(size=LARGE) + 5 * groups, scale])},
-        "correlated": {"correlated": rng.normal(size=centres.shape) + centres / 2 + rng.normal(0, 9, (LARGE, 1))},
         "large": {
             "gamma": centres + rng.gamma(4, 0.5, centres.shape),
             "uniform": centres + rng.uniform(-1.7, 1.7, centres.shape),
@@ -150,7 +148,6 @@ def trials(choice: Choice, folder: Path) -> dict[str, list[Case]]:
         "flags": list(without_labels("count", made["flags"])),
         "large": [replace(case, objects=LARGE) for case in without_labels("count", made["large"])],
         "sites": [Clinics(tuple(own), seed) for own in combinations(choice.paths("opt/*"), 3) for seed in seeds],
-        "correlated": list(without_labels("given", made["correlated"])),
         "scales": list(without_labels("count", made["scales"])),
         "one": [one_population(kind, seed) for kind in populations for seed in seeds],
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.arrays import Integers
 from s2cfcm_common.clustering.grouping import k_means, means
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.kernels import estep
@@ -29,23 +29,17 @@ _ROUNDS = 3  # of EM on the cells
 
 
 def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool) -> list[Integers]:
-    """Distinct ways to group the cells. If `thorough`, also in whitened units and from the settings' start."""
+    """Distinct ways to group the cells. If `thorough`, by k-means twice, and from the settings' start."""
     method = cohort.plan.method
     rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
     if len(np.unique(points.round(3), axis=0)) < count:  # or rounding errors would tell equal cells apart
         return []
     found = [k_means(points, cells.mass, count, rng, restarts=_RESTARTS)]
     if thorough and 1 < count < len(points):
-        found.append(k_means(_whitened(cells), cells.mass, count, rng, restarts=_RESTARTS))
+        found.append(k_means(points, cells.mass, count, rng, restarts=_RESTARTS))
         found.append(peak_groups(points, count, 1, method.init, method.seed))
     distinct = {_canonical(groups).tobytes(): _canonical(groups) for groups in found}
     return [groups for groups in distinct.values() if groups.max() + 1 == count]
-
-
-def _whitened(cells: Microclusters) -> Floats:
-    """The centres in units of the covariance within cells, where groups of correlated numbers are round."""
-    floors = gaussian.from_diagonals(_RIDGE / cells.scales[None] ** 2, cells.within)
-    return gaussian.apply(gaussian.whitening_of(cells.within + floors), cells.centres)
 
 
 def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterator[Candidate]:
