@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering import classical, fcm
-from s2cfcm_common.clustering.chromosomes import CODINGS, Fitness, Judge
+from s2cfcm_common.clustering.chromosomes import CODINGS, Evaluator, Fitness
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, search
 from s2cfcm_common.kernels import passes
 from s2cfcm_common.kernels.tiles import Tiles
@@ -54,13 +54,13 @@ def restarts(rows: Floats, clusters: int, fitness: Fitness, seconds: float, seed
     """The fittest of as many FCM runs, from the search's own kind of start, as the time allows."""
     deadline, rng = time.perf_counter() + seconds, np.random.default_rng(seed)
     objects = fcm.prepare(rows, None, clusters, rng)
-    judge, scores = Judge(objects, 2.0, fitness), []
+    evaluator, scores = Evaluator(objects, 2.0, fitness), []
     while not scores or time.perf_counter() < deadline:
         seeds = classical.spread_seeds(objects.points, objects.weights, clusters, rng)
         scores.append(
-            judge.of_centres(classical.alternate(objects.tiles, seeds, 2, 300, objects.tolerance(1e-4)).centres)
+            evaluator.of_centres(classical.alternate(objects.tiles, seeds, 2, 300, objects.tolerance(1e-4)).centres)
         )
-    return judge.value(min(scores))
+    return evaluator.value(min(scores))
 
 
 def compare(name: str, rows: Floats, clusters: int, fitness: Fitness, seeds: int) -> list[list[object]]:
