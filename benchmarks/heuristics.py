@@ -91,7 +91,7 @@ HEURISTICS = {
     "screening by means": Heuristic("scrambled", algorithm, "far_sites", _returning([])),
     "merging the leader's clusters": Heuristic("count", candidates, "mergers", _returning([])),
     "several finalists": Heuristic("count", unlabelled, "MIN_RUNNING", 1),
-    "tying clusters' covariances": Heuristic("count", priors, "_OWN_COVARIANCE", 0),
+    "tying clusters' covariances": Heuristic("count", priors, "OWN_COVARIANCE", 0),
     "categories' say in the cells": Heuristic("flags", cells, "_MIN_VARIANCE", 0),
     "no credit for clusters that are the sites": Heuristic("sites", pooling, "HIGH_NMI", math.inf),
     "logarithms": Heuristic("skewed", kinds, "_SKEWED", math.inf),

@@ -18,7 +18,7 @@ MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the
 _DAMPING = 80  # labels; a handful must not outweigh a whole table
 _INDEPENDENT = 0.4  # the most that an unlabelled object counts for in holding its cluster against a label
 _OVERLAP_POWER = 12  # how fast that falls as clusters overlap
-_OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
+OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
 
 
@@ -137,7 +137,7 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     within = gaussian.as_like(within, like)
     strength = form.shrinkage * objects + (form.ridge * numbers if full else 1)
     covariance = (objects * within + strength * target) / (objects + strength)
-    tying = 0.0 if form.shared else form.shrinkage * objects / clusters + (_OWN_COVARIANCE * numbers + 2 if full else 2)
+    tying = 0.0 if form.shared else form.shrinkage * objects / clusters + (OWN_COVARIANCE * numbers + 2 if full else 2)
     whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
     prior = gaussian.GaussianPrior(
         start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean", tying

@@ -38,7 +38,7 @@ def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool)
     if thorough and 1 < count < len(points):
         found.append(k_means(points, cells.mass, count, rng, restarts=_RESTARTS))
         found.append(peak_groups(points, count, 1, method.init, method.seed))
-    distinct = {_canonical(groups).tobytes(): _canonical(groups) for groups in found}
+    distinct = {groups.tobytes(): groups for groups in map(_canonical, found)}
     return [groups for groups in distinct.values() if groups.max() + 1 == count]
 
 
@@ -58,7 +58,9 @@ def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterat
     if groupings[best] and len(forms) > 1:
         forms = _likely_forms(cohort, overall, cells, groupings[best][0], forms)
     for count, ways in groupings.items():
-        for form in (alone if count == 1 else forms) if ways else []:
+        if not ways:
+            continue
+        for form in alone if count == 1 else forms:
             fits = [_on_cells(cohort, overall, cells, groups, form) for groups in ways]
             yield from fits if count == method.clusters else [min(fits, key=lambda own: own.bic)]
 

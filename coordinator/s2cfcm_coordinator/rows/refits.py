@@ -10,11 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.mixture.priors import Form
+from s2cfcm_common.mixture.priors import OWN_COVARIANCE, Form
 
 _LLOYD_STEPS = 3
 _EM_STEPS = 5
-_TYING = 3.0  # objects for each number, by which a cluster's own covariance is drawn to the shared one
 _TINY = 1e-3
 
 
@@ -74,7 +73,7 @@ class Refits:
         if self.form.metric == "euclidean" and count:
             covariances = covariances.mean(-1, keepdims=True)
         if not self.form.shared:
-            tying = _TYING * (count if self.form.full else 1)
+            tying = OWN_COVARIANCE * (count if self.form.full else 1)
             covariances = (scatter + tying * covariances) / (mass + tying)
         covariances = covariances + np.where(rows == columns, self.floor[rows] + _TINY, 0)
 

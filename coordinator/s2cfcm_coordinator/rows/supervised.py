@@ -62,9 +62,10 @@ def with_labels(everyone: Cohort, census: Census, overall: Mixture) -> Steps[End
         if model:
             effects = model.chosen.effects
             own = model.predictors(effects.mixtures(model.chosen.mixture, cohort.sites), effects.offsets)
+            held = model.hold_out()
             for site in sites.tolist():
                 site_predictors[site] = own[site]
-                hold_outs[site] = model.hold_out()
+                hold_outs[site] = held
                 apart.append(site)
     if strata:
         hold_outs = [replace(held, strata=(own,)) for held, own in zip(hold_outs, strata, strict=True)]
