@@ -120,7 +120,10 @@ class Query:
     @cached_property
     def mixtures(self) -> list[Mixture]:
         names = [part.name for part in fields(Mixture)]
-        return [Mixture(**{name: own[f"mixture/{name}"] for name in names}) for own in self.sent]
+        mixtures = [Mixture(**{name: own[f"mixture/{name}"] for name in names}) for own in self.sent]
+        if not self.sent[0]["products"]:
+            return mixtures
+        return [replace(own, whitening=own.whitening * np.eye(own.numbers)) for own in mixtures]
 
     @cached_property
     def bases(self) -> list[Basis]:

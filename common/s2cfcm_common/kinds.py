@@ -97,14 +97,20 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     varying = [own for own in described if own.feature.variance]
     if not varying:  # it can only tell the sites apart
         return (replace(variable, variance=0.0),)
-    weights = [own.feature.support for own in varying]
-    ties, zeros, other_ties = np.average(
-        [(own.shape.ties, own.shape.zeros, own.shape.other_ties) for own in varying], 0, weights
-    ).tolist()
-    with_gap = np.average([own.shape.zeros > 0 for own in varying], weights=weights)
+    figures = [
+        (
+            own.shape.ties,
+            own.shape.zeros,
+            own.shape.other_ties,
+            own.shape.zeros > 0,
+            own.feature.mean,
+            unit(own.feature),
+        )
+        for own in varying
+    ]
+    supports = np.array([own.feature.support for own in varying])
+    ties, zeros, other_ties, with_gap, mean, deviation = (supports @ figures / supports.sum()).tolist()
     inflated = kind != "ordinal" and zeros > _MIN_ZEROS and with_gap > 0.5  # one small site may show a gap by chance
-    mean = float(np.average([own.feature.mean for own in varying], weights=weights))
-    deviation = float(np.average([unit(own.feature) for own in varying], weights=weights))
     constants = {own.feature.mean for own in constant_sites(described)}
     # A site's only value is a placeholder, unless it may be a step of a scale that the other sites use too.
     stepped = kind == "ordinal" or (ties >= _ORDINAL_TIES and not inflated)

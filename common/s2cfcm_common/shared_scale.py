@@ -3,9 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean, median
 from typing import TypeVar
-
-import numpy as np
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature
@@ -86,10 +85,9 @@ def unit_factors(described: Mapping[Site, Feature], least: float = OTHER_UNITS) 
 def _merge(described: Sequence[Feature]) -> Feature:
     if not described:
         return Feature("")
-    means = np.array([feature.mean for feature in described])
-    centre = float(np.median(means))
+    centre = float(median(feature.mean for feature in described))
     # Measured from the shared centre, so that sites which hold different groups stay apart after clipping.
-    spreads = np.sort([feature.variance for feature in described] + (means - centre) ** 2)
+    spreads = sorted(feature.variance + (feature.mean - centre) ** 2 for feature in described)
     usual = spreads[:-1] if len(described) > 2 and spreads[-2] > 0 else spreads
     support = sum(feature.support for feature in described)
-    return Feature("", support=support, mean=centre, variance=float(usual.mean()))
+    return Feature("", support=support, mean=centre, variance=fmean(usual))

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,14 +12,13 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.protocol.basics import Ring
-from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
-from s2cfcm_common.queries import statistics
+from s2cfcm_common.queries import Query, statistics
 from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode
-from s2cfcm_common.queries.statistics import Statistic, Statistics
+from s2cfcm_common.queries.statistics import Statistic
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 
 _MAX_DEVIATIONS = 12  # of noise: more is no chance
@@ -43,6 +42,7 @@ class Aggregator:
         self._size_variances = np.array([_size_variance(own) for own in descriptions])
         self._min_support = np.array([own.min_support for own in descriptions])
         self._max_objects = 2 * (largest + self._min_support) + _MAX_DEVIATIONS * np.sqrt(self._size_variances)
+        self._max_total = float(self._max_objects.sum())
         self._samples = np.ones(sites)
         self._sum_noise = math.sqrt(sum(1 if own.whole_noise else 1 / max(sites - 1, 1) for own in descriptions))
         self._neighbours = [masks.neighbours(place, sites) for place in range(sites)]
@@ -65,57 +65,50 @@ class Aggregator:
     def _exchange(self, inquiries: list[Inquiry]) -> Exchange:
         by_inquiry = [self._questions(inquiry) for inquiry in inquiries]
         by_site = list(zip(*by_inquiry, strict=True))
-        distinct = {id(question): question for questions in by_inquiry for question in questions}
-        digests = {key: digest(question) for key, question in distinct.items()}
-        rules = {key: question.query.statistics() for key, question in distinct.items()}
         asked = []
         for site, questions in enumerate(by_site):
             for question in questions:
                 if isinstance(question.query, Encode):
-                    self._encodings[site] = digests[id(question)]
+                    self._encodings[site] = question.digest
                     self._samples[site] = question.query.sample
-            asked.append(ask_digest(self._rings[site], self._encodings[site], [digests[id(own)] for own in questions]))
+            asked.append(ask_digest(self._rings[site], self._encodings[site], [own.digest for own in questions]))
         requests = [
             Ask(questions, () if self._joined else (ring,), b"".join(asked[other] for other in others))
             for questions, ring, others in zip(by_site, self._rings, self._neighbours, strict=True)
         ]
         self._joined = True
-        declared = [[rules[id(question)] for question in questions] for questions in by_inquiry]
-        decode = partial(self._results, by_inquiry, declared)
-        return Exchange(requests, decode, hashlib.sha256(b"".join(asked)).digest())
+        return Exchange(requests, partial(self._results, by_inquiry), hashlib.sha256(b"".join(asked)).digest())
 
     def _questions(self, inquiry: Inquiry) -> list[Question]:
+        """One for each site. Sites that are asked the same share an object, whose digest is then found once."""
         sites = len(self._rings)
         queries = inquiry.queries if isinstance(inquiry.queries, Sequence) else [inquiry.queries] * sites
-        distinct = {id(query): query for query in queries}
-        unit_loss = max(statistics.loss(query.statistics(), 1.0) for query in distinct.values())
-        noise = self.noise
-        if self.budget and unit_loss:
-            left = min(self._scale, 1) * self.budget - self.loss
-            allotted = min(inquiry.share * self._scale * self.budget, 0.9 * left)
-            noise = max(noise, math.sqrt(unit_loss / allotted))
-        if unit_loss:
-            self.loss += unit_loss / noise**2 if noise else math.inf
         included = [True] * sites if inquiry.included is None else inquiry.included.tolist()
-        made: dict[tuple[int, bool], Question] = {}
-        return [
-            made.setdefault((id(query), counted), Question(query, noise, inquiry.classes, counted))
-            for query, counted in zip(queries, included, strict=True)
-        ]
+        keys = list(zip(map(id, queries), included, strict=True))
+        distinct = dict(zip(keys, queries, strict=True))
+        noise = self._noise_for(distinct.values(), inquiry.share) if self.budget else self.noise
+        made = {key: Question(query, noise, inquiry.classes, included=key[1]) for key, query in distinct.items()}
+        self.loss += max(question.loss for question in made.values())
+        return [made[key] for key in keys]
 
-    def _results(
-        self, by_inquiry: list[list[Question]], declared: list[list[Statistics]], answers: Sequence[Answer]
-    ) -> list[Result]:
+    def _noise_for(self, queries: Iterable[Query], share: float) -> float:
+        """The least at which each query takes no more than this share of the budget."""
+        unit_loss = max(statistics.loss(query.statistics(), 1.0) for query in queries)
+        left = min(self._scale, 1) * self.budget - self.loss
+        allotted = min(share * self._scale * self.budget, 0.9 * left)
+        return max(self.noise, math.sqrt(unit_loss / allotted)) if unit_loss else self.noise
+
+    def _results(self, by_inquiry: list[list[Question]], answers: Sequence[Answer]) -> list[Result]:
         totals = np.add.reduce([answer.masked for answer in answers])
         if len(totals) and masks.checksum(totals[:-1]) != totals[-1]:
             raise nonsense("The sites' masked sums do not add up")
         summed, own = _Reader(totals.view(np.int64)), [_Reader(answer.own) for answer in answers]
         results = []
-        for questions, rules in zip(by_inquiry, declared, strict=True):
+        for questions in by_inquiry:
             question = questions[0]
             values: dict[str, Any] = {}
             noise = {}
-            for name, part in rules[0].items():
+            for name, part in question.rules.items():
                 noise[name] = (
                     0.0 if part.exact else question.noise * part.unit * (self._sum_noise if part.summed else 1)
                 )
@@ -124,8 +117,9 @@ class Aggregator:
                 if part.summed:
                     values[name] = self._plausible(summed.take(part, question.noise), part, noise[name], None)
                     continue
+                rules = [asked.rules[name] for asked in questions]
                 each = [
-                    self._plausible(reader.take(rule[name], question.noise), rule[name], noise[name], site)
+                    self._plausible(reader.take(rule, question.noise), rule, noise[name], site)
                     for site, (reader, rule) in enumerate(zip(own, rules, strict=True))
                 ]
                 values[name] = np.stack(each) if len({value.shape for value in each}) == 1 else tuple(each)
@@ -159,7 +153,7 @@ class Aggregator:
 
     def _plausible(self, value: Floats, part: Statistic, noise: float, site: int | None) -> Floats:
         """No honest statistic is larger than its objects' bounds and its noise allow."""
-        objects = 1 + float(self._max_objects.sum() if site is None else self._max_objects[site])
+        objects = 1 + (self._max_total if site is None else self._max_objects[site])
         if np.abs(value).max(initial=0) > objects * part.bound + _MAX_DEVIATIONS * noise + part.unit:
             who = "A sum over the sites" if site is None else f"A statistic of {self._descriptions[site].member.name!r}"
             raise nonsense(f"{who} is larger than its objects can give")
@@ -189,7 +183,7 @@ class _Reader:
 
     def take(self, part: Statistic, noise: float) -> Floats:
         start, self._start = self._start, self._start + part.size
-        return (self._words[start : self._start] * part.step(noise)).reshape(part.shape)
+        return part.unpacked(self._words[start : self._start] * part.step(noise))
 
 
 def nonsense(fault: str) -> RunError:

@@ -13,6 +13,7 @@ import numpy as np
 
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.names import listed
+from s2cfcm_common.protocol.contents import fields_of
 from s2cfcm_common.storage import Archive
 from s2cfcm_coordinator.driver import Entry, State
 from s2cfcm_coordinator.plan import Plan
@@ -111,7 +112,7 @@ def _flatten(value: Any, arrays: dict[str, Any]) -> Any:
         arrays[name] = value
         return {"array": name}
     if dataclasses.is_dataclass(value):
-        fields = {name: _flatten(part, arrays) for name, part in vars(value).items()}
+        fields = {name: _flatten(part, arrays) for name, part in fields_of(value).items()}
         return {"kind": [type(value).__module__, type(value).__name__], "fields": fields}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from s2cfcm_common.kernels.compiler import one_blas_thread
-from s2cfcm_common.protocol.contents import parts, payload_bytes
+from s2cfcm_common.protocol.contents import payload_bytes
 from s2cfcm_common.protocol.messages import Reply, Request
 from s2cfcm_common.queries.asking import Step
 from s2cfcm_coordinator.link import Link, ReplayLog
@@ -148,5 +148,5 @@ def _count(messages: Sequence[Request | Reply | None], upwards: bool) -> dict[st
     sent = tuple(filter(None, messages))  # all of one kind
     if not sent:
         return {}
-    size = payload_bytes(parts(sent))
+    size = payload_bytes(sent)
     return {type(sent[0]).__name__: Traffic(size, 0, len(sent)) if upwards else Traffic(0, size, len(sent))}

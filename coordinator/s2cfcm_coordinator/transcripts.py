@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.protocol.contents import fields_of
 from s2cfcm_common.protocol.messages import Ask, Request
 from s2cfcm_common.queries.asking import Result
 from s2cfcm_common.storage import whole_file
@@ -65,7 +66,7 @@ def _numbers(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
     if isinstance(value, np.ndarray | np.number | int | float):
         yield name, np.asarray(value)
     elif isinstance(value, dict) or dataclasses.is_dataclass(value):
-        for key, part in (value if isinstance(value, dict) else vars(value)).items():
+        for key, part in (value if isinstance(value, dict) else fields_of(value)).items():
             if key not in _MASKED:
                 yield from _numbers(part, f"{name}/{key}")
     elif isinstance(value, tuple) and value and all(hasattr(item, "name") for item in value):

@@ -18,7 +18,6 @@ def log_reply(
     path: Path, run: str, exchange: int, request: Request | None, reply: Reply, job: Job | None = None
 ) -> None:
     """Returns once the line is on the disk."""
-    everything = parts(reply)
     questions = request.questions if isinstance(request, Ask) else ()
     entry = {
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -26,8 +25,8 @@ def log_reply(
         "run": run,
         "exchange": exchange,
         "queries": [{"kind": type(asked.query).__name__, "noise": asked.noise} for asked in questions],
-        "shapes": [part.shape for part in everything if isinstance(part, np.ndarray)],
-        "bytes": payload_bytes(everything),
+        "shapes": [part.shape for part in parts(reply) if isinstance(part, np.ndarray)],
+        "bytes": payload_bytes(reply),
         "digest": f"sha256:{digest(reply).hex()}",
     }
     if job and job.analyst:

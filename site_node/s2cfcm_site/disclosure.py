@@ -4,7 +4,7 @@ A query's answer is bounded where it is computed, and `Statistic` declares the b
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +14,11 @@ from numpy.typing import ArrayLike
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import InputError, RunError
 from s2cfcm_common.privacy import accounting, masks
-from s2cfcm_common.privacy.streams import Stream, subkey
+from s2cfcm_common.privacy.streams import Stream, normals, subkey
 from s2cfcm_common.protocol.basics import Ring
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.messages import Answer, Ask, Describe, Description, Question, ask_digest
-from s2cfcm_common.queries import statistics
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic
 from s2cfcm_common.settings.policy import Policy
@@ -143,27 +142,20 @@ class Disclosure:
         """`compute` gives a question's exact statistics, and the counts that they name as their support."""
         for ring in ask.rings:
             self._join(ring)
-        digests = [digest(question) for question in ask.questions]
-        for question, own in zip(ask.questions, digests, strict=True):
+        for question in ask.questions:
             self._admit(question)
-            self._encoding = own if isinstance(question.query, Encode) else self._encoding
+            self._encoding = question.digest if isinstance(question.query, Encode) else self._encoding
+        digests = [question.digest for question in ask.questions]
         keys = [subkey(self._noise_key, ask_digest(self._ring, self._encoding, [own])) for own in digests]
-        rules = [question.query.statistics() for question in ask.questions]
-        losses = [statistics.loss(rule, question.noise) for rule, question in zip(rules, ask.questions, strict=True)]
-        self._charge({subkey(key, b"charge"): loss for key, loss in zip(keys, losses, strict=True)})
+        self._charge({subkey(key, b"charge"): own.loss for key, own in zip(keys, ask.questions, strict=True)})
 
-        summed: list[Integers] = [np.empty(0, np.int64)]
-        own_words = summed.copy()
-        for question, rule, key in zip(ask.questions, rules, keys, strict=True):
+        cells: list[Floats] = []
+        for question in ask.questions:
             values = compute(question)
-            draws, start = Stream(key).normal(sum(part.size for part in rule.values()) if question.noise else 0), 0
-            for name, part in rule.items():
-                value = self._supported(values, name, part, question.included, objects)
-                words = self._with_noise(value, part, question.noise, draws[start : start + part.size])
-                (summed if part.summed else own_words).append(words)
-                start += part.size
-        masked = self._masked(np.concatenate(summed), ask_digest(self._ring, self._encoding, digests), ask.digests)
-        return Answer(masked, np.concatenate(own_words))
+            cells += [self._supported(values, *rule, question.included, objects) for rule in question.rules.items()]
+        words, summed = self._with_noise(cells, ask.questions, keys)
+        masked = self._masked(words[summed], ask_digest(self._ring, self._encoding, digests), ask.digests)
+        return Answer(masked, words[~summed])
 
     def report(self) -> dict[str, Any]:
         """`privacy.json`, as the ledger stands. A loss with no bound is null."""
@@ -192,10 +184,10 @@ class Disclosure:
         self._ring = ring
 
     def _admit(self, question: Question) -> None:
-        kind, rule = type(question.query).__name__, question.query.statistics()
+        kind = type(question.query).__name__
         if question.noise < self.noise:
             raise RunError(f"This site adds noise of at least {self.noise:g}, but {kind} asks for {question.noise:g}.")
-        if self.budget and any(part.bound == UNBOUNDED or part.exact for part in rule.values()):
+        if self.budget and any(part.bound == UNBOUNDED or part.exact for part in question.rules.values()):
             raise InputError(f"This site has a privacy budget, and the loss of {kind} has no bound.")
 
     def _charge(self, questions: Mapping[bytes, float]) -> None:
@@ -215,23 +207,32 @@ class Disclosure:
     def _supported(
         self, values: Mapping[str, ArrayLike], name: str, part: Statistic, included: bool, objects: int
     ) -> Floats:
-        """The value, with zeros where it would rest on too few objects. Under a budget the noise alone must do."""
-        value = np.asarray(values[name], np.float64).reshape(part.shape)
+        """The cells to send, with zeros for any that rest on too few objects. Under a budget noise alone must do."""
         if part.summed:
-            return value if included else np.zeros(part.shape)
+            return part.packed(values[name]) if included else np.zeros(part.size)
         if self.budget:
-            return value
+            return part.packed(values[name])
+        value = np.reshape(values[name], part.shape)
         thin = np.asarray(values[part.support] if part.support else objects) < self.min_support
-        return np.where(thin.reshape(thin.shape + (1,) * (value.ndim - thin.ndim)), 0.0, value)
+        return part.packed(np.where(thin.reshape(thin.shape + (1,) * (value.ndim - thin.ndim)), 0.0, value))
 
-    def _with_noise(self, value: Floats, part: Statistic, noise: float, draws: Floats) -> Integers:
-        value = value.ravel()
-        if noise and not part.exact:
-            value = value + draws * (noise * part.unit / math.sqrt(self.sharing if part.summed else 1))
-        steps: Floats = np.rint(value / part.step(noise))
-        if not (np.abs(steps) < _MAX_WORD).all():
+    def _with_noise(
+        self, cells: list[Floats], questions: Sequence[Question], keys: list[bytes]
+    ) -> tuple[Integers, Flags]:
+        """Each statistic's `cells` as whole steps, all joined; and which of them are summed over sites."""
+        parts = [(part, question.noise) for question in questions for part in question.rules.values()]
+        sizes = [len(own) for own in cells]
+        exact = np.concatenate([np.empty(0), *cells])
+        if any(question.noise for question in questions):
+            share = math.sqrt(self.sharing)
+            deviations = [0 if own.exact else noise * own.unit / (share if own.summed else 1) for own, noise in parts]
+            counts = (sum(part.size for part in question.rules.values()) for question in questions)
+            draws = normals(np.concatenate([Stream(key).words(n) for key, n in zip(keys, counts, strict=True)]))
+            exact += draws * np.array(deviations).repeat(sizes)
+        steps = np.rint(exact / np.array([part.step(noise) for part, noise in parts]).repeat(sizes))
+        if not np.abs(steps).max(initial=0) < _MAX_WORD:
             raise RunError("A statistic at this site is not a finite number.")
-        return steps.astype(np.int64)
+        return steps.astype(np.int64), np.array([part.summed for part, _ in parts], bool).repeat(sizes)
 
     def _masked(self, summed: Integers, question: bytes, theirs: bytes) -> Integers:
         """With a checksum, by which the coordinator knows that the masks cancelled and nothing was damaged."""

@@ -14,6 +14,7 @@ from s2cfcm_common.kernels.marginal import marginalise
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Basis, Blend, Predictor, RidgeDiscriminant
+from s2cfcm_common.protocol.contents import fields_of
 from s2cfcm_common.protocol.forms import check
 from s2cfcm_site.preparing.encoding import Encoded
 
@@ -78,7 +79,7 @@ class MixtureScorer:
 
     def arrays(self) -> dict[str, Any]:
         arrays: dict[str, Any] = {"variables": json.dumps([asdict(variable) for variable in self.features])}
-        arrays |= {f"mixture_{name}": value for name, value in vars(self.predictor.mixture).items()}
+        arrays |= {f"mixture_{name}": value for name, value in fields_of(self.predictor.mixture).items()}
         for blend in self.predictor.blends:
             arrays |= {f"basis_{name}": value for name, value in vars(blend.discriminant.basis).items()}
             arrays |= {f"blend_{name}": getattr(blend, name) for name in ("gain", "bias", "weight")}

@@ -142,7 +142,7 @@ class Site:
 
     def _handle_once(self, exchange: int, request: Request) -> Reply:
         """The coordinator repeats the set-up on each new stream."""
-        asked = digest(request)
+        asked = messages.request_digest(request)
         if exchange not in self._set_up:
             self._set_up[exchange] = asked, self._handle(request)
         first_asked, reply = self._set_up[exchange]

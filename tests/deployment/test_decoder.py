@@ -80,7 +80,7 @@ def test_real_messages_cross_unchanged():
         frames = [kind.FromString(frame.SerializeToString()) for frame in encode(message, kind, 7)]
         (received,) = receive(frames, kind, guard)
         assert exact(received) == exact(message)
-        assert payload_bytes(parts(received)) == payload_bytes(parts(message))
+        assert payload_bytes(received) == payload_bytes(message)
 
 
 @pytest.mark.parametrize("fault", SPOILERS)

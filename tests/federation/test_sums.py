@@ -30,7 +30,10 @@ def e_steps(monkeypatch, federation, **settings):
             queries = [question.query for question in questions]
             if isinstance(queries[0], EStep) and "second" in queries[0].wanted and not np.any(queries[0].displacement):
                 pairs = zip(run.results, queries, strict=True)
-                yield result, [em.e_step(own.tiles, query.mixture, query.pull) for own, query in pairs]
+                yield (
+                    result,
+                    [em.e_step(own.tiles, query.mixture, query.pull, products=query.products) for own, query in pairs],
+                )
 
 
 @pytest.mark.parametrize("labelled", [0, 0.15])

@@ -4,14 +4,17 @@ import polars as pl
 import pytest
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_site.tables import table_from_data
+from s2cfcm_site.tables import in_memory, table_from_data
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_an_array_is_viewed(contents, dtype):
+def test_a_huge_array_is_viewed_and_another_is_copied_by_columns(contents, dtype, monkeypatch):
     X = np.array([[1, np.nan], [3, 4]], dtype=dtype)
+    copied = table_from_data(X)
+    monkeypatch.setattr(in_memory, "_MAX_COPIED_BYTES", 1)
     table = table_from_data(X)
-    assert contents(table) == {"x0": [1, 3], "x1": [None, 4]}
+    assert contents(table) == contents(copied) == {"x0": [1, 3], "x1": [None, 4]}
+    assert all(column.flags.contiguous and column.dtype == dtype for column in copied.columns.values())
     assert all(np.shares_memory(column, X) and column.dtype == dtype for column in table.columns.values())
 
 

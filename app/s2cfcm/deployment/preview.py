@@ -14,7 +14,7 @@ from s2cfcm.report.phrases import number
 from s2cfcm.report.records import Privacy, Readability
 from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.protocol.contents import parts, payload_bytes
+from s2cfcm_common.protocol.contents import fields_of, payload_bytes
 from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request
 from s2cfcm_common.queries.asking import Result
 from s2cfcm_common.settings.deployment import SiteSettings
@@ -104,7 +104,7 @@ def preview(settings: SiteSettings, method: Method) -> Preview:
 
 def _releases(questions: Sequence[Question], results: Sequence[Result]) -> Iterator[Release]:
     for place, (question, result) in enumerate(zip(questions, results, strict=True)):
-        for name, rule in question.query.statistics().items():
+        for name, rule in question.rules.items():
             if rule.summed:
                 yield Release(result.kind, place, name, "masked sum", result.noise[name], result[name])
             else:
@@ -142,7 +142,7 @@ def message_rows(turns: Sequence[Turn]) -> list[list[str]]:
     rows = []
     for kind in dict.fromkeys(map(type, sent)):
         replies = [reply for reply in sent if type(reply) is kind]
-        size = payload_bytes(parts(tuple(replies)))
+        size = payload_bytes(tuple(replies))
         holds = _answers_hold(replies) if kind is Answer else _fields(replies[0])
         rows.append([kind.__name__, str(len(replies)), f"{size:,}", holds])
     return rows
@@ -188,4 +188,4 @@ def _fields(message: Any) -> str:
             return f"{name} {'×'.join(map(str, value.shape))}"
         return f"{len(value)} {name}" if isinstance(value, tuple) else name
 
-    return ", ".join(described(*field) for field in vars(message).items())
+    return ", ".join(described(*field) for field in fields_of(message).items())

@@ -27,6 +27,7 @@ from s2cfcm.simulation.memory import fit_alone
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import coordinate_names
+from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.settings.method import Init, Metric
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_file
@@ -294,7 +295,7 @@ class SemiSupervisedFCM(
         return table, precision
 
     def _decide(self, memberships: Floats) -> NDArray[Any]:
-        best: NDArray[Any] = self.model_.class_memberships(memberships).argmax(1)
+        best = winners(np.ascontiguousarray(self.model_.class_memberships(memberships)))
         answers = self.classes_
         if not len(answers):
             return best

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,23 +54,20 @@ class Counts:
     @classmethod
     def of(cls, levels: Floats, missing: Floats, sizes: Integers, noise: float, min_support: float) -> Self:
         """From noisy (clusters, levels) and (clusters,) counts. A total is hidden whenever one of its parts is."""
-        if max(missing.max(), missing.sum() / math.sqrt(len(missing))) < _SOME_MISSING * noise:
-            missing = np.zeros(len(missing))
-        visible = np.where(levels > VISIBLE * noise, levels, 0).sum(1)
-        cells = whole_counts(np.stack([visible, missing], 1), sizes, noise)
-        cells_hidden = hidden_cells(cells, min_support).any(1)
-        counts = whole_counts(levels, cells[:, 0], noise)
-        hidden = hidden_cells(counts, min_support)
-        counts = np.vstack([counts, counts.sum(0)])
-        cells = np.vstack([cells, cells.sum(0)])
-        return cls(
-            observed=cells[:, 0],
-            missing=cells[:, 1],
-            observed_hidden=np.append(cells_hidden, cells_hidden.any()) | (cells.sum(1) == 0),
-            levels=counts,
-            levels_hidden=np.vstack([hidden, hidden.any(0)]),
-            levels_lost=(counts == 0) & bool(noise),
-        )
+        return cls.of_each(levels[None], missing[None], sizes, noise, min_support)[0]
+
+    @classmethod
+    def of_each(cls, levels: Floats, missing: Floats, sizes: Integers, noise: float, min_support: float) -> list[Self]:
+        """The same for several columns, along a first axis."""
+        seen = np.maximum(missing.max(1), missing.sum(1) / math.sqrt(missing.shape[1])) >= _SOME_MISSING * noise
+        visible = np.where(levels > VISIBLE * noise, levels, 0).sum(2)
+        cells = whole_counts(np.dstack([visible, missing * seen[:, None]]), sizes, noise)
+        cells_hidden = hidden_cells(cells.reshape(-1, 2), min_support).reshape(cells.shape).any(2)
+        counts = whole_counts(levels, cells[..., 0], noise)
+        hidden = hidden_cells(counts.reshape(-1, counts.shape[2]), min_support).reshape(counts.shape)
+        counts, cells, hidden, cells_hidden = map(_with_totals, (counts, cells, hidden, cells_hidden))
+        cells_hidden |= cells.sum(2) == 0
+        return list(map(cls, cells[..., 0], cells[..., 1], cells_hidden, counts, hidden, (counts == 0) & bool(noise)))
 
     def n(self, row: int) -> int | None:
         return None if self.observed_hidden[row] else int(self.observed[row])
@@ -84,6 +81,11 @@ class Counts:
 
     def count(self, row: int, level: int) -> int | None:
         return int(self.levels[row, level]) if self.shows(row, level) and not self.observed_hidden[row] else None
+
+
+def _with_totals(cells: Any) -> Any:
+    """With the clusters' sum after them. Flags add up to whether any is set."""
+    return np.concatenate([cells, cells.sum(1, cells.dtype, keepdims=True)], 1)
 
 
 def site_counts(

@@ -67,8 +67,8 @@ def _of_numbers(
 
     figures = np.dstack([means, deviations, quartiles, differences]).tolist()
     names = "mean", "sd", "q1", "median", "q3", "smd"
-    for subject, own_cells, own_figures in zip(surveyed.numbers, cells, figures, strict=True):
-        counts = Counts.of(own_cells[:, :1], own_cells[:, 1], sizes, noise, context.min_support)
+    counted = Counts.of_each(cells[..., :1], cells[..., 1], sizes, noise, context.min_support)
+    for subject, counts, own_figures in zip(surveyed.numbers, counted, figures, strict=True):
         rows = [
             Table1Row.model_validate(
                 _counted(subject, counts, row, cluster) | dict(zip(names, map(figure, own_figures[row]), strict=True))

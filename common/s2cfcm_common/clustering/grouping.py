@@ -1,35 +1,69 @@
-"""Crisp groups of a few weighted points, for merging prototypes."""
+"""Crisp groups of a few hundred weighted points, by many runs of k-means side by side."""
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.clustering.classical import spread_seeds, squared_distances
+from s2cfcm_common.clustering.classical import spread_seeds
 
 _LLOYD_STEPS = 20
 
 
 def means(points: Floats, mass: Floats, groups: Integers) -> Floats:
     """Return the centres of the groups that are not empty."""
-    weights = np.where(np.unique(groups)[:, None] == groups, mass, 0)
+    weights = (np.flatnonzero(np.bincount(groups))[:, None] == groups) * mass
     centres: Floats = weights @ points / weights.sum(1, keepdims=True)
     return centres
 
 
 def k_means(points: Floats, mass: Floats, count: int, rng: np.random.Generator, restarts: int = 1) -> Integers:
     """Return each point's group, numbered from 0 without gaps, in the best of some runs."""
-    runs = []
-    for _ in range(restarts):
-        centres = spread_seeds(points, mass, count, rng)
-        groups = np.empty(0, np.int64)
-        for _ in range(_LLOYD_STEPS):
-            distances = squared_distances(points, centres)
-            nearest = distances.argmin(1)
-            if np.array_equal(groups, nearest):
-                break
-            groups = nearest
-            centres = means(points, mass, groups)
-        runs.append((float(mass @ distances.min(1)), groups))
+    centres = np.empty((count, restarts, points.shape[1]))
+    for run in range(restarts):
+        seeds = spread_seeds(points, mass, count, rng)
+        centres[:, run] = seeds[-1]  # if the points run out, its copies win none
+        centres[: len(seeds), run] = seeds
+    groups = lloyd(points, mass[None], centres, _LLOYD_STEPS)
+    residuals = points - centres[groups, np.arange(restarts)[:, None]]
+    costs = np.vecdot(residuals, residuals) @ mass
     # Equally good runs differ by rounding alone, which must not choose among them.
-    best = min(cost for cost, _ in runs) * (1 + 1e-9)
-    first_best = next(groups for cost, groups in runs if cost <= best)
-    return np.unique(first_best, return_inverse=True)[1]
+    best = groups[np.argmax(costs <= costs.min() * (1 + 1e-9))]
+    numbered: Integers = np.cumsum(np.bincount(best) > 0)[best] - 1
+    return numbered
+
+
+def lloyd(points: Floats, weights: Floats, centres: Floats, steps: int) -> Integers:
+    """Move each run's centres, (count, runs, features), in place. Weights and the result are (runs, points)."""
+    groups: Integers = np.empty(0, np.int16)
+    for _ in range(steps):
+        scores = (centres.reshape(-1, points.shape[1]) @ points.T).reshape(len(centres), -1, len(points))
+        scores -= np.vecdot(centres, centres)[..., None] / 2
+        before, groups = groups, first_largest(scores)
+        if np.array_equal(before, groups):
+            break
+        members = (groups == np.arange(len(centres), dtype=np.int16)[:, None, None]) * weights
+        sizes = members.sum(2, keepdims=True)
+        sums = members.reshape(-1, len(points)) @ points
+        np.divide(sums.reshape(centres.shape), sizes, out=centres, where=sizes > 0)
+    return groups
+
+
+def random_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Return plain k-means++ seeds for each row of weights, (count, runs, features)."""
+    lengths = np.vecdot(points, points)
+    drawn = np.empty((count, len(weights)), np.intp)
+    nearest = np.ones_like(weights)
+    for cluster in range(count):
+        chances = (weights * nearest).cumsum(1)
+        drawn[cluster] = (chances >= rng.random((len(weights), 1), np.float32) * chances[:, -1:]).argmax(1)
+        distances = np.abs(-2 * points[drawn[cluster]] @ points.T + lengths + lengths[drawn[cluster], None])
+        nearest = np.minimum(nearest, distances) if cluster else distances
+    return points[drawn]
+
+
+def first_largest(scores: Floats) -> Integers:
+    """Return the argmax along the first axis, on which NumPy's own is slow."""
+    behind = scores[:-1] < scores.max(0)
+    for row in range(1, len(behind)):
+        behind[row] &= behind[row - 1]
+    places: Integers = behind.sum(0, np.int16)
+    return places

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.kernels.compiler import kernel, lean, step
-from s2cfcm_common.kernels.products import add_moments, linear_scores
+from s2cfcm_common.kernels.compiler import kernel, lean
+from s2cfcm_common.kernels.products import add_moments, aligned_zeros, carry, linear_scores, running_sums
 from s2cfcm_common.kernels.shares import exact_closeness, power, pull_to_labels, softmax, squared_norms
 from s2cfcm_common.kernels.tiles import TILE
 from s2cfcm_common.kernels.vectors import (
@@ -123,18 +123,6 @@ def _split_missing(x: Floats, split: Floats) -> None:
 
 
 @lean
-def _carry(running: Floats, totals: Floats) -> None:
-    """Move the lanes' sums into float64 before they grow large enough to lose digits."""
-    for c in range(totals.shape[0]):
-        for column in range(totals.shape[1]):
-            total = 0.0
-            for lane in range(running.shape[2]):
-                total += running[c, column, lane]
-                running[c, column, lane] = 0
-            totals[c, column] += total
-
-
-@lean
 def _each_tile(
     table: _Table, rule: Rule, work: _PassBuffers, memberships: Floats, totals: Floats, span: tuple[int, int]
 ) -> None:
@@ -146,7 +134,7 @@ def _each_tile(
         weight = work.ones if writing else table.weights[start : start + TILE]
         labels, present = table.labels[start : start + TILE], min(TILE, len(memberships) - start)
         if rule.form == SOFTMAX:
-            linear_scores(x, rule.vectors, rule.bias, nothing, shares)
+            linear_scores(x, rule.vectors, rule.bias, nothing, shares, len(x))
             if len(labels):
                 pull_to_labels(labels, rule.classes, rule.parameter, shares)
             softmax(shares, weight, factor, cost)
@@ -154,7 +142,7 @@ def _each_tile(
             expanded = expanding
             if expanded:  # |x|² − 2x·v + |v|² is half the work, but may cancel too much
                 squared_norms(x, own)
-                linear_scores(x, work.doubled, work.norms, own, shares)
+                linear_scores(x, work.doubled, work.norms, own, shares, len(x))
                 expanded = power(shares, weight, rule.parameter, writing, own, factor, cost)
             if not expanded:
                 exact_closeness(x, rule.vectors, table.incomplete, shares)
@@ -175,17 +163,10 @@ def _each_tile(
         _add_masses(shares, scaling, weight if squaring else nothing, cost, work.running)
         if rule.form == SOFTMAX and len(labels):
             _add_agreement(shares, labels, rule.classes, work.running)
-        add_moments(shares, work.split if table.incomplete else x, work.running, FIRST)
+        cells = work.split if table.incomplete else x
+        add_moments(shares, cells, work.running, FIRST, len(cells), True)
         if (tile + 1) % TILES_BETWEEN_CARRIES == 0 or tile + 1 == span[1]:
-            _carry(work.running, totals)
-
-
-@step
-def aligned_zeros(size: int, like: Floats) -> Floats:
-    """Starting on a cache line, so that no vector straddles two."""
-    memory = np.zeros(size + 16, like.dtype)
-    start = -np.intp(memory.ctypes.data) % 64 // like.itemsize
-    return memory[start : start + size]
+            carry(work.running, totals)
 
 
 @kernel
@@ -213,8 +194,7 @@ def fused_pass(
             norms[c] += rule.vectors[c, f] ** 2
     rows = aligned_zeros((4 + clusters + 2 * features * incomplete) * TILE, values).reshape(-1, TILE)
     rows[0] = 1
-    shape = len(totals), totals.shape[1] + 3, lanes_of(values)
-    running = aligned_zeros(shape[0] * shape[1] * shape[2], values).reshape(shape)
+    running = running_sums(len(totals), totals.shape[1], values)
     shares, split = rows[4 : 4 + clusters], rows[4 + clusters :]
     work = _PassBuffers(rows[0], rows[1], rows[2], rows[3], shares, split, running, doubled, norms)
     _each_tile(_Table(values, weights, labels, incomplete), rule, work, memberships, totals, span)

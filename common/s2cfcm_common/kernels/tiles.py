@@ -1,6 +1,7 @@
 """A table stored once, in the order in which the kernels read it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -76,6 +77,11 @@ class Tiles:
         wanted = max(min(work // _MIN_SPAN_CELLS, _FEW_SPANS), work // _USUAL_SPAN_CELLS)
         parts = 1 << max(min(wanted, _MAX_SPANS, count).bit_length() - 1, 0)  # a power of two
         return [(count * part // parts, count * (part + 1) // parts) for part in range(parts if count else 0)]
+
+    @cached_property
+    def parts(self) -> list[Self]:
+        """Those of `spans`, and at least one."""
+        return [self.part(*span) for span in self.spans() or [(0, 0)]]
 
     def rows(self, objects: Integers) -> Floats:
         """A copy of these objects, as (objects, features) in float64."""

@@ -85,10 +85,13 @@ class _Emitter:
         return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), then, otherwise)
 
     def polynomial(self, x: Any, coefficients: list[float]) -> Any:
-        value = self.constant(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            value = self.multiply_add(value, x, self.constant(coefficient))
-        return value
+        """By Estrin's scheme, whose multiply-adds wait far less for each other than Horner's."""
+        terms = list(map(self.constant, coefficients))
+        while len(terms) > 1:
+            pairs = [self.multiply_add(high, x, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+            terms = pairs + terms[2 * len(pairs) :]
+            x = self.builder.fmul(x, x)
+        return terms[0]
 
     def exp2(self, x: Any) -> Any:
         builder = self.builder
@@ -97,9 +100,10 @@ class _Emitter:
         rounder = self.constant(1.5 * 2.0**mantissa)
         shifted = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(shifted, rounder))
-        taylor = [math.log(2) ** k / math.factorial(k) for k in range(13 if self.double else 7)]
+        taylor = [math.log(2) ** k / math.factorial(k) for k in range(16)]
+        series = self.polynomial(fraction, _economised(taylor, 12 if self.double else 7, -0.5, 0.5))
         exponent = builder.shl(builder.bitcast(shifted, self.integers), self.whole(mantissa))
-        bits = builder.add(builder.bitcast(self.polynomial(fraction, taylor), self.integers), exponent)
+        bits = builder.add(builder.bitcast(series, self.integers), exponent)
         # Squares of smaller results would be subnormal, which many processors handle slowly.
         floor = self.constant(0.45 * self.limits.minexp)
         return self.choose(">", x, floor, builder.bitcast(bits, self.floats), self.constant(0))
@@ -112,11 +116,17 @@ class _Emitter:
         exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
         near_one = builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa)), self.floats)
         ratio = builder.fdiv(builder.fsub(near_one, self.constant(1)), builder.fadd(near_one, self.constant(1)))
-        atanh = [2 / math.log(2) / (2 * k + 1) for k in range(10 if self.double else 5)]
+        atanh = [2 / math.log(2) / (2 * k + 1) for k in range(12)]
         if self.double:  # only AVX-512 converts 64-bit integers
             exponent = builder.trunc(exponent, ir.VectorType(ir.IntType(32), self.vector.lanes))
-        series = self.polynomial(builder.fmul(ratio, ratio), atanh)
+        series = self.polynomial(builder.fmul(ratio, ratio), _economised(atanh, 8 if self.double else 4, 0, 0.03))
         return self.multiply_add(ratio, series, builder.sitofp(exponent, self.floats))
+
+
+def _economised(series: list[float], terms: int, low: float, high: float) -> list[float]:
+    """A shorter polynomial that is as close between the two ends, by Chebyshev's truncation. At 0 it stays exact."""
+    slopes = np.polynomial.Polynomial(series[1:]).convert([low, high], np.polynomial.Chebyshev).truncate(terms - 1)
+    return [series[0], *slopes.convert(kind=np.polynomial.Polynomial).coef]
 
 
 def _item(kind: Any) -> Any:

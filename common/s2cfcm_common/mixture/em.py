@@ -7,9 +7,11 @@ fuzziness. The E-step's statistics add up over objects, so they add up over site
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels import estep
@@ -47,19 +49,33 @@ class Mixture:
         """(clusters, coordinates): the centres, then the categories' rates."""
         return np.hstack([self.centres, np.exp(self.log_rates)])
 
+    @cached_property
+    def constant_costs(self) -> Floats:
+        return gaussian.constant_costs(self.whitening, self.floor)
+
+    @cached_property
+    def in_bits(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The arrays of the kernel's `Components`."""
+        if not gaussian.is_whitening(self.whitening):
+            raise MalformedError("a mixture's whitening is not a lower triangle with a positive diagonal")
+        scale = _BITS / self.fuzziness
+        return (
+            np.array(self.whitening, order="C"),
+            np.negative(gaussian.apply(self.whitening, self.centres), order="C"),
+            np.multiply(self.log_rates, scale, order="C"),
+            self.log_weights * _BITS - self.constant_costs * scale,
+        )
+
     def require_fit(self, coordinates: int) -> None:
         covariances, numbers, width = self.whitening.shape
         shaped = covariances in (1, self.clusters) and width in (1, numbers) and width > 0 and self.clusters > 0
         if not shaped or numbers + self.log_rates.shape[1] != coordinates:
             raise MalformedError(f"a mixture does not fit {coordinates} coordinates")
-        if not (gaussian.diagonals(self.whitening) > 0).all():
-            raise MalformedError("a mixture has a covariance that is not positive")
 
     def cluster_costs(self) -> Floats:
         """(clusters,): the cost of a typical object of each cluster."""
         entropy = -(np.exp(self.log_rates) * self.log_rates).sum(1)
-        constants = gaussian.constant_costs(self.whitening, self.floor)
-        costs: Floats = constants + (1 + self.numbers) / 2 + entropy - self.fuzziness * self.log_weights
+        costs: Floats = self.constant_costs + (1 + self.numbers) / 2 + entropy - self.fuzziness * self.log_weights
         return costs
 
     def separations(self) -> Floats:
@@ -75,7 +91,9 @@ class Mixture:
         covariances = gaussian.covariances_of(self.whitening)
         if len(covariances) == 1:
             return covariances
-        return np.average(covariances, 0, np.exp(self.log_weights - self.log_weights.max()), keepdims=True)
+        weights = np.exp(self.log_weights - self.log_weights.max())
+        mean: Floats = weights @ covariances.reshape(len(weights), -1) / weights.sum()
+        return mean.reshape(1, *covariances.shape[1:])
 
     def reordered(self, order: Integers) -> Self:
         whitening = self.whitening[order] if len(self.whitening) > 1 else self.whitening
@@ -150,29 +168,25 @@ class Pass:
     """A mixture made ready for the kernel. It can be called on any run of tiles, wherever those are held."""
 
     components: estep.Components
-    covariances: tuple[int, ...]  # the shape of the whitening
+    second: tuple[int, ...]  # the shape of the second moments
     gaussians: Gaussians | None  # for tiles with missing cells
     goal: int
 
     def __call__(self, tiles: Tiles, out: Floats | None = None, distances: Floats | None = None) -> estep.EStepSums:
-        clusters = len(self.components.constants)
-        covariances, numbers, width = self.covariances
+        components = self.components
         sums = estep.EStepSums(
-            np.zeros(1),
-            np.zeros((clusters, 3)),
-            np.zeros((clusters, tiles.features - numbers)),
-            np.zeros((clusters, numbers)),
-            np.zeros((clusters if width == 1 else covariances, numbers, width)),
+            np.zeros((len(components.constants), 4)),
+            np.zeros(components.log_rates.shape),
+            np.zeros(components.shifts.shape),
+            np.zeros(self.second),
         )
-        dtype = tiles.values.dtype
         incomplete = None
         if tiles.missing is not None and self.gaussians:
-            room = room_for(numbers, clusters, tiles.missing, self.components.form == estep.DIAGONAL)
-            incomplete = tiles.missing, self.gaussians, room
-        labels = tiles.labels if self.components.pull else tiles.labels[:0]
-        outputs = np.empty((0, 0), dtype) if out is None else out, labels[:0] if distances is None else distances
-        table = tiles.values, tiles.weights, labels
-        estep.e_step_pass(table, self.components, incomplete, self.goal, sums, outputs)
+            incomplete = tiles.missing, self.gaussians, room_for(self.gaussians, tiles.missing)
+        nothing = tiles.labels[:0]
+        table = tiles.values, tiles.weights, tiles.labels if components.pull else nothing
+        outputs = nothing[None] if out is None else out, nothing if distances is None else distances
+        estep.e_step_pass(table, components, incomplete, self.goal, sums, outputs)
         return sums
 
 
@@ -187,25 +201,28 @@ def e_step(
     goal: int = estep.SECOND,
     cost_range: tuple[float, float] = (-_UNBOUNDED, _UNBOUNDED),
     elsewhere: Elsewhere | None = None,
+    products: bool = False,
 ) -> Statistics:
-    """The objects' sufficient statistics. A labelled object pays `pull` nats outside its own class's cluster."""
-    one_pass = _prepare(tiles, mixture, pull, goal, cost_range)
-    if elsewhere:
-        parts = elsewhere(one_pass)
-    else:
-        parts = in_parallel(lambda span: one_pass(tiles.part(*span)), tiles.spans() or [(0, 0)])
+    """The objects' sufficient statistics. A labelled object pays `pull` nats outside its own class's cluster.
+
+    With `products`, the second moments are full matrices even if the whitening is diagonal.
+    """
+    one_pass = _prepare(tiles, mixture, pull, goal, cost_range, products)
+    parts = elsewhere(one_pass) if elsewhere else in_parallel(one_pass, tiles.parts)
     sums = parts[0] if len(parts) == 1 else estep.EStepSums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts)))  # noqa: B905
 
     centres, whitening = mixture.centres, mixture.whitening
-    mass, weight, surprise = sums.scalars.T
-    first = sums.first - weight[:, None] * centres
-    second = sums.second.sum(0, keepdims=True) if len(sums.second) > len(whitening) else sums.second
+    mass, weight, surprise, cost = sums.scalars.T
+    first, second = sums.first, sums.second
+    if goal >= estep.FIRST:
+        residuals = sums.first - weight[:, None] * centres
+        first = gaussian.apply(whitening, residuals)
     if goal == estep.SECOND:
         # Σ s·(x − v)(x − v)ᵀ is the symmetric part of Σ s·x·xᵀ − (Σ s·x + Σ s·(x − v))·vᵀ.
-        second = second - gaussian.outer(sums.first + first, centres, whitening)
+        second = second - gaussian.outer(sums.first + residuals, centres, second)
         second = gaussian.sandwich(whitening, second if gaussian.is_diagonal(second) else (second + second.mT) / 2)
-    moments = gaussian.Moments(mass, weight, gaussian.apply(whitening, first), second)
-    return Statistics(moments, sums.counts, float(sums.cost[0]) * mixture.fuzziness / _BITS, surprise)
+    moments = gaussian.Moments(mass, weight, first, second)
+    return Statistics(moments, sums.counts, float(cost[0]) * mixture.fuzziness / _BITS, surprise)
 
 
 def responsibilities(tiles: Tiles, mixture: Mixture, pull: float = 0.0, distances: Floats | None = None) -> Floats:
@@ -230,47 +247,43 @@ def _written(tiles: Tiles, one_pass: Pass, distances: Floats | None = None) -> F
     return out
 
 
-def _prepare(tiles: Tiles, mixture: Mixture, pull: float, goal: int, cost_range: tuple[float, float] = (0, 0)) -> Pass:
+def _prepare(
+    tiles: Tiles,
+    mixture: Mixture,
+    pull: float,
+    goal: int,
+    cost_range: tuple[float, float] = (0, 0),
+    products: bool = False,
+) -> Pass:
     mixture.require_fit(tiles.features)
-    centres, whitening, scale = mixture.centres, mixture.whitening, _BITS / mixture.fuzziness
-    precisions, whitened = gaussian.precisions_of(whitening), gaussian.apply(whitening, centres)
-    pulled = gaussian.apply(precisions, centres)
-    if gaussian.is_diagonal(whitening):
-        form, maps, shifts = estep.DIAGONAL, whitening[:0], whitened[:0]
-        vectors = np.hstack([-2 * pulled, np.broadcast_to(precisions[..., 0], centres.shape)])
-    elif len(whitening) == 1:
-        form, maps, shifts, vectors = estep.TIED, whitening, np.zeros_like(whitened[:1]), -2 * whitened
-    else:
-        form, maps, shifts, vectors = estep.FULL, whitening, -whitened, whitened[:0]
-    constants = mixture.log_weights * _BITS - gaussian.constant_costs(whitening, mixture.floor) * scale
-
-    def cast(array: Floats) -> Floats:
-        return np.array(array, tiles.values.dtype, order="C")
-
+    dtype, scale = tiles.values.dtype, _BITS / mixture.fuzziness
+    whitening, shifts, log_rates, constants = (array.astype(dtype, copy=False) for array in mixture.in_bits)
     components = estep.Components(
-        form,
-        maps=cast(maps),
-        shifts=cast(shifts),
-        vectors=cast(vectors),
-        offsets=cast(np.vecdot(whitened, whitened)),
-        log_rates=cast(mixture.log_rates * scale),
-        constants=cast(constants),
-        classes=np.arange(mixture.clusters, dtype=tiles.values.dtype),
+        whitening,
+        shifts,
+        log_rates,
+        constants,
         pull=float(pull * _BITS),
         gain=scale / 2,
         squared_radius=gaussian.squared_radius(mixture.numbers),
-        cost_range=(float(cost_range[0] * scale), float(cost_range[1] * scale)),
+        min_cost=float(cost_range[0] * scale),
+        max_cost=float(cost_range[1] * scale),
     )
-    gaussians = None if tiles.missing is None else _for_missing_cells(mixture, precisions, pulled)
-    return Pass(components, whitening.shape, gaussians, goal)
+    covariances, numbers, width = mixture.whitening.shape
+    second = covariances, numbers, (max(numbers, 1) if products else width) if goal == estep.SECOND else 1
+    gaussians = None if tiles.missing is None else _for_missing_cells(mixture, max(second[2], width), dtype)
+    return Pass(components, second if gaussians is None else gaussians.precisions.shape, gaussians, goal)
 
 
-def _for_missing_cells(mixture: Mixture, precisions: Floats, pulled: Floats) -> Gaussians:
+def _for_missing_cells(mixture: Mixture, width: int, dtype: DTypeLike) -> Gaussians:
+    precisions = gaussian.precisions_of(mixture.whitening)
+    pulled = gaussian.apply(precisions, mixture.centres)
     floor = gaussian.floor_within(mixture.whitening, mixture.floor)
     diagonals = np.broadcast_to(gaussian.diagonals(precisions), pulled.shape)
-    credits = 1 + floor * diagonals
+    credits, linear = 1 + floor * diagonals, pulled[:0]
     if gaussian.is_diagonal(precisions):
         credits -= np.log(diagonals)
-    return Gaussians(
-        *(np.array(array, order="C") for array in (precisions, pulled.T, 1 / diagonals.T, credits.T, floor))
-    )
+        linear = np.vstack([1 - pulled * mixture.centres, credits])
+        precisions = gaussian.from_diagonals(gaussian.diagonals(precisions), np.empty(width))
+    arrays = precisions, pulled.T, 1 / diagonals.T, credits.T, floor, linear.astype(dtype)
+    return Gaussians(*(np.array(array, order="C") for array in arrays))

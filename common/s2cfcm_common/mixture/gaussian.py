@@ -9,11 +9,12 @@ of 1 means diagonal. A *whitening* W is the inverse of a covariance's Cholesky f
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
-from s2cfcm_common.arrays import Floats
+from s2cfcm_common.arrays import Flags, Floats
 
 
 def squared_radius(numbers: int) -> float:
@@ -23,6 +24,17 @@ def squared_radius(numbers: int) -> float:
 
 def is_diagonal(matrices: Floats) -> bool:
     return bool(matrices.shape[-1] == 1)
+
+
+def is_whitening(matrices: Floats) -> bool:
+    """The kernel reads only the lower triangle, so any other cell would let an object past its bounds."""
+    upper = not is_diagonal(matrices) and np.count_nonzero(matrices * _above_diagonal(matrices.shape[-1]))
+    return not upper and diagonals(matrices).min(initial=1) > 0
+
+
+@lru_cache(8)
+def _above_diagonal(width: int) -> Flags:
+    return ~np.tri(width, dtype=bool)
 
 
 def diagonals(matrices: Floats) -> Floats:
@@ -50,7 +62,9 @@ def apply(matrices: Floats, vectors: Floats) -> Floats:
 
 def sandwich(matrices: Floats, inner: Floats) -> Floats:
     """A·S·Aᵀ."""
-    return matrices * inner * matrices if is_diagonal(matrices) else matrices @ inner @ matrices.mT
+    if not is_diagonal(matrices):
+        return matrices @ inner @ matrices.mT
+    return matrices * inner * (matrices if is_diagonal(inner) else matrices.mT)
 
 
 def outer(left: Floats, right: Floats, like: Floats) -> Floats:
@@ -69,10 +83,12 @@ def inverse(matrices: Floats) -> Floats:
     return 1 / matrices if is_diagonal(matrices) else np.linalg.inv(matrices)
 
 
+def cholesky(covariances: Floats) -> Floats:
+    return np.sqrt(covariances) if is_diagonal(covariances) else np.linalg.cholesky(covariances)
+
+
 def whitening_of(covariances: Floats) -> Floats:
-    if is_diagonal(covariances):
-        return covariances**-0.5
-    return _inverse_of_lower(np.linalg.cholesky(covariances))
+    return covariances**-0.5 if is_diagonal(covariances) else _inverse_of_lower(cholesky(covariances))
 
 
 def roots_of(whitening: Floats) -> Floats:
@@ -153,8 +169,9 @@ class GaussianPrior:
 
 def _divergence(covariance: Floats, whitening: Floats) -> float:
     """Kullback–Leibler's, summed over the whitenings."""
-    traces = diagonals(sandwich(whitening, covariance)).sum()
-    log_ratios = np.log(diagonals(whitening) / diagonals(whitening_of(covariance))).sum()
+    scaled = whitening * covariance if is_diagonal(whitening) else whitening @ covariance
+    traces = np.vdot(scaled, whitening)
+    log_ratios = np.log(diagonals(whitening) * diagonals(cholesky(covariance))).sum()
     return float((traces - diagonals(whitening).size) / 2 - log_ratios)
 
 

@@ -109,7 +109,7 @@ def blended(memberships: Floats, probabilities: Floats, weight: float) -> Floats
     """Share out again what the labelled classes hold. Groups that nobody labelled keep theirs."""
     classes = probabilities.shape[-1]
     held = memberships[:, :classes].sum(1, keepdims=True)
-    mixed = memberships.copy()
+    mixed = memberships.copy("K")
     mixed[:, :classes] += weight * (held * probabilities - memberships[:, :classes])
     return mixed
 

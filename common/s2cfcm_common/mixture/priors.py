@@ -69,7 +69,7 @@ class LabelSums:
         counts = np.where(moments.mass > 1e-6, moments.mass, 0)
         # Both carry noise, and clipping takes little from most objects, so their mean is the better divisor.
         weights = np.maximum((counts + moments.weight) / 2, 2 * noise) if noise else np.maximum(moments.weight, 1e-6)
-        steps = gaussian.apply(gaussian.inverse(mixture.whitening), moments.first / weights[:, None])
+        steps = gaussian.apply(gaussian.roots_of(mixture.whitening), moments.first / weights[:, None])
         return cls(counts, mixture.centres + steps, np.maximum(statistics.counts, 0), noise)
 
     def of_classes(self, kept: Flags) -> Self:

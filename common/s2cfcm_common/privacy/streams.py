@@ -14,7 +14,7 @@ _COUNTER = modes.CTR(bytes(16))  # each key gives one stream
 
 def subkey(secret: bytes, *context: bytes) -> bytes:
     """A key for one purpose. Each part of the context is given with its length, so no two contexts agree."""
-    return hmac.digest(secret, b"".join(len(part).to_bytes(8) + part for part in context), "sha256")
+    return hmac.digest(secret, b"".join([len(part).to_bytes(8) + part for part in context]), "sha256")
 
 
 def encrypted_blocks(key: bytes, blocks: Integers) -> NDArray[np.uint64]:
@@ -33,9 +33,20 @@ class Stream:
         return np.frombuffer(self._cipher.update(bytes(8 * count)), "<u8")
 
     def uniform(self, count: int) -> Floats:
-        """Strictly between 0 and 1."""
-        return ((self.words(count) >> 12) + 0.5) * 2.0**-52
+        return uniforms(self.words(count))
 
     def normal(self, count: int) -> Floats:
-        normals: Floats = ndtri(self.uniform(count))
-        return normals
+        return normals(self.words(count))
+
+
+def uniforms(words: NDArray[np.uint64]) -> Floats:
+    """Strictly between 0 and 1."""
+    draws: Floats = (words >> 12).view(np.int64) + 0.5
+    draws *= 2.0**-52
+    return draws
+
+
+def normals(words: NDArray[np.uint64]) -> Floats:
+    draws = uniforms(words)
+    ndtri(draws, out=draws)
+    return draws

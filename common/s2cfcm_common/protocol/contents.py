@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,33 +32,43 @@ def _hash(values: Iterable[Any], add: Callable[[Any], None]) -> None:
             _hash(value, add)
         elif hasattr(value, "__dataclass_fields__"):
             add(f"<{type(value).__name__}:".encode())
-            _hash(vars(value).values(), add)
+            _hash(fields_of(value).values(), add)
         else:
             add(f"={str(value) if isinstance(value, str) else value!r};".encode())
 
 
-def parts(message: Any, found: list[Any] | None = None) -> list[Any]:
+def fields_of(message: Any) -> dict[str, Any]:
+    """A dataclass's values by name. Unlike `vars`, it leaves out cached properties."""
+    values: dict[str, Any] = vars(message)
+    if len(values) == len(message.__dataclass_fields__):
+        return values
+    return {name: values[name] for name in message.__dataclass_fields__}
+
+
+def parts(message: Any) -> Iterator[Any]:
     """A message and everything nested in it, in the order of the fields."""
-    found = [] if found is None else found
-    found.append(message)
-    for part in message if type(message) is tuple else vars(message).values():
-        if type(part) is tuple or hasattr(part, "__dict__"):
-            parts(part, found)
-        else:
-            found.append(part)
-    return found
+    yield message
+    if type(message) is tuple or hasattr(message, "__dataclass_fields__"):
+        for part in message if type(message) is tuple else fields_of(message).values():
+            yield from parts(part)
 
 
-def payload_bytes(everything: list[Any]) -> int:
-    """The size of the numbers and text among a message's `parts`, without the transport's framing."""
+def payload_bytes(message: Any, known: dict[int, int] | None = None) -> int:
+    """The size of a message's numbers and text, without the transport's framing.
+
+    `known` keeps the sizes of nested messages by identity, since the sites' requests share most of theirs.
+    """
+    known = {} if known is None else known
     size = 0
-    for part in everything:
-        if type(part) is np.ndarray:
-            size += part.nbytes
-        elif isinstance(part, (int, float)):
+    for part in message if type(message) is tuple else fields_of(message).values():
+        if isinstance(part, _NUMBERS):
             size += 8
-        elif isinstance(part, str):
-            size += len(part.encode())
-        elif isinstance(part, bytes):
-            size += len(part)
+        elif type(part) is np.ndarray:
+            size += part.nbytes
+        elif isinstance(part, (str, bytes)):
+            size += len(part.encode() if isinstance(part, str) else part)
+        elif type(part) is tuple or hasattr(part, "__dataclass_fields__"):
+            if id(part) not in known:
+                known[id(part)] = payload_bytes(part, known)
+            size += known[id(part)]
     return size

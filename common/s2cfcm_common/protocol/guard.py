@@ -19,7 +19,7 @@ MAX_CELLS = 1 << 27  # in an answer: 1 GiB
 
 def answer_sizes(ask: messages.Ask) -> tuple[int, int]:
     """The lengths of an answer's masked words, checksum included, and of its own."""
-    statistics = [part for question in ask.questions for part in question.query.statistics().values()]
+    statistics = [part for question in ask.questions for part in question.rules.values()]
     summed = sum(part.size for part in statistics if part.summed)
     return summed + bool(summed), sum(part.size for part in statistics if not part.summed)
 

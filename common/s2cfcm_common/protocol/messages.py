@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, TypeAlias
 
 from s2cfcm_common import queries
@@ -12,9 +13,11 @@ from s2cfcm_common.protocol import columns
 from s2cfcm_common.protocol.basics import Amount, Member, Ring
 from s2cfcm_common.protocol.channels import PROTOCOL as PROTOCOL
 from s2cfcm_common.protocol.columns import ColumnsReply, ColumnsRequest, ColumnsSetUp
+from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import Is
 from s2cfcm_common.protocol.job import Job, Offer
-from s2cfcm_common.queries import Query
+from s2cfcm_common.queries import Query, statistics
+from s2cfcm_common.queries.statistics import Statistics
 from s2cfcm_common.settings.method import MAX_CLUSTERS, Layout, Precision
 from s2cfcm_common.settings.schema import Kind
 
@@ -89,6 +92,19 @@ class Question:
     classes: tuple[str, ...] = ()
     included: bool = True
 
+    @cached_property
+    def digest(self) -> bytes:
+        return digest(self)
+
+    @cached_property
+    def rules(self) -> Statistics:
+        return self.query.statistics()
+
+    @cached_property
+    def loss(self) -> float:
+        """Of privacy, if it is answered."""
+        return statistics.loss(self.rules, self.noise)
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -137,6 +153,12 @@ def is_set_up(request: Request | None) -> bool:
     if isinstance(request, Ask):
         return bool(request.rings) or any(isinstance(asked.query, queries.SetUp) for asked in request.questions)
     return isinstance(request, Describe | ColumnsSetUp)
+
+
+def request_digest(request: Request) -> bytes:
+    if isinstance(request, Ask):  # its questions are large, and keep their digests
+        return digest((request.rings, request.digests, tuple(question.digest for question in request.questions)))
+    return digest(request)
 
 
 def ask_digest(ring: Ring | None, encoding: bytes, questions: Sequence[bytes]) -> bytes:

@@ -1,12 +1,13 @@
 """An algorithm says `result = yield from ask(query)`. `together` lets several share their exchanges."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.queries import Query
 
+Given = TypeVar("Given")
 Returned = TypeVar("Returned")
 
 
@@ -54,6 +55,12 @@ def ask(
 ) -> Steps[Result]:
     results: list[Result] = yield [Inquiry(queries, share, classes, included)]
     return results[0]
+
+
+def for_each(make: Callable[[Given], Returned], each_sites: Sequence[Given]) -> list[Returned]:
+    """Sites that share one object get one in return, so that it is made, hashed and sized only once."""
+    made = {key: make(own) for key, own in {id(own): own for own in each_sites}.items()}
+    return [made[id(own)] for own in each_sites]
 
 
 def together(*algorithms: Steps[Any]) -> Steps[list[Any]]:

@@ -68,7 +68,7 @@ class BasisMoments:
 
     def statistics(self) -> Statistics:
         unit = math.sqrt(self.squared_radius) / 3
-        return {"second": Statistic((self.basis.size, self.basis.size), self.squared_radius, unit)}
+        return {"second": Statistic((self.basis.size, self.basis.size), self.squared_radius, unit, symmetric=True)}
 
 
 @dataclass(frozen=True)

@@ -36,15 +36,18 @@ class EStep:
     extra_noise: Annotated[float, Is(least=1, most=1e6)] = 1.0  # a factor, for sums with far more sampling error
     sparing: bool = False  # whether the cost and the second moment take more noise, to spare a budget
     displacement: Annotated[float, Is(least=0, most=1)] = 0.0  # of the sample's numbers, in the mixture's deviations
+    products: bool = False  # whether the second moment is a full matrix, though the whitening is diagonal
 
     def statistics(self) -> Statistics:
         whitening, extra = self.mixture.whitening, self.extra_noise
         clusters, numbers = self.mixture.centres.shape
         limit = gaussian.squared_radius(numbers)
         radius = math.sqrt(limit)
-        # A far object's products with its other cells are as large as the radius, and their noise must cover that.
-        second_unit = 1.5 if gaussian.is_diagonal(whitening) else radius / 2
+        full = numbers > 1 and (self.products or not gaussian.is_diagonal(whitening))
         spare = _SPARING if self.sparing else 1
+        # A far object's products with its other cells are as large as the radius, and their noise must cover that.
+        second_unit = spare * extra * (radius / 2 if full else 1.5)
+        second_shape = len(whitening), numbers, numbers if full else 1
         cost_bound = self.cost_bound + 1e-12 * abs(self.typical_cost)  # the ends of the range are rounded
         offered = {
             "cost": Statistic((), cost_bound, spare * math.sqrt((1 + numbers + self.categorical) / 2)),
@@ -52,7 +55,7 @@ class EStep:
             "weight": Statistic((clusters,), 1, extra),
             "surprise": Statistic((clusters,), MAX_SURPRISE),
             "first": Statistic((clusters, numbers), radius, extra),
-            "second": Statistic(whitening.shape, math.hypot(limit, math.sqrt(numbers)), spare * extra * second_unit),
+            "second": Statistic(second_shape, math.hypot(limit, math.sqrt(numbers)), second_unit, symmetric=full),
             "counts": Statistic(self.mixture.log_rates.shape, math.sqrt(self.categorical), extra),
             "site_mass": Statistic((clusters,), 1, summed=False, support="site_mass"),
             "site_surprise": Statistic((), MAX_SURPRISE, summed=False),

@@ -14,7 +14,7 @@ from s2cfcm_common.analysis.tabulation import Subject
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.privacy.accounting import epsilon_of
 from s2cfcm_common.protocol.messages import Description
-from s2cfcm_common.queries.asking import Steps, ask, finished, together
+from s2cfcm_common.queries.asking import Steps, ask, finished, for_each, together
 from s2cfcm_common.queries.describing import Commission, Partition, Typicality
 from s2cfcm_coordinator.aggregation import Aggregator
 from s2cfcm_coordinator.driver import Algorithm
@@ -52,11 +52,10 @@ class Analyst:
         pull: float = 0.0,
     ) -> Steps[Outcome]:
         """`last` is the exchange in which the sites keep their memberships under these predictors."""
-        partitions = {id(own): Partition((own,), pull, own.clusters) for own in predictors}
         noise, budgeted = self._aggregator.noise, bool(self._aggregator.budget)
         context = Context(
             sites=self._plan.sites,
-            partitions=tuple(partitions[id(own)] for own in predictors),
+            partitions=tuple(for_each(lambda own: Partition((own,), pull, own.clusters), predictors)),
             objects=int(census.objects.sum()),
             noise=noise,
             min_support=max(own.min_support for own in self._descriptions),
@@ -119,8 +118,7 @@ def _conclude(
 
 
 def _model_fit(predictors: Sequence[Predictor], classes: tuple[str, ...]) -> Steps[ModelFit | None]:
-    queries = {id(own): Typicality(own) for own in predictors}
-    result = yield from ask([queries[id(own)] for own in predictors], _FIT_SHARE, classes)
+    result = yield from ask(for_each(Typicality, predictors), _FIT_SHARE, classes)
     objects, *sums = result["fit"].tolist()
     if objects * _MAX_NOISE <= result.noise["fit"]:
         return None

@@ -10,7 +10,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Blend, Predictor, softmax
-from s2cfcm_common.queries.asking import Result, Steps, ask, together
+from s2cfcm_common.queries.asking import Result, Steps, ask, for_each, together
 from s2cfcm_common.queries.classes import Validate
 from s2cfcm_coordinator.rows import discriminant
 from s2cfcm_coordinator.rows.labelled import Classified
@@ -58,6 +58,8 @@ def predictors(
     found: Classified, chosen: Candidate, mixtures: Sequence[Mixture], offsets: Floats | None, calibration: Calibration
 ) -> list[Predictor]:
     """For sites with these mixtures and offsets."""
+    if offsets is None and len(mixtures) > 1 and all(own is mixtures[0] for own in mixtures):
+        return predictors(found, chosen, mixtures[:1], None, calibration) * len(mixtures)
     classes, pooled = len(found.cohort.classes), chosen.mixture.log_weights
     biases = [(own.log_weights - pooled)[:classes] for own in mixtures]
     mixtures = [replace(own, fuzziness=own.fuzziness / calibration.sharpness) for own in mixtures]
@@ -80,7 +82,7 @@ def _validate(found: Classified, candidate: Candidate, grid: tuple[Floats, Float
     mixtures = effects.mixtures(candidate.mixture, cohort.sites)
     held = hold_out(candidate, found.regression.inverse_root if found.regression else None)
     each = predictors(found, candidate, mixtures, effects.offsets, Calibration(weight=1.0))
-    queries = [Validate(own.mixture, own.blends, held, *grid) for own in each]
+    queries = for_each(lambda own: Validate(own.mixture, own.blends, held, *grid), each)
     return (yield from ask(queries, 0, cohort.classes, cohort.included))
 
 

@@ -10,7 +10,6 @@ from s2cfcm_common.arrays import Integers
 from s2cfcm_common.clustering.grouping import k_means, means
 from s2cfcm_common.clustering.starts import peak_groups
 from s2cfcm_common.kernels import estep
-from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import categorical, em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
@@ -31,11 +30,13 @@ _ROUNDS = 3  # of EM on the cells
 def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool) -> list[Integers]:
     """Distinct ways to group the cells. If `thorough`, by k-means twice, and from the settings' start."""
     method = cohort.plan.method
-    rng, points = np.random.default_rng([method.seed, count]), cells.centres * cells.scales
-    if len(np.unique(points.round(3), axis=0)) < count:  # or rounding errors would tell equal cells apart
+    if cells.distinct < count:
         return []
+    if count == 1:
+        return [np.zeros(len(cells.mass), np.intp)]
+    rng, points = np.random.default_rng([method.seed, count]), cells.points
     found = [k_means(points, cells.mass, count, rng, restarts=_RESTARTS)]
-    if thorough and 1 < count < len(points):
+    if thorough and count < len(points):
         found.append(k_means(points, cells.mass, count, rng, restarts=_RESTARTS))
         found.append(peak_groups(points, count, 1, method.init, method.seed))
     distinct = {groups.tobytes(): groups for groups in map(_canonical, found)}
@@ -83,7 +84,7 @@ def likely_count(cohort: Cohort, overall: Mixture, cells: Microclusters) -> int:
     if len(cells.mass) < 3:
         return 1
     counts = np.unique(np.geomspace(1, min(MAX_FOUND, len(cells.mass)), MAX_FOUND // 2).round().astype(int))
-    tree = ward(cells.centres * cells.scales)
+    tree = ward(cells.points)
     cuts = [fcluster(tree, count, "maxclust") - 1 for count in counts]
     # With many numbers a full covariance is slow, and hardly changes the count.
     form = Form("mahalanobis" if overall.numbers < len(cells.mass) else "diagonal", 0.0, _RIDGE)
@@ -95,6 +96,7 @@ def _on_cells(
 ) -> Candidate:
     """EM in which each cell's objects move together. Its BIC is an upper bound on what the objects would give."""
     numbers, within = overall.numbers, cells.numbers_within(overall.numbers)
+    within = within if form.full else gaussian.diagonals(within)[..., None]
     centres, mass = means(cells.centres, cells.mass, groups), np.bincount(groups, cells.mass).astype(np.float64)
     residuals = (cells.centres - centres[groups])[:, :numbers]
     between = gaussian.outer(residuals * cells.mass[:, None], residuals, within) / mass.sum()
@@ -106,11 +108,10 @@ def _on_cells(
     prior = priors.without_labels(numbers_prior, overall, cohort.variables)
     mixture = replace(start, log_rates=categorical.m_step(centres[:, numbers:] * mass[:, None], prior.categories))
 
-    tiles = Tiles.of(cells.centres).weighted(cells.mass)
     hidden = gaussian.as_like(within, mixture.whitening)
     cost = math.inf
     for done in range(1, rounds + 1):
-        statistics = em.e_step(tiles, mixture, goal=estep.SECOND if done < rounds else estep.COST)
+        statistics = em.e_step(cells.tiles, mixture, goal=estep.SECOND if done < rounds else estep.COST)
         moments = statistics.moments
         objects = moments.mass if len(mixture.whitening) > 1 else moments.mass.sum(keepdims=True)
         unseen = objects[:, None, None] * gaussian.sandwich(mixture.whitening, hidden)
@@ -149,6 +150,5 @@ def mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Can
 
 def _canonical(groups: Integers) -> Integers:
     """Numbered in the order in which they first occur."""
-    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-    numbered: Integers = np.argsort(np.argsort(firsts))[places]
-    return numbered
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])

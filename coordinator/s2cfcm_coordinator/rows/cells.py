@@ -6,11 +6,13 @@ the cells even, so that none holds one object alone.
 
 import heapq
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.kernels.estep import MAX_SURPRISE
+from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.queries.asking import Steps
@@ -32,6 +34,20 @@ class Microclusters:
     within: Floats  # (1, coordinates, width): the objects' covariance about their cells' centres
     scales: Floats  # (coordinates,): distances are measured on x × scales
     offsets: Floats | None  # (sites, numbers): what was taken off each site's numbers
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return Tiles.of(self.centres).weighted(self.mass)
+
+    @cached_property
+    def points(self) -> Floats:
+        """The centres, where distances are measured."""
+        return self.centres * self.scales
+
+    @cached_property
+    def distinct(self) -> int:
+        """How many cells differ by more than rounding errors."""
+        return len({point.tobytes() for point in self.points.round(3) + 0.0})
 
     def numbers_within(self, numbers: int) -> Floats:
         return self.within[:, :numbers, : numbers if numbers > 1 and not gaussian.is_diagonal(self.within) else 1]
@@ -123,8 +139,7 @@ def _split(
             parts[cell] += 1
             heapq.heappush(gains, (-mass[cell] * spreads[cell] / parts[cell] ** 2, cell))
     parents = np.repeat(np.arange(len(centres)), parts)
-    roots = np.sqrt(within) if gaussian.is_diagonal(within) else np.linalg.cholesky(within)
-    steps = gaussian.apply(roots, rng.normal(size=(len(parents), centres.shape[1])))
+    steps = gaussian.apply(gaussian.cholesky(within), rng.normal(size=(len(parents), centres.shape[1])))
     steps -= (np.add.reduceat(steps, np.cumsum(parts) - parts) / parts[:, None])[parents]
     # Children at one distance from their parent take about equal shares of it.
     lengths = np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)

@@ -60,7 +60,7 @@ class Cohort:
     def sites(self) -> int:
         return len(self.sizes)
 
-    @property
+    @cached_property
     def total(self) -> float:
         """The objects in a sum."""
         return max(float(self.sizes[self.included].sum()), 1.0)
@@ -103,6 +103,9 @@ class Cohort:
         extra = 1.0
         if self.noise and not (self.budgeted or objects):
             extra = max(extra, _NOISE_IN_SAMPLING_ERROR * math.sqrt(self.total * weights.min()) / self.noise)
+        products = _is_diagonal_in_full(mixture.whitening)
+        if products:  # far less to send, and to multiply by
+            mixture = replace(mixture, whitening=gaussian.diagonals(mixture.whitening)[..., None].copy())
         query = EStep(
             mixture,
             objects or self.objects,
@@ -114,6 +117,7 @@ class Cohort:
             extra_noise=min(extra, 1e6),
             sparing=self.budgeted,
             displacement=displacement,
+            products=products,
         )
         queries = [
             query if own is mixture else replace(query, mixture=own) for own in effects.mixtures(mixture, self.sites)
@@ -135,3 +139,8 @@ class Cohort:
     def least_mass(self, result: Result) -> float:
         """That a cluster needs, so that its prototype rests on enough objects and is more than noise."""
         return max(self.min_support, 2 * result.noise["mass"], 0.5)
+
+
+def _is_diagonal_in_full(matrices: Floats) -> bool:
+    """Whether full matrices have nothing beside their diagonals."""
+    return not gaussian.is_diagonal(matrices) and np.count_nonzero(matrices) == gaussian.diagonals(matrices).size

@@ -94,7 +94,7 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
         terms = {name: term + candidate.terms[name] for name, term in terms.items()}
         stage, step = stage.after(terms, graph.influence(collaboration.beta), plan.method)
         yield step
-    roots = gaussian.inverse(mixture.whitening)
+    roots = gaussian.roots_of(mixture.whitening)
     moves = (gaussian.apply(roots, own) for own in collaboration.for_sites(shifts))
     views = [replace(own, centres=own.centres + move) for own, move in zip(mixtures, moves, strict=True)]
     return Views(collaboration, views, stage.converged, families)

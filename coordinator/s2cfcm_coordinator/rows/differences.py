@@ -31,8 +31,9 @@ class SiteMeans:
 
     def distances(self) -> Floats:
         """(sites, numbers): each mean less the median site's, with what sampling explains taken out."""
-        columns = zip(self.means.T, self.counts.T > 0, strict=True)
-        medians = np.array([np.median(means[known]) if known.any() else 0.0 for means, known in columns])
+        known = np.count_nonzero(self.counts, axis=0)
+        ranked = np.sort(np.where(self.counts > 0, self.means, np.inf), 0)
+        medians = np.take_along_axis(ranked, np.array([(known - 1) // 2, known // 2]), 0).mean(0)
         deviations = np.where(self.counts > 0, self.means - medians, 0)
         distances: Floats = np.sqrt(np.maximum(deviations**2 - 4 / np.maximum(self.counts, 1), 0))
         return distances

@@ -13,7 +13,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.predictor import Basis, RidgeDiscriminant
-from s2cfcm_common.queries.asking import Steps, ask
+from s2cfcm_common.queries.asking import Steps, ask, for_each
 from s2cfcm_common.queries.classes import BasisMoments, Residuals
 from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort
@@ -48,9 +48,8 @@ def at_sites(discriminant: RidgeDiscriminant, offsets: Floats | None, sites: int
 def curvature(cohort: Cohort, cells: Microclusters, offsets: Floats | None, labels: float) -> Steps[Curvature]:
     basis, variance = _basis(cells)
     untrained = RidgeDiscriminant(basis, np.empty((0, 0)))
-    queries = {id(own): BasisMoments(own.basis) for own in at_sites(untrained, offsets, cohort.sites)}
-    listed = list(queries.values())
-    result = yield from ask(listed if len(listed) > 1 else listed[0], 0, cohort.classes, cohort.included)
+    queries = for_each(lambda own: BasisMoments(own.basis), at_sites(untrained, offsets, cohort.sites))
+    result = yield from ask(queries, 0, cohort.classes, cohort.included)
     second = result["second"] / max(float(result["second"][-1, -1]), cohort.total / 2)
 
     # The bumps weigh as much in all as the linear terms do, and so does the constant. The ridge is that variance.
@@ -76,8 +75,8 @@ def regress(
     constant[-1] = shares
     for _ in range(STEPS):
         current = RidgeDiscriminant(shape.basis, constant + shape.whitening.T @ weights)
-        queries = [Residuals(own, shape.whitening) for own in at_sites(current, offsets, cohort.sites)]
-        result = yield from ask(queries[0] if offsets is None else queries, 0, cohort.classes, cohort.included)
+        queries = for_each(lambda own: Residuals(own, shape.whitening), at_sites(current, offsets, cohort.sites))
+        result = yield from ask(queries, 0, cohort.classes, cohort.included)
         gradient = result["gradient"] - result["gradient"].mean(1, keepdims=True)  # the true one's rows add up to 0
         weights = weights + step * (gradient - shape.ridges[:, None] * weights) / hessian[:, None]
     inverse_root = shape.whitening * hessian[:, None] ** -0.5

@@ -208,7 +208,7 @@ def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffe
     if effects.offsets is None:
         return replace(effects, log_weights=log_weights)
     precisions = gaussian.precisions_of(old.whitening)
-    unwhitening = gaussian.inverse(gaussian.whitening_of(gaussian.mean_precision(old.whitening)))
+    unwhitening = gaussian.cholesky(gaussian.mean_precision(old.whitening))
     gradients = gaussian.apply(unwhitening, result["site_gradient"]) - _OFFSET_PRECISION * effects.offsets
     gradients -= mass @ gaussian.apply(precisions, moved.centres - old.centres)
     mass = mass + 1  # so that a site whose counts were all too thin to send still takes a short step

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.grouping import first_largest
 from s2cfcm_common.mixture.priors import OWN_COVARIANCE, Form
 
-_LLOYD_STEPS = 3
 _EM_STEPS = 5
+_TOLERANCE = 1e-3  # nats an object, as in scikit-learn
 _TINY = 1e-3
 
 
@@ -22,34 +23,49 @@ class Refits:
     numbers: Floats  # (points, numbers)
     indicators: Floats  # (points, indicators)
     floor: Floats  # (numbers,): of each one's variance
-    seedings: tuple[Floats, ...]  # each (points, any): a space in which k-means finds a fresh start
     form: Form
     clusters: int
 
-    def fitted(self, weights: Floats, known: Integers, handicap: float, rng: np.random.Generator) -> Integers:
-        """Each fit's clusters, (fits, points) as the weights are, from the best of fresh starts and a `known` one.
+    def fitted(self, weights: Floats, starts: Integers, handicaps: Floats) -> Integers:
+        """Each fit's clusters, (fits, points) as the weights are, from the best of its `starts`, (any, fits, points).
 
-        The known start must win by the `handicap`, in nats an object.
+        A start must win by its handicap, in nats an object. EM stops early from one that could no longer win.
         """
-        weights = weights.astype(np.float32)
-        starts = [np.broadcast_to(known, weights.shape), *(self._k_means(own, weights, rng) for own in self.seedings)]
-        groups, likelihoods = map(np.array, zip(*(self._descend(weights, start) for start in starts), strict=True))
-        likelihoods[0] -= handicap * weights.sum(1)
-        best: Integers = groups[likelihoods.argmax(0), np.arange(len(weights))]
+        groups = starts.reshape(-1, weights.shape[1]).copy()
+        weights = np.tile(weights, (len(starts), 1))
+        objects = weights.sum(1)
+        likelihoods = np.full(len(groups), -np.inf)
+        running = np.arange(len(groups))
+        shares = (
+            groups == np.arange(self.clusters, dtype=np.int16)[:, None, None]
+        ) * weights  # (clusters, running, points)
+        for left in reversed(range(_EM_STEPS)):
+            shares = self._scores(shares)
+            top = shares.max(0)
+            shares -= top
+            np.exp(shares.clip(-40, out=shares), out=shares)  # less would be subnormal, and slow
+            totals = shares.sum(0)
+            before = likelihoods[running]
+            likelihoods[running] = np.vecdot(weights[running], top + np.log(totals)) / objects[running]
+            gains = likelihoods[running] - before
+            merits = likelihoods.reshape(len(starts), -1) - handicaps[:, None]
+            lags = (merits.max(0) - merits).ravel()[running]
+            going = (gains > _TOLERANCE) & (gains * left >= lags) if left else np.zeros(len(running), bool)
+            groups[running[~going]] = first_largest(shares.compress(~going, 1))
+            running = running[going]
+            if not len(running):
+                break
+            shares = shares if going.all() else shares.compress(going, 1)
+            shares *= weights[running] / totals[going]
+        best: Integers = groups.reshape(starts.shape)[merits.argmax(0), np.arange(starts.shape[1])]
         return best
 
-    def _descend(self, weights: Floats, groups: Integers) -> tuple[Integers, Floats]:
-        """EM from these groups. Returns the last ones, and each fit's log-likelihood."""
-        shares = (groups == np.arange(self.clusters)[:, None, None]) * weights  # (clusters, fits, points)
-        for _ in range(_EM_STEPS):
-            sums = shares.reshape(-1, len(self._terms)) @ self._terms
-            coefficients = self._m_step(sums.reshape(self.clusters, len(weights), -1).astype(np.float64))
-            scores = (coefficients.reshape(sums.shape).astype(np.float32) @ self._terms.T).reshape(shares.shape)
-            top = scores.max(0)
-            shares = np.exp(np.maximum(scores - top, -40))  # less would be subnormal, and slow
-            totals = shares.sum(0)
-            shares *= weights / totals
-        return scores.argmax(0), np.vecdot(weights, top + np.log(totals))
+    def _scores(self, shares: Floats) -> Floats:
+        """An M-step and the next E-step's scores, both (clusters, fits, points)."""
+        sums = shares.reshape(-1, len(self._terms)) @ self._terms
+        coefficients = self._m_step(sums.reshape(self.clusters, shares.shape[1], -1).astype(np.float64))
+        scores: Floats = coefficients.reshape(sums.shape).astype(np.float32) @ self._terms.T
+        return scores.reshape(shares.shape)
 
     @cached_property
     def _pairs(self) -> tuple[Integers, ...]:
@@ -90,22 +106,3 @@ class Refits:
         constants = np.log(mass / mass.sum(0)) - (np.vecdot(linear, centres) + log_determinants)[..., None] / 2
         log_rates = np.log((levels + self.indicators.mean(0) + _TINY) / (mass + 1))
         return np.concatenate([constants, linear, np.broadcast_to(quadratic, second.shape), log_rates], -1)
-
-    def _k_means(self, seeding: Floats, weights: Floats, rng: np.random.Generator) -> Integers:
-        """A few of Lloyd's steps for each fit, from its own k-means++ seeds."""
-        points, fits = seeding.astype(np.float32), len(weights)
-        lengths = np.vecdot(points, points)
-        centres = np.empty((self.clusters, fits, points.shape[1]), np.float32)
-        nearest = np.ones(weights.shape, np.float32)
-        for cluster in range(self.clusters):
-            chances = (weights * nearest).cumsum(1)
-            drawn = (chances[:, :-1] < rng.random((fits, 1)) * chances[:, -1:]).sum(1)
-            centres[cluster] = points[drawn]
-            distances = np.maximum(lengths + lengths[drawn, None] - 2 * centres[cluster] @ points.T, 0)
-            nearest = np.minimum(nearest, distances) if cluster else distances
-        for _ in range(_LLOYD_STEPS):
-            scores = centres @ points.T - np.vecdot(centres, centres)[..., None] / 2
-            members = (scores == scores.max(0)) * weights
-            centres = members @ points / (members.sum(-1, keepdims=True) + _TINY)
-        groups: Integers = scores.argmax(0)
-        return groups

@@ -11,6 +11,7 @@ import numpy as np
 
 from s2cfcm_common.analysis.records import Finding, Resampling, SiteAgreement
 from s2cfcm_common.arrays import Floats, Integers
+from s2cfcm_common.clustering.grouping import lloyd, random_seeds
 from s2cfcm_common.features import indicator_columns
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import gaussian
@@ -25,20 +26,23 @@ from s2cfcm_coordinator.rows.refits import Refits
 MAX_CLUSTERS = 50
 MAX_SITES = 100  # that are each left out
 DOUBTFUL = 0.6  # Hennig's bound, below which a cluster should not be trusted
-_POINTS, _POINTS_A_CLUSTER = 600, 30
+_POINTS, _POINTS_A_CLUSTER = 400, 30
 _REFITS_WITHOUT_SITES = 24  # in all
 _MIN_FULL, _MAX_FULL = 8, 12  # numbers that a refit with full covariances keeps
 _MAX_NUMBERS, _MAX_INDICATORS = 32, 128
 # In nats an object. A partition fits its own stand-ins a little better by construction, so it starts with a handicap.
 # But cells blur what the objects themselves show, so it gets back its lead over every other number of clusters.
 _HANDICAP = 0.03
-_CELLS_AT_ONCE = 1 << 18  # fits × clusters × points, which then stay in the cache
+_LLOYD_STEPS = 2
+_POWER_STEPS = 4  # towards the principal axes
+_CELLS_AT_ONCE = 1 << 16  # fits × clusters × points, which then stay in the cache
 
 
 @dataclass(frozen=True)
 class StandIns:
     refits: Refits
     clusters: Integers  # (points,): under the run's model
+    spaces: list[Floats]  # each (points, any), in which k-means finds a fresh start
     worth: float  # the objects for which each stands. At most 1, so a large table is judged as a smaller one
     handicap: float  # of the run's own partition, as a start
 
@@ -57,23 +61,31 @@ class StandIns:
         points = np.hstack([numbers, indicators])
         clusters = ending.predictor.memberships(Tiles.of(points)).argmax(1)
 
-        axes = _axes(mixture, numbers, form.full)
+        axes = _axes(mixture, numbers, form.full, rng)
         varied = np.argsort(-rates.var(0), kind="stable")[:_MAX_INDICATORS]
         scaled = points * cells.scales
-        scaled = scaled @ _principal_axes(scaled, _MAX_NUMBERS).T if scaled.shape[1] > _MAX_NUMBERS else scaled
+        scaled = scaled @ _principal_axes(scaled, _MAX_NUMBERS, rng).T if scaled.shape[1] > _MAX_NUMBERS else scaled
         kept = numbers @ axes.T
         # A full covariance favours no direction, so nor should all its starts.
         seedings = scaled, _whitened(np.hstack([kept, indicators[:, varied]])) if form.full else scaled
-        refits = Refits(kept, indicators[:, varied], axes**2 @ mixture.floor, seedings, form, mixture.clusters)
-        return cls(refits, clusters, min(ending.cohort.total / len(points), 1), _handicap(ending))
+        refits = Refits(kept, indicators[:, varied], axes**2 @ mixture.floor, form, mixture.clusters)
+        spaces = [space.astype(np.float32) for space in seedings]
+        return cls(refits, clusters, spaces, min(ending.cohort.total / len(points), 1), _handicap(ending))
 
     def crossed(self, weights: Floats, rng: np.random.Generator) -> Floats:
         """(fits, the run's clusters, the refit's): the points in both, for each row of weights."""
         count = self.refits.clusters
         parts = blocks(len(weights), max(_CELLS_AT_ONCE // (count * len(self.clusters)), 1))
-        groups = np.vstack([self.refits.fitted(weights[part], self.clusters, self.handicap, rng) for part in parts])
+        groups = np.vstack([self._refitted(weights[part].astype(np.float32), rng) for part in parts])
         cells = (np.arange(len(groups))[:, None] * count + self.clusters) * count + groups
         return np.bincount(cells.ravel(), minlength=len(groups) * count**2).reshape(-1, count, count).astype(np.float64)
+
+    def _refitted(self, weights: Floats, rng: np.random.Generator) -> Integers:
+        starts = [np.broadcast_to(self.clusters, weights.shape)]
+        for space in self.spaces:
+            starts.append(lloyd(space, weights, random_seeds(space, weights, self.refits.clusters, rng), _LLOYD_STEPS))
+        handicaps = np.append(self.handicap, np.zeros(len(self.spaces)))
+        return self.refits.fitted(weights, np.array(starts, np.int16), handicaps)
 
 
 def with_stability(outcome: Outcome, ending: Ending) -> Outcome:
@@ -147,12 +159,10 @@ def _whitened(points: Floats) -> Floats:
 def _within_cells(cells: Microclusters, mixture: Mixture, clusters: Integers, rng: np.random.Generator) -> Floats:
     """A draw for each of these cells' numbers. The cells share one covariance, so each takes its cluster's shape."""
     within = cells.numbers_within(mixture.numbers)
-    spread = gaussian.apply(
-        gaussian.inverse(gaussian.whitening_of(within)), rng.normal(size=(len(clusters), mixture.numbers))
-    )
+    spread = gaussian.apply(gaussian.cholesky(within), rng.normal(size=(len(clusters), mixture.numbers)))
     if len(mixture.whitening) > 1:
         spread = gaussian.apply(gaussian.whitening_of(mixture.mean_covariance()), spread)
-        for cluster, root in enumerate(gaussian.inverse(mixture.whitening)):
+        for cluster, root in enumerate(gaussian.roots_of(mixture.whitening)):
             spread[clusters == cluster] = gaussian.apply(root[None], spread[clusters == cluster])
     return spread
 
@@ -179,16 +189,20 @@ def _levels(rates: Floats, columns: Integers, rng: np.random.Generator) -> Float
     return indicators
 
 
-def _axes(mixture: Mixture, numbers: Floats, full: bool) -> Floats:
+def _axes(mixture: Mixture, numbers: Floats, full: bool, rng: np.random.Generator) -> Floats:
     """(kept, numbers): if there are many, the directions that part the clusters, then those that vary most."""
     most = int(np.clip(mixture.clusters + 2, _MIN_FULL, _MAX_FULL)) if full else _MAX_NUMBERS
     if mixture.numbers <= most:
         return np.eye(mixture.numbers)
     pulled = gaussian.apply(gaussian.inverse(mixture.mean_covariance()), mixture.centres)
-    parting = _principal_axes(pulled, min(mixture.clusters - 1, most - 2))
-    return np.vstack([parting, _principal_axes(numbers - numbers @ parting.T @ parting, most - len(parting))])
+    parting = _principal_axes(pulled, min(mixture.clusters - 1, most - 2), rng)
+    return np.vstack([parting, _principal_axes(numbers - numbers @ parting.T @ parting, most - len(parting), rng)])
 
 
-def _principal_axes(points: Floats, count: int) -> Floats:
-    axes: Floats = np.linalg.svd(points - points.mean(0), full_matrices=False)[2][:count]
-    return axes
+def _principal_axes(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(count, coordinates), roughly, by subspace iteration."""
+    centred = points - points.mean(0)
+    axes: Floats = rng.normal(size=(points.shape[1], count))
+    for _ in range(_POWER_STEPS):
+        axes = np.linalg.qr(centred.T @ (centred @ axes)).Q
+    return axes.T

@@ -96,7 +96,7 @@ class Mixture(_message.Message):
     def __init__(self, log_weights: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., centres: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., whitening: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., floor: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., log_rates: _Optional[_Union[_basics_pb2.Array, _Mapping]] = ..., fuzziness: _Optional[float] = ...) -> None: ...
 
 class EStep(_message.Message):
-    __slots__ = ("mixture", "objects", "wanted", "categorical", "pull", "typical_cost", "cost_bound", "extra_noise", "sparing", "displacement")
+    __slots__ = ("mixture", "objects", "wanted", "categorical", "pull", "typical_cost", "cost_bound", "extra_noise", "sparing", "displacement", "products")
     MIXTURE_FIELD_NUMBER: _ClassVar[int]
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     WANTED_FIELD_NUMBER: _ClassVar[int]
@@ -107,6 +107,7 @@ class EStep(_message.Message):
     EXTRA_NOISE_FIELD_NUMBER: _ClassVar[int]
     SPARING_FIELD_NUMBER: _ClassVar[int]
     DISPLACEMENT_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     mixture: Mixture
     objects: str
     wanted: _containers.RepeatedScalarFieldContainer[str]
@@ -117,7 +118,8 @@ class EStep(_message.Message):
     extra_noise: float
     sparing: bool
     displacement: float
-    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., objects: _Optional[str] = ..., wanted: _Optional[_Iterable[str]] = ..., categorical: _Optional[int] = ..., pull: _Optional[float] = ..., typical_cost: _Optional[float] = ..., cost_bound: _Optional[float] = ..., extra_noise: _Optional[float] = ..., sparing: bool = ..., displacement: _Optional[float] = ...) -> None: ...
+    products: bool
+    def __init__(self, mixture: _Optional[_Union[Mixture, _Mapping]] = ..., objects: _Optional[str] = ..., wanted: _Optional[_Iterable[str]] = ..., categorical: _Optional[int] = ..., pull: _Optional[float] = ..., typical_cost: _Optional[float] = ..., cost_bound: _Optional[float] = ..., extra_noise: _Optional[float] = ..., sparing: bool = ..., displacement: _Optional[float] = ..., products: bool = ...) -> None: ...
 
 class Basis(_message.Message):
     __slots__ = ("offsets", "scales", "landmarks", "origins", "gains")

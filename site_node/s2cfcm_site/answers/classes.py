@@ -79,18 +79,24 @@ def validate(workspace: Workspace, query: queries.Validate, classes: tuple[str, 
     points = workspace.points(classes)
     shape = len(query.sharpnesses), len(query.gains), len(query.weights)
     likelihoods, scores = _held_out(points, query.mixture, query.blends, query.hold_out)
-    targets = points.labels[:, None] == np.arange(query.mixture.clusters)
+    # Class by class in memory, since NumPy is slow along short rows.
+    likelihoods = np.asfortranarray(likelihoods)
+    targets = np.asfortranarray(points.labels[:, None] == np.arange(query.mixture.clusters))
+    probabilities = [
+        softmax(gain * np.asfortranarray(own) + blend.bias)
+        for blend, own in zip(query.blends, scores, strict=True)
+        for gain in query.gains
+    ]
     weights, brier = points.labelled.weights[: len(targets)], np.zeros(shape)
     for i, sharpness in enumerate(query.sharpnesses):
         memberships = softmax(sharpness * likelihoods + query.mixture.log_weights)
         errors = memberships - targets
-        for j, gain in enumerate(query.gains):
-            change = np.zeros_like(errors)
-            for blend, own in zip(query.blends, scores, strict=True):
-                change = blended(memberships, softmax(gain * own + blend.bias), 1.0) - memberships
+        brier[i] = (weights @ errors**2).sum()
+        for j, own in enumerate(probabilities):
+            change = blended(memberships, own, 1.0) - memberships
             # The score is quadratic in the blend's weight.
-            terms = [weights @ np.vecdot(a, b) for a, b in ((change, change), (2 * errors, change), (errors, errors))]
-            brier[i, j] = np.polyval(terms, query.weights)
+            linear, quadratic = (weights @ (2 * errors * change)).sum(), (weights @ change**2).sum()
+            brier[i, j] += query.weights * (linear + query.weights * quadratic)
     return {"brier": brier}
 
 

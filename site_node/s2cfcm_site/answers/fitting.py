@@ -49,7 +49,7 @@ def e_step(workspace: Workspace, query: EStep, classes: tuple[str, ...]) -> dict
     goal = estep.SECOND if "second" in wanted else estep.FIRST if wanted & _NEED_FIRST else estep.COST
     typical, bound = query.typical_cost, query.cost_bound
     cost_range = typical - bound, typical + bound
-    found = em.e_step(tiles, mixture, query.pull if classes else 0.0, goal, cost_range, elsewhere)
+    found = em.e_step(tiles, mixture, query.pull if classes else 0.0, goal, cost_range, elsewhere, query.products)
     assert found.surprise is not None
     values: dict[str, ArrayLike] = {
         **vars(found.moments),

@@ -35,7 +35,7 @@ class Workers:
                 "distributed.comm.tls: ca-file, client.cert and client.key."
             ) from error
         self.close = weakref.finalize(self, self._client.close)
-        self._parts = [tiles.part(*span) for span in tiles.spans()]
+        self._parts = tiles.parts
         self._held: dict[int, Any] = {}
 
     def __call__(self, one_pass: Pass) -> list[EStepSums]:

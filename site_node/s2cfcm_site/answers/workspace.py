@@ -9,7 +9,7 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.errors import RunError
 from s2cfcm_common.features import Variable
-from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_common.kernels.tiles import TILE, Tiles
 from s2cfcm_common.mixture.em import Elsewhere
 from s2cfcm_common.names import caseless
 from s2cfcm_common.privacy.streams import Stream, subkey
@@ -182,11 +182,12 @@ class Workspace:
         """Standard normal, as tiles. A column's are the same whichever others a job chooses."""
         assert self._sample_order is not None
         names = [caseless(variable.name) for variable in self.encoding.variables if variable.is_number]
-        draws = np.empty((len(self._sample_order), len(names)))
-        for place, name in enumerate(names):
+        objects = len(self._sample_order)
+        draws = np.zeros((len(names), -(-objects // TILE) * TILE))
+        for own, name in zip(draws, names, strict=True):
             stream = Stream(subkey(self.rules.table_key, b"displacements", name.encode()))
-            draws[self._sample_order, place] = stream.normal(len(draws))
-        return Tiles.of(draws).values
+            own[self._sample_order] = stream.normal(objects)
+        return draws.reshape(len(names), draws.shape[1] // TILE, TILE).swapaxes(0, 1).copy()
 
     def keep(self, result: SiteResult) -> None:
         self._result = result
@@ -236,7 +237,9 @@ class Workspace:
 
 def _places_in(order: Integers, sampled: Integers) -> Integers:
     """The places among `sampled`, which is sorted, of those objects in this order."""
-    places = [np.searchsorted(sampled, order[block][np.isin(order[block], sampled)]) for block in blocks(len(order))]
+    is_sampled = np.zeros(len(order), bool)
+    is_sampled[sampled] = True
+    places = [np.searchsorted(sampled, order[block][is_sampled[order[block]]]) for block in blocks(len(order))]
     return np.concatenate(places)
 
 

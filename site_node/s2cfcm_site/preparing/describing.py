@@ -19,7 +19,8 @@ _LARGEST = 1e140
 _WINSORISED = 0.005  # at each end
 _MAX_NEAR_ZERO = 0.05  # of the other cells; a density that is level down to zero puts 8% there
 _MAX_SORTED = 20_000
-_GUESSED_TAIL = 0.01  # of a sample: enough to hold the winsorised cells nearly always
+_GUESSING_SAMPLE = 2000
+_GUESSED_TAIL = 0.015  # of that sample: enough to hold the winsorised cells nearly always
 
 
 def describe_features(table: Table, min_support: float, exact: bool = False) -> tuple[Feature, ...]:
@@ -84,20 +85,30 @@ def _shape(name: str, column: Floats, min_support: float) -> Shape:
     if not _is_enough(len(cells), min_support):
         return Shape(name, ties=0.0, sign=1, two_valued=True, values=())
     tamed = _tamed(len(cells), min_support)
-    starts = np.flatnonzero(np.diff(cells, prepend=np.nan))
-    counts = np.diff(starts, append=len(cells))
-    common = counts >= max(min_support, 2)
-    ties = counts[common] @ (counts[common] - 1) / max(1, len(cells) * (len(cells) - 1))
+    repeated, counts = _runs(cells, max(math.ceil(min_support), 2))
+    ties = int(counts @ (counts - 1)) / max(1, len(cells) * (len(cells) - 1))
     # Cells that winsorising moves are too few to speak of, so they make no third value.
-    kept = (starts + counts > tamed) & (starts < len(cells) - tamed) if min_support else counts > 0
-    two_valued = bool(kept.sum() <= 2)
-    values = tuple(float(f"{value:.6g}") for value in cells[starts[kept & (counts >= min_support)]][: 2 * two_valued])
-    zero = common & (cells[starts] == 0)
-    others, zeros = counts[common & ~zero], int(counts[zero].sum())
+    ends = cells[[tamed, ~tamed] if min_support else [0, -1]]
+    starts, stops = cells.searchsorted(ends).tolist(), cells.searchsorted(ends, "right").tolist()
+    two_valued = stops[0] >= starts[1]
+    named = {end for end, start, stop in zip(ends.tolist(), starts, stops, strict=True) if stop - start >= min_support}
+    values = tuple(float(f"{value:.6g}") for value in sorted(named)) if two_valued else ()
+    sign = int(np.sign(cells[tamed]))
+    if not ties:
+        return Shape(name, 0.0, sign, two_valued, values)
+    others, zeros = counts[repeated != 0], int(counts[repeated == 0].sum())
     other_ties = others @ (others - 1) / max(1, (len(cells) - zeros) * (len(cells) - zeros - 1))
     excess = zeros / len(cells) if zeros and _has_gap_at_zero(cells) else 0.0
     ties, excess, other_ties = (float(f"{share:.1g}") for share in (ties, excess, other_ties))
-    return Shape(name, ties, int(np.sign(cells[tamed])), two_valued, values, excess, other_ties)
+    return Shape(name, ties, sign, two_valued, values, excess, other_ties)
+
+
+def _runs(cells: Floats, least: int) -> tuple[Floats, Integers]:
+    """The values that so many of these sorted cells hold, and how many hold each."""
+    ends = cells[least - 1 :]
+    values = ends[ends == cells[: len(ends)]]
+    values = np.unique(values) if len(values) else values
+    return values, cells.searchsorted(values, "right") - cells.searchsorted(values)
 
 
 def _has_gap_at_zero(cells: Floats) -> bool:
@@ -125,7 +136,7 @@ def _bounds(column: Floats, min_support: float) -> tuple[int, float, float]:
 
     A sample guesses where the tails end, so that only they are sorted. The result is exact whatever the guess.
     """
-    stride = -(-len(column) // _MAX_SORTED)
+    stride = max(len(column) // _GUESSING_SAMPLE, 1)
     cells = _sorted(column[::stride])
     if stride > 1 and len(cells):
         guess = int(_GUESSED_TAIL * len(cells))
@@ -148,4 +159,4 @@ def _bounds(column: Floats, min_support: float) -> tuple[int, float, float]:
 
 def _sorted(column: Floats) -> Floats:
     cells = np.sort(column)
-    return cells[: np.searchsorted(cells, np.nan)]
+    return cells[: cells.searchsorted(np.nan)]

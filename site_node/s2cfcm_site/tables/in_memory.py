@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.scratch import blocks
 from s2cfcm_site.tables.categories import as_text, level_names, named, review_spellings, spelled
 from s2cfcm_site.tables.numerals import MISSING
 from s2cfcm_site.tables.roles import positions
@@ -20,10 +21,12 @@ from s2cfcm_site.tables.screening import DATES
 from s2cfcm_site.tables.table import Coded, Table, check_width
 
 _UNLABELLED = ("", "-1")
+_MAX_COPIED_BYTES = 1 << 26
+_ROWS_AT_ONCE = 512  # which stay in the cache
 
 
 def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
-    """Take an array of objects × features, or a pandas or Polars frame, without copying its floats.
+    """Take an array of objects × features, or a pandas or Polars frame.
 
     The caller chose the columns, so their types decide their kinds and only dates are left out.
     `y` is -1, None, NaN or "" where an object is unlabelled.
@@ -105,10 +108,20 @@ def _columns(data: Any) -> Iterator[Floats | pl.Series]:
     if isinstance(data, pl.DataFrame):
         yield from data
     elif isinstance(data, np.ndarray):
-        yield from data.T if data.dtype.kind == "f" else map(_from_objects, data.T)
+        yield from _by_columns(data) if data.dtype.kind == "f" else map(_from_objects, data.T)
     else:
         for _, column in data.items():
             yield _from_pandas(column)
+
+
+def _by_columns(matrix: Floats) -> Floats:
+    """A run reads each column several times, which is slow across a matrix's rows. A huge one is not worth its copy."""
+    if matrix.flags.f_contiguous or matrix.nbytes > _MAX_COPIED_BYTES:
+        return matrix.T
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for block in blocks(len(matrix), _ROWS_AT_ONCE):
+        columns[:, block] = matrix[block].T
+    return columns
 
 
 def _from_pandas(column: Any) -> pl.Series:
