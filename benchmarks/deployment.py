@@ -30,9 +30,9 @@ from s2cfcm_coordinator.driver import State
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.server import Server
+from s2cfcm_site.certificate_signing import CertificateSigner
 from s2cfcm_site.connection import serve
 from s2cfcm_site.ledger import FILE, Ledger
-from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import InMemory
 from s2cfcm_site.tables import table_from_data

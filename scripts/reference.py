@@ -170,7 +170,8 @@ def settings_page() -> str:
         schemas, rows = kind.model_json_schema(by_alias=False)["properties"], []
         for name in names:
             field = kind.model_fields[name]
-            rows.append([f"`{field.alias or name}`", values(schemas[name]), default(field), field.description or ""])
+            key = field.alias or name
+            rows.append([f"`{key}`", values(schemas[name]), default(field), kind.meanings()[key]])
         page += f"\n## {title}\n\n{opening}\n\n{table(['Key', 'Takes', 'Default', 'Meaning'], rows)}"
     return page + LIMITS
 

@@ -6,7 +6,6 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.job import Job
 from s2cfcm_common.protocol.messages import Describe, Description
-from s2cfcm_common.settings.submission import SubmittedMethod
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan
 
@@ -39,7 +38,7 @@ def describe(plan: Plan, run: str, optional: Collection[str] = ()) -> Algorithm[
 
 def job_of(plan: Plan) -> Job:
     method = plan.method
-    analyst = method.analyst if isinstance(method, SubmittedMethod) else ""
+    analyst = getattr(method, "analyst", "")  # only a submitted job has one
     return Job(
         method.name, tuple(method.features), method.described, method.conditions, method.mergers, analyst, _aim(plan)
     )

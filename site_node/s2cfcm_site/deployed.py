@@ -16,10 +16,10 @@ from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.loading import stamp
 from s2cfcm_common.storage import claim_work_folder
 from s2cfcm_proto.v1.federation_pb2 import Welcome
+from s2cfcm_site.certificate_signing import CertificateSigner
 from s2cfcm_site.ledger import Ledger
 from s2cfcm_site.register import AWAITING, Register
 from s2cfcm_site.selection import offer_of
-from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import AwaitingApprovalError, Site, privately
 from s2cfcm_site.source import OnDisk
 from s2cfcm_site.terms import terms_of

@@ -19,7 +19,7 @@ from s2cfcm_common.privacy import masks
 from s2cfcm_common.protocol.basics import Ring
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.protocol.messages import Answer, Ask, Describe, Description, Hello, Question, Refusal
-from s2cfcm_site.signing import CertificateSigner
+from s2cfcm_site.certificate_signing import CertificateSigner
 
 MANY = 1000  # copies of one column, each with noise of its own
 

@@ -29,9 +29,9 @@ from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import whole_files
 from s2cfcm_site.answers.workers import Workers
+from s2cfcm_site.certificate_signing import CertificateSigner
 from s2cfcm_site.connection import knock
 from s2cfcm_site.selection import offer_of
-from s2cfcm_site.signing import CertificateSigner
 from s2cfcm_site.site import Site
 from s2cfcm_site.source import OnDisk
 

@@ -26,7 +26,10 @@ def nested(annotation):
 
 def test_every_key_is_listed_with_its_meaning():
     fields = [(name, kind.model_fields[name]) for _, _, kind, names in script.SECTIONS for name in names]
-    assert [name for name, field in fields if not field.description] == []
+    assert all(
+        kind.meanings().keys() >= {kind.model_fields[name].alias or name for name in names}
+        for *_, kind, names in script.SECTIONS
+    )
     assert {kind for _, field in fields for kind in nested(field.annotation)} <= {own[2] for own in script.SECTIONS}
 
 

@@ -269,9 +269,9 @@ def _within(path: Path, folder: Path) -> str:
 
 def _write_settings(kit: Path, kind: type[Holder], settings: Mapping[str, Any]) -> None:
     """YAML in which each key comes under its own explanation."""
-    about = {field.alias or name: field.description for name, field in kind.model_fields.items()}
+    about = kind.meanings()
     blocks = (
-        textwrap.fill(" ".join((about[key] or key).split()), 100, initial_indent="# ", subsequent_indent="# ")
+        textwrap.fill(" ".join(about.get(key, key).split()), 100, initial_indent="# ", subsequent_indent="# ")
         + "\n"
         + dump({key: value})
         for key, value in settings.items()
