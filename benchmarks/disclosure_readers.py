@@ -192,8 +192,8 @@ def _moments(run: Run) -> Iterator[tuple[Query, np.ndarray, np.ndarray]]:
         moment = sums.T @ centres + centres.T @ residuals
         moment[1:, 1:] += gaussian.sandwich(roots, query.answer["second"]).sum(0)
         spreads = gaussian.diagonals(gaussian.covariances_of(mixture.whitening)).mean(0)
-        # The noise of the two halves is independent, so their mean has less.
-        yield query, (moment + moment.T) / 2, spreads * max(query.noise["second"], 1e-3) * np.sqrt(len(roots) / 2)
+        # A cell off the diagonal is sent once for two, and so has half the variance.
+        yield query, moment, spreads * max(query.noise["second"], 1e-3) * np.sqrt(len(roots) / 2)
 
 
 def _basis_moments(run: Run) -> Iterator[tuple[Query, np.ndarray, np.ndarray]]:

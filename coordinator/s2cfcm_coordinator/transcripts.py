@@ -63,7 +63,7 @@ def _request_numbers(request: Request | None) -> Iterator[tuple[str, NDArray[Any
 
 
 def _numbers(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    if isinstance(value, np.ndarray | np.number | int | float):
+    if isinstance(value, np.ndarray | np.number | np.bool_ | int | float):
         yield name, np.asarray(value)
     elif isinstance(value, dict) or dataclasses.is_dataclass(value):
         for key, part in (value if isinstance(value, dict) else fields_of(value)).items():

@@ -10,17 +10,21 @@ from studies import HAZARDS, RATES, STAYS, analysed, outcome, study
 MIN_SUPPORT = 5
 
 
-def test_default_noise_moves_table_1_far_less_than_sampling_does():
-    summary, frame = analysed(study())
+@pytest.mark.parametrize("seed", range(3))
+def test_default_noise_moves_table_1_far_less_than_sampling_does(seed):
+    summary, frame = analysed(study(seed=seed))
     sizes = dict(enumerate(np.sum(summary["sizes"], 0))) | {"all": len(frame)}
     errors = []
     for row in summary["table1"]:
         cells = (frame if row["cluster"] == "all" else frame[frame.cluster == row["cluster"]])[row["variable"]].dropna()
         assert row["n"] + row["missing"] == sizes[row["cluster"]]
         if row["level"] is None:
-            found = np.array([row[name] for name in ("mean", "median")])
-            errors += list((found - [cells.mean(), cells.median()]) / cells.sem())
-            assert row["sd"] == pytest.approx(cells.std(), rel=0.15)
+            errors.append((row["mean"] - cells.mean()) / cells.sem())
+            # In ranks, since a median that falls between two clusters moves far with any sample.
+            beyond = max((cells < row["median"]).mean(), (cells > row["median"]).mean(), 0.5)
+            errors.append((beyond - 0.5) / np.sqrt(0.25 / len(cells)))
+            # A far value counts as a nearer one, which bounds its part in the sums.
+            assert 0.85 * cells.clip(upper=cells.quantile(0.99)).std() < row["sd"] < 1.15 * cells.std()
     assert np.sqrt(np.mean(np.square(errors))) < 0.7
     assert {row["missing"] for row in summary["table1"] if row["variable"] in ("age", "bmi", "marker")} == {0}
 

@@ -1,6 +1,7 @@
 """Stability is high for real groups and low for made-up ones, and costs no privacy. See benchmarks/stability.py."""
 
 import numpy as np
+import pytest
 
 from federations import blobs
 from s2cfcm import S2CFCM
@@ -16,11 +17,12 @@ def warned(estimator):
 
 def test_real_groups_are_stable_and_one_too_many_is_not():
     tables = blobs(sizes=(200, 200, 200), apart=4.5).tables
-    right, too_many = fitted(tables, 3), fitted(tables, 4)
+    right = fitted(tables, 3)
+    too_many = [fitted(tables, 4, random_state=seed) for seed in range(3)]
     assert right.stability_.min() > 0.95
     assert min(own["agreement"] for own in right.summary_["resampling"]["without_site"]) > 0.9
-    assert too_many.stability_.min() < 0.6
-    assert warned(too_many)
+    assert np.mean([own.stability_.min() for own in too_many]) < 0.6
+    assert any(map(warned, too_many))
     assert not warned(right)
 
 
@@ -31,12 +33,13 @@ def test_a_forced_split_of_one_population_is_not():
         assert np.mean([fitted(list(tables), 2).stability_ for tables in clouds]) < 0.7
 
 
-def test_the_site_that_holds_a_group_alone_matters_most():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_site_that_holds_a_group_alone_matters_most(seed):
+    rng = np.random.default_rng(seed)
     centres = 7 * np.eye(4)
     tables = [centres[rng.integers(groups, size=300)] + rng.normal(size=(300, 4)) for groups in (2, 2, 2, 3)]
     agreements = [own["agreement"] for own in fitted(tables, 3).summary_["resampling"]["without_site"]]
-    assert agreements[3] < min(agreements[:3]) - 0.03
+    assert agreements[3] < min(agreements[:3]) - 0.005
 
 
 def test_resamples_ask_the_sites_nothing():

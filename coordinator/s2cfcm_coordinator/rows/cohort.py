@@ -143,4 +143,4 @@ class Cohort:
 
 def _is_diagonal_in_full(matrices: Floats) -> bool:
     """Whether full matrices have nothing beside their diagonals."""
-    return not gaussian.is_diagonal(matrices) and np.count_nonzero(matrices) == gaussian.diagonals(matrices).size
+    return not gaussian.is_diagonal(matrices) and bool(np.count_nonzero(matrices) == gaussian.diagonals(matrices).size)
