@@ -19,7 +19,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.protocol.job import Job
-from s2cfcm_common.queries.asking import ask, together
+from s2cfcm_common.queries.algorithms import ask, together
 from s2cfcm_common.queries.describing import Grid, Partition, Tabulate, TabulatedColumn
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode

@@ -25,7 +25,7 @@ from quality_tables import Choice, name_of
 from s2cfcm import S2CFCM
 from s2cfcm_common import kinds
 from s2cfcm_common.mixture import priors
-from s2cfcm_common.queries.asking import finished
+from s2cfcm_common.queries.algorithms import finished
 from s2cfcm_coordinator.rows import (
     algorithm,
     calibration,

@@ -14,7 +14,7 @@ from s2cfcm.simulation.memory import Fitted, fit_tables
 from s2cfcm.summary import write_summary
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.surveying import survey
+from s2cfcm_site.overview_statistics import make_overview
 from s2cfcm_site.tables import table_from_data
 from timing import best_seconds, show
 
@@ -58,7 +58,7 @@ def growth(folder: Path, sites: int, objects: int, features: int) -> list[object
     site = fitted.sites[0]
     seconds = best_seconds(
         {
-            "overview": partial(survey, site.table, site.model, site.memberships, site.tiles),
+            "overview": partial(make_overview, site.table, site.model, site.memberships, site.tiles),
             "memberships": partial(site.write_memberships, folder / "memberships.csv"),
             "reports": partial(write_report, folder),
         },

@@ -22,7 +22,7 @@ from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import em, priors
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.privacy.masks import Masks
-from s2cfcm_common.queries.asking import Steps, ask
+from s2cfcm_common.queries.algorithms import Steps, ask
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.policy import Policy

@@ -14,7 +14,7 @@ from s2cfcm_common.privacy import accounting, masks
 from s2cfcm_common.protocol.basics import Ring
 from s2cfcm_common.protocol.messages import Answer, Ask, Description, Question, ask_digest
 from s2cfcm_common.queries import Query, statistics
-from s2cfcm_common.queries.asking import Inquiry, Result, Returned, Step, Steps
+from s2cfcm_common.queries.algorithms import Inquiry, Result, Returned, Step, Steps
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Tabulate
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_common.queries.preparing import Encode

@@ -14,7 +14,7 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 from s2cfcm_common.kernels.compiler import one_blas_thread
 from s2cfcm_common.protocol.contents import payload_bytes
 from s2cfcm_common.protocol.messages import Reply, Request
-from s2cfcm_common.queries.asking import Step
+from s2cfcm_common.queries.algorithms import Step
 from s2cfcm_coordinator.link import Link, ReplayLog
 
 Returned = TypeVar("Returned")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.queries.asking import Step
+from s2cfcm_common.queries.algorithms import Step
 from s2cfcm_common.settings.method import Method
 
 

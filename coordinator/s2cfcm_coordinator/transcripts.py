@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.protocol.contents import fields_of
 from s2cfcm_common.protocol.messages import Ask, Request
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 from s2cfcm_common.storage import whole_file
 from s2cfcm_coordinator.columns.sums import Added
 

@@ -13,7 +13,7 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.kernels.partitions import winners
 from s2cfcm_common.privacy.streams import Stream, subkey
 from s2cfcm_common.protocol.contents import digest
-from s2cfcm_common.queries.asking import Inquiry, Result, Steps
+from s2cfcm_common.queries.algorithms import Inquiry, Result, Steps
 from s2cfcm_common.queries.describing import Commission, CoxScores, EventCounts, Partition, Tabulate
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.preparing.describing import describe_features

@@ -16,8 +16,8 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site import overview
 from s2cfcm_site.columns.joint import JointModel
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.overview_statistics import make_overview
 from s2cfcm_site.scorers import MixtureScorer
-from s2cfcm_site.surveying import survey
 from s2cfcm_site.tables import Coded, Table, write_memberships
 
 TRANSCRIPT_FILE = "transcript.npz"
@@ -52,7 +52,7 @@ class SiteResult:
         folder.mkdir(parents=True, exist_ok=True)
         self.write_memberships(folder / "memberships.csv")
         self.model.save(folder / MODEL_FILE, schema)
-        survey(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
+        make_overview(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
         if self.privacy:
             (folder / PRIVACY_FILE).write_text(json.dumps(self.privacy, indent=1) + "\n", encoding="utf-8")
         if self.joint:

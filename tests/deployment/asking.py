@@ -7,7 +7,7 @@ from s2cfcm_common.features import Variable
 from s2cfcm_common.privacy import masks
 from s2cfcm_common.protocol.guard import Guard
 from s2cfcm_common.protocol.messages import Describe
-from s2cfcm_common.queries.asking import ask
+from s2cfcm_common.queries.algorithms import ask
 from s2cfcm_common.queries.preparing import Marginals
 from s2cfcm_common.settings.policy import Policy
 from s2cfcm_coordinator.aggregation import Aggregator

@@ -6,7 +6,7 @@ import pytest
 from federations import blobs, tapped
 from s2cfcm_common.mixture import em
 from s2cfcm_common.protocol.messages import Ask
-from s2cfcm_common.queries.asking import Step, ask, finished, together
+from s2cfcm_common.queries.algorithms import Step, ask, finished, together
 from s2cfcm_common.queries.fitting import EStep
 from s2cfcm_coordinator import driver
 

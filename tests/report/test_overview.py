@@ -10,8 +10,8 @@ from s2cfcm_common.features import Feature
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_site.model import SiteModel
+from s2cfcm_site.overview_statistics import DOUBTS, SAMPLE, make_overview
 from s2cfcm_site.scorers import LinearScorer
-from s2cfcm_site.surveying import DOUBTS, SAMPLE, survey
 from s2cfcm_site.tables import Coded, Table
 
 
@@ -38,7 +38,7 @@ def site(objects, features, classes, names=(), labelled=0.1, dtype=np.float64):
 @pytest.mark.parametrize(("classes", "names"), [([0, 1, 2, 3], ()), ([0, 0, 1, 1, 2], ("a", "b"))])
 def test_the_least_certain_are_those_that_a_loop_finds(classes, names):
     (table, *rest), _, _ = site(70_000, 3, classes, names)  # several blocks
-    found, margins, clear = survey(table, *rest), [], 0
+    found, margins, clear = make_overview(table, *rest), [], 0
     for row, shares in enumerate(rest[1].tolist()):
         if names and table.labels.codes[row] >= 0:
             continue
@@ -56,7 +56,7 @@ def test_the_least_certain_are_those_that_a_loop_finds(classes, names):
 
 def test_the_projection_is_the_discriminant_plane():
     (table, model, _, tiles), rows, truth = site(600, 6, [0, 1, 2, 3])
-    found = survey(table, model, np.eye(4)[truth], tiles)
+    found = make_overview(table, model, np.eye(4)[truth], tiles)
     expected = LinearDiscriminantAnalysis().fit_transform(rows, truth)
     for axis, values in enumerate((found.points.x, found.points.y)):
         assert abs(np.corrcoef(values, expected[:, axis])[0, 1]) > 0.9999
@@ -69,7 +69,7 @@ def test_the_projection_is_the_discriminant_plane():
     [(200, 1, 3, True), (200, 4, 2, False), (200, 3, 1, False), (1, 2, 1, True)],
 )
 def test_degenerate_sites_still_fill_a_plane(objects, features, clusters, flat, tmp_path):
-    found = survey(*site(objects, features, list(range(clusters)), dtype=np.float32)[0])
+    found = make_overview(*site(objects, features, list(range(clusters)), dtype=np.float32)[0])
     assert found.flat == flat
     assert objects == 1 or abs(np.corrcoef(found.points.x, found.points.y)[0, 1]) < 0.2
     assert bool(found.doubts) == (clusters > 1)
@@ -78,12 +78,12 @@ def test_degenerate_sites_still_fill_a_plane(objects, features, clusters, flat, 
 
 
 def test_a_fully_labelled_site_has_nothing_to_label():
-    assert survey(*site(50, 2, [0, 1], ("a", "b"), labelled=1)[0]).doubts == []
+    assert make_overview(*site(50, 2, [0, 1], ("a", "b"), labelled=1)[0]).doubts == []
 
 
 @pytest.mark.parametrize(("objects", "features", "clusters"), [(300_000, 2, 3), (3000, 400, 100)])
 def test_the_file_is_bounded(objects, features, clusters, tmp_path):
-    found = survey(*site(objects, features, list(range(clusters)))[0])
+    found = make_overview(*site(objects, features, list(range(clusters)))[0])
     found.save(tmp_path / "overview.json")
     assert len(found.points.x) == SAMPLE
     assert len(found.profiles.features) + found.profiles.left_out == features

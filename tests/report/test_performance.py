@@ -7,7 +7,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from report.samples import AWKWARD, body, cards, run_summary, saved, words
 from s2cfcm import S2CFCM, InputError, SemiSupervisedFCM, display
 from s2cfcm.report import write_report
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 from s2cfcm_coordinator.rows.performance import from_counts
 from s2cfcm_site.answers import performance
 

@@ -16,7 +16,7 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.protocol.contents import fields_of, payload_bytes
 from s2cfcm_common.protocol.messages import Answer, Ask, Question, Reply, Request
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 from s2cfcm_common.settings.deployment import SiteSettings
 from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.link import ReplayLog

@@ -9,7 +9,7 @@ from s2cfcm_common.features import coordinate_names, means_and_units
 from s2cfcm_common.identity import Credentials
 from s2cfcm_common.logs import log
 from s2cfcm_common.protocol.messages import Conclude
-from s2cfcm_common.queries import asking
+from s2cfcm_common.queries import algorithms
 from s2cfcm_common.queries.fitting import ToolGroups
 from s2cfcm_common.settings.deployment import CoordinatorSettings
 from s2cfcm_common.settings.method import Init
@@ -51,7 +51,7 @@ def tool_query(plan: Plan, run: str, tool: Tool, clusters: int) -> Algorithm[dic
     # Sites in the columns layout have different features, so each is asked on its own scale.
     scales = [shared_scale({site: own.features})[0] for site, own in zip(plan.sites, descriptions, strict=True)]
     queries = [ToolGroups(_INITS[tool], scale, clusters, plan.method.seed) for scale in scales]
-    result = yield from Aggregator(descriptions).run(asking.ask(queries, share=1))
+    result = yield from Aggregator(descriptions).run(algorithms.ask(queries, share=1))
     answers = {}
     for place, (site, scale) in enumerate(zip(plan.sites, scales, strict=True)):
         mass = result["site_mass"][place]

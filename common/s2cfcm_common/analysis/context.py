@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from s2cfcm_common.queries.asking import Result, Steps, ask
+from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Partition, Tabulate
 
 _SECRET_WEIGHTS = 1.03  # the variance of a weighted mean, over that of a plain one

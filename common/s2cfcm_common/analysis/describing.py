@@ -12,7 +12,7 @@ from s2cfcm_common.analysis.survival import Survival, follow_up
 from s2cfcm_common.analysis.tabulation import Subject, Surveyed, survey, tabulate
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.notes import Note
-from s2cfcm_common.queries.asking import Result, Steps, together
+from s2cfcm_common.queries.algorithms import Result, Steps, together
 from s2cfcm_common.queries.describing import Commission
 
 MAX_CLUSTERS = 100

@@ -11,7 +11,7 @@ from s2cfcm_common.analysis.hazards import log_rank_terms
 from s2cfcm_common.analysis.records import ClusterEstimate, Group, HypothesisTest, OutcomeResult, SiteEstimates
 from s2cfcm_common.analysis.suppression import VISIBLE, Counts, min_count, site_counts
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.queries.asking import Result, Steps
+from s2cfcm_common.queries.algorithms import Result, Steps
 from s2cfcm_common.queries.describing import Endpoint, EventCounts, Partition
 
 EVENT = 1  # the place of the events among the cells

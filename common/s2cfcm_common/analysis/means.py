@@ -11,7 +11,7 @@ from s2cfcm_common.analysis.records import ClusterEstimate, Group, OutcomeResult
 from s2cfcm_common.analysis.suppression import Counts, min_count, site_counts
 from s2cfcm_common.analysis.tabulation import SampleMoments, Surveyed
 from s2cfcm_common.arrays import Flags, Floats, Integers
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 
 _MIN_OBJECTS = 2  # for a variance
 

@@ -20,7 +20,7 @@ from s2cfcm_common.analysis.records import ClusterEstimate, HypothesisTest, Outc
 from s2cfcm_common.analysis.suppression import Counts, min_count, site_counts
 from s2cfcm_common.analysis.tabulation import Subject
 from s2cfcm_common.arrays import Flags, Floats, Integers
-from s2cfcm_common.queries.asking import Result, Steps, ask
+from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.describing import CoxScores, EventCounts, Partition
 
 _COUNTING = 0.25  # of an outcome's share of a budget

@@ -11,7 +11,7 @@ from s2cfcm_common.analysis.records import Group, Table1Row
 from s2cfcm_common.analysis.suppression import Counts, min_count
 from s2cfcm_common.analysis.tabulation import SampleMoments, Subject, Surveyed
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 
 WANTED = "cells", "bins", "first", "second", "levels"
 RARER_LEVELS = "(rarer levels)"

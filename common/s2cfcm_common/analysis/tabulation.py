@@ -14,7 +14,7 @@ from s2cfcm_common.analysis.histograms import Histograms, first_grid, octaves
 from s2cfcm_common.analysis.records import Role
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.features import Feature
-from s2cfcm_common.queries.asking import Result, Steps
+from s2cfcm_common.queries.algorithms import Result, Steps
 from s2cfcm_common.queries.describing import MAX_DECIMALS, Grid, Partition, Tabulate, TabulatedColumn
 
 _EXACT_BINS = 256

@@ -13,7 +13,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.columns import ListIds
 from s2cfcm_common.protocol.messages import Clusters, Description
-from s2cfcm_common.queries.asking import Step
+from s2cfcm_common.queries.algorithms import Step
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import BlindAggregator
 from s2cfcm_coordinator.driver import Algorithm

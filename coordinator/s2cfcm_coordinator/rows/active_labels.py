@@ -4,7 +4,7 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats
-from s2cfcm_common.queries.asking import Steps, ask
+from s2cfcm_common.queries.algorithms import Steps, ask
 from s2cfcm_common.queries.classes import Margins, Strata
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE

@@ -9,7 +9,7 @@ from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.messages import Description
-from s2cfcm_common.queries.asking import Steps, ask, finished, together
+from s2cfcm_common.queries.algorithms import Steps, ask, finished, together
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
 from s2cfcm_coordinator.rows import budget, findings, finishing, unlabelled, vocabulary

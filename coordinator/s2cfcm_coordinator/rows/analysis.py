@@ -14,7 +14,7 @@ from s2cfcm_common.analysis.tabulation import Subject
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.privacy.accounting import epsilon_of
 from s2cfcm_common.protocol.messages import Description
-from s2cfcm_common.queries.asking import Steps, ask, finished, for_each, together
+from s2cfcm_common.queries.algorithms import Steps, ask, finished, for_each, together
 from s2cfcm_common.queries.describing import Commission, Partition, Typicality
 from s2cfcm_coordinator.aggregation import Aggregator
 from s2cfcm_coordinator.driver import Algorithm

@@ -10,7 +10,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture import em
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Blend, Predictor, softmax
-from s2cfcm_common.queries.asking import Result, Steps, ask, for_each, together
+from s2cfcm_common.queries.algorithms import Result, Steps, ask, for_each, together
 from s2cfcm_common.queries.classes import Validate
 from s2cfcm_coordinator.rows import discriminant
 from s2cfcm_coordinator.rows.labelled import Classified

@@ -15,7 +15,7 @@ from s2cfcm_common.kernels.estep import MAX_SURPRISE
 from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.queries.asking import Steps
+from s2cfcm_common.queries.algorithms import Steps
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
 
 MAX_CELLS = 128

@@ -13,7 +13,7 @@ from s2cfcm_common.features import Variable
 from s2cfcm_common.mixture import em, gaussian
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
-from s2cfcm_common.queries.asking import Result, Steps, ask
+from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.fitting import EStep, Objects
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.rows.differences import SiteMeans

@@ -12,7 +12,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.queries.asking import Result, Steps, together
+from s2cfcm_common.queries.algorithms import Result, Steps, together
 from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows import budget

@@ -13,7 +13,7 @@ from s2cfcm_common.arrays import Floats
 from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.mixture import gaussian, priors
 from s2cfcm_common.mixture.predictor import Basis, RidgeDiscriminant
-from s2cfcm_common.queries.asking import Steps, ask, for_each
+from s2cfcm_common.queries.algorithms import Steps, ask, for_each
 from s2cfcm_common.queries.classes import BasisMoments, Residuals
 from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import Cohort

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.queries.asking import Result
+from s2cfcm_common.queries.algorithms import Result
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
 
 _GAP = 3.0  # times any cost within a family; among like sites, one merge costs up to twice the one before

@@ -10,7 +10,7 @@ from s2cfcm_common.clustering.validity import ValiditySums
 from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
 from s2cfcm_common.mixture.priors import spherical
 from s2cfcm_common.protocol.messages import Clusters, Description
-from s2cfcm_common.queries.asking import Result, Steps, ask, finished, together
+from s2cfcm_common.queries.algorithms import Result, Steps, ask, finished, together
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import Finish, InducedFinish
 from s2cfcm_coordinator.collaboration import Collaboration

@@ -11,7 +11,7 @@ from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.queries.asking import Step, Steps, ask, finished, together
+from s2cfcm_common.queries.algorithms import Step, Steps, ask, finished, together
 from s2cfcm_common.queries.fitting import InducedStep
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
 from s2cfcm_coordinator.plan import Plan, unsupported

@@ -14,7 +14,7 @@ from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form, LabelSums
-from s2cfcm_common.queries.asking import Steps, finished, together
+from s2cfcm_common.queries.algorithms import Steps, finished, together
 from s2cfcm_common.settings.method import Metric
 from s2cfcm_coordinator.rows import budget, discriminant
 from s2cfcm_coordinator.rows.candidates import partitions

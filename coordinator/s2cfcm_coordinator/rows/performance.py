@@ -7,7 +7,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture.predictor import Predictor
-from s2cfcm_common.queries.asking import Result, Steps, ask
+from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import HeldOutCounts
 from s2cfcm_coordinator.plan import ClassPerformance, Performance

@@ -13,7 +13,7 @@ from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form
-from s2cfcm_common.queries.asking import Result, Step, Steps, together
+from s2cfcm_common.queries.algorithms import Result, Step, Steps, together
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.contrasts import HIGH_NMI, mutual_information, site_nmi

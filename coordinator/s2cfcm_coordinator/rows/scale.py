@@ -14,7 +14,7 @@ from s2cfcm_common.kernels.scaling import CLIP
 from s2cfcm_common.kinds import MIN_FLOOR, Choice, Described
 from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.protocol.messages import Description
-from s2cfcm_common.queries.asking import Result, Steps, ask
+from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_common.settings.schema import Kind
 from s2cfcm_coordinator.rows import budget

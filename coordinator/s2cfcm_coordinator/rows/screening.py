@@ -10,7 +10,7 @@ from s2cfcm_common.arrays import Flags, Floats
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.names import listed
-from s2cfcm_common.queries.asking import Result, Steps, ask, finished, together
+from s2cfcm_common.queries.algorithms import Result, Steps, ask, finished, together
 from s2cfcm_common.queries.classes import HoldOut, SiteHits
 from s2cfcm_coordinator.rows import budget
 from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects

@@ -12,7 +12,7 @@ from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.features import indicator_columns
 from s2cfcm_common.mixture import categorical, priors
 from s2cfcm_common.mixture.priors import LabelSums
-from s2cfcm_common.queries.asking import Result, Steps, together
+from s2cfcm_common.queries.algorithms import Result, Steps, together
 from s2cfcm_common.queries.fitting import Objects
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows.candidates import MAX_FOUND, partitions

@@ -8,7 +8,7 @@ import numpy as np
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
-from s2cfcm_common.queries.asking import Step, Steps, together
+from s2cfcm_common.queries.algorithms import Step, Steps, together
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_coordinator.plan import Census
 from s2cfcm_coordinator.rows import budget, findings

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from s2cfcm_common.mixture.em import Mixture
-from s2cfcm_common.queries.asking import Steps, finished, together
+from s2cfcm_common.queries.algorithms import Steps, finished, together
 from s2cfcm_coordinator.plan import unsupported
 from s2cfcm_coordinator.rows import budget, candidates
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Microclusters, fine_mixture

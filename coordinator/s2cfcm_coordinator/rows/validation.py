@@ -27,7 +27,7 @@ from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
 from s2cfcm_common.names import caseless, listed
 from s2cfcm_common.notes import Note
 from s2cfcm_common.protocol.messages import Clusters, Description
-from s2cfcm_common.queries.asking import Step, Steps, ask
+from s2cfcm_common.queries.algorithms import Step, Steps, ask
 from s2cfcm_common.queries.fitting import Finish
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_common.settings.method import Method

@@ -4,7 +4,7 @@ import numpy as np
 
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.names import union
-from s2cfcm_common.queries.asking import Steps, ask
+from s2cfcm_common.queries.algorithms import Steps, ask
 from s2cfcm_common.queries.classes import ClassCounts, ClassNames, unsealed
 
 _COMMON = 1 / 10  # of the labels

@@ -13,7 +13,7 @@ from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.queries.fitting import EStep, ToolGroups
 from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.preparing.encoding import encode
-from s2cfcm_site.preparing.filling import fill
+from s2cfcm_site.preparing.imputation import impute
 from s2cfcm_site.preparing.sampling import sample
 
 _NEED_FIRST = {"first", "counts", "site_first", "site_gradient"}
@@ -76,7 +76,7 @@ def tool_groups(workspace: Workspace, query: ToolGroups, _: tuple[str, ...]) -> 
     """The groups around a tool's peaks, and never the peaks themselves, which are records."""
     encoded = encode(workspace.unencoded_table(), query.features, "float64")
     if encoded.missing is not None:
-        fill(encoded.tiles, encoded.missing)
+        impute(encoded.tiles, encoded.missing)
     chosen = sample(encoded.tiles)
     points, least = encoded.tiles.rows(chosen), max(math.ceil(workspace.rules.min_support), _MIN_GROUP)
     groups = peak_groups(points, max(1, min(query.groups, len(points) // (2 * least))), least, query.init, query.seed)

@@ -19,7 +19,7 @@ _LONGEST_ID = 200
 _NEGLIGIBLE = 1e-6  # of the first axis's variance
 
 
-def survey(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) -> Overview:
+def make_overview(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) -> Overview:
     named = model.clusters.class_names
     clusters = memberships.shape[1]
     groups = list(model.class_names) if named else [f"cluster {number}" for number in range(clusters)]

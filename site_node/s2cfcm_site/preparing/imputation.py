@@ -18,7 +18,7 @@ _MAX_COMPONENTS = 12
 _OBJECTS_A_COMPONENT = 30
 
 
-def fill(tiles: Tiles, missing: Flags) -> None:
+def impute(tiles: Tiles, missing: Flags) -> None:
     """Write expected values into the tiles' missing cells."""
     some = replace(tiles, missing=missing).some(sample(tiles))
     rows = some.rows(np.arange(some.objects))
