@@ -1,4 +1,4 @@
-"""A round of four sites, what masks and noise add to it, a run's exchanges, and start-up."""
+"""A round beside its peers, what masks and noise add to it, a run's exchanges, and start-up."""
 
 import argparse
 import subprocess
@@ -36,22 +36,25 @@ from s2cfcm_coordinator.rows.differences import SiteMeans
 from s2cfcm_site.simulated import SimulatedSite
 from timing import best_seconds, show
 
+MANY_SITES = 32
+
 
 def repeated_rounds(plan: Plan, objects: int, rounds: int, metric: str, seconds: list[float]) -> Algorithm[None]:
     """Rounds of EM on all the objects. A real run would stop as soon as J settled, and try its models on a sample."""
     descriptions = yield from describe(plan, "benchmark")
     aggregator = Aggregator(descriptions)
+    sites = len(plan.sites)
     features = descriptions[0].features
     variables = tuple(Variable(**vars(feature), floor=1e-4) for feature in features)
     known = {
         "plan": plan,
         "variables": variables,
         "classes": (),
-        "sizes": np.full(SITES, float(objects)),
+        "sizes": np.full(sites, float(objects)),
         "objects": "all",
-        "included": np.ones(SITES, bool),
-        "labelled": np.zeros(SITES, np.int64),
-        "site_means": SiteMeans(np.zeros((SITES, len(variables))), np.ones((SITES, len(variables)))),
+        "included": np.ones(sites, bool),
+        "labelled": np.zeros(sites, np.int64),
+        "site_means": SiteMeans(np.zeros((sites, len(variables))), np.ones((sites, len(variables)))),
         "noise": aggregator.noise,
         "min_support": plan.method.model.min_support,
         "budgeted": False,
@@ -75,12 +78,18 @@ def repeated_rounds(plan: Plan, objects: int, rounds: int, metric: str, seconds:
 
 
 def ours(
-    objects: int, rounds: int, in_process: bool, noise: float = 1.0, masks: bool = True, metric: str = "mahalanobis"
+    objects: int,
+    rounds: int,
+    in_process: bool,
+    noise: float = 1.0,
+    masks: bool = True,
+    metric: str = "mahalanobis",
+    count: int = SITES,
 ) -> float:
     """The median seconds of a round. No setting turns masks off, so that is done here, and only in this process."""
     assert masks or in_process
     method = Method(layout="rows", precision="float32", model={"noise": noise})
-    plan, seconds = Plan(method, tuple(f"s{site}" for site in range(SITES))), []
+    plan, seconds = Plan(method, tuple(f"s{site}" for site in range(count))), []
     with ExitStack() as stack:
         folder, sites = Path(stack.enter_context(TemporaryDirectory())), {}
         for site, name in enumerate(plan.sites):
@@ -127,9 +136,20 @@ def side_by_side(objects: int, ways: dict[str, Callable[[], float]], turns: int)
     return [[f"{objects:,}", name, own * 1e3, own / best[0]] for name, own in zip(ways, best, strict=True)]
 
 
-def peer(python: str, name: str, objects: int, rounds: int) -> float:
-    command = [python, str(Path(__file__).with_name("peer_rounds.py")), name, str(objects), str(rounds)]
+def peer(python: str, *arguments: object, script: str = "peer_rounds.py") -> float:
+    command = [python, Path(__file__).with_name(script), *map(str, arguments)]
     return float(subprocess.run(command, capture_output=True, check=True, timeout=300).stdout)
+
+
+def secure_rounds(flower: str, objects: int, turns: int) -> list[list[object]]:
+    rows = []
+    for sites in (SITES, MANY_SITES):
+        ways = {
+            "s2cfcm over gRPC": partial(ours, objects, 30, in_process=False, count=sites),
+            "Flower's SecAgg+ over pipes": partial(peer, flower, sites, objects, 8, script="peer_secure_rounds.py"),
+        }
+        rows += [[sites, *row] for row in side_by_side(objects, ways, turns)]
+    return rows
 
 
 def start_up() -> list[list[object]]:
@@ -175,7 +195,10 @@ def main() -> None:
         runs += exchanges(objects)
     title = f"A round of {SITES} sites, {FEATURES} features, {CLUSTERS} clusters, float32"
     show(title, ["objects a site", "round", "ms", "÷ ours"], beside_peers)
-    show("That round in one process", ["objects a site", "protection", "ms", "÷ neither"], protections)
+    if options.flower:
+        rows = [row for objects in options.objects for row in secure_rounds(options.flower, objects, options.turns)]
+        show("A secure round", ["sites", "objects a site", "round", "ms", "÷ ours"], rows)
+    show(f"A round of {SITES} sites in one process", ["objects a site", "protection", "ms", "÷ neither"], protections)
     show("Whole runs", ["objects a site", "run", "exchanges", "rounds", "MB sent"], runs)
     show("Start-up, once compiled", ["command", "seconds", "÷ import typer"], start_up())
 

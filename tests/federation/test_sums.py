@@ -6,8 +6,9 @@ import pytest
 from federations import blobs, tapped
 from s2cfcm_common.mixture import em
 from s2cfcm_common.protocol.messages import Ask
-from s2cfcm_common.queries.algorithms import Step, ask, finished, together
+from s2cfcm_common.queries.algorithms import Step, ask, finished, for_each, together
 from s2cfcm_common.queries.fitting import EStep
+from s2cfcm_common.queries.statistics import Statistic
 from s2cfcm_coordinator import driver
 
 
@@ -55,6 +56,25 @@ def test_the_sums_have_the_noise_that_the_coordinator_is_told(monkeypatch, sites
         (result["first"] - sum(site.moments.first for site in own)) / result.noise["first"] for result, own in steps
     ]
     assert 0.9 < np.concatenate(errors).std() < 1.2  # the decoys add a little
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (3, 5, 5)])
+def test_a_symmetric_statistic_travels_as_a_triangle_of_the_same_norm(shape):
+    matrices = np.random.default_rng(0).normal(size=shape)
+    matrices = matrices + matrices.mT
+    rule = Statistic(shape, 1, symmetric=True)
+    cells = rule.packed(matrices)
+    assert len(cells) == rule.size == np.count_nonzero(np.tril(matrices))
+    assert np.linalg.norm(cells) == pytest.approx(np.linalg.norm(matrices))
+    np.testing.assert_allclose(rule.unpacked(cells), matrices)
+
+
+def test_sites_that_share_an_object_share_what_is_made_of_it():
+    common, own = [1], [1]
+    made = for_each(list, [common, own, common])
+    assert made == [[1], [1], [1]]
+    assert made[0] is made[2]
+    assert made[0] is not made[1]
 
 
 def asking(*queries):

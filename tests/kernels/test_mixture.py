@@ -125,6 +125,21 @@ def test_the_e_step(form, dtype, error, missing, objects, clusters, numbers, lev
     assert_close(em.e_step(tiles, mixture, pull, estep.COST).moments.mass, expected.mass, error)
 
 
+@pytest.mark.parametrize("form", ["tied diagonal", "diagonal"])
+@pytest.mark.parametrize("missing", [0, 0.25])
+def test_a_diagonal_whitening_can_give_full_second_moments(form, missing):
+    rng = np.random.default_rng(0)
+    mixture, data = draw_mixture(rng, form, 3, 6, (2,)), draw_objects(rng, 140, 6, (2,), missing)
+    expected = naive_e_step(data, replace(mixture, whitening=mixture.whitening * np.eye(6)), 0)
+    assert_close(em.e_step(tiled(data), mixture, products=True).moments.second, expected.second, 1e-10)
+
+
+def test_a_whitening_that_is_not_lower_triangular_is_refused():
+    mixture = draw_mixture(np.random.default_rng(0), "tied", 2, 3, ())
+    with pytest.raises(MalformedError, match="triang"):
+        em.e_step(Tiles.of(np.zeros((2, 3))), replace(mixture, whitening=mixture.whitening.mT))
+
+
 def test_each_objects_cost_is_clipped_to_a_range_and_measured_from_its_middle():
     rng = np.random.default_rng(0)
     mixture, data = replace(draw_mixture(rng, "tied", 3, 4, ()), fuzziness=0.7), draw_objects(rng, 100, 4, ())
