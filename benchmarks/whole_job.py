@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,9 @@ from s2cfcm_common.kernels.tiles import Tiles
 from s2cfcm_common.mixture import em, priors
 from timing import best_seconds, cores, show
 
-JOBS = [(1_500, 9, 4), (150_000, 19, 5), (4_000, 260, 5)]  # objects, features and groups
+JOBS = [(1_500, 9, 4), (12_000, 12, 4), (150_000, 19, 5), (4_000, 260, 5)]  # objects, features and groups
+TABLES = 3  # of each shape
+MAX_CELLS_FOR_SLOW_PEERS = 200_000  # StepMix and mclust take many minutes on more
 COUNTS = range(1, 10)
 SITES = 4
 FORMS = {"tied": "mahalanobis", "diag": "cluster_diagonal", "full": "cluster_mahalanobis"}
@@ -39,9 +42,9 @@ print(int(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].s
 """
 
 
-def groups(objects: int, features: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def groups(objects: int, features: int, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Gaussian groups whose centres lie about six deviations apart."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     truth = rng.integers(count, size=objects)
     centres = rng.normal(size=(count, features)) * 4.5 / features**0.5
     return centres[truth] + rng.normal(size=(objects, features)), truth
@@ -71,36 +74,46 @@ def mclust(rscript: str, rows: np.ndarray) -> tuple[float, list[str]]:
     return float(printed[0]), printed[1:]
 
 
-def whole_job(shape: tuple[int, int, int], rscript: str | None) -> list[list[object]]:
-    rows, truth = groups(*shape)
+def trial(shape: tuple[int, int, int], seed: int, rscript: str | None) -> dict[str, tuple[float, float]]:
+    """Each method's seconds and adjusted Rand index on one table."""
+    rows, truth = groups(*shape, seed)
     methods = {"s2cfcm": federated, "scikit-learn": scikit_learn}
-    is_small = shape == JOBS[0]  # on the others these two take many minutes
+    is_small = rows.size <= MAX_CELLS_FOR_SLOW_PEERS
     if is_small and find_spec("stepmix"):
         methods["StepMix"] = step_mix
     found = {}
     jobs = {name: (lambda name=name: found.update({name: methods[name](rows)})) for name in methods}
-    seconds = best_seconds(jobs, repeats=5 if is_small else 1)
+    seconds = best_seconds(jobs, repeats=5 if is_small else 1, budget=1)
     if is_small and rscript:
         seconds["mclust"], found["mclust"] = mclust(rscript, rows)
+    return {method: (own, adjusted_rand_score(truth, found[method])) for method, own in seconds.items()}
+
+
+def whole_job(shape: tuple[int, int, int], rscript: str | None) -> list[list[object]]:
+    """Means over tables, since the number of rounds varies from one to the next."""
+    trials = [trial(shape, seed, rscript) for seed in range(TABLES)]
+    means = {method: np.mean([own[method] for own in trials], 0).tolist() for method in trials[0]}
     name = "{:,} × {}".format(*shape)
-    return [
-        [name, method, own, own / seconds["s2cfcm"], adjusted_rand_score(truth, found[method])]
-        for method, own in seconds.items()
-    ]
+    return [[name, method, seconds, seconds / means["s2cfcm"][0], rand] for method, (seconds, rand) in means.items()]
+
+
+def mixture_iteration(rows: np.ndarray, form: str) -> Callable[[], object]:
+    """An E-step and an M-step for ten clusters."""
+    tiles, features = Tiles.of(rows), rows.shape[1]
+    start = priors.spherical(rows[:10].astype(np.float64), np.ones(features), 1.0)
+    mixture, prior = priors.with_form(start, np.eye(features)[None], priors.Form(FORMS[form], 0), len(rows))
+    prior = priors.without_labels(prior, replace(start, log_rates=start.log_rates[:1]), ())
+    return lambda: em.m_step(mixture, em.e_step(tiles, mixture), prior)
 
 
 def iteration(form: str, precision: str) -> list[object]:
     """scikit-learn's is the difference between a long fit and a short one."""
     rows = groups(1 << 20, 16, 10)[0].astype(precision)
-    tiles = Tiles.of(rows)
-    start = priors.spherical(rows[:10].astype(np.float64), np.ones(16), 1.0)
-    mixture, prior = priors.with_form(start, np.eye(16)[None], priors.Form(FORMS[form], 0), len(rows))
-    prior = priors.without_labels(prior, replace(start, log_rates=start.log_rates[:1]), ())
 
     def theirs(steps: int) -> None:
         GaussianMixture(10, covariance_type=form, init_params="random_from_data", max_iter=steps, tol=0).fit(rows)
 
-    jobs = {"ours": lambda: em.m_step(mixture, em.e_step(tiles, mixture), prior)}
+    jobs = {"ours": mixture_iteration(rows, form)}
     seconds = best_seconds(jobs) | best_seconds({"short": lambda: theirs(1), "long": lambda: theirs(4)}, repeats=2)
     return [form, precision, seconds["ours"] * 1e3, (seconds["long"] - seconds["short"]) / 3 / seconds["ours"]]
 
