@@ -5,7 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-CORE = ("kernel", "fit", "whole_job", "analysis", "startup", "rounds", "interfaces", "growth", "scale", "tables")
+CORE = (
+    "kernel",
+    "cores",
+    "fit",
+    "whole_job",
+    "analysis",
+    "startup",
+    "rounds",
+    "interfaces",
+    "growth",
+    "scale",
+    "tables",
+)
 DEPLOYED = ("links", "deployment", "standing")
 TOOLS = ("mountain", "segment", "search", "scales", "services", "experiments", "report")
 
