@@ -1,16 +1,20 @@
 """What analysts run on their laptops, without the calls and liberties that Windows lacks."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import joblib
 import pytest
 
 import s2cfcm as package
-from federations import blobs, s2cfcm
+from deployment.federations import SITES, Deployment
+from deployment.launcher import Launcher
+from federations import blobs, command, s2cfcm
 from s2cfcm_common import scratch
 from s2cfcm_common.kernels import compiler
 
@@ -31,6 +35,7 @@ assert np.array_equal(loaded.predict(X), truth)
 assert np.array_equal(s2cfcm.S2CFCM().fit([X[:40], X[10:]], [y[:40], None]).predict(X), truth)
 assert len(set(zip(s2cfcm.FuzzyCMeans(2, random_state=0).fit_predict(X), truth))) == 2
 """
+NO_SITE_REPORT = "import s2cfcm.deployment.site as own; own.write_report = lambda folder: None"
 
 
 @pytest.fixture
@@ -45,6 +50,15 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("WATCHED_FOLDER", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def standing(tmp_path):
+    """A standing federation on Linux. Name it before `elsewhere`, so that its processes keep the POSIX calls."""
+    with closing(Launcher()) as launcher, closing(Deployment(launcher, tmp_path / "federation")) as deployment:
+        deployment.coordinator("--serve")
+        deployment.sites(once=False, prelude=NO_SITE_REPORT)
+        yield deployment
 
 
 def succeeds(done):
@@ -81,6 +95,30 @@ def test_spawned_sites_give_the_result_of_one_process(elsewhere):
     assert [path.read_bytes() for path in results] == expected
     assert len(results) == 2
     assert len(set(Path("processes").iterdir()) - before) >= 4  # interpreters: the command, the parent and two sites
+
+
+def test_an_analyst_submits_fetches_and_replaces_results(standing, elsewhere, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as redirected output is there; it has no β or ε
+    kit = standing.kits / "analyst"
+    Path("job.yaml").write_bytes("\ufefflayout: rows\r\nname: β trial\r\nclusters: 3\r\n".encode())  # as from Notepad
+
+    submitted = subprocess.run(command("submit", kit, "job.yaml", "--out", "out"), capture_output=True, timeout=240)
+    assert submitted.returncode == 0, submitted.stderr
+    assert b"3 clusters" in submitted.stdout
+    summary = json.loads(Path("out/summary.json").read_bytes())
+    assert (summary["name"], summary["sites"]) == ("β trial", list(SITES))
+
+    report = Path("out/report.html").read_bytes()
+    fetch = command("fetch", kit, "β trial", "--out", "out", "--overwrite")
+    with Path("out/table1.csv").open("rb"):  # as in a spreadsheet program
+        refused = subprocess.run(fetch, capture_output=True, timeout=240)
+    assert refused.returncode == 2
+    assert b"table1.csv: cannot be replaced" in refused.stderr
+    assert subprocess.run(fetch, capture_output=True, timeout=240).returncode == 0
+    assert Path("out/report.html").read_bytes() == report
+
+    status = subprocess.run(command("status", kit, "--json"), capture_output=True, timeout=240)
+    assert [(run["name"], run["state"]) for run in json.loads(status.stdout)["runs"]] == [("β trial", "finished")]
 
 
 def test_scratch_files_need_no_var_tmp(tmp_path, monkeypatch):
