@@ -37,10 +37,11 @@ from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.graph import Graph
+from s2cfcm_coordinator.opening import job_of
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features, level_counts
-from s2cfcm_site.selection import matching, offer_of
+from s2cfcm_site.selection import matching, offer_of, select
 from s2cfcm_site.tables import Table, open_table
 from s2cfcm_site.terms import in_columns
 from s2cfcm_site.toolbox.scales import on_scales
@@ -93,7 +94,8 @@ def _site(settings: SiteSettings) -> Checks:
 
 
 def _site_table(settings: SiteSettings, needs_ids: bool) -> CheckResult:
-    table, policy = own_table(settings), settings.policy
+    table = own_table(settings)
+    policy = settings.policy
     named = [*policy.describe, *(policy.subgroups or ())]
     if absent := [name for name in named if not matching(table.columns | table.described, [name])]:
         table = replace(table, notes=(*table.notes, f"The policy names {listed(absent)}, which the table lacks."))
@@ -123,27 +125,45 @@ def _experiment(design: Design) -> Checks:
         yield "split", lambda: f"{len(list_trials(design, Sources())):,} trials can be dealt"
         return
     experiment = design.study.federation()
+    plan = Plan(experiment, tuple(site.name for site in experiment.sites))
+    job = job_of(plan)
     features = {}
     vocabularies: dict[str, Vocabulary] = {}
+    unmatched: list[tuple[str, ...]] = []
 
     def read(site: SiteEntry) -> CheckResult:
         data, schema = experiment.source_of(site)
-        table = on_scales(open_table(data, schema), schema.scales)
+        whole = on_scales(open_table(data, schema), schema.scales)
+        selected = select(whole, job, offer_of(whole, Policy.simulating(experiment)))
+        table = selected.table
+        unmatched.append(selected.unmatched)
         features[site.name] = describe_features(table, experiment.model.min_support)
         shared = features[site.name] if experiment.layout == "rows" else ()
         classes = table.labels.levels if table.labels else ()
         vocabularies[site.name] = classes, {feature.name: feature.categories for feature in shared}
         return _table(site.name, table, experiment.layout == "columns")
 
-    yield "sites", partial(_roster, Plan(experiment, tuple(site.name for site in experiment.sites)))
+    yield "sites", partial(_roster, plan)
     for site in experiment.sites:
         yield site.name, partial(read, site)
+    if len(unmatched) == len(plan.sites) and (job.features or job.described or experiment.categories):
+        yield "columns", partial(_named_columns, unmatched)
     if len(features) < 2:
         return
     if experiment.layout == "rows":
         yield "features", lambda: _features(features, vocabularies)
     else:
         yield "classes", lambda: " ".join(compare_codings(vocabularies)) or "No two sites code them differently."
+
+
+def _named_columns(unmatched: Sequence[Sequence[str]]) -> str:
+    """`unmatched` has, for each site, the experiment's names that match none of its columns."""
+    if nowhere := [name for name in unmatched[0] if all(name in names for names in unmatched)]:
+        raise InputError(
+            f"No site has a column that matches {listed(nowhere)}. Compare `features`, `describe`, `outcomes` and "
+            "`categories` with the schemas above. The columns of ids and labels do not count."
+        )
+    return "Each one that the experiment names is at some site."
 
 
 def _features(features: Mapping[str, Sequence[Feature]], vocabularies: Mapping[str, Vocabulary]) -> str:
@@ -167,10 +187,27 @@ def _table(subject: str, table: Table, needs_ids: bool) -> CheckResult:
     return CheckResult(subject, text, schema=_as_yaml(table.schema) if table.schema else "")
 
 
+class _WholeNamesDumper(yaml.SafeDumper):
+    """Breaks a long list between names, never at a space within one."""
+
+    def write_plain(self, text: str, split: bool = True) -> None:
+        super().write_plain(text, split=False)
+
+    def write_single_quoted(self, text: str, split: bool = True) -> None:
+        super().write_single_quoted(text, split=False)
+
+
 def _as_yaml(schema: Schema) -> str:
     # The scales are a file of their own, and nothing about them is inferred.
     settings = schema.model_dump(exclude_defaults=True, exclude={"scales"})
-    return yaml.safe_dump({"schema": settings}, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return yaml.dump(
+        {"schema": settings},
+        Dumper=_WholeNamesDumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+        width=90,
+    )
 
 
 def _policy(policy: Policy) -> str:
