@@ -76,7 +76,8 @@ class Federation:
         A site's refusal raises InputError or RunError with its reason. An interruption leaves the run going.
         """
         submission = self._submission(experiment, overrides)
-        with whole_folder(Path(out), overwrite) as draft, self._session() as session:
+        inputs = [] if isinstance(experiment, Mapping) else [Path(experiment)]
+        with whole_folder(Path(out), overwrite, inputs) as draft, self._session() as session:
             return _collect(session, _submit(session, submission), draft, progress)
 
     def submit(self, experiment: Location | Mapping[str, Any], *, overrides: Changes = ()) -> str:
@@ -121,9 +122,11 @@ class Federation:
 
     def _submission(self, experiment: Location | Mapping[str, Any], overrides: Changes) -> wire.Submission:
         if isinstance(experiment, Mapping):
-            document, folder = Document("The experiment", json.loads(as_json(experiment))), Path()
+            document = Document("The experiment", json.loads(as_json(experiment)))
+            folder = Path()
         else:
-            document, folder = Document.read(Path(experiment)), Path(experiment).parent
+            document = Document.read(Path(experiment))
+            folder = Path(experiment).parent
         submission = wire.Submission(protocol=PROTOCOL, token=secrets.token_hex(16))
         for draft in drafts_of(document, _as_pairs(overrides), self._settings.table_schema):
             earlier = {key: _run_in(folder, str(draft.keys[key])) for key in EARLIER_RUNS if draft.keys.get(key)}
