@@ -85,6 +85,8 @@ def progress() -> Iterator[Watch]:
             shown = len(state.history)
             step = state.history[-1].step
             line = f"{step.stage:<12} round {shown:>3}   J = {step.objective:.5f}"
+            if step.stage == "apply":  # nothing is fitted, so there is no objective
+                line = "Applying the earlier model."
             status.update(line)
             if shown == 1 or shown % _ROUNDS_A_LOG_LINE == 0 or state.history[-2].step.stage != step.stage:
                 screen.print(line)
@@ -106,7 +108,8 @@ def conclude(summary: Summary, out: Path | None) -> int:
     show(sites.accuracies(run))
     show(sites.hidden_scores(run))
     show(sites.differences(run), _MAX_DIFFERENCES)
-    if any(own.suspect for own in run.standings) or (run.has_classes and len(run.sites) > 2):
+    has_suspect = any(own.suspect for own in run.standings)
+    if not run.applied and (has_suspect or (run.has_classes and len(run.sites) > 2)):
         show(sites.beta(run, _MAX_SITES))
     if caveat := privacy.noisy_figures(run):
         print(f"{caveat}\n")

@@ -72,7 +72,7 @@ def _show_classes(model: SiteModel, predicted: Coded) -> None:
         for code, (name, count) in enumerate(zip(predicted.levels, level_counts(predicted), strict=True))
     ]
     title = "Classes" if len(rows) <= _MAX_CLASSES else f"The first {_MAX_CLASSES} of {len(rows):,} classes"
-    display.show_table(title, ["predicted", "objects", "its membership is"], rows[:_MAX_CLASSES])
+    display.show_table(title, ["predicted", "objects", "column of memberships"], rows[:_MAX_CLASSES])
 
 
 def _show_accuracy(labels: Coded, predicted: Coded) -> None:

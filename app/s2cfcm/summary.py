@@ -128,7 +128,7 @@ def _notes(plan: Plan, outcome: Outcome) -> list[str]:
         if standing.kept_own_model:
             notes.append(Note("Kept its own model, which predicts its held-out labels at least as well.", site=site))
     if len(plan.sites) == 2 and not outcome.validation:
-        notes.append(Note("With two sites β is 1 by its constraint, so it judges nothing.", "other"))
+        notes.append(Note("With two sites each has only one peer, so β is always 1 and judges nothing.", "other"))
     named, found = len(plan.method.cluster_names), len(outcome.clusters.classes)
     if named and named != found:
         text = f"`cluster_names` has {named} names for {found} clusters, so they may not be the clusters that it meant."

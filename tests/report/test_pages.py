@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from report.samples import AWKWARD, body, cards, run_summary, saved, study_summary, table, words
-from s2cfcm import InputError
+from s2cfcm import InputError, display
 from s2cfcm.report import plot_gains, write_report
 
 GAIN, SUSPECT = "Did the sites gain?", "Is any site suspect?"
@@ -214,6 +214,21 @@ def test_a_setting_that_may_be_chance_is_not_quoted_as_the_win(report_of):
     verdict, detail, _ = cards(report_of(summary))["Is it better than pooled?"]
     assert (verdict, first["mean"]) == ("Yes, in 1 of 2 settings", 0.1)
     assert "Clearly ahead: +2.0 with labelled = 0.1 (95% interval +1.0 to +3.0). May be chance: +10.0" in detail
+
+
+@pytest.mark.parametrize(("repeats", "verdict"), [(2, "No clear difference"), (6, "Yes")])
+def test_a_few_repeats_that_agree_exactly_are_no_clear_win(report_of, repeats, verdict):
+    summary = study_summary(repeats=repeats)
+    for entry in summary["differences"]:
+        entry |= {"low": entry["mean"], "high": entry["mean"]}
+    assert cards(report_of(summary))["Is it better than alone?"][0] == verdict
+
+
+def test_an_applied_model_claims_no_gain_and_no_weights(report_of, capsys):
+    summary = run_summary(settings={"layout": "rows", "apply": "earlier"})
+    assert GAIN not in cards(report_of(summary))
+    display.conclude(summary, None)
+    assert "β" not in capsys.readouterr().out
 
 
 def test_a_sweep_with_no_hidden_labels_opens_with_the_best_fit(report_of):

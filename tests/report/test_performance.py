@@ -143,3 +143,11 @@ def test_results_without_them_draw_and_damaged_ones_are_refused(tmp_path):
     assert QUESTION not in cards(write_report(saved(run_summary(), tmp_path / "old")))
     with pytest.raises(InputError, match=r"damaged: performance\.accuracy"):
         write_report(saved(run_summary(performance=FIGURES | {"accuracy": "high"}), tmp_path / "damaged"))
+
+
+def test_a_noisy_count_never_claims_more_labels_than_there_are(tmp_path):
+    privacy = {"noise": 1.0, "guaranteed": False, "epsilon": 100.0, "delta": 1e-6}
+    summary = run_summary(performance=FIGURES | {"tested": 50}, labelled=[15, 10, 10, 10], privacy=privacy)
+    detail = cards(write_report(saved(summary, tmp_path)))[QUESTION][1]
+    assert "about 45 held-out labels" in detail
+    assert "noise" in detail

@@ -237,7 +237,8 @@ class _Coordinator:
 
         def watch(state: State) -> None:
             step = state.history[-1].step
-            self._queue.mark(job, "running", f"{step.stage}, round {len(state.history)}, J = {step.objective:.5f}")
+            detail = f"{step.stage}, round {len(state.history)}, J = {step.objective:.5f}"
+            self._queue.mark(job, "running", "applying the earlier model" if step.stage == "apply" else detail)
 
         self._run = run = DeployedRun(plan, method.quorum, self._server, checkpoints, state, shown, watch)
         try:

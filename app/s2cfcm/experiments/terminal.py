@@ -63,5 +63,7 @@ def conclude_study(summary: Summary, out: Path) -> int:
         first = summary["failures"][0]
         print(f"{summary['failed']:,} of {summary['trials']:,} trials failed; results.csv says why.")
         print(f"The first, {first['method']} in setting {first['setting']}: {first['error']}")
-    print(f"Results are in {out}")
-    return RunError.exit_status if summary["failed"] else 0 if summary["converged"] else display.UNCONVERGED
+    display.point_to(out)
+    if summary["failed"]:
+        return RunError.exit_status
+    return 0 if summary["converged"] else display.UNCONVERGED

@@ -17,7 +17,7 @@ def opening(run: Run, traits: Sequence[Trait], site: int | None = None, own: Seq
     several = len(run.totals) > 1
     if run.has_classes:
         found = [groups.how_many(run, traits), classes.told_apart(run)]
-        if not run.alone:
+        if not run.alone and not run.applied:
             found.append(sites.gains(run) if site is None else sites.own_gain(run, run.standings[site]))
     elif run.applied:
         found = [groups.how_many(run, traits)]

@@ -11,8 +11,7 @@ def told_apart(run: Run) -> Card | None:
     if not (found := run.performance):
         return None
     parts = [
-        f"That is on {counted(found.tested, 'held-out label')}{'' if run.alone else ' of the federation'}.",
-        "With so few, it is rough." if found.tested < _FEW_LABELS else None,
+        _basis(run, found.tested),
         f"Always naming the largest class would be right for {percent(found.baseline, 0)}.",
     ]
     rarer = min(found.classes, key=lambda own: own.share)
@@ -22,13 +21,26 @@ def told_apart(run: Run) -> Card | None:
             f"and specificity {percent(rarer.specificity, 0)}."
         )
     if areas := [own.auc for own in found.classes if own.auc is not None]:
-        least, most = decimal(min(areas)), decimal(max(areas))
+        least = decimal(min(areas))
+        most = decimal(max(areas))
         parts.append(f"The AUC is {most}." if least == most else f"The classes' AUCs run from {least} to {most}.")
     question = "How well are the classes told apart?"
     verdict = f"{percent(found.accuracy, 0)} accurate"
     if found.accuracy <= found.baseline:
         return Card(question, f"{verdict}, no better than the majority", sentences(*parts), "warning")
     return Card(question, verdict, sentences(*parts))
+
+
+def _basis(run: Run, tested: int) -> str:
+    """How many labels the accuracy rests on, and how far to trust it."""
+    whose = "" if run.alone else " of the federation"
+    if run.is_noisy:
+        labels = f"about {counted(min(tested, run.labels or tested), 'held-out label')}"  # noise can overcount them
+        caution = "With so few it is rough, and the noise in the counts can make these figures disagree."
+    else:
+        labels = counted(tested, "held-out label")
+        caution = "With so few, it is rough."
+    return sentences(f"That is on {labels}{whose}.", caution if tested < _FEW_LABELS else None)
 
 
 def by_hidden_labels(run: Run) -> Card | None:

@@ -129,7 +129,7 @@ def profiles(
         for trait in traits
     ]
     note = sentences(
-        "Observed means and shares." if observed else "The model's centres, which also rest on filled-in cells.",
+        "Observed means and shares." if observed else "The model's centres, which also rest on imputed values.",
         "The features that differ most come first. Orange is higher than in the other clusters, and blue lower.",
         _only_largest(len(counts)),
     )

@@ -35,7 +35,7 @@ def any_groups(run: Run) -> Card:
         detail = "One population fits the data better than any clusters, so these may be arbitrary slices of it."
         return Card(question, "There may be none", detail, "warning", caveat=caveat)
     detail = (
-        f"Several clusters fit the data better than one: BIC, a measure of misfit, is lower by {number(margin, 2)}. "
+        f"Several clusters fit the data better than one: their BIC is lower by {number(margin, 2)}. "
         f"A difference of {_STRONG_EVIDENCE} counts as strong."
     )
     if margin < _STRONG_EVIDENCE:
@@ -96,7 +96,8 @@ def how_stable(run: Run) -> Card:
     if without := _without_site(run):
         site = min(without, key=without.__getitem__)
         parts.append(
-            f"With any one site left out, they agree with the originals by at least {decimal(without[site])} out of 1."
+            f"With any one site left out, they agree with the originals by at least {decimal(without[site])} "
+            "(adjusted Rand index)."
         )
         if without[site] < _LOW_AGREEMENT and not weak:
             verdict = f"Stable, but they depend on {shortened(site)}"
@@ -184,4 +185,6 @@ def _without_site(run: Run) -> dict[str, float]:
 
 
 def _reading(index: float) -> str:
-    return "stable" if index >= _STABLE else "doubtful" if index >= _DOUBTFUL else "unstable"
+    if index >= _STABLE:
+        return "stable"
+    return "doubtful" if index >= _DOUBTFUL else "unstable"

@@ -72,7 +72,7 @@ def to_label(overview: Overview, names: Sequence[str]) -> ReportTable | None:
         for doubt in overview.doubts
     ]
     note = sentences(
-        "These unlabelled objects are the most evenly torn, so their labels would teach the most.",
+        "These unlabelled objects are the most evenly split between two groups, so their labels would teach the most.",
         "Rows count from 1, below the header." if overview.by_row else None,
     )
     header = ["Row" if overview.by_row else "Id", "Most likely", "Or else"]

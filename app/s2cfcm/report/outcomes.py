@@ -157,7 +157,7 @@ def _shares(run: Run, validation: ExternalValidation) -> ReportTable:
     note = sentences(
         _stated("Difference in shares", validation.shares_test),
         "The correlation is of a cluster's standardised differences over the features, originally and here. One model "
-        "assigns the objects in both, so a high one is expected, and outcomes are the sterner test.",
+        "assigns the objects in both, so a high one is expected, and outcomes are the stricter test.",
     )
     return ReportTable(
         "Clusters, originally and here",

@@ -15,7 +15,7 @@ _SAMPLING_ERROR = 0.1  # of a readability
 
 def noisy_figures(run: Run) -> str | None:
     """Which of the figures that the sites reported are not exact."""
-    if not run.privacy or not (run.privacy.noise or run.privacy.guaranteed):
+    if not run.privacy or not run.is_noisy:
         return None
     figures = ["numbers of objects"] if run.privacy.guaranteed else []
     figures.append("cluster sizes")
@@ -111,7 +111,7 @@ def _noiseless(source: str) -> Card:
 
 
 def _caution(epsilon: float) -> list[str]:
-    return [f"An ε above {_WEAK_EPSILON} says little."] if epsilon > _WEAK_EPSILON else []
+    return [f"An ε above {_WEAK_EPSILON} gives little protection."] if epsilon > _WEAK_EPSILON else []
 
 
 def _noise(noise: float, source: str) -> str:

@@ -27,6 +27,7 @@ Results: TypeAlias = "str | Path | Mapping[str, Any] | Run | StudyRecord"
 Privacy: TypeAlias = PrivacyEntry
 
 _BEYOND_CHANCE = 1.645  # standard errors: a 90% interval
+_MIN_SIGN_TEST_REPEATS = 6  # this many differences of one sign have a two-sided p below 0.05
 
 _Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
@@ -34,12 +35,19 @@ _Amount: TypeAlias = Annotated[float, Field(ge=0)]
 _Record = TypeVar("_Record")
 
 
+def _side_of_zero(low: float, high: float) -> int:
+    """+1 or −1 for an interval above or below zero, and 0 for one that holds it."""
+    if low > 0:
+        return 1
+    return -1 if high < 0 else 0
+
+
 class SiteStanding(StandingEntry):
     noise: float = 0.0  # the deviation in each count of right labels; the summary states it for the whole run
 
     @property
-    def hearing(self) -> float:
-        """Its influence as a share of what the prior gives it."""
+    def relative_weight(self) -> float:
+        """The mean β that its peers give it, as a share of what the prior would."""
         return self.influence / self.expected_influence if self.expected_influence else 1.0
 
     @property
@@ -61,7 +69,8 @@ class SiteStanding(StandingEntry):
         together = (self.accuracy_together * self.tested + 1) / count
         sampling = (alone * (1 - alone) + together * (1 - together)) / count
         reach = _BEYOND_CHANCE * math.sqrt(sampling + 2 * (self.noise / count) ** 2)
-        return (together - alone > reach) - (alone - together > reach)
+        gain = together - alone
+        return _side_of_zero(gain - reach, gain + reach)
 
 
 @dataclass(frozen=True)
@@ -108,8 +117,8 @@ class Run(RunSummary):
         if not (self.sites and self.history):
             raise ValueError("it has no sites or no rounds")
         by_site: tuple[Sized, ...] = (self.objects, self.labelled, self.sizes, self.standings, self.beta, *self.beta)
-        heard = (entry.influence for entry in self.history if entry.influence)
-        if {len(entries) for entries in (*by_site, *heard)} != {len(self.sites)}:
+        influences = (entry.influence for entry in self.history if entry.influence)
+        if {len(entries) for entries in (*by_site, *influences)} != {len(self.sites)}:
             raise ValueError("not every list has one entry for each site")
         if set(map(len, [*self.sizes, self.totals] if self.federation else self.sizes)) != {len(self.cluster_classes)}:
             raise ValueError("the sizes do not fit the clusters")
@@ -118,7 +127,7 @@ class Run(RunSummary):
 
     @property
     def totals(self) -> list[int]:
-        """The clusters' sizes. In columns the sites hold the same objects, and an older run's fullest counts them."""
+        """The clusters' sizes. In columns the sites share objects, so an older summary's largest site counts them."""
         if self.federation:
             return self.federation.sizes
         return max(self.sizes, key=sum) if self.layout == "columns" else list(np.sum(self.sizes, axis=0).tolist())
@@ -131,6 +140,11 @@ class Run(RunSummary):
     def applied(self) -> bool:
         """Whether it took an earlier run's model, and fitted nothing."""
         return bool(self.validation or self.settings.get("apply"))
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the counts that the sites reported carry noise."""
+        return bool(self.privacy and (self.privacy.noise or self.privacy.guaranteed))
 
     @property
     def has_classes(self) -> bool:
@@ -182,7 +196,8 @@ class Run(RunSummary):
         tested = sum(own.tested for own in self.standings)
         if self.layout == "columns" or not tested:
             return None
-        alone = together = 0.0
+        alone = 0.0
+        together = 0.0
         for own in self.standings:
             alone += own.tested * (own.accuracy_alone or 0)
             together += own.tested * (own.accuracy_kept or 0)
@@ -191,9 +206,11 @@ class Run(RunSummary):
         accuracies = {"accuracy_alone": alone / tested, "accuracy_together": together / tested}
         return self.standings[0].model_copy(update=accuracies | {"tested": tested, "gain": gain, "noise": noise})
 
-    def least_heard(self) -> list[int]:
-        """The sites, with the suspect ones first."""
-        return sorted(range(len(self.sites)), key=lambda k: (not self.standings[k].suspect, self.standings[k].hearing))
+    def by_weight(self) -> list[int]:
+        """The sites from the lowest relative weight up, with the suspect ones first."""
+        return sorted(
+            range(len(self.sites)), key=lambda k: (not self.standings[k].suspect, self.standings[k].relative_weight)
+        )
 
 
 @dataclass(frozen=True)
@@ -214,8 +231,15 @@ class Estimate:
 
     @property
     def sign(self) -> int:
-        """+1 or −1 if there is an interval and it leaves out zero."""
-        return 0 if self.low is None or self.high is None else (self.low > 0) - (self.high < 0)
+        """+1 or −1 if there is an interval and it leaves out zero.
+
+        Repeats that happen to agree exactly give an interval of no width, so a sign test judges those.
+        """
+        if self.low is None or self.high is None:
+            return 0
+        if math.isclose(self.low, self.high) and self.n < _MIN_SIGN_TEST_REPEATS:
+            return 0
+        return _side_of_zero(self.low, self.high)
 
 
 @dataclass(frozen=True)

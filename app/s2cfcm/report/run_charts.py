@@ -30,7 +30,7 @@ def survival(run: Run, outcome: OutcomeResult) -> Plot:
     curves = [curve for curve in outcome.curves if curve.cluster in shown]
     caption = sentences(
         f"Kaplan–Meier curves for “{shortened(outcome.outcome)}”, with 95% intervals.",
-        "They step only at times that give no one away, so a number at risk may be a bound.",
+        "To protect individuals they step only at some times, so a number at risk may be a bound.",
         f"These are the {len(shown)} largest clusters." if len(shown) < len(run.totals) else None,
     )
     heights = [2.8, 0.2 * max(len(curves), 1)]
@@ -99,16 +99,16 @@ def terms(run: Run) -> Plot:
 @without_tex
 def influence(run: Run) -> Plot:
     rounds = [place + 1 for place, entry in enumerate(run.history) if entry.influence]
-    heard = np.array([entry.influence for entry in run.history if entry.influence])
-    order = run.least_heard()[:_MAX_SITES]
+    weights = np.array([entry.influence for entry in run.history if entry.influence])
+    order = run.by_weight()[:_MAX_SITES]
     named = sorted(order) if len(order) <= _MAX_NAMED_SITES else order[:3]
     others = order[len(named) :]
-    which = "The three least heard are in colour." if others else None
+    which = "The three with the least weight are in colour." if others else None
     plot = frame(sentences("The mean weight, β, that each site gets from its peers.", which))
     axes = plot.subplots()
     for site in others:
-        axes.plot(rounds, heard[:, site], color=GREY, linewidth=0.5)
-    legend(plot, [(run.sites[site], line(axes, rounds, heard[:, site], k)) for k, site in enumerate(named)])
+        axes.plot(rounds, weights[:, site], color=GREY, linewidth=0.5)
+    legend(plot, [(run.sites[site], line(axes, rounds, weights[:, site], k)) for k, site in enumerate(named)])
     _by_round(axes, "Mean β from peers")
     return plot
 

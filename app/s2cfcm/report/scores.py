@@ -22,10 +22,10 @@ SHARES = ("accuracy", "macro_f1")
 QUALITIES = (*SHARES, "ari", "nmi")  # against hidden labels; more is better
 METHODS = {
     "joint": "the sites fit one model together, and keep their tables",
-    "induced": "the published baseline, in which each site fits its own model and is drawn towards its peers'",
+    "induced": "each site fits its own model and is drawn towards its peers' (the published baseline)",
     "alone": "each site fits its own table, with no help",
-    "pooled": "all the tables are put in one place, as a federation cannot, and fitted by the same model",
-    "fixed_beta": "the federation, with every site heard whether or not it agrees",
+    "pooled": "all the tables are put in one place and fitted by the same model",
+    "fixed_beta": "the sites fit one model, and each keeps its weight whether or not it agrees",
     "logistic": "logistic regression on the pooled tables' labelled objects",
     "label_spreading": "label spreading on the pooled tables",
     "kmeans": "k-means on the pooled tables",

@@ -1,4 +1,4 @@
-"""The sites: what each gained, whether any is suspect, whom they listen to, and how they differ."""
+"""The sites: what each gained, whether any is suspect, the weights that they give each other, and how they differ."""
 
 from collections.abc import Collection, Sequence
 from urllib.parse import quote
@@ -23,14 +23,14 @@ from s2cfcm_coordinator.summary import DifferenceEntry
 
 FEW_SITES = 12  # up to this many keep their own order
 
-_HARDLY_HEARD = 0.5  # of the expected β
+_LOW_WEIGHT = 0.5  # of the expected β
 _NEARLY_ALL = 0.9
 _MAX_REASONS = 3
 _TONES: dict[int, Tone] = {1: "good", 0: "plain", -1: "warning"}
 
 
 def in_order(run: Run) -> Sequence[int]:
-    return run.least_heard() if len(run.sites) > FEW_SITES else range(len(run.sites))
+    return run.by_weight() if len(run.sites) > FEW_SITES else range(len(run.sites))
 
 
 def gains(run: Run) -> Card:
@@ -54,11 +54,16 @@ def gains(run: Run) -> Card:
         _accuracies(pooled) if pooled else None,
         f"The gain is beyond chance at {in_words(gained, 3)}." if gained else None,
         f"The shared model does worse than working alone at {in_words(lost, 3)}." if lost else None,
-        None if sign or gained or lost else "With this many held-out labels, the differences could be chance.",
+        None if sign or gained or lost else "With this few held-out labels, the differences could be chance.",
         f"A site that kept its own model counts as unchanged: {in_words(kept, 3)}." if kept else None,
         f"It could not be measured at {in_words(unknown, 3)}." if unknown else None,
     )
-    return Card(question, verdict, detail, _TONES[-1 if lost else sign or int(bool(gained))])
+    tone = _TONES[sign]
+    if lost:
+        tone = "warning"
+    elif gained and not sign:
+        tone = "good"
+    return Card(question, verdict, detail, tone)
 
 
 def own_gain(run: Run, standing: SiteStanding) -> Card:
@@ -76,7 +81,7 @@ def own_gain(run: Run, standing: SiteStanding) -> Card:
 
 def suspects(run: Run) -> Card:
     question = "Is any site suspect?"
-    order = run.least_heard()
+    order = run.by_weight()
     if found := [site for site in order if run.standings[site].suspect]:
         names = in_words([run.sites[site] for site in found], _MAX_REASONS)
         first, *others = (_reason(run, site) for site in found[:_MAX_REASONS])
@@ -89,12 +94,15 @@ def suspects(run: Run) -> Card:
             "Unless they are of another kind, check the columns and units there."
         )
         return Card(question, f"None was set aside, but look at {in_words(apart, 3)}", detail, "warning")
-    if all(abs(standing.hearing - 1) < 1e-9 for standing in run.standings):
-        return Card(question, "None stands out", "The sites' weights were not changed, so they say nothing of any.")
+    if all(abs(standing.relative_weight - 1) < 1e-9 for standing in run.standings):
+        return Card(
+            question, "None stands out", "The weights (β) kept their starting values, so they single out no site."
+        )
     least = run.standings[order[0]]
-    detail = f"The least heard, {shortened(run.sites[order[0]])}, gets {least.hearing:.0%} of its expected weight."
-    if least.hearing < _HARDLY_HEARD:
-        detail += " Nothing else points to a fault, and a sound site gets less if it knows other things than its peers."
+    name = shortened(run.sites[order[0]])
+    detail = f"The lowest weight is that of {name}: {least.relative_weight:.0%} of what would be expected."
+    if least.relative_weight < _LOW_WEIGHT:
+        detail += " Nothing else points to a fault, and a sound site gets less if its data differ from its peers'."
         return Card(question, "No", detail)
     return Card(question, "No", "None disagrees with the others enough to be set aside.", "good")
 
@@ -108,7 +116,7 @@ def listing(run: Run, linked: Collection[str] = ()) -> ReportTable | None:
         "Site": [_named(run, site, linked) for site in order],
         "Objects": [f"{run.objects[site]:,}" for site in order],
         "Labelled": [f"{run.labelled[site]:,}" if run.labels else MISSING for site in order],
-        "Weight from peers": [percent(run.standings[site].hearing, 0) for site in order if len(run.sites) > 2]
+        "Weight from peers": [percent(run.standings[site].relative_weight, 0) for site in order if len(run.sites) > 2]
         or [MISSING],
     }
     note = sentences(
@@ -132,14 +140,14 @@ def accuracies(run: Run) -> ReportTable | None:
         "Alone": [percent(own.accuracy_alone) for own in shown],
         "Together": [percent(own.accuracy_together) for own in shown],
         "Gain": [points(own.gain) for own in shown],
-        "Gives": [points(own.contribution) for own in shown],
+        "Contribution": [points(own.contribution) for own in shown],
     }
     compared = any(own.accuracy_alone is not None for own in shown)
     gives = any(own.contribution is not None for own in shown)
     note = sentences(
         "Together (dot) is the shared model's accuracy, which is rough where there are few labels.",
         "Alone (ring) is that of the site's own model, and the gain is in points." if compared else None,
-        "Gives is how many points the site adds to its peers' accuracy." if gives else None,
+        "Contribution is how many points the site adds to its peers' accuracy." if gives else None,
         "A site that kept its own model ends with its accuracy alone."
         if any(o.kept_own_model for o in shown)
         else None,
@@ -150,7 +158,8 @@ def accuracies(run: Run) -> ReportTable | None:
         note,
         axis=Axis("Accuracy: alone (ring) and together (dot)", 3 if compared else 2, write=lambda x: percent(x, 0)),
         bars=[
-            Bar(own.accuracy_together or 0, before=own.accuracy_alone, series=int((own.gain or 0) < 0)) for own in shown
+            Bar(own.accuracy_together or 0, before=own.accuracy_alone, series=1 if (own.gain or 0) < 0 else 0)
+            for own in shown
         ],
     )
 
@@ -185,10 +194,12 @@ def beta(run: Run, most: int = FEW_SITES) -> ReportTable:
     ]
     note = sentences(
         "Each row's site shares a weight of 1, called β, among its peers, and gives more to those that agree with it. "
-        "A pale column is a site that the others hardly hear: it may be at fault, or sound and different.",
-        f"These are the {most} least heard of {len(run.sites):,} sites." if len(run.sites) > most else None,
+        "A pale column is a site that gets little weight: it may be at fault, or sound and different.",
+        f"These are the {most} of {len(run.sites):,} sites that get the least weight."
+        if len(run.sites) > most
+        else None,
     )
-    return ReportTable("Who listens to whom", ["Site", *names], rows, note)
+    return ReportTable("The weight (β) that each site gives to its peers", ["Site", *names], rows, note)
 
 
 def differences(run: Run) -> ReportTable | None:
@@ -219,11 +230,12 @@ def _reason(run: Run, site: int) -> str:
     if given := [note for note in run.warnings("suspect") if note.startswith(f"{name}: ")]:
         return given[0]
     own = run.standings[site]
+    share = percent(own.relative_weight, 0)
     advice = (
         "that its ids name the same objects as theirs" if run.layout == "columns" else "its columns, units and labels"
     )
     return sentences(
-        f"{shortened(name)}: It disagrees with its peers, who give it {own.hearing:.0%} of its expected weight.",
+        f"{shortened(name)}: It disagrees with its peers, who give it {share} of its expected weight.",
         None if own.gain is None else _accuracies(own),
         f"Check {advice}.",
     )
@@ -232,8 +244,9 @@ def _reason(run: Run, site: int) -> str:
 def _apart(run: Run) -> list[str]:
     """Sites that have clusters to themselves and little else, while the others share theirs. β can miss these."""
     held = np.array(run.sizes)
-    own = (held * (held > _NEARLY_ALL * held.sum(0))).sum(1) > _NEARLY_ALL * held.sum(1)
-    return [run.sites[site] for site in np.flatnonzero(own)] if own.mean() < 0.5 else []
+    dominates = held > _NEARLY_ALL * held.sum(0)  # (sites, clusters)
+    is_apart = held.sum(1, where=dominates) > _NEARLY_ALL * held.sum(1)
+    return [run.sites[site] for site in np.flatnonzero(is_apart)] if is_apart.mean() < 0.5 else []
 
 
 def _accuracies(standing: SiteStanding) -> str:
@@ -250,7 +263,7 @@ def _change(standing: SiteStanding) -> str:
 def _why_no_gain(run: Run) -> str:
     cause = "this run held none out" if any(run.labelled) else "no site has labels"
     if run.privacy and run.privacy.guaranteed:
-        cause = "under a privacy budget no site tells how it does alone"
+        cause = "under a privacy budget no site reports its accuracy alone"
     return f"Gain is accuracy on a site's held-out labels, together against alone, and {cause}."
 
 
