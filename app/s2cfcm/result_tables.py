@@ -28,7 +28,8 @@ def tables(summary: Mapping[str, Any]) -> dict[str, tuple[tuple[str, ...], Rows]
     """Each table's columns and rows."""
     rows: dict[str, Rows] = {name: [] for name in COLUMNS} | {"table1": summary.get("table1", [])}
     for outcome in summary.get("outcomes", ()):
-        named, test = {"outcome": outcome["outcome"]}, outcome["test"]
+        named = {"outcome": outcome["outcome"]}
+        test = outcome["test"]
         about = {"kind": outcome["kind"], "p": test and test["p"]}
         rows["outcomes"] += [named | own | about for own in outcome["clusters"]]
         for site in outcome["by_site"]:

@@ -32,7 +32,8 @@ Summary: TypeAlias = dict[str, Any]
 
 
 def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
-    census, classes = outcome.census, outcome.clusters.class_names
+    census = outcome.census
+    classes = outcome.clusters.class_names
     means, units = means_and_units(census.features)
     notes = _notes(plan, outcome)
     keys = {
@@ -129,7 +130,8 @@ def _notes(plan: Plan, outcome: Outcome) -> list[str]:
             notes.append(Note("Kept its own model, which predicts its held-out labels at least as well.", site=site))
     if len(plan.sites) == 2 and not outcome.validation:
         notes.append(Note("With two sites each has only one peer, so β is always 1 and judges nothing.", "other"))
-    named, found = len(plan.method.cluster_names), len(outcome.clusters.classes)
+    named = len(plan.method.cluster_names)
+    found = len(outcome.clusters.classes)
     if named and named != found:
         text = f"`cluster_names` has {named} names for {found} clusters, so they may not be the clusters that it meant."
         notes.append(Note(text, "clusters", "warning"))
@@ -161,7 +163,8 @@ def _standings(outcome: Outcome) -> list[dict[str, Any]]:
     expected = outcome.expected_influence.tolist()
     entries = []
     for site, standing in enumerate(outcome.standings or [SiteDiagnostics()] * len(found)):
-        alone, together = standing.accuracy_alone, standing.accuracy_together
+        alone = standing.accuracy_alone
+        together = standing.accuracy_together
         entries.append(
             {
                 "influence": found[site],

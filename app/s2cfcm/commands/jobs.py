@@ -180,7 +180,8 @@ def _show_federation(found: dict[str, Any]) -> None:
 
 
 def _show_site(found: dict[str, Any]) -> None:
-    (site,), budget = found["sites"], found["budget"]
+    (site,) = found["sites"]
+    budget = found["budget"]
     typer.echo(f"{site['name']} is {'connected' if site['connected'] else 'not connected; `s2cfcm check` says why'}.")
     if budget["epsilon"]:
         spent = "an unbounded amount" if budget["spent"] is None else f"ε = {budget['spent']:.3g}"
@@ -232,4 +233,6 @@ def _show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else printable(str(value))

@@ -84,7 +84,8 @@ def barred_hosts(certificate: x509.Certificate, hosts: Sequence[str]) -> list[st
     def covers(subtree: x509.GeneralName, host: x509.GeneralName) -> bool:
         if isinstance(host, x509.IPAddress):
             return host.value in subtree.value
-        domain, name = subtree.value.lower(), host.value.lower()
+        domain = subtree.value.lower()
+        name = host.value.lower()
         return not domain or name == domain or name.endswith(domain if domain.startswith(".") else f".{domain}")
 
     def is_barred(host: x509.GeneralName, limits: x509.NameConstraints) -> bool:

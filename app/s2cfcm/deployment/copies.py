@@ -10,14 +10,15 @@ MAX_NAMED = 100
 
 
 def copy_for(summary: Summary, site: int) -> Summary:
-    """Past `MAX_NAMED` sites: this one and those that it hears most, and then all the rest as one."""
+    """Past `MAX_NAMED` sites: this one and the peers that it weights most, and then all the rest as one."""
     names = summary["sites"]
     if len(names) <= MAX_NAMED:
         return summary
-    heard = np.array(summary["beta"][site])
-    heard[site] = np.inf
-    order = np.argsort(-heard, kind="stable")
-    named, rest = np.sort(order[: MAX_NAMED - 1]).tolist(), order[MAX_NAMED - 1 :]
+    weights = np.array(summary["beta"][site])
+    weights[site] = np.inf
+    order = np.argsort(-weights, kind="stable")
+    named = np.sort(order[: MAX_NAMED - 1]).tolist()
+    rest = order[MAX_NAMED - 1 :]
     together = np.max if summary["layout"] == "columns" else np.sum  # in columns, sites hold the same objects
 
     def folded(values: list[Any], combine: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""An analyst's way to a standing coordinator. It loads nothing that computes, so it starts fast on any laptop."""
+"""An analyst's client of a standing coordinator. It loads nothing that computes, so it starts fast on any laptop."""
 
 import csv
 import json
@@ -36,7 +36,7 @@ _PATIENCE = 20.0  # seconds to reach a coordinator that may be starting
 _CALL_SECONDS = 60.0
 _LONGEST_PAUSE = 2.0
 _SECONDS_BETWEEN_LINES = 5.0  # of a running run's progress
-_PASSING = {
+_TRANSIENT = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
@@ -154,14 +154,16 @@ class _Session:
 
     def call(self, method: Callable[[Any], Answer]) -> Answer:
         """Once the coordinator has answered, this waits through its restarts for as long as they take."""
-        began, pause, said = time.monotonic(), 0.05, False
+        began = time.monotonic()
+        pause = 0.05
+        said = False
         while True:
             try:
                 answer = method(AnalystsStub(self._channel))  # type: ignore[no-untyped-call]
             except grpc.RpcError as error:
                 is_late = time.monotonic() - began > _PATIENCE
-                is_passing = error.code() in _PASSING and not is_untrusted(error.details() or "")
-                if not is_passing or (is_late and not self._has_answered):
+                is_transient = error.code() in _TRANSIENT and not is_untrusted(error.details() or "")
+                if not is_transient or (is_late and not self._has_answered):
                     raise self._explained(error) from None
             else:
                 self._has_answered = True
@@ -178,14 +180,15 @@ class _Session:
         self._channel.close()
 
     def _explained(self, error: grpc.RpcError) -> S2CFCMError:
-        details, address = "\n".join(map(printable, (error.details() or "").splitlines())), self._settings.coordinator
+        details = "\n".join(map(printable, (error.details() or "").splitlines()))
+        address = self._settings.coordinator
         if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
             return InputError(details)
         if error.code() == grpc.StatusCode.UNIMPLEMENTED:
             return RunError(f"The coordinator at {address} takes no submissions. Start it with --serve.")
         if is_untrusted(details):
             return RunError(f"The coordinator's certificate is not trusted for {address}: {details}.")
-        if error.code() in _PASSING:
+        if error.code() in _TRANSIENT:
             return RunError(
                 f"{address} cannot be reached ({details}). Check that the coordinator is running with --serve, that "
                 "a firewall or `proxy` lets this machine through, and that the kit is of this federation."
@@ -199,10 +202,13 @@ def _submit(session: _Session, submission: wire.Submission) -> str:
 
 def _await_end(session: _Session, run: str, progress: bool) -> Sequence[wire.RunStatus]:
     reference = wire.RunReference(run=run)
-    shown, due = "", 0.0
+    shown = ""
+    due = 0.0
     while True:
         runs: Sequence[wire.RunStatus] = session.call(lambda stub: stub.Watch(reference, _CALL_SECONDS)).runs
-        reference.run = runs[0].submission if len(runs) > 1 else runs[0].run  # a name may pass to a later run
+        reference.run = (
+            runs[0].submission if len(runs) > 1 else runs[0].run
+        )  # by id from now on: a later run may reuse the name
         unended = [own for own in runs if own.state not in ENDED]
         if not unended:
             return runs
@@ -212,7 +218,8 @@ def _await_end(session: _Session, run: str, progress: bool) -> Sequence[wire.Run
             place = f"{len(runs) - len(unended)} of {len(runs)} have ended. " if len(runs) > 1 else ""
             joint = " " if current.state == "waiting" else ": "
             _say(printable(f"{place}Run {current.run} is {joint.join(filter(None, (current.state, current.detail)))}"))
-            shown, due = news, time.monotonic() + _SECONDS_BETWEEN_LINES
+            shown = news
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
 
 def _collect(session: _Session, run: str, draft: Path, progress: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Whether gRPC's TLS accepts a certificate, found by a handshake on loopback. Its rules are many, and its own."""
+"""Whether gRPC's TLS accepts a certificate. It has many rules of its own, so a handshake on loopback decides."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -15,7 +15,8 @@ def serving_metrics(address: str | None, gauges: Mapping[str, tuple[str, Callabl
         return
     from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, start_http_server
 
-    registry, (host, port) = CollectorRegistry(), split_address(address)
+    host, port = split_address(address)
+    registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     for name, (about, read) in gauges.items():
         Gauge(f"s2cfcm_{name}", about, registry=registry).set_function(read)

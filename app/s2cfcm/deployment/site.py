@@ -31,7 +31,7 @@ from s2cfcm_site.site import AwaitingApprovalError
 from s2cfcm_site.tables import Table
 
 _SECONDS_AFTER_FAILURE = 5
-_SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_CHECKS = 0.25
 
 
 def own_table(settings: SiteSettings) -> Table:
@@ -69,7 +69,7 @@ class _Attendance:
         self._listen()
         log("starting", site=site.name, coordinator=site.settings.coordinator)
         warm("float64")
-        gc.freeze()  # or collecting after each run would keep the next waiting
+        gc.freeze()  # so that the collection after each run is quick
         while not (once and self._runs):
             try:
                 serve_until_concluded(site, self._dial, site.settings.max_message_mb << 20)
@@ -91,7 +91,7 @@ class _Attendance:
             else:
                 self._runs += 1
                 log("finished a run", run=site.run, results=self._out / site.run)
-            gc.collect()  # an idle site allocates too little to set it off
+            gc.collect()  # an idle site allocates too little to trigger a collection
 
     def _dial(self) -> grpc.Channel:
         self._site.refresh()
@@ -103,7 +103,8 @@ class _Attendance:
 
     def _listen(self) -> None:
         """Serve metrics and the operators' tools as the settings now have them."""
-        site, settings = self._site, self._site.settings
+        site = self._site
+        settings = site.settings
         wanted = settings.metrics, settings.services, settings.data, settings.table_schema, settings.features
         if wanted == self._listening:
             return
@@ -125,7 +126,7 @@ class _Attendance:
         path = self._site.settings.certificate
         before = stamp(path)
         while stamp(path) == before:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
 
 
 def _require_writable(out: Path) -> None:

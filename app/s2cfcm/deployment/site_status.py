@@ -21,16 +21,19 @@ _PATIENCE = 3.0
 def site_status(settings: SiteSettings, out: Path) -> dict[str, Any]:
     if not (out / SECRET_FILE).exists():
         raise InputError(f"{out}: no site has run with this folder. Give --out as `s2cfcm site` has it.")
-    ledger, welcome = Ledger.open(out), _welcome(settings)
+    ledger = Ledger.open(out)
+    welcome = _welcome(settings)
     runs = []
     for own in Register(out).read().values():
-        is_withdrawn = welcome.standing and own.run not in welcome.open_runs and own.state in (AWAITING, "approved")
+        state = "declined" if own.decision == "declined" else own.state
+        if welcome.standing and own.run not in welcome.open_runs and own.state in (AWAITING, "approved"):
+            state = "withdrawn"
         is_bounded = own.run in ledger.losses and own.run not in ledger.unbudgeted
         runs.append(
             {
                 "run": own.run,
                 "name": own.name,
-                "state": "withdrawn" if is_withdrawn else "declined" if own.decision == "declined" else own.state,
+                "state": state,
                 "detail": own.detail,
                 "analyst": own.analyst,
                 "asked": own.asked,

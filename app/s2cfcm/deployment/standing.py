@@ -46,7 +46,7 @@ from s2cfcm_coordinator.server import NotAdmittedError
 from s2cfcm_coordinator.standing import Presence, StandingServer, UndecidedError
 from s2cfcm_proto.v1.analysts_pb2_grpc import add_AnalystsServicer_to_server
 
-_SECONDS_BETWEEN_LOOKS = 1.0  # at the settings, the revocation list and the queue
+_SECONDS_BETWEEN_CHECKS = 1.0  # of the settings, the revocation list and the queue
 _SECONDS_IN_LINE = 10.0  # that a run keeps its place for a site that has just left: twice its longest pause
 
 
@@ -101,15 +101,15 @@ class _Coordinator:
 
     def work(self) -> None:
         warm("float64")
-        gc.freeze()  # or collecting after each run would keep its analyst waiting
+        gc.freeze()  # so that the collection after each run is quick
         while True:
             self._wake.clear()
             self._discard_checkpoints()
             if chosen := self._next():
                 self._attempt(*chosen)
-                gc.collect()  # an idle coordinator allocates too little to set it off
+                gc.collect()  # an idle coordinator allocates too little to trigger a collection
             else:
-                self._wake.wait(_SECONDS_BETWEEN_LOOKS)
+                self._wake.wait(_SECONDS_BETWEEN_CHECKS)
 
     def _site(self, context: grpc.ServicerContext) -> str:
         self._refresh()
@@ -126,7 +126,7 @@ class _Coordinator:
         return ANALYST + caller.name if caller.is_analyst else None
 
     def _follow_files(self, stopped: threading.Event) -> None:
-        while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
+        while not stopped.wait(_SECONDS_BETWEEN_CHECKS):
             self._refresh()
 
     def _refresh(self) -> None:
@@ -225,7 +225,7 @@ class _Coordinator:
 
     def _finish(self, job: QueuedJob, sites: tuple[str, ...], away: Sequence[str]) -> None:
         folder = self._out / job.run
-        if summary := finished_summary(folder):  # a kill came before the queue could be told
+        if summary := finished_summary(folder):  # killed after the results were written, before the queue recorded it
             job.attempt = summary["run"]
             return
         method = method_of(job, self._out)

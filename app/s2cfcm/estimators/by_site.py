@@ -41,7 +41,8 @@ class SiteInputs:
         if isinstance(sites, str):
             if sites not in list(getattr(X, "columns", ())):
                 raise InputError(f"X has no column {sites!r}. Name its column of sites, or give a site for each row.")
-            name, sites = sites, X[sites]
+            name = sites
+            sites = X[name]
             X = X.drop(columns=name) if hasattr(X, "iloc") else X.drop(name)
         require_aligned(X, sites, what="sites")
         values = label_values(sites).tolist()

@@ -198,7 +198,9 @@ class S2CFCM(StudyResultsMixin, BaseEstimator):  # type: ignore[misc]
         if sites is not None and self.layout == "columns":
             raise InputError("`sites` deals out rows, so it needs the rows layout. In columns, give one table a site.")
         inputs = SiteInputs.of(X, sites)
-        data, names, ys = inputs.tables, inputs.names, inputs.for_each(y, "y")
+        data = inputs.tables
+        names = inputs.names
+        ys = inputs.for_each(y, "y")
         tables = [training_table(data[name], own, str(name)) for name, own in zip(names, ys, strict=True)]
         tables = list(map(weighted_table, tables, inputs.for_each(sample_weight, "sample_weight")))
         if self.epsilon and any(own.weights is not None and own.weights.max() > 1 for own in tables):

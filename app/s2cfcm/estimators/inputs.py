@@ -90,8 +90,10 @@ def known_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         raise InputError("This estimator requires y to be passed, but the target y is None. Give labels.")
     values = column_or_1d(label_values(y), warn=True)
     known = ~((values != values) | (values == None) | (values == ""))  # noqa: E711
-    negative, positive = (values == -1) | (values == "-1"), values == 1
-    return values, known if positive.any() and (negative | positive)[known].all() else known & ~negative
+    negative = (values == -1) | (values == "-1")
+    positive = values == 1
+    are_two_signed_classes = positive.any() and (negative | positive)[known].all()
+    return values, known if are_two_signed_classes else known & ~negative
 
 
 def label_values(y: Any) -> NDArray[Any]:

@@ -29,7 +29,7 @@ class SiteTables:
     tables: dict[str, Table]
     """All that a method may see."""
     hidden: list[Coded] | None = None
-    """For each site, the true class of each object that nobody was told; −1 for the rest."""
+    """For each site, the true class of each object whose label was hidden; −1 for the rest."""
     faulty: frozenset[int] = frozenset()
 
     @property

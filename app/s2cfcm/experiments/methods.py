@@ -146,7 +146,8 @@ def _standardised(table: Table) -> Floats:
     parts = []
     for column in table.columns.values():
         if isinstance(column, Coded):
-            parts.append(1.0 * (column.codes[:, None] == np.arange(len(column.levels))))
+            indicators = column.codes[:, None] == np.arange(len(column.levels))
+            parts.append(indicators.astype(np.float64))
         elif len(present := column[~np.isnan(column)]):
             parts.append(np.nan_to_num((column - present.mean()) / (present.std() or 1.0))[:, None])
     return np.hstack(parts)

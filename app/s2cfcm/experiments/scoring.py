@@ -37,12 +37,12 @@ def score(federation: SiteTables, found: MethodOutput) -> tuple[Scores, list[Sit
     overall = _overall(scored, named, found.shared) if scored else {}
     if found.beta is not None and 0 < len(federation.faulty) < count:
         overall["faulty_beta"] = float(found.beta[np.ix_(federation.scored, sorted(federation.faulty))].mean())
-    heard = [None] * count if found.beta is None or count == 1 else (found.beta.sum(0) / (count - 1)).tolist()
+    betas = [None] * count if found.beta is None or count == 1 else (found.beta.sum(0) / (count - 1)).tolist()
     sites = [
         SiteScores(
             name,
             faulty=site in federation.faulty,
-            beta=heard[site],
+            beta=betas[site],
             accuracy=accuracy(own) if named and own.any() else None,
             ari=adjusted_rand(own) if own.any() else None,
         )
@@ -88,7 +88,9 @@ def macro_f1(counts: Integers) -> float:
 
 
 def adjusted_rand(counts: Integers) -> float:
-    cells, rows, columns = counts.ravel(), counts.sum(1), counts.sum(0)
+    cells = counts.ravel()
+    rows = counts.sum(1)
+    columns = counts.sum(0)
     objects = int(rows.sum())
     # Ordered pairs, as Python's integers: their products pass 64 bits at about 50,000 objects.
     both, same_class, same_group = (int(part @ part) - objects for part in (cells, rows, columns))

@@ -55,7 +55,8 @@ def run_single(
 def _write_table(table: Table, path: Path) -> Schema:
     """Write a site's file, and return the schema under which it reads back as it is."""
     taken = {fold(name) for name in table.columns}
-    id_name, label_name = _unused("id", taken), _unused("label", taken)
+    id_name = _unused("id", taken)
+    label_name = _unused("label", taken)
     columns = {id_name: table.ids} | {name: as_series(column) for name, column in table.columns.items()}
     if table.labels:
         columns[label_name] = as_series(table.labels)

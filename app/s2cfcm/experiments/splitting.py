@@ -21,7 +21,7 @@ from s2cfcm_site.tables import Coded, Table
 _SAMPLE, _DEAL, _LABELS, _FAULTS = range(4)
 
 
-def misfits(table: Table, layout: Layout, split: Split) -> Iterator[Conflict]:
+def split_conflicts(table: Table, layout: Layout, split: Split) -> Iterator[Conflict]:
     """Why this table cannot be split as asked."""
     objects = min(table.rows, split.objects or table.rows)
     if not (table.labels and table.labels.levels):
@@ -55,7 +55,7 @@ def misfits(table: Table, layout: Layout, split: Split) -> Iterator[Conflict]:
 
 
 def split_table(table: Table, layout: Layout, split: Split, seed: int) -> SiteTables:
-    """Deal out a table that has no `misfits`. The same seed gives the same sites."""
+    """Deal out a table that has no `split_conflicts`. The same seed gives the same sites."""
 
     def stream(*choice: int) -> np.random.Generator:
         return np.random.default_rng([seed, *choice])
@@ -67,8 +67,9 @@ def split_table(table: Table, layout: Layout, split: Split, seed: int) -> SiteTa
     eligible = np.zeros(table.rows, np.bool_)
     for site in holders:
         eligible[objects[site]] = True
-    told = _told(truth.codes, eligible, split, stream(_LABELS))
-    given, withheld = np.where(told, truth.codes, -1), np.where(told, -1, truth.codes)
+    labelled = _keep_labels(truth.codes, eligible, split, stream(_LABELS))
+    given = np.where(labelled, truth.codes, -1)
+    withheld = np.where(labelled, -1, truth.codes)
 
     tables = {}
     for site, (name, rows) in enumerate(zip(names, objects, strict=True)):
@@ -137,11 +138,11 @@ def _cut(items: Integers, shares: Floats) -> list[Integers]:
 def _topped_up(parts: list[Integers], least: int, rng: np.random.Generator) -> list[Integers]:
     """Move random items from the largest parts, until each has `least` or an even share."""
     least = min(least, sum(map(len, parts)) // len(parts))
-    for poor in range(len(parts)):
-        while (lack := least - len(parts[poor])) > 0:
-            rich = max(range(len(parts)), key=lambda place: len(parts[place]))
-            moved, parts[rich] = np.split(rng.permutation(parts[rich]), [min(lack, len(parts[rich]) - least)])
-            parts[poor] = np.concatenate([parts[poor], moved])
+    for small in range(len(parts)):
+        while (lack := least - len(parts[small])) > 0:
+            largest = max(range(len(parts)), key=lambda place: len(parts[place]))
+            moved, parts[largest] = np.split(rng.permutation(parts[largest]), [min(lack, len(parts[largest]) - least)])
+            parts[small] = np.concatenate([parts[small], moved])
     return [np.sort(part) for part in parts]
 
 
@@ -174,13 +175,13 @@ def _dealt_features(table: Table, split: Split, rng: np.random.Generator) -> lis
     return [[names[place] for place in part] for part in parts]
 
 
-def _told(truth: Integers, eligible: Flags, split: Split, rng: np.random.Generator) -> Flags:
+def _keep_labels(truth: Integers, eligible: Flags, split: Split, rng: np.random.Generator) -> Flags:
     """Which objects keep their labels. A larger share keeps all that a smaller one does."""
     order = rng.permutation(len(truth))
     order = order[eligible[order] & (truth[order] >= 0)]
     classes = truth[order]
-    told = np.zeros(len(truth), np.bool_)
+    labelled = np.zeros(len(truth), np.bool_)
     for label in np.unique(classes):
         members = order[classes == label]
-        told[members[: max(split.least_labels, round(split.labelled * len(members)))]] = True
-    return told
+        labelled[members[: max(split.least_labels, round(split.labelled * len(members)))]] = True
+    return labelled

@@ -64,7 +64,8 @@ def _intervals(results: Sequence[TrialResult], names: Sequence[str], own: str) -
         for name in names:
             if (value := result.scores.get(name)) is not None:
                 values[result.key.setting, result.key.method, name][result.key.repeat] = value
-    means, differences = [], []
+    means = []
+    differences = []
     for (setting, method, name), by_repeat in values.items():
         about = {"setting": setting, "method": method, "score": name}
         means.append(about | interval(list(by_repeat.values())))
@@ -77,7 +78,8 @@ def _intervals(results: Sequence[TrialResult], names: Sequence[str], own: str) -
 
 def interval(values: Sequence[float]) -> Entry:
     """The mean, and Student's t interval for it."""
-    count, mean = len(values), fmean(values)
+    count = len(values)
+    mean = fmean(values)
     if count == 1:
         return {"n": 1, "mean": mean, "low": None, "high": None}
     error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (count - 1) / count)

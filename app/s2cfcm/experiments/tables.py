@@ -80,7 +80,8 @@ def site_sheet(summary: Summary) -> Sheet:
         shapes = {"accuracy": ".1%", "ari": ".3f"}
         return [name, *("" if scores[key] is None else format(scores[key], shape) for key, shape in shapes.items())]
 
-    sites, faulty = summary["scores"]["by_site"], summary["faulty"]
+    sites = summary["scores"]["by_site"]
+    faulty = summary["faulty"]
     rows = [row(f"{name} (faulty)" if name in faulty else name, site) for name, site in sites.items()]
     rows.append(row("sound sites" if 0 < len(faulty) < len(sites) else "all sites", summary["scores"]))
     return Sheet("Scores on unlabelled objects", ["site", "accuracy", "ARI"], rows, 1)
@@ -130,7 +131,8 @@ def _swept(values: dict[str, Any]) -> list[str]:
 def _cell(entry: Entry, repeats: int) -> str:
     factor, decimals = _UNITS.get(entry["score"], (1, 3))
     paired = "wins" in entry
-    cell = f"{entry['mean'] * factor:{'+' * paired}z,.{decimals}f}".replace("-", "−")
+    sign = "+" if paired else ""
+    cell = f"{entry['mean'] * factor:{sign}z,.{decimals}f}".replace("-", "−")
     if entry["high"] is not None:
         cell += f" ± {(entry['high'] - entry['mean']) * factor:,.{decimals}f}"
     if paired:
@@ -141,7 +143,9 @@ def _cell(entry: Entry, repeats: int) -> str:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _as_cell(text: str) -> str:

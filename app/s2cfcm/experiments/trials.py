@@ -11,7 +11,7 @@ from s2cfcm.experiments.federation import SiteTables
 from s2cfcm.experiments.methods import MethodOutput, fit
 from s2cfcm.experiments.scoring import Scores, SiteScores, score
 from s2cfcm.experiments.sources import Sources
-from s2cfcm.experiments.splitting import misfits, split_table
+from s2cfcm.experiments.splitting import split_conflicts, split_table
 from s2cfcm_common.errors import InputError, S2CFCMError
 from s2cfcm_common.settings.loading import refusal
 from s2cfcm_common.settings.study import Study
@@ -66,11 +66,11 @@ class Trial:
         try:
             federation = self.federation()
             method = self.study.model_copy(update={"seed": self.seed})
-            _warm_once(method.precision)  # or loading the kernels would count among a trial's seconds
+            _warm_once(method.precision)  # so that loading the kernels is not counted in a trial's seconds
             began = time.perf_counter()
             found = fit(self.key.method, method, federation)
             return TrialResult.of(self.key, federation, found, time.perf_counter() - began)
-        except Exception as error:  # whatever befalls one trial, the rest go on
+        except Exception as error:  # one trial's failure must not stop the rest
             words = str(error) if isinstance(error, S2CFCMError) else f"{type(error).__name__}: {error}"
             return TrialResult(self.key, "failed", error=words, bad_input=isinstance(error, InputError))
 
@@ -91,5 +91,5 @@ def list_trials(design: Design, sources: Sources) -> list[Trial]:
 def _misfits(design: Design, tables: list[dict[str, Table]]) -> Iterator[str]:
     for setting, own in zip(design.settings, tables, strict=True):
         if split := setting.study.split:
-            for key, cause in misfits(own[split.data], setting.study.layout, split):
+            for key, cause in split_conflicts(own[split.data], setting.study.layout, split):
                 yield design.describe(setting, key, cause)

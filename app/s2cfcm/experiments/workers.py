@@ -47,7 +47,8 @@ def run_trials(
 
 
 def _kernels_used(trial: Trial) -> Hashable:
-    study, split = trial.study, trial.study.split
+    study = trial.study
+    split = study.split
     gaps = split and any(fault.missing for fault in split.faults)
     data = split and (split.data, bool(split.labelled), gaps)
     return trial.key.method, study.method, study.layout, study.precision, study.init, study.clusters == "auto", data
@@ -58,9 +59,9 @@ def _in_workers(trials: Iterable[Trial], count: int) -> Iterator[TrialResult]:
 
     # loky spawns, and does not import the caller's script again, so that needs no `__main__` guard.
     # Ctrl-C is left to this process, which ends the workers.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    ignoring_interrupts = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     try:
-        with parallel_config("loky", n_jobs=count, inner_max_num_threads=1, **deaf):
+        with parallel_config("loky", n_jobs=count, inner_max_num_threads=1, **ignoring_interrupts):
             yield from _dispatched(trials)
     except BrokenExecutor:
         raise RunError(

@@ -1,4 +1,4 @@
-"""The coordinator's way to a site's tools: down the stream, under the site's policy."""
+"""The coordinator's queries of a site's tools, sent over the site's own connection and subject to its policy."""
 
 from contextlib import closing
 from typing import Any

@@ -149,9 +149,10 @@ def _bars(axes: Axes, table: ReportTable) -> None:
     if axis.logarithmic:
         low, high = table.limits
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(
-            LogLocator(2) if 4 < high / low < 200 else LogLocator() if high / low > 4 else MaxNLocator(5)
-        )
+        if high / low > 4:
+            axes.xaxis.set_major_locator(LogLocator(base=2 if high / low < 200 else 10))
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.xaxis.set_minor_locator(NullLocator())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

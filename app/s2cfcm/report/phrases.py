@@ -45,7 +45,9 @@ def decimal(value: float | None, places: int = 2) -> str:
 
 
 def p_value(p: float) -> str:
-    return unbroken("p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}")
+    if p < 0.001:
+        return unbroken("p < 0.001")
+    return unbroken(f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}")
 
 
 def unbroken(text: str) -> str:

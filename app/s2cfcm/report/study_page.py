@@ -117,9 +117,9 @@ def _against(study: StudyRecord, rival: str) -> Card | None:
     if ahead and behind:
         verdict = f"Better in {len(ahead):,} and worse in {len(behind):,} of {count:,} settings"
         return Card(question, verdict, detail, points=points)
-    where = (
-        "" if count == 1 else f" in {count - len(unclear):,} of {count:,} settings" if unclear else " in every setting"
-    )
+    where = ""
+    if count > 1:
+        where = f" in {count - len(unclear):,} of {count:,} settings" if unclear else " in every setting"
     if ahead:
         return Card(question, f"Yes,{where}" if where else "Yes", detail, "good", points)
     return Card(question, f"No, it is worse{where}", detail, "warning", points)

@@ -40,10 +40,10 @@ def _descent(run: Run, places: list[int]) -> list[list[tuple[float, float]]]:
     values = np.array([run.history[place].objective for place in places])
     down = 100 * (values.max() - values) / (np.ptp(values) or 1)
     across = np.linspace(0, 100, len(places))
-    spells = np.cumsum([run.history[place].restarted for place in places])
+    segments = np.cumsum([run.history[place].restarted for place in places])
     lines: dict[int, list[tuple[float, float]]] = {}
     for k in range(0, len(places), math.ceil(len(places) / _MAX_POINTS)):
-        lines.setdefault(spells[k], []).append((round(across[k], 1), round(down[k], 1)))
+        lines.setdefault(segments[k], []).append((round(across[k], 1), round(down[k], 1)))
     return list(lines.values())
 
 
@@ -66,7 +66,7 @@ def traffic(run: Run) -> ReportTable | None:
         rows,
         note,
         axis=Axis("Size", 2, filled=True, write=byte_size),
-        bars=[Bar(own.up + own.down, series=int(own.up > own.down)) for _, own in kinds],
+        bars=[Bar(own.up + own.down, series=1 if own.up > own.down else 0) for _, own in kinds],
     )
 
 

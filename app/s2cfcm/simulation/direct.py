@@ -10,7 +10,8 @@ from s2cfcm_site.site import Site
 
 class DirectLink:
     def __init__(self, sites: Mapping[str, Site]) -> None:
-        self._sites, self._replayed = sites, set[str]()
+        self._sites = sites
+        self._replayed: set[str] = set()
 
     def exchange(
         self, number: int, requests: Sequence[Request | None], replay_logs: Sequence[ReplayLog]
@@ -23,9 +24,10 @@ class DirectLink:
     def _ask(self, name: str, number: int, request: Request, replay_log: ReplayLog) -> Reply:
         site = self._sites[name]
         try:
-            for earlier in () if name in self._replayed else replay_log.requests:
-                replay_log.require_unchanged(name, site.answer(*earlier))
-            self._replayed.add(name)
+            if name not in self._replayed:
+                for earlier in replay_log.requests:
+                    replay_log.require_unchanged(name, site.answer(*earlier))
+                self._replayed.add(name)
             return site.answer(number, request)
         except ChangedError:
             raise

@@ -55,7 +55,9 @@ def _run(
     record: Record | None = None,
     applied: Applied | FrozenModel | None = None,
 ) -> Fitted:
-    policy, secret, plan = Policy.simulating(method), secrets.token_bytes(32), Plan(method, tuple(storage))
+    policy = Policy.simulating(method)
+    secret = secrets.token_bytes(32)
+    plan = Plan(method, tuple(storage))
     sites = {name: Site.simulated(name, own, policy, secret, method.seed) for name, own in storage.items()}
     for site in sites.values():
         site.recording = record is not None
