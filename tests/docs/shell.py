@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -71,7 +70,7 @@ def call(arguments):
     """The exit status of `s2cfcm`, called in this process to save its start. Signals and logs are left as they were."""
     with (
         mock.patch.object(sys, "argv", ["s2cfcm", *map(str, arguments)]),
-        mock.patch.object(signal, "signal"),
+        mock.patch("s2cfcm.commands.signal"),  # only there: a study pickles signal.signal for its workers
         mock.patch.object(logger, "handlers", list(logger.handlers)),
     ):
         try:
