@@ -15,7 +15,7 @@ from s2cfcm.report import answers, sites, write_report
 from s2cfcm.report.records import read_run
 from s2cfcm.simulation.memory import fit_alone
 from s2cfcm.simulation.running import simulate
-from s2cfcm.summary import write_summary
+from s2cfcm.summary import write_results
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.settings.experiment import Experiment
 from s2cfcm_common.settings.loading import load
@@ -49,7 +49,7 @@ def show_demo(out: Path | None, overwrite: bool) -> int:
         experiment = load(_write_federation(shares, folder), Experiment)
         with display.progress() as watch:
             summary = simulate(experiment, folder, in_process=False, watch=watch)
-        write_summary(summary, folder)
+        write_results(summary, folder)
         write_report(folder)
         run = read_run(summary)
         rows = [

@@ -27,7 +27,7 @@ _MAX_CLASSES = 20
 
 
 def find_model(path: Path) -> Path:
-    """The model's file, given that, its folder, or a site's folder of runs."""
+    """The model's file, given that, its folder, or a folder of runs: a site's or a submitted sweep's."""
     if not path.is_dir():
         return path
     if (path / MODEL_FILE).exists():
@@ -37,6 +37,7 @@ def find_model(path: Path) -> Path:
             f"{path} holds a model for each of the sites {listed(sites)}. Name one, such as {path / 'sites' / sites[0]}"
         )
     runs = sorted(path.glob(f"[!.]*/{MODEL_FILE}"))  # their names sort by time
+    runs = runs or sorted(path.glob(f"runs/*/{MODEL_FILE}"))
     if len(runs) > 1:
         raise InputError(f"{path} holds {len(runs):,} runs. Name one, such as {runs[-1].parent}")
     return runs[0] if runs else path / MODEL_FILE

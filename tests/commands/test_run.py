@@ -64,6 +64,7 @@ def test_the_demo_shows_a_gain_and_a_faulty_site_ignored(tmp_path):
     assert json.loads((tmp_path / "demo/summary.json").read_text())["standings"][3]["influence"] < 0.03
     assert str(tmp_path / "demo/report.html") in done.stdout
     assert (tmp_path / "demo/report.html").exists()
+    assert (tmp_path / "demo/table1.csv").exists()
     assert package.run(tmp_path / "demo/experiment.yaml", out=tmp_path / "again", in_process=True)["converged"]
 
 

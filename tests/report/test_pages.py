@@ -273,6 +273,7 @@ def test_a_study_in_which_everything_failed_says_why(report_of):
         ('{"format": 1, "sit', "is damaged"),
         ("[]", "was not written by s2cfcm"),
         ('{"format": 2}', "newer s2cfcm"),
+        ('{"format": 1, "kind": "sweep", "runs": []}', "Name one run's folder"),
         ('{"format": 1}', "is damaged: run: Field required"),
         (json.dumps(run_summary(objects=[1])), "one entry for each site"),
         (json.dumps(run_summary(feature_units=[1.0])), "do not fit the features"),

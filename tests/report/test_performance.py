@@ -148,6 +148,7 @@ def test_results_without_them_draw_and_damaged_ones_are_refused(tmp_path):
 def test_a_noisy_count_never_claims_more_labels_than_there_are(tmp_path):
     privacy = {"noise": 1.0, "guaranteed": False, "epsilon": 100.0, "delta": 1e-6}
     summary = run_summary(performance=FIGURES | {"tested": 50}, labelled=[15, 10, 10, 10], privacy=privacy)
-    detail = cards(write_report(saved(summary, tmp_path)))[QUESTION][1]
+    verdict, detail, _ = cards(write_report(saved(summary, tmp_path)))[QUESTION]
+    assert verdict.startswith("Roughly ")
     assert "about 45 held-out labels" in detail
     assert "noise" in detail

@@ -22,6 +22,7 @@ from s2cfcm.deployment.files import party_of, settings_file
 from s2cfcm.deployment.site import own_table
 from s2cfcm.experiments.sources import Sources
 from s2cfcm.experiments.trials import list_trials
+from s2cfcm.report.phrases import counted
 from s2cfcm_common.codings import Vocabulary, compare_codings
 from s2cfcm_common.errors import InputError, RunError, S2CFCMError
 from s2cfcm_common.features import Feature
@@ -122,7 +123,7 @@ def _analyst(settings: AnalystSettings, federation: Federation) -> Checks:
 
 def _experiment(design: Design) -> Checks:
     if design.study.split:
-        yield "split", lambda: f"{len(list_trials(design, Sources())):,} trials can be dealt"
+        yield "split", lambda: f"the data can be split for {counted(len(list_trials(design, Sources())), 'trial')}"
         return
     experiment = design.study.federation()
     plan = Plan(experiment, tuple(site.name for site in experiment.sites))

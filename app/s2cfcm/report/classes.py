@@ -26,6 +26,8 @@ def told_apart(run: Run) -> Card | None:
         parts.append(f"The AUC is {most}." if least == most else f"The classes' AUCs run from {least} to {most}.")
     question = "How well are the classes told apart?"
     verdict = f"{percent(found.accuracy, 0)} accurate"
+    if run.is_noisy and found.tested < _FEW_LABELS:
+        verdict = f"Roughly {verdict}"
     if found.accuracy <= found.baseline:
         return Card(question, f"{verdict}, no better than the majority", sentences(*parts), "warning")
     return Card(question, verdict, sentences(*parts))

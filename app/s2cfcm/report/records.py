@@ -329,6 +329,8 @@ def read_summary(results: Results) -> Run | StudyRecord:
         source = str(path)
     if found.get("kind") == "study":
         return _checked(StudyRecord, found, source)
+    if found.get("kind") == "sweep":
+        raise InputError(f"{source}: lists the runs of a submitted sweep. Name one run's folder, under runs/.")
     run = _checked(Run, found, source)
     if not run.privacy:
         return run
