@@ -6,7 +6,10 @@ import pytest
 
 import s2cfcm
 from s2cfcm.simulation.memory import fit_tables
+from s2cfcm_common.analysis import choosing, tabulation
 from s2cfcm_common.errors import InputError
+from s2cfcm_common.features import Feature
+from s2cfcm_common.queries.describing import Endpoint
 from s2cfcm_common.settings.method import Method
 from s2cfcm_site.tables import table_from_data
 from studies import EXACT, analysed, by_site, outcome, study
@@ -36,10 +39,28 @@ def test_events_however_they_are_coded(frame):
         "causes": died * (1 + np.arange(len(died)) % 3),
         "status": np.where(died, "gone", "here"),
     }
-    outcomes = [{"time": "days", "event": name} | ({"level": "gone"} if name == "status" else {}) for name in codings]
+    levels = {"causes": "not 0", "status": "gone"}
+    outcomes = [{"time": "days", "event": name, "level": levels.get(name, "")} for name in codings]
     summary, _ = analysed(frame.drop(columns="died").assign(**codings), model=EXACT, outcomes=outcomes)
     assert [own["overall"]["events"] for own in summary["outcomes"]] == [died.sum()] * len(codings)
-    assert [own["kind"] for own in summary["findings"] if "'causes' but 0" in own["text"]] == ["outcomes"]
+
+
+def test_codes_that_could_mean_several_things_give_no_survival(frame):
+    codings = {
+        "one site counts from 1": frame.died + (frame.site == "s0"),
+        "signs": 2 * frame.died - 1,
+        "9 for not known": frame.died.mask(frame.index % 8 == 0, 9),
+    }
+    outcomes = [{"time": "days", "event": name} for name in ("died", *codings)]
+    summary, _ = analysed(frame.assign(**codings), model=EXACT, outcomes=outcomes)
+    assert [own["outcome"] for own in summary["outcomes"]] == ["died"]
+    assert sum("Survival was left out" in note for note in summary["notes"]) == len(codings)
+
+
+@pytest.mark.parametrize(("counts", "level"), [([90, 40, 4, 0], "1"), ([4, 90, 40, 0], "2"), ([90, 40, 0, 4], "1")])
+def test_a_third_code_that_noise_could_explain_costs_no_outcome(counts, level):
+    surveyed = tabulation._by_digits(tabulation.Subject(Feature("died")), np.array(counts, float), noise=1.0)
+    assert [own.level for own in choosing.definitions(surveyed, Endpoint("died", "days"))] == [level]
 
 
 def test_an_outcome_of_several_levels_and_one_that_a_site_lacks(frame):
@@ -62,6 +83,7 @@ def test_an_outcome_of_several_levels_and_one_that_a_site_lacks(frame):
         ([{"time": "days", "event": "sex"}], "not clear which"),
         ([{"event": "readmitted", "level": "maybe"}], "no site names a level"),
         ([{"event": "died", "level": "yes"}], "holds numbers"),
+        ([{"event": "died", "level": "not yet"}], "holds numbers"),
     ],
 )
 def test_mistakes(frame, outcomes, words):

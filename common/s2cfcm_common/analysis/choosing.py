@@ -16,6 +16,7 @@ from s2cfcm_common.shared_scale import shared_scale
 MAX_COLUMNS = 200  # in Table 1, of the features and of the described columns each
 MAX_LEVELS = 100
 MAX_OUTCOME_LEVELS = 12
+_NOT = "not "  # before a number in `level`: any other value is the event
 _HAPPENED = {"1", "yes", "y", "true", "t", "event", "dead", "died", "death", "deceased", "positive", "present", "case"}
 _DID_NOT = {"0", "no", "n", "false", "f", "none", "alive", "living", "censored", "negative", "absent", "control"}
 
@@ -87,19 +88,36 @@ def within_limits(subjects: Sequence[Subject]) -> tuple[list[Subject], list[Note
 
 
 def definitions(subject: Subject, endpoint: Endpoint) -> list[Definition]:
-    """The events of a surveyed column. A number has none, unless it has two values or the settings give it one."""
+    """The events of a surveyed column. A number has none, unless it has two values or the settings give it one.
+
+    Further codes may mean a competing event, an unknown status or another site's coding, so none is guessed at.
+    """
     name = subject.name
+    if not subject.feature.categorical and endpoint.level.startswith(_NOT):
+        return [Definition(name, replace(endpoint, level=endpoint.level.removeprefix(_NOT), negated=True))]
     if endpoint.level:
         return [Definition(name, endpoint)]
     if subject.values:
         return [Definition(name, replace(endpoint, level=subject.levels[1]))]
     if not subject.feature.categorical:
-        return [Definition(name, replace(endpoint, level="0", negated=True))] if endpoint.time else []
+        return (
+            [Definition(name, replace(endpoint, level=subject.event_code))]
+            if endpoint.time and subject.event_code
+            else []
+        )
     if found := _by_its_words(subject, endpoint):
         return [Definition(name, found)]
     if len(subject.levels) == 2:
         return [Definition(name, replace(endpoint, level=subject.levels[1]))]
     return [Definition(f"{name} = {level}", replace(endpoint, level=level)) for level in subject.levels]
+
+
+def on_unclear_event(name: str) -> Note:
+    text = (
+        f"Survival was left out for {name!r}, which is not clearly coded 0 and 1, or 1 and 2, alike at all sites. "
+        "Give the event's code as `level`, or `level: not 0` for any other value than 0."
+    )
+    return Note(text, "outcomes", "warning")
 
 
 def _by_its_words(subject: Subject, endpoint: Endpoint) -> Endpoint | None:
@@ -123,7 +141,7 @@ def _require_usable(subject: Subject, endpoint: Endpoint, times: Sequence[Subjec
         raise InputError(f"outcomes: {endpoint.time!r} holds text. Give each follow-up time as a number, such as days.")
     if not subject.feature.categorical:
         try:
-            float(endpoint.level or 0)
+            float(endpoint.level.removeprefix(_NOT) if endpoint.level else 0)
         except ValueError:
             raise InputError(
                 f"outcomes: {name!r} holds numbers, so its `level` cannot be {endpoint.level!r}."

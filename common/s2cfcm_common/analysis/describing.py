@@ -83,12 +83,9 @@ def prepare(context: Context, commission: Commission, features: Sequence[Subject
     columns = {subject.name: subject for subject in surveyed[2].subjects}
     defined = [(own, choosing.definitions(columns[own.column], own)) for own in chosen.outcomes]
     definitions = [definition for _, found in defined for definition in found]
-    numeric = [own.column for own, found in defined if not (found or columns[own.column].has_levels)]
-    notes += [
-        Note(f"Any value of {own.name!r} but 0 counts as the event. To choose one, set `level`.", "outcomes", "warning")
-        for own in definitions
-        if own.endpoint.negated and not columns[own.endpoint.column].has_levels
-    ]
+    eventless = [own for own, found in defined if not (found or columns[own.column].has_levels)]
+    numeric = [own.column for own in eventless if not own.time]
+    notes += [choosing.on_unclear_event(own.column) for own in eventless if own.time]
     share = (1 - _SURVEY) * _OUTCOMES / max(len(definitions) + len(numeric), 1)
     events = yield from together(
         *(

@@ -22,6 +22,7 @@ _MAX_CELLS = 1 << 16  # of the histograms in one answer
 _BINS_UNDER_BUDGET = 12
 _OBJECTS_A_BIN = 8  # times the noise's variance; the noise then adds an eighth to a median's variance
 _SIGNIFICANT = 3.5  # standard deviations of noise
+_CERTAIN = 5.5  # likewise, where a false alarm would cost an outcome
 _CLIP = 6.0  # spreads
 _CLIP_UNDER_BUDGET = 4.0
 _EXACT_CLIP = 1e4
@@ -35,6 +36,7 @@ class Subject:
     role: Role = "described"
     placeholders: tuple[float, ...] = ()
     values: tuple[float, ...] = ()  # of a number that has only these two
+    event_code: str = ""  # "1" or "2", unless it certainly holds more than 0 and 1, or than 1 and 2
     step: float = 0.0  # of a number's last digit, if it has few
     largest: float = 0.0  # that more than a few of its objects reach
 
@@ -193,6 +195,7 @@ def _bins(objects: Floats, noise: float, histograms: int) -> Integers:
 
 def _by_digits(subject: Subject, digits: Floats, noise: float) -> Subject:
     """With its step, and its two values if it holds only 0 and 1, or 1 and 2."""
+    subject = replace(subject, event_code=_event_code(digits, noise))
     present = digits > max(_SIGNIFICANT * noise, 1e-6)
     if not present.any():
         return subject
@@ -201,3 +204,10 @@ def _by_digits(subject: Subject, digits: Floats, noise: float) -> Subject:
         return replace(subject, values=(0.0, 1.0) if last <= 1 else (1.0, 2.0), step=1.0)
     decimals = max(last - 3, 0)
     return replace(subject, step=10.0**-decimals if decimals <= MAX_DECIMALS else 0.0)
+
+
+def _event_code(digits: Floats, noise: float) -> str:
+    zeros, _, twos, *others = digits.tolist()
+    if max(min(zeros, twos), *others) > max(_CERTAIN * noise, 1e-6):
+        return ""
+    return "2" if twos > max(zeros, _SIGNIFICANT * noise, 1e-6) else "1"

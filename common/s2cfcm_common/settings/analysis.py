@@ -21,7 +21,8 @@ class Event(Settings):
     time: str = ""
     """The column of follow-up times: until the event, or until the object was last seen without it."""
     level: str = ""
-    """The value that means it happened. By default a word such as yes or dead, 2 of 1 and 2, or any number but 0."""
+    """The value that means it happened. By default a word such as yes or dead, 1 of 0 and 1, or 2 of 1 and 2. For
+    numbers, `not 0` means any other value."""
 
 
 def _listed(value: object) -> object:
