@@ -9,6 +9,7 @@ from s2cfcm.simulation.memory import fit_tables
 from s2cfcm.summary import write_results
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.method import Method
+from s2cfcm_common.settings.study import Study
 from s2cfcm_site.tables import table_from_data
 from studies import ANALYSIS, by_site, study
 
@@ -63,6 +64,22 @@ def test_a_site_that_never_measured_a_feature_or_an_outcome(original, elsewhere)
     assert (fitted.sites[0].memberships.argmax(1) == elsewhere.subtype).mean() > 0.97
     assert {row["n"] for row in fitted.summary["table1"] if row["variable"] == "marker"} == {0}
     assert [own["outcome"] for own in fitted.summary["outcomes"]] == ["readmitted", "died"]
+
+
+def test_a_subgroups_model_is_validated_on_that_subgroup(elsewhere, tmp_path):
+    fitted = run(study(), clusters=2, features=["age", "bmi"], subgroup=["age >= 60"])
+    write_results(fitted.summary, tmp_path, fitted.model)
+    elsewhere.to_csv(tmp_path / "new.csv", index=False)
+
+    def placed(**keys):
+        keys |= {"layout": "rows", "apply": tmp_path, "sites": [{"name": "new", "data": tmp_path / "new.csv"}]}
+        return fit_tables(Study.model_validate(keys).federation(), {"new": table_from_data(elsewhere)}).summary
+
+    members = (elsewhere.age >= 60).sum()
+    inherited = placed()
+    assert members - 30 < inherited["objects"][0] <= members
+    assert any("placed the objects with age >= 60" in note for note in inherited["notes"])
+    assert placed(subgroup=[])["objects"] == [len(elsewhere)]
 
 
 def test_a_budget_is_kept(original):

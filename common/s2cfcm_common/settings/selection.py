@@ -53,7 +53,7 @@ class Selection(Settings):
     subgroup: Conditions = Field(default_factory=list)
     """In rows, conditions that an object must all meet, such as `[age >= 65, stage = II | III]`. The relations are
     `=`, `!=`, `<`, `<=`, `>` and `>=`, and a missing cell meets none. With noise, each site leaves out about six of
-    the subgroup's objects, in secret."""
+    the subgroup's objects, in secret. With `apply`, by default that run's; `[]` for all objects."""
     classes: dict[str, Names] = Field(default_factory=dict)
     """Classes to join for this run, after each site's own schema: each new name, with the classes that it takes."""
     categories: dict[Annotated[str, Field(min_length=1)], dict[str, Names]] = Field(default_factory=dict)

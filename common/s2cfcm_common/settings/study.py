@@ -80,6 +80,8 @@ class Study(TableMethod):
     def written(self) -> dict[str, Any]:
         """Every key that a trial depends on, as plain data. A site's `schema` keeps only its overrides."""
         keys = self.model_dump(mode="json", by_alias=True, exclude={"sites", *ABOUT_TRIALS})
+        if self.apply and "subgroup" not in self.model_fields_set:  # so that it stays the earlier run's
+            del keys["subgroup"]
         if self.sites:
             del keys["split"]
             keys["sites"] = [site.model_dump(mode="json", by_alias=True, exclude_unset=True) for site in self.sites]

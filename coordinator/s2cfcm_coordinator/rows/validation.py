@@ -54,9 +54,10 @@ class FrozenModel:
     predictor: Predictor
 
     def inherited_by(self, method: Method) -> Method:
-        """The method with the model's features, and that run's other choices of columns wherever it makes none."""
-        earlier = self.summary.chosen("describe", "outcomes", "classes", "categories")
-        given = method.model_dump(include=set(earlier), exclude_defaults=True)
+        """Return the method with the model's features, and that run's columns and subgroup unless it gives its own."""
+        earlier = self.summary.chosen("describe", "outcomes", "classes", "categories", "subgroup")
+        given = set(method.model_dump(include=set(earlier), exclude_defaults=True))
+        given |= method.model_fields_set & {"subgroup"}  # an empty one asks for all objects
         inherited = Method.model_validate({"layout": "rows", **earlier})
         changes = {key: getattr(inherited, key) for key in earlier if key not in given}
         method = method.model_copy(update=changes | {"features": [feature.name for feature in self.features]})
@@ -74,8 +75,8 @@ def encode(
     share = 1.0 if budgeted else min(MAX_SAMPLE / census.objects.sum(), 1.0)
     encoded = yield from ask(Encode(frozen.variables, frozen.features, share), 0)
     yield Step("apply", {}, True, np.zeros(len(plan.sites)))
-    run = frozen.summary.run
-    first = Note(f"Nothing was fitted: the model of run {run} placed these objects.", "validation")
+    placed = f"the objects with {' and '.join(plan.method.subgroup)}" if plan.method.subgroup else "these objects"
+    first = Note(f"Nothing was fitted: the model of run {frozen.summary.run} placed {placed}.", "validation")
     every = first, *notes, *census.notes, *site_notes(plan, encoded.notes)
     return replace(census, classes=frozen.classes, features=frozen.features, notes=every), frozen
 
