@@ -17,12 +17,15 @@ from s2cfcm_common.settings.loading import stamp
 from s2cfcm_common.storage import claim_work_folder
 from s2cfcm_proto.v1.federation_pb2 import Welcome
 from s2cfcm_site.certificate_signing import CertificateSigner
-from s2cfcm_site.ledger import Ledger
+from s2cfcm_site.columns.releases import Releases
+from s2cfcm_site.ledger import SECRET_FILE, Ledger
 from s2cfcm_site.register import AWAITING, Register
 from s2cfcm_site.selection import offer_of
 from s2cfcm_site.site import AwaitingApprovalError, Site, privately
 from s2cfcm_site.source import OnDisk
 from s2cfcm_site.terms import terms_of
+
+LAST_FOLDER = ".last-out"  # beside a site's settings; it names the site's latest --out folder
 
 
 def table_on_disk(settings: SiteSettings, folder: Callable[[str], Path] = Path) -> OnDisk:
@@ -46,7 +49,13 @@ class DeployedSite(Site):
         self._greeted: object = None  # the files' stamps at the last greeting
         self._offered: tuple[object, Offer] = None, Offer()
         secret, signer = read_id_secret(settings.id_secret), CertificateSigner(settings)
-        super().__init__(self._on_disk(), settings.policy, secret, signer, Ledger.open(out), settings.dask)
+        # A budget, and the noise that must not change, belong to the site and not to a folder.
+        previous = _previous_folder(file, out)
+        ledger = Ledger.open(out, previous)
+        super().__init__(self._on_disk(), settings.policy, secret, signer, ledger, settings.dask)
+        if previous:
+            self._releases.merge(Releases(previous))
+            log("took over the ledger of the last --out folder", folder=previous)
 
     def refresh(self) -> None:
         """Read the settings, for dialling. A run that has begun keeps its own, and bad ones refuse the next."""
@@ -139,3 +148,12 @@ class DeployedSite(Site):
         if run:
             claim_work_folder(self._out / run, site=self.name)
         return self._out / run
+
+
+def _previous_folder(file: Path, out: Path) -> Path | None:
+    """The folder that this kit last ran with, if that is another one and still holds the site's secret."""
+    with suppress(OSError, ValueError):
+        folder = Path(file.with_name(LAST_FOLDER).read_text(encoding="utf-8"))
+        if (folder / SECRET_FILE).exists() and not folder.samefile(out):
+            return folder
+    return None

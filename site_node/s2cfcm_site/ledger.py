@@ -36,15 +36,20 @@ class Ledger:
         self._due = 0.0
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
+    def open(cls, folder: Path, previous: Path | None = None) -> Self:
+        """The ledger in `folder`. It takes over the losses in a `previous` folder, and its secret if there is none."""
         from s2cfcm_common.identity import read_credential  # slow to import, and only a deployed site needs it
 
+        earlier = cls.open(previous) if previous else None
         if not (folder / SECRET_FILE).exists():
+            secret = earlier.secret if earlier else secrets.token_bytes(32)
             with whole_file(folder / SECRET_FILE) as draft:
-                write_private(draft, secrets.token_hex(32).encode())
+                write_private(draft, secret.hex().encode())
         ledger = cls(read_credential(folder / SECRET_FILE, "secret of this site's own", _parse_secret), folder / FILE)
         if (folder / FILE).exists():
             ledger._load(folder / FILE)
+        if earlier:
+            ledger._merge(earlier)
         return ledger
 
     @property
@@ -110,6 +115,18 @@ class Ledger:
                 answered=np.array(list(self._answered), np.uint64),
             )
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
+
+    def _merge(self, other: Self) -> None:
+        for run, loss in other.losses.items():
+            self.losses[run] = max(self.losses.get(run, 0.0), loss)
+        self.unaccounted = max(self.unaccounted, other.unaccounted)
+        self.unbudgeted |= other.unbudgeted
+        self.ring = other.ring
+        self.subgroups |= other.subgroups
+        self._answered |= other._answered
+        is_new = np.array([not (self.tables == entry).any() for entry in other.tables], bool)
+        self.tables = np.append(self.tables, other.tables[is_new])
+        self.save()
 
     def _load(self, path: Path) -> None:
         with ARCHIVE.reading(path) as saved:

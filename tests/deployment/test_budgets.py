@@ -80,7 +80,7 @@ def test_a_runs_budget_and_a_sites_work_from_end_to_end(deploy, kind, labelled):
             (deployment.folder / name / "ledger.npz").unlink()
 
 
-def test_a_sites_budget_holds_across_runs_and_restarts(deployment):
+def test_a_sites_budget_holds_across_runs_restarts_and_folders(deployment):
     write_clusters(deployment, labelled=False)
     deployment.sites(SITES[1:], once=False)
 
@@ -96,7 +96,11 @@ def test_a_sites_budget_holds_across_runs_and_restarts(deployment):
     second = deployment.privacy("north")
     assert first["epsilon_all_runs"] < second["epsilon_all_runs"] <= 6
     assert second["runs"] == 2
-    run(2, "has room for", model__epsilon=4)
+    # Another folder brings no new budget.
+    moved = deployment.folder / "another"
+    north = deployment.command("site", deployment.file("north"), "--out", moved, "--once", policy__epsilon=6)
+    deployment.coordinator("--overwrite", model__epsilon=4).ends(2, "has room for")
+    north.ends(2, "has room for")
 
 
 def test_a_resumed_run_pays_nothing_twice(deployment):

@@ -81,6 +81,23 @@ def test_a_damaged_ledger_admits_nothing(path):
         admit(FIRST, path)
 
 
+def test_a_ledger_follows_its_site_from_folder_to_folder_and_back(path, tmp_path_factory):
+    first, second = path.parent, tmp_path_factory.mktemp("second")
+    ledger.Ledger.open(first).charge("one", {b"first question": 1.0}, durably=True)
+    moved = ledger.Ledger.open(second, previous=first)
+    assert moved.secret == ledger.Ledger.open(first).secret
+    with pytest.raises(RunError, match="fewer than 3 objects"):
+        admit(ALL[:301], second / ledger.FILE)
+    moved.charge("two", {b"first question": 1.0, b"second question": 2.0}, durably=True)
+    moved.admit_subgroup(b"table", b"women", limit=1)
+
+    back = ledger.Ledger.open(first, previous=second)
+    assert back.losses == {"one": 1.0, "two": 2.0}
+    assert len(back.tables) == 2
+    with pytest.raises(InputError, match="max_subgroups"):
+        back.admit_subgroup(b"table", b"men", limit=1)
+
+
 def test_a_withdrawal_and_a_corrected_cell_need_no_restart(deployment):
     sites, table = deployment.sites(once=False), deployment.folder / "north.csv"
     deployment.finishes(deployment.coordinator())

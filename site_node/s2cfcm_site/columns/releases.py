@@ -116,6 +116,11 @@ class Releases:
             total[np.ix_(own, own)] += release.information[np.ix_(common, common)] * np.outer(ratios, ratios)
         return total
 
+    def merge(self, other: Self) -> None:
+        """Add those that the site made while it had another folder."""
+        for release in other._made:
+            self.add(release)
+
     def add(self, release: Measurement) -> None:
         """It is on the disk when this returns."""
         if any(_same(own, release) for own in self._made):
