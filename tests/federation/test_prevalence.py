@@ -48,3 +48,9 @@ def test_labels_in_the_objects_own_mix_are_left_alone():
 def test_shares_that_do_not_fit_the_classes_are_refused(prevalence):
     with pytest.raises(InputError, match="add up to 1 for the classes"):
         S2CFCM(prevalence=prevalence).fit(*study(25, 25))
+
+
+def test_the_columns_layout_refuses_a_prevalence_that_it_would_ignore():
+    tables, labels = study(25, 25)
+    with pytest.raises(InputError, match="`prevalence` exists only for layout: rows"):
+        S2CFCM(layout="columns", prevalence={1: 0.1}).fit([tables[0]] * 2, [labels[0], None])

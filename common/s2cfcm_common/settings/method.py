@@ -40,11 +40,13 @@ class Model(Settings):
     label_noise: Annotated[float, Field(ge=1e-300, lt=0.5)] | None = None
     """ε: the share of a label's belief that goes to other classes. By default almost 0 in rows, else 0.001."""
     fuzziness: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
-    """λ: the weight of entropy, in nats. By default 1 in rows and 1/√sites in columns."""
+    """λ: the weight of entropy, in nats. By default 1 in rows, then calibrated if there are labels. In columns it is
+    sites^−¾, or 1/sites without labels."""
     self_trust: Annotated[float, Field(ge=0, le=1)] = 0.3
     """The least weight κ that a site's view gives to its own data."""
     selectivity: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    """δ: how sharply β follows disagreement; 0 keeps it at its prior. By default 4/features in rows, 4 in columns."""
+    """δ: how sharply β follows disagreement; 0 keeps it at its prior. By default 4/features in rows. In columns it is
+    2, or 0.25 without labels."""
     max_influence: Annotated[float, Field(ge=1)] = 2.0
     """The most that a peer may weigh, as a multiple of its prior."""
     peers: Peers | None = None
@@ -121,6 +123,8 @@ class Method(Analysis, Selection):
     def _model_suits_layout(cls, model: Model, info: ValidationInfo) -> Model:
         if info.data.get("layout") == "columns" and model.epsilon:
             raise ValueError("`epsilon` exists only for layout: rows, since columns sends each object's memberships")
+        if info.data.get("layout") == "columns" and model.prevalence:
+            raise ValueError("`prevalence` exists only for layout: rows; remove it")
         if info.data.get("layout") == "columns" and str(model.metric).startswith("cluster_"):
             raise ValueError(f"`metric: {model.metric}` exists only for layout: rows; use a shared one")
         return model
