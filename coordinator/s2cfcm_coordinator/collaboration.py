@@ -1,5 +1,6 @@
-"""The collaboration matrix β: its prior, its update, and its terms of J."""
+"""The collaboration matrix β: its prior, its update, its terms of J, and the stages that learn it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,8 @@ from scipy.special import rel_entr
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import listed
+from s2cfcm_common.queries.algorithms import Step
+from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.plan import Plan
 
@@ -122,6 +125,28 @@ class Collaboration:
         mixing = (1 - self.own)[self.graph.target] * beta
         mixing[self.graph.own] = self.own
         return replace(self, beta=beta, mixing=mixing)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage of descent on J. It ends when J stops falling, or at `max_rounds`."""
+
+    name: str
+    rounds: int = 0
+    objective: float = math.inf  # of the last round, if the next is comparable with it
+    over: bool = False
+    converged: bool = True  # false once any stage has run out of rounds
+
+    def after(self, terms: dict[str, float], influence: Floats, method: Method) -> tuple[Self, Step]:
+        step = Step(self.name, terms, self.objective == math.inf, influence)
+        objective, rounds = step.objective, self.rounds + 1
+        settled = self.objective - objective < method.tolerance
+        exhausted = not settled and rounds >= method.max_rounds
+        converged = self.converged and not exhausted
+        return type(self)(self.name, rounds, objective, settled or exhausted, converged), step
+
+    def then(self, name: str) -> Self:
+        return type(self)(name, converged=self.converged)
 
 
 def capped_softmax(graph: Graph, evidence: Floats, prior: Floats, cap: float) -> Floats:

@@ -133,6 +133,13 @@ class Outcome:
     validation: ExternalValidation | None = None
 
 
+def label_noise(method: Method) -> float:
+    """Return ε, the share of a label's belief that goes to other classes."""
+    # In many dimensions, distances differ by hundreds of nats, and a gentler pull would not hold a label.
+    certain = method.layout == "rows" and method.method == "joint"
+    return method.model.label_noise or (1e-200 if certain else 1e-3)
+
+
 def site_notes(plan: Plan, notes: Sequence[Sequence[str]]) -> tuple[str, ...]:
     prefixes = [f"{site}: " for site in plan.sites] if len(plan.sites) > 1 else [""]
     return tuple(prefix + note for prefix, own in zip(prefixes, notes, strict=True) for note in own)

@@ -12,6 +12,7 @@ from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator.columns.algorithm import columns
 from s2cfcm_coordinator.columns.applying import Applied, apply
+from s2cfcm_coordinator.columns.scoring import require_events_with_times
 from s2cfcm_coordinator.driver import Algorithm, Journal, Record, State, Watch, run_algorithm
 from s2cfcm_coordinator.graph import Graph
 from s2cfcm_coordinator.link import Link
@@ -19,7 +20,6 @@ from s2cfcm_coordinator.opening import describe
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
 from s2cfcm_coordinator.rows.analysis import rows, validate
 from s2cfcm_coordinator.rows.validation import FrozenModel
-from s2cfcm_coordinator.site_tables import require_events_with_times
 from s2cfcm_coordinator.summary import RunSummary
 
 _MANY_LABELS = 4  # times min_support, for each class that a site names

@@ -29,15 +29,14 @@ from s2cfcm_common.protocol.columns import (
     Total,
 )
 from s2cfcm_common.protocol.messages import Clusters, Description
+from s2cfcm_common.settings.method import Method
 from s2cfcm_coordinator.aggregation import nonsense
-from s2cfcm_coordinator.collaboration import Collaboration
+from s2cfcm_coordinator.collaboration import Collaboration, Stage
 from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import NO_TOTAL, BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm
-from s2cfcm_coordinator.plan import Census, Outcome, Plan, SiteDiagnostics
-from s2cfcm_coordinator.stages import Stage
-from s2cfcm_coordinator.supervision import Pull, label_pull
+from s2cfcm_coordinator.plan import Census, Outcome, Plan, SiteDiagnostics, label_noise
 
 MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
@@ -48,6 +47,14 @@ _SHRINKAGE = 0.01
 _SELECTIVITY = 2.0  # at 4, β also shuts out sound sites that know other things
 _SELECTIVITY_WITHOUT_LABELS = 0.25  # with nothing to hold them, clusters would follow whichever site β favours
 _ONE_SUM = "In columns all sites share one sum, so model.peers sets each site's weight in it and cuts no link."
+
+
+@dataclass(frozen=True)
+class _Pull:
+    """α / (1 + α) times ln ū, on the cluster of a labelled object's own class and on each other."""
+
+    own: float
+    other: float
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
     labels_suffice = classes == method.clusters or (method.clusters == "auto" and classes > 1)
     problem = _problem(plan, sums, sampled, labels_suffice)
 
-    pull = label_pull(method, problem.supervision, max(classes, 2) if method.clusters == "auto" else method.clusters)
+    pull = _label_pull(method, problem.supervision, max(classes, 2) if method.clusters == "auto" else method.clusters)
     folds = 0
     if labels_suffice and classes > 1 and problem.supervision and problem.labelled:
         folds = min(math.ceil(FOLDS * _ENOUGH_HELD_OUT / problem.labelled), FOLDS)
@@ -163,6 +170,14 @@ def _problem(plan: Plan, sums: BlindAggregator, sampled: Sequence[Sampled], labe
     return _Problem(sums, sample, supervision, labelled, fuzziness, selectivity if given is None else given)
 
 
+def _label_pull(method: Method, supervision: float, classes: int) -> _Pull:
+    if classes < 2:
+        return _Pull(0.0, 0.0)
+    share = supervision / (1 + supervision)
+    noise = label_noise(method)
+    return _Pull(share * math.log1p(-noise), share * math.log(noise / (classes - 1)))
+
+
 def _first_clusters(plan: Plan, problem: _Problem, classes: int) -> Algorithm[tuple[Total, int, dict[int, float]]]:
     """The fullest site clusters the sum of all sites' projections. Returns its groups, their count, and the BICs."""
     method = plan.method
@@ -193,7 +208,7 @@ def _first_clusters(plan: Plan, problem: _Problem, classes: int) -> Algorithm[tu
 
 
 def _descend(
-    plan: Plan, problem: _Problem, pull: Pull, groups: Total, count: int
+    plan: Plan, problem: _Problem, pull: _Pull, groups: Total, count: int
 ) -> Algorithm[tuple[Collaboration, bool]]:
     """Each round minimises J over the sites' models and shares, the memberships and β, in turn."""
     sums = problem.sums

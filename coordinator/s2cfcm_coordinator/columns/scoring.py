@@ -10,14 +10,16 @@ from s2cfcm_common.analysis.choosing import commission_of
 from s2cfcm_common.analysis.records import ClusterTables
 from s2cfcm_common.arrays import Integers
 from s2cfcm_common.clustering.validity import ValiditySums
+from s2cfcm_common.errors import InputError
+from s2cfcm_common.names import matches
 from s2cfcm_common.protocol.columns import Align, ColumnsFinish, FinalStatistics, ListIds, Score, Total
 from s2cfcm_common.protocol.messages import Description
+from s2cfcm_common.settings.analysis import Analysis, Event
 from s2cfcm_coordinator.aggregation import nonsense, rings
 from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.sums import BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm, Exchange
 from s2cfcm_coordinator.plan import Plan, site_notes, validity
-from s2cfcm_coordinator.site_tables import joined_tables
 
 MAX_CELLS_AT_ONCE = 1 << 23  # sites × objects × clusters in one exchange, which bounds the coordinator's memory
 
@@ -28,6 +30,18 @@ class Scored:
     federation: dict[str, Any]  # as in the summary
     validity: dict[str, float | None]
     tables: ClusterTables
+
+
+def require_events_with_times(settings: Analysis, descriptions: Sequence[Description]) -> None:
+    """Before the fit, since no site can follow up an event whose times another holds."""
+    for outcome in [own for own in settings.outcomes if isinstance(own, Event) and own.time]:
+        for description in descriptions:
+            names = [column.name for column in description.described]
+            has_event, has_time = (any(matches(name, own) for name in names) for own in (outcome.event, outcome.time))
+            if has_event and not has_time:
+                raise InputError(
+                    f"outcomes: no site holds both {outcome.event!r} and {outcome.time!r}. Put them in one table."
+                )
 
 
 def align(
@@ -72,7 +86,7 @@ def score(plan: Plan, sums: BlindAggregator, population: MatchedIds, clusters: i
         np.array([own.sizes for own in ordered]),
         {"objects": population.count, "labelled": labelled, "sizes": sizes.tolist()},
         validity(ValiditySums(float(sum(held)), entropy, squares, np.zeros(clusters)), None),
-        joined_tables(plan.sites, [own.tables for own in ordered], clusters),
+        _joined_tables(plan.sites, [own.tables for own in ordered], clusters),
     )
 
 
@@ -102,3 +116,23 @@ def _waves(population: MatchedIds, clusters: int) -> list[set[int]]:
         waves[-1].add(site)
         cells += copied
     return waves
+
+
+def _joined_tables(sites: Sequence[str], texts: Sequence[str], clusters: int) -> ClusterTables:
+    """Put together the `ClusterTables` that the sites made of their own columns, and sent as JSON."""
+    joined = ClusterTables()
+    for site, text in zip(sites, texts, strict=True):
+        try:
+            own = ClusterTables.model_validate_json(text or "{}")
+        except ValueError:
+            raise nonsense(f"The tables of {site!r} cannot be read") from None
+        named = {row.cluster for row in own.table1}
+        for outcome in own.outcomes:
+            named |= {estimate.cluster for estimate in outcome.clusters} | {curve.cluster for curve in outcome.curves}
+        if named - {"all", *range(clusters)}:
+            raise nonsense(f"The tables of {site!r} are of other clusters")
+        held = {"site": site}
+        joined.table1.extend(row.model_copy(update=held) for row in own.table1)
+        joined.outcomes.extend(outcome.model_copy(update=held) for outcome in own.outcomes)
+        joined.findings.extend(finding.model_copy(update=held) for finding in own.findings)
+    return joined

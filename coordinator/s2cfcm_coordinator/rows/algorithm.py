@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from s2cfcm_common.arrays import Integers
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
+from s2cfcm_common.names import union
 from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.algorithms import Steps, ask, finished, together
+from s2cfcm_common.queries.classes import ClassCounts, ClassNames, unsealed
 from s2cfcm_common.queries.preparing import Encode
 from s2cfcm_coordinator.plan import Census, Outcome, Plan, require_clusters, site_notes
-from s2cfcm_coordinator.rows import budget, findings, finishing, unlabelled, vocabulary
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows import findings, finishing, unlabelled
+from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
 from s2cfcm_coordinator.rows.collaborating import converge
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.induced import induce
@@ -25,6 +28,7 @@ from s2cfcm_coordinator.rows.supervised import with_labels
 
 MAX_SAMPLE = 20_000  # objects on which models are tried
 _MIN_SITE_SAMPLE = 200  # enough to judge a small site beside large ones
+_COMMON_CLASS = 1 / 10  # of the labels
 
 
 def fit_model(
@@ -37,7 +41,7 @@ def fit_model(
     hidden_classes = min_support > 1 and not budgeted
     scale, (full, rare) = yield from together(
         agree_on_scale(plan.sites, census.features, descriptions, min_support, budgeted),
-        vocabulary.count_classes(census.classes, min_support, int(census.labelled.sum()))
+        _count_classes(census.classes, min_support, int(census.labelled.sum()))
         if hidden_classes
         else finished(((), False)),
     )
@@ -66,7 +70,7 @@ def fit_model(
     encoded, overall, classes = yield from together(
         ask([encodings[share] for share in shares.tolist()], 0),
         one_cluster(cohort),
-        vocabulary.name_classes(census.classes, full),
+        _name_classes(census.classes, full),
     )
     require_clusters(plan, classes, int(census.objects.sum()))
     on_classes = findings.on_classes(classes, rare, budgeted and bool(census.labelled.any()))
@@ -83,6 +87,29 @@ def fit_model(
     census = replace(census, classes=ending.cohort.classes, notes=(*ending.notes, *census.notes))
     suspicions = [own for own in strays + ending.suspicions if not ending.cohort.included[own.site]]
     return census, replace(ending, suspicions=suspicions)
+
+
+def _count_classes(named: tuple[str, ...], min_support: float, labelled: int) -> Steps[tuple[Integers, bool]]:
+    """Return the sketch's buckets that hold enough labels to be named, and whether any holds too few.
+
+    Among very few labels, a class that many objects hold may well have only two. So one label less than `min_support`
+    is enough, though never one alone, if that is a tenth of them all. `labelled` counts those that sites declared.
+    """
+    counts = (yield from ask(ClassCounts(named), share=0))["counts"]
+    labels = max(labelled, counts[0].sum() + min_support * len(named))
+    enough = min(min_support, max(min_support - 1, 2, _COMMON_CLASS * labels))
+    return np.flatnonzero(counts >= enough), bool(((counts > 0) & (counts < enough)).any())
+
+
+def _name_classes(named: tuple[str, ...], full: Integers) -> Steps[tuple[str, ...]]:
+    """Return the named classes, and those that enough objects hold in the federation though at no one site."""
+    if not len(full):
+        return named
+    slots = (yield from ask(ClassNames(named, full), share=0))["slots"]
+    used = slots[slots[..., 0] > 0]
+    contents = np.rint(used[:, 1:] / used[:, :1]).clip(0, 255).astype(np.uint8)
+    found = {unsealed(content.tobytes()) for content in contents}
+    return union([*named, *sorted(filter(None, found))])
 
 
 def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
@@ -106,7 +133,7 @@ def _labelled_first(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:
     if not cohort.classes:
         return candidate
     result = yield from cohort.e_step(
-        candidate.mixture, candidate.effects, ("mass",), budget.SCALARS, objects="labelled"
+        candidate.mixture, candidate.effects, ("mass",), SCALARS_SHARE, objects="labelled"
     )
     order = np.argsort(np.arange(candidate.mixture.clusters) != result["mass"].argmax(), kind="stable")
     log_weights = candidate.effects.log_weights

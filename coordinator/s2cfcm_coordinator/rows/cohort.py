@@ -18,6 +18,11 @@ from s2cfcm_common.queries.fitting import EStep, Objects
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.rows.differences import SiteMeans
 
+# Shares of a privacy budget. A fit spends about nine tenths of it, with labels or without.
+SCALARS_SHARE = 0.02  # for a few counts or scores, which bear much noise
+STEP_SHARE = 0.055  # for one set of sufficient statistics
+STAGE_SHARE = 0.26  # for all the rounds of the cells, or of EM
+
 FIRST_MOMENTS = "mass", "weight", "first", "counts"
 MOMENTS = *FIRST_MOMENTS, "second"
 _NOISE_IN_SAMPLING_ERROR = 1 / 6  # noise may grow to this; it adds 3% to a mean's variance

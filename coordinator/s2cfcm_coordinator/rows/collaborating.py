@@ -13,13 +13,11 @@ from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.queries.algorithms import Result, Steps, together
-from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration
+from s2cfcm_coordinator.collaboration import DISTRUST, Collaboration, Stage
 from s2cfcm_coordinator.plan import Census
-from s2cfcm_coordinator.rows import budget
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, STEP_SHARE, Cohort
 from s2cfcm_coordinator.rows.families import find_families
 from s2cfcm_coordinator.rows.pooling import Candidate, descend
-from s2cfcm_coordinator.stages import Stage
 
 _SELECTIVITY = 4.0  # δ times the coordinates, so that β follows the misfit of each
 
@@ -41,7 +39,7 @@ def converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> S
         cohort = everyone
     rounds = 1 if cohort.budgeted else cohort.plan.method.max_rounds
     refined, prototypes = yield from together(
-        descend(cohort, [chosen], stage, rounds, budget.STEP), site_prototypes(cohort, chosen)
+        descend(cohort, [chosen], stage, rounds, STEP_SHARE), site_prototypes(cohort, chosen)
     )
     return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
 
@@ -51,7 +49,7 @@ def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None
         return None
     return (
         yield from cohort.e_step(
-            candidate.mixture, candidate.effects, ("site_mass", "site_first"), budget.SCALARS, candidate.pull
+            candidate.mixture, candidate.effects, ("site_mass", "site_first"), SCALARS_SHARE, candidate.pull
         )
     )
 

@@ -15,9 +15,9 @@ from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import Finish, InducedFinish
 from s2cfcm_coordinator.collaboration import Collaboration
 from s2cfcm_coordinator.plan import Census, Outcome, SiteDiagnostics, validity
-from s2cfcm_coordinator.rows import budget, contrasts, findings, induced, performance
+from s2cfcm_coordinator.rows import contrasts, findings, induced, performance
 from s2cfcm_coordinator.rows.cells import Microclusters
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
 from s2cfcm_coordinator.rows.pooling import Candidate
 from s2cfcm_coordinator.rows.screening import Suspicion
@@ -45,7 +45,7 @@ def finish(census: Census, descriptions: Sequence[Description], ending: Ending) 
         for predictor, hold_outs, included in zip(ending.site_predictors, tests, cohort.included.tolist(), strict=True)
     ]
     result, held_out = yield from together(
-        ask(queries, budget.SCALARS, cohort.classes),
+        ask(queries, SCALARS_SHARE, cohort.classes),
         performance.measure(cohort, _expected_sizes(ending), ending.site_predictors, ending.hold_outs)
         if ending.hold_outs
         else finished(None),
@@ -86,7 +86,7 @@ def finish_induced(
     cohort: Cohort, census: Census, descriptions: Sequence[Description], found: induced.Induced
 ) -> Steps[Outcome]:
     result = yield from ask(
-        [InducedFinish(last, not cohort.budgeted) for last in found.last], budget.SCALARS, cohort.classes
+        [InducedFinish(last, not cohort.budgeted) for last in found.last], SCALARS_SHARE, cohort.classes
     )
     weights = (np.maximum(result["site_sizes"], 0) + 1e-9)[..., None]
     centres = (np.array([last.centres for last in found.last]) * weights).sum(0) / weights.sum(0)

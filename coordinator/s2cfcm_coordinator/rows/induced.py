@@ -14,12 +14,11 @@ from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.queries.algorithms import Step, Steps, ask, finished, together
 from s2cfcm_common.queries.fitting import InducedStep
 from s2cfcm_coordinator.collaboration import Collaboration, capped_softmax
-from s2cfcm_coordinator.plan import Plan, unsupported
-from s2cfcm_coordinator.rows import budget, candidates, labelled
+from s2cfcm_coordinator.plan import Plan, label_noise, unsupported
+from s2cfcm_coordinator.rows import candidates, labelled
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, fine_mixture
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import STAGE_SHARE, Cohort
 from s2cfcm_coordinator.rows.spare import beside_classes, class_prototypes
-from s2cfcm_coordinator.supervision import label_noise
 
 _ROUNDS_UNDER_BUDGET = 3  # in each stage
 
@@ -61,7 +60,7 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
                 [_matched(centres[i], centres[j]) for i, j in zip(graph.target, graph.source, strict=True)]
             )
         for done in range(rounds):
-            result = yield from ask(queries(), budget.STAGE / rounds, cohort.classes)
+            result = yield from ask(queries(), STAGE_SHARE / rounds, cohort.classes)
             noise, weights = result.noise["site_first"], result["site_weight"]
             # A centre that is too thin to send, or lost in the noise, stays where it was.
             moving = weights > max(cohort.min_support / 2, 2 * noise, 1e-9)
@@ -102,7 +101,7 @@ def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
     given = 0 if count == "auto" else count
     labels, cells = yield from together(
         labelled.sum_labels(cohort, priors.repeated(overall, classes)) if classes else finished(None),
-        fine_mixture(cohort, overall, None, given, MAX_CELLS, budget.STAGE) if spare else finished(None),
+        fine_mixture(cohort, overall, None, given, MAX_CELLS, STAGE_SHARE) if spare else finished(None),
     )
     if not spare:
         return class_prototypes(cohort, labels)

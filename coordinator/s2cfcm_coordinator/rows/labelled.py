@@ -16,16 +16,16 @@ from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form, LabelSums
 from s2cfcm_common.queries.algorithms import Steps, finished, together
 from s2cfcm_common.settings.method import Metric
-from s2cfcm_coordinator.rows import budget, discriminant
+from s2cfcm_coordinator.plan import label_noise
+from s2cfcm_coordinator.rows import discriminant
 from s2cfcm_coordinator.rows.candidates import partitions
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Microclusters, fine_mixture
-from s2cfcm_coordinator.rows.cohort import FIRST_MOMENTS, Cohort, SiteEffects
+from s2cfcm_coordinator.rows.cohort import FIRST_MOMENTS, STAGE_SHARE, STEP_SHARE, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.discriminant import Regression
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
 from s2cfcm_coordinator.rows.shares import site_shares
 from s2cfcm_coordinator.rows.spare import class_prototypes, spare_prototypes
-from s2cfcm_coordinator.supervision import label_noise
 
 # Each design's metric, and its multiple of the usual α.
 _DESIGNS: tuple[tuple[Metric, float], ...] = (
@@ -53,7 +53,7 @@ def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) 
     classes = len(cohort.classes)
     spare = 0 if method.clusters == "auto" else method.clusters - classes
     most = min(MAX_CELLS, classes * (method.model.prototypes or MAX_CELLS))
-    fine = fine_mixture(cohort, overall, None, classes + spare if spare else 0, most, budget.STAGE / 2)
+    fine = fine_mixture(cohort, overall, None, classes + spare if spare else 0, most, STAGE_SHARE / 2)
     cells, (trial, everyones, suspicions) = yield from together(
         fine if spare or not cohort.budgeted else finished(None), _trial(cohort, overall, pooled)
     )
@@ -80,7 +80,7 @@ def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) 
     if pooled:
         candidates.append(replace(candidates[0], mixture=replace(candidates[0].mixture, centres=start.centres)))
     candidates, regression = yield from together(
-        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, budget.STAGE),
+        descend(cohort, candidates, "refit" if suspicions else "pool", discriminant.STEPS, STAGE_SHARE),
         discriminant.regress(cohort, shape, offsets, labels.shares, count) if shape else finished(None),
     )
     # Among the starts of one design, J decides.
@@ -95,7 +95,7 @@ def sum_labels(
 ) -> Steps[LabelSums]:
     wanted = (*FIRST_MOMENTS, "site_mass") if by_site else FIRST_MOMENTS
     effects = SiteEffects(offsets=offsets)
-    result = yield from cohort.e_step(mixture, effects, wanted, 2 * budget.STEP, priors.CERTAIN, "labelled")
+    result = yield from cohort.e_step(mixture, effects, wanted, 2 * STEP_SHARE, priors.CERTAIN, "labelled")
     # A class is named only if enough objects hold it, so a lower count is noise.
     mass = np.maximum(result["mass"], cohort.min_support)
     moments = gaussian.Moments(mass, result["weight"], result["first"], mixture.whitening)
@@ -125,9 +125,9 @@ def _trial(
     candidates = [_start(cohort, overall, sums, extra, form, supervision, offsets) for offsets in variants]
     if pooled:  # a family's few labels may miss a class, which the pooled model knows roughly
         candidates = [replace(own, mixture=replace(own.mixture, centres=pooled.mixture.centres)) for own in candidates]
-    candidates = yield from descend(cohort, candidates, "pool", 1, budget.STEP / 2)
+    candidates = yield from descend(cohort, candidates, "pool", 1, STEP_SHARE / 2)
     candidates, suspicions = yield from together(
-        descend(cohort, candidates, "pool", 1, budget.STEP),
+        descend(cohort, candidates, "pool", 1, STEP_SHARE),
         finished([]) if pooled else screen(cohort, candidates[0], labels),
     )
     return candidates[0], labels, suspicions

@@ -11,8 +11,7 @@ from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import HeldOutCounts
 from s2cfcm_coordinator.plan import ClassPerformance, Performance
-from s2cfcm_coordinator.rows import budget
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
 
 _MAX_NOISE = 0.15  # its standard deviation in a rate: about the sampling error of ten labels
 _MAX_AUC_NOISE = 0.1  # likewise, since a useful AUC lies only from ½ to 1
@@ -33,7 +32,7 @@ def measure(
     # With two classes, the second's histogram would mirror the first's.
     cuts = _cuts(shares[:1] if classes == 2 else shares, _bins(cohort))
     queries = [HeldOutCounts(*own, cuts, classes) for own in zip(site_predictors, hold_outs, strict=True)]
-    result = yield from ask(queries, budget.SCALARS, cohort.classes, cohort.included)
+    result = yield from ask(queries, SCALARS_SHARE, cohort.classes, cohort.included)
     return from_counts(result, cohort.classes, shares, cohort.min_support, len(sizes) == 2)
 
 

@@ -14,8 +14,7 @@ from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.mixture.predictor import softmax
 from s2cfcm_common.mixture.priors import Form
 from s2cfcm_common.queries.algorithms import Result, Step, Steps, together
-from s2cfcm_coordinator.rows import budget
-from s2cfcm_coordinator.rows.cohort import MOMENTS, Cohort, SiteEffects
+from s2cfcm_coordinator.rows.cohort import MOMENTS, STEP_SHARE, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.contrasts import HIGH_NMI, mutual_information, site_nmi
 
 _POOLING = 2.0  # times a site's size: the strength of the prior on its mixing weights, beside offsets
@@ -81,7 +80,7 @@ class Candidate:
 def one_cluster(cohort: Cohort) -> Steps[Mixture]:
     """All the objects as one cluster."""
     start = priors.overall(cohort.variables)
-    result = yield from cohort.e_step(start, SiteEffects(), MOMENTS, budget.STEP)
+    result = yield from cohort.e_step(start, SiteEffects(), MOMENTS, STEP_SHARE)
     prior = priors.overall_prior(start, cohort.variables)
     return em.m_step(start, cohort.statistics(result, start), prior, result.noise["second"])
 

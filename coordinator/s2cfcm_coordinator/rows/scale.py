@@ -17,7 +17,7 @@ from s2cfcm_common.protocol.messages import Description
 from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.preparing import MAGNITUDES, MAX_EXPONENT, Magnitudes, Marginals
 from s2cfcm_common.settings.schema import Kind
-from s2cfcm_coordinator.rows import budget
+from s2cfcm_coordinator.rows.cohort import STEP_SHARE
 from s2cfcm_coordinator.rows.differences import SiteMeans
 
 _SIGNIFICANT = 4.5  # standard deviations of noise, which none of hundreds of empty octaves reaches
@@ -73,7 +73,7 @@ def _from_descriptions(
         for variable in plain
         if variable.is_number and variable.variance
     ]
-    sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), budget.STEP / 2)
+    sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), STEP_SHARE / 2)
 
     means, variances, skews = _moments(sums)
     numeric, chosen = [], []
@@ -149,7 +149,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     The zooming is that of Biswas et al. (2020), "CoinPress".
     """
     names = tuple(feature.name for feature in features if not feature.categorical)
-    octaves = yield from ask(Magnitudes(names), budget.STEP)
+    octaves = yield from ask(Magnitudes(names), STEP_SHARE)
     numbers = list(
         filter(
             None,
@@ -165,7 +165,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
     others = [Variable(**vars(feature)) for feature in features if feature.categorical]
     for zoom in range(_MAX_ZOOMS):
         sums = yield from ask(
-            Marginals((*numbers, *others), _CLIP_UNDER_BUDGET, detailed=False), budget.STEP / (1 + zoom)
+            Marginals((*numbers, *others), _CLIP_UNDER_BUDGET, detailed=False), STEP_SHARE / (1 + zoom)
         )
         means, variances, _ = _moments(sums)
         numbers = list(map(_rescaled, numbers, means, variances))

@@ -12,8 +12,7 @@ from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.names import listed
 from s2cfcm_common.queries.algorithms import Result, Steps, ask, finished, together
 from s2cfcm_common.queries.classes import HoldOut, SiteHits
-from s2cfcm_coordinator.rows import budget
-from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import Candidate
 
 _PRIOR_LOG_ODDS = 3.0  # that a site is sound
@@ -54,7 +53,7 @@ def screen(cohort: Cohort, candidate: Candidate, labels: LabelSums | None = None
         return []
     wanted = "mass", "surprise", "site_mass", "site_surprise"
     fit, by_labels = yield from together(
-        cohort.e_step(candidate.mixture, candidate.effects, wanted, budget.SCALARS / 2),
+        cohort.e_step(candidate.mixture, candidate.effects, wanted, SCALARS_SHARE / 2),
         _test_labels(cohort, candidate, labels) if labels else finished(-math.inf),
     )
     excess, by_objects = _objects_evidence(cohort, fit)
@@ -113,7 +112,7 @@ def _test_labels(cohort: Cohort, candidate: Candidate, labels: LabelSums) -> Ste
     if cohort.budgeted:  # which needs so many labels that one site's hardly flatter it
         counts = counts[:0]
     queries = [SiteHits(own, tuple(compress(cohort.classes, ~tested)), counts) for own in mixtures]
-    hits = yield from ask(queries, budget.SCALARS / 2, cohort.classes)
+    hits = yield from ask(queries, SCALARS_SHARE / 2, cohort.classes)
     if not tested.all():
         labelled = np.clip(hits["site_hits"].sum(1), 0, labelled)
     # Among like sites, a class of its own is itself a sign of another coding.

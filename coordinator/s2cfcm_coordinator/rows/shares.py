@@ -1,8 +1,9 @@
-"""The classes' shares: at each site by its labels, and among all objects where the labels are no random sample."""
+"""The classes' shares at each site, and corrections for labels that are no random sample of the objects."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # which loads its slower parts when they are first used
 from scipy.special import chdtrc
 
 from s2cfcm_common.arrays import Floats
@@ -11,11 +12,15 @@ from s2cfcm_common.mixture import gaussian
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.priors import LabelSums
 from s2cfcm_common.names import fold, listed
+from s2cfcm_common.queries.algorithms import Steps, ask
+from s2cfcm_common.queries.classes import Margins, Strata
 from s2cfcm_coordinator.rows.cohort import Cohort
 from s2cfcm_coordinator.rows.differences import BEYOND_CHANCE
+from s2cfcm_coordinator.rows.pooling import Candidate
 
 _SIGNIFICANCE_IF_EVEN = 0.1  # a random sample seldom has as many labels of each class, so less evidence will do
 _MIN_SHARE = 0.05  # of a class's share among the labels; a noisy estimate must not abolish a class
+_CUTS = 2.0 ** np.arange(-2, 6)  # octaves of log odds, from near doubt to certainty
 
 
 def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
@@ -76,6 +81,32 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
     if chdtrc(len(gaps), statistic) > significance:
         return None
     return _normalised(np.maximum(shares - contrasts.T @ axes @ (gaps / strengths), _MIN_SHARE * shares))
+
+
+def label_strata(cohort: Cohort, candidate: Candidate) -> Steps[list[Strata] | None]:
+    """Return weights for each site's labels, if those were chosen for being uncertain, as from "To label next".
+
+    Such labels crowd the boundaries between classes. Unweighted, they misstate the accuracy.
+    """
+    if cohort.budgeted:
+        return None
+    queries = [Margins(own, _CUTS) for own in candidate.effects.mixtures(candidate.mixture, cohort.sites)]
+    counts = yield from ask(queries, 0, cohort.classes, cohort.included)
+    objects, labels = np.maximum(counts["objects"], 0), counts["labels"]
+    if not _are_crowded(labels, objects / max(objects.sum(), 1), counts.noise["labels"]):
+        return None
+    # The share that is labelled can only fall as the margin grows.
+    shares = np.maximum(labels, 0) / (objects + 1)
+    shares = scipy.optimize.isotonic_regression(shares, weights=objects + 1, increasing=False).x
+    shares = np.maximum(shares, 1 / np.cumsum(objects + 1)[-1] + shares[np.cumsum(objects) >= objects.sum() / 2][0] / 2)
+    return [Strata(own, shares.min() / shares) for own in queries]
+
+
+def _are_crowded(labels: Floats, shares: Floats, noise: float) -> bool:
+    """Whether more labels lie below some cut than a random sample of the objects would put there."""
+    total, below = max(labels.sum(), 1), np.cumsum(shares).clip(0, 1)
+    variances = total * below * (1 - below) + noise**2 * np.arange(1, len(labels) + 1) + 1
+    return bool(((np.cumsum(labels) - total * below) / np.sqrt(variances)).max() > BEYOND_CHANCE)
 
 
 def _are_even(labels: LabelSums) -> bool:

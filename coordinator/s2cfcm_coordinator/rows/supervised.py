@@ -11,16 +11,15 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.queries.algorithms import Step, Steps, together
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_coordinator.plan import Census
-from s2cfcm_coordinator.rows import budget, findings
-from s2cfcm_coordinator.rows.active_labels import label_strata
+from s2cfcm_coordinator.rows import findings
 from s2cfcm_coordinator.rows.calibration import Calibration, brier_score, calibrate, predictors
-from s2cfcm_coordinator.rows.cohort import Cohort
+from s2cfcm_coordinator.rows.cohort import STEP_SHARE, Cohort
 from s2cfcm_coordinator.rows.collaborating import converge
 from s2cfcm_coordinator.rows.finishing import Ending
 from s2cfcm_coordinator.rows.labelled import Classified, classify
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, one_cluster
 from s2cfcm_coordinator.rows.screening import Suspicion, hold_out
-from s2cfcm_coordinator.rows.shares import estimated_prevalence, stated_prevalence
+from s2cfcm_coordinator.rows.shares import estimated_prevalence, label_strata, stated_prevalence
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def _family_model(pooled: _Model, sites: Integers) -> Steps[_Model | None]:
     found = yield from classify(cohort, (yield from one_cluster(cohort)), pooled.chosen)
     chosen, calibration = yield from calibrate(found)
     (chosen,), own_score, pooled_score = yield from together(
-        descend(cohort, [chosen], "pool", cohort.plan.method.max_rounds, budget.STEP),
+        descend(cohort, [chosen], "pool", cohort.plan.method.max_rounds, STEP_SHARE),
         brier_score(found, chosen, calibration),
         brier_score(replace(pooled.found, cohort=cohort), pooled.chosen, pooled.calibration),
     )

@@ -9,9 +9,9 @@ import numpy as np
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.queries.algorithms import Steps, finished, together
 from s2cfcm_coordinator.plan import unsupported
-from s2cfcm_coordinator.rows import budget, candidates
+from s2cfcm_coordinator.rows import candidates
 from s2cfcm_coordinator.rows.cells import MAX_CELLS, Microclusters, fine_mixture
-from s2cfcm_coordinator.rows.cohort import Cohort, SiteEffects
+from s2cfcm_coordinator.rows.cohort import STAGE_SHARE, STEP_SHARE, Cohort, SiteEffects
 from s2cfcm_coordinator.rows.pooling import MIN_RUNNING, Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
 
@@ -33,7 +33,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     given = 0 if method.clusters == "auto" else method.clusters
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
     meshes: list[Microclusters] = yield from together(
-        *(fine_mixture(cohort, overall, offsets, given, MAX_CELLS, budget.STAGE) for offsets in variants)
+        *(fine_mixture(cohort, overall, offsets, given, MAX_CELLS, STAGE_SHARE) for offsets in variants)
     )
     groups = [list(candidates.from_cells(cohort, overall, cells)) for cells in meshes]
     every = [candidate for group in groups for candidate in group]
@@ -56,12 +56,12 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         for group in groups
         for candidate in _finalists(group, cohort)
     ]
-    first = yield from descend(cohort, finalists, stage, _ROUNDS, budget.STAGE / 2, halving=True)
+    first = yield from descend(cohort, finalists, stage, _ROUNDS, STAGE_SHARE / 2, halving=True)
     leaders = first[: 1 if cohort.budgeted else MIN_RUNNING]
     # The cells show some counts poorly, and those get a second start from the leader.
     mergers = [] if given or cohort.budgeted else list(candidates.mergers(cohort, overall, leaders[0]))
     second, suspicions = yield from together(
-        descend(cohort, leaders + mergers, stage, _ROUNDS, budget.STAGE / 2 + budget.STEP, halving=True),
+        descend(cohort, leaders + mergers, stage, _ROUNDS, STAGE_SHARE / 2 + STEP_SHARE, halving=True),
         screen(cohort, leaders[0]) if stage == "pool" else finished([]),
     )
     refined = second + first[len(leaders) :]
