@@ -37,12 +37,12 @@ _MAX_TOKEN = 64
 
 
 def method_of(job: QueuedJob, folder: Path) -> SubmittedMethod:
-    """With the folders of the earlier runs that it names."""
+    """Return the job's method, with the earlier runs that it names resolved to their folders."""
     return validate(job.keys | {"analyst": job.analyst}, SubmittedMethod, "The job", folder)
 
 
 class Analysts:
-    """Every analyst sees every run and its results, but cancels only their own. `on_change` follows either."""
+    """Every analyst sees every run and its results, but cancels only their own. `on_change` follows each change."""
 
     def __init__(
         self, queue: JobQueue, server: StandingServer, admission: Admission, folder: Path, on_change: Callable[[], None]
@@ -123,7 +123,7 @@ class Analysts:
             context.abort(code, str(error)[:2000])
 
     def _accepted(self, run: wire.SubmittedRun, roster: tuple[str, ...]) -> Draft:
-        """All that can be checked before a site is asked."""
+        """Validate a submitted run, as far as that can be done without asking a site."""
         if run.ByteSize() > MAX_JOB_BYTES:
             raise InputError(f"A run's settings may take {MAX_JOB_BYTES >> 10} KiB. Shorten them, as with `lab_*`.")
         keys, swept = _mapping(run.settings), _mapping(run.swept or "{}")

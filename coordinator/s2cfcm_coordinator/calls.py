@@ -29,7 +29,8 @@ class Ration(grpc.ServerInterceptor):
         # Served as a stream, because gRPC would wait on a thread for a single request that never comes.
         def serve(requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
             self._enter(context)
-            if (request := requests if handler.request_streaming else next(requests, None)) is not None:
+            request = requests if handler.request_streaming else next(requests, None)
+            if request is not None:
                 answer = method(request, context)
                 yield from answer if handler.response_streaming else [answer]
 
@@ -38,7 +39,10 @@ class Ration(grpc.ServerInterceptor):
     def _enter(self, context: grpc.ServicerContext) -> None:
         name = self._name(context)
         with self._lock:
-            calls = self._calls[name] = [*(call for call in self._calls[name] if call.is_active()), context]
+            calls = [call for call in self._calls[name] if call.is_active()]
+            calls.append(context)
+            self._calls[name] = calls
             if len(calls) > (MAX_ANALYST_CALLS if name.startswith(ANALYST) else MAX_CALLS):
-                calls.remove(oldest := next(call for call in calls if not self._needed(name, call)))
+                oldest = next(call for call in calls if not self._needed(name, call))
+                calls.remove(oldest)
                 oldest.cancel()

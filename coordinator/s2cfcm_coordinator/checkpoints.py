@@ -90,7 +90,7 @@ class Checkpoints:
             raise
 
     def _path(self, number: int) -> Path:
-        """Of the entries from this number on."""
+        """The file of the batch of entries that begins with this number."""
         return self._folder / f"journal-{self._run}-{number:05}.npz"
 
 

@@ -22,7 +22,7 @@ DISTRUST = 1e-3  # what is left of the weight of a site whose labels its peers c
 
 @dataclass(frozen=True)
 class Collaboration:
-    """Link (i, j) of each matrix is how site i's view weighs site j."""
+    """A site's *view* is its own model. Link (i, j) of each matrix is the weight of site j in site i's view."""
 
     graph: Graph
     size: Floats  # ω, (sites,)
@@ -30,14 +30,14 @@ class Collaboration:
     prior: Floats  # ρ, (links,)
     beta: Floats  # β, (links,)
     mixing: Floats  # W, (links,)
-    baseline: Floats  # b, (sites,): the same for all who hear a site
+    baseline: Floats  # b, (sites,): the same for all links from a site
     selectivity: float  # δ
     cap: float
     learning: bool = False
 
     @classmethod
     def pooled(cls, plan: Plan, size: Floats, selectivity: float) -> Self:
-        """The pool stage: every view weighs the sites it hears by their size."""
+        """The pool stage: every view weighs its peers by their size."""
         model, graph = plan.method.model, Graph.of(plan)
         theirs = size[graph.source]
         weights = graph.given * np.where(graph.sized[graph.target], theirs, theirs > 0)
@@ -49,12 +49,12 @@ class Collaboration:
                 "Ask for fewer clusters, or add data."
             )
         prior = graph.shares(np.where(alone[graph.target], graph.given, weights))
-        own = np.where(alone, 1.0, np.maximum(size, model.self_trust) * (size > 0))
+        own = np.where(alone, 1.0, np.where(size > 0, np.maximum(size, model.self_trust), 0))
         baseline = np.zeros(graph.sites)
         return cls(graph, size, own, prior, prior, graph.shares(theirs), baseline, selectivity, model.max_influence)
 
     def within(self, families: Sequence[Integers]) -> Self:
-        """With a prior under which the sites of a family hardly hear those outside it."""
+        """Return a copy whose prior gives almost no weight to peers outside a site's family."""
         graph = self.graph
         family = np.full(graph.sites, -1)
         for number, sites in enumerate(families):
@@ -66,11 +66,11 @@ class Collaboration:
         return replace(self._with(self.prior), baseline=baseline, learning=True)
 
     def settled(self) -> Self:
-        """With β fixed as it stands."""
+        """Return a copy whose β no longer changes."""
         return replace(self, learning=False)
 
     def learn(self, fit: Floats) -> Self:
-        """The β that minimises J, given the fit F of each link's view to the site that it hears."""
+        """The β that minimises J, given the loss F of each link's view on its source site's data."""
         if not self.learning or not self.selectivity:
             return self
         evidence = self.selectivity * (self.baseline[self.graph.source] - fit)
@@ -96,10 +96,10 @@ class Collaboration:
 
     @cached_property
     def view_shares(self) -> Floats:
-        """(links,): the share that view i has in site j's update. A site that no view hears uses its own."""
+        """(links,): the share that view i has in site j's update. A site that is in no view uses its own."""
         unused = self.data_weights == 0
-        view_shares: Floats = self._weights / (self.data_weights + unused)[self.graph.source]
-        view_shares[self.graph.own] += unused
+        view_shares: Floats = self._weights / np.where(unused, 1, self.data_weights)[self.graph.source]
+        view_shares[self.graph.own[unused]] += 1
         return view_shares
 
     def for_views(self, stack: Floats) -> Floats:
@@ -156,7 +156,7 @@ def capped_softmax(graph: Graph, evidence: Floats, prior: Floats, cap: float) ->
         logits = np.where(full, -1e300, evidence)
         top = np.maximum.reduceat(logits, graph.starts[:-1])
         free = graph.shares(prior * np.exp(logits - top[graph.target]))
-        room = np.maximum(1 - graph.by_target(ceiling * full), 0)
+        room = np.maximum(1 - graph.by_target(np.where(full, ceiling, 0)), 0)
         beta: Floats = np.where(full, ceiling, room[graph.target] * free)
         over = beta > ceiling
         if not over.any():

@@ -1,4 +1,4 @@
-"""Who may hear whom. Everything about pairs of sites is a vector over these links, so a sparse graph costs little."""
+"""The graph of peers. Everything about pairs of sites is a vector over its links, so a sparse graph costs little."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _LINKS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Graph:
-    """Links (i, j), "i hears j", in order of i and then j. Every site has one to itself."""
+    """Links (i, j), by which target i learns from source j, in order of i and then j. Each site has one to itself."""
 
     starts: Integers  # (sites + 1,): where each site's links begin
     source: Integers  # j, (links,)

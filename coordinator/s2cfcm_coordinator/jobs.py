@@ -49,7 +49,7 @@ class JobQueue:
         self._tokens: dict[tuple[str, str], str] = {}  # each submission's id, by its analyst and token
 
     def load(self) -> None:
-        """Once the folder is locked."""
+        """Replay the log. The caller must hold the folder's lock."""
         if not self._path.exists():
             self._append({"event": "begun", "format": FORMAT})
         with self._changed, self._path.open("rb") as lines:
@@ -70,7 +70,8 @@ class JobQueue:
                 raise InputError(
                     f"The queue holds {waiting:,} runs, and its limit is {MAX_QUEUED:,}. Wait, or cancel some."
                 )
-            names = self._new_names(len(drafts) + (len(drafts) > 1))
+            is_sweep = len(drafts) > 1
+            names = self._new_names(len(drafts) + 1 if is_sweep else 1)  # a sweep has an id of its own
             runs = [{"run": run, **vars(draft)} for run, draft in zip(names, drafts, strict=False)]
             whose = {"analyst": analyst, "certificate": certificate, "token": token}
             self._record({"event": "submitted", "submission": names[-1], **whose, "runs": runs})
@@ -97,7 +98,7 @@ class JobQueue:
         raise InputError(f"There is no run {reference[:200]!r}. `s2cfcm status` lists the runs.")
 
     def start(self, job: QueuedJob, sites: Sequence[str]) -> bool:
-        """False if it has been cancelled meanwhile."""
+        """Mark the job as running. Return False if it has been cancelled meanwhile."""
         with self._changed:
             if job.state in ENDED:
                 return False
@@ -107,7 +108,7 @@ class JobQueue:
             return True
 
     def mark(self, job: QueuedJob, state: str, detail: str) -> None:
-        """What a restart need not remember."""
+        """Set a passing state, which is not logged because a restart need not remember it."""
         with self._changed:
             if job.state not in ENDED:
                 job.state, job.detail = state, detail
@@ -174,5 +175,11 @@ class JobQueue:
                 self._jobs[event["run"]].sites = tuple(event["sites"])
             case "ended":
                 job = self._jobs[event["run"]]
-                vars(job).update({key: event[key] for key in ("attempt", "state", "detail", "bad_input")})
-                vars(job).update(ended=event["time"], keys={}, certificate="", sites=())
+                job.attempt = event["attempt"]
+                job.state = event["state"]
+                job.detail = event["detail"]
+                job.bad_input = event["bad_input"]
+                job.ended = event["time"]
+                job.keys = {}
+                job.certificate = ""
+                job.sites = ()

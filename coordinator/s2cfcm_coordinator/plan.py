@@ -32,19 +32,21 @@ class Plan:
             kept = [place for place, site in enumerate(self.sites) if site not in absent]
             peers = [[peers[i][j] for j in kept] for i in kept]
         elif isinstance(peers, dict):
-            peers = {
-                site: {p: w for p, w in row.items() if p not in absent}
-                if isinstance(row, dict)
-                else list(set(row) - absent)
-                for site, row in peers.items()
-                if site not in absent
-            }
+            peers = {site: _without(row, absent) for site, row in peers.items() if site not in absent}
         model = self.method.model.model_copy(update={"peers": peers})
         return Plan(self.method.model_copy(update={"model": model}), sites)
 
 
+def _without(peers: list[str] | dict[str, float], absent: set[str]) -> list[str] | dict[str, float]:
+    if isinstance(peers, dict):
+        return {peer: weight for peer, weight in peers.items() if peer not in absent}
+    return list(set(peers) - absent)
+
+
 @dataclass(frozen=True)
 class Census:
+    """What the sites hold, by their own descriptions."""
+
     objects: Integers  # (sites,)
     labelled: Integers  # (sites,)
     classes: tuple[str, ...]
@@ -84,7 +86,7 @@ class ClassPerformance:
 
 @dataclass(frozen=True)
 class Performance:
-    """Of the whole federation on held-out labels. Accuracy and baseline weight each class by its share."""
+    """How the federation does on held-out labels. Accuracy and baseline weight each class by its share."""
 
     tested: int
     accuracy: float

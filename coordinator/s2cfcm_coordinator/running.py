@@ -92,7 +92,7 @@ def _census(plan: Plan, descriptions: Sequence[Description], notes: Sequence[str
 
 
 def _on_empty(features: Sequence[Feature]) -> list[str]:
-    """If no number has any support, their scale is yet to be found from sums, and so none is left out."""
+    """Name the numbers that no site could describe. If that is all of them, sums will give their scale instead."""
     empty = [feature.name for feature in features if not (feature.categorical or feature.support)]
     if not (empty and any(feature.support for feature in features)):
         return []

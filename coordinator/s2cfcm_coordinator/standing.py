@@ -97,8 +97,8 @@ class StandingServer(Server):
             self._halted = cause
             self._answered.notify_all()
 
-    def Check(self, knock: Ping, context: grpc.ServicerContext) -> Welcome:
-        welcome = super().Check(knock, context)
+    def Check(self, ping: Ping, context: grpc.ServicerContext) -> Welcome:
+        welcome = super().Check(ping, context)
         welcome.standing = True
         welcome.open_runs.extend(self.open_runs())
         return welcome

@@ -17,7 +17,7 @@ from s2cfcm_common.storage import append_line
 def log_reply(
     path: Path, run: str, exchange: int, request: Request | None, reply: Reply, job: Job | None = None
 ) -> None:
-    """Returns once the line is on the disk."""
+    """Log a reply before it is sent. Returns once the line is on the disk."""
     questions = request.questions if isinstance(request, Ask) else ()
     entry = {
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),

@@ -41,7 +41,8 @@ class DeployedSite(Site):
         self, file: Path, read: Callable[[], SiteSettings], out: Path, on_summary: Callable[[Path, str], None]
     ) -> None:
         self._file, self._read, self._out, self._on_summary = file, read, out, on_summary
-        self.settings = settings = read()
+        settings = read()
+        self.settings = settings
         self.name = Credentials.of(settings).name
         self.may_return_at_once = False  # after its last refusal, since that coordinator will not ask the same again
         self._register = Register(out)
@@ -79,7 +80,8 @@ class DeployedSite(Site):
 
     def prepare(self, request: Describe) -> None:
         with privately("its settings cannot be read"):
-            self.settings = settings = self._read()
+            settings = self._read()
+            self.settings = settings
             self._secret = read_id_secret(settings.id_secret)
         self._storage = self._on_disk()
         self._policy = settings.policy
@@ -88,7 +90,8 @@ class DeployedSite(Site):
 
         job, asked = request.job, digest(request).hex()
         known = self._register.read().get(request.run) if self._policy.approval else None
-        known = known if known and known.digest == asked else None
+        if known and known.digest != asked:  # a decision covers only the request that it was made on
+            known = None
         if known and known.decision == "declined":
             raise InputError(f"It has declined this run. {known.decided['reason']}".strip())
         needs_approval = self._policy.approval and request.layout in self._policy.layouts
@@ -117,14 +120,14 @@ class DeployedSite(Site):
         return refusal
 
     def _note(self, state: str, **facts: object) -> None:
-        """The audit log is the record that must not fail, so a run can do without this one."""
+        """Add to the register. A failure here does not stop the run, since the audit log is the binding record."""
         try:
             self._register.add(self.run, state, **facts)
         except S2CFCMError as error:
             log("cannot add to the list of runs", logging.ERROR, cause=str(error.__cause__ or error))
 
     def _offer(self) -> Offer:
-        """The table is read for it only when it or the settings have changed."""
+        """The columns on offer. The table is read again only when it or the settings have changed."""
         settings = self.settings
         source = settings, stamp(settings.data)
         if source != self._offered[0]:

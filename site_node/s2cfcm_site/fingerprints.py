@@ -64,7 +64,8 @@ def changes(one: np.void, other: np.void) -> list[int]:
 def _hashes(table: Table, by_name: Mapping[str, Floats | Coded]) -> Iterator[tuple[slice, Hashes, Hashes]]:
     """Each block's hashes: of these columns alone, and with the labels."""
     columns = [_Cells(by_name[name]) for name in sorted(by_name, key=fold)]
-    columns += [] if table.weights is None else [_Cells(table.weights)]
+    if table.weights is not None:
+        columns.append(_Cells(table.weights))
     labels = _Cells(table.labels) if table.labels else None
     for block in blocks(table.rows, _BLOCK):
         hashes = np.ones(block.stop - block.start, np.uint64)

@@ -87,7 +87,7 @@ class Ledger:
         self.save()
 
     def admit_subgroup(self, table: bytes, subgroup: bytes, limit: int) -> None:
-        """Record a subgroup, unless its table has had `limit` others. That owes nothing to any cell."""
+        """Record a subgroup, unless its table has had `limit` others. The refusal depends on no cell."""
         entry = _short(table), _short(subgroup)
         if entry in self.subgroups:
             return
@@ -144,7 +144,7 @@ class Ledger:
 
 @contextmanager
 def _naming_no_path() -> Iterator[None]:
-    """Errors reach the coordinator."""
+    """Replace an error that names a path, since errors reach the coordinator."""
     try:
         yield
     except (InputError, RunError) as error:

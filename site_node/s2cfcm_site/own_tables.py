@@ -61,7 +61,7 @@ def _describe(context: Context, table: Table, commission: Commission, sizes: Int
 
 
 def _answer(grouped: Grouped, inquiry: Inquiry, noise: float, key: bytes) -> Result:
-    """The noise follows from the exact answer, so that asking again gains nothing."""
+    """Answer a query with noise. The noise is keyed by the exact answer, so asking again gains nothing."""
     query = inquiry.queries[0] if isinstance(inquiry.queries, Sequence) else inquiry.queries
     assert isinstance(query, Tabulate | EventCounts | CoxScores)
     if query.partition.groups == 1:

@@ -36,7 +36,7 @@ def offer_of(table: Table, policy: Policy) -> Offer:
 
 
 def select(table: Table, job: Job, offer: Offer) -> Selected:
-    """A column that this site lacks or withholds is passed over, since other sites may offer it."""
+    """Cut the table to the job's columns. One that this site lacks or withholds is skipped: others may offer it."""
     described = matching(offer.described, job.described)
     excluded = set(described)
     features = [name for name in matching(offer.features, job.features or ["*"]) if name not in excluded]
@@ -83,7 +83,7 @@ def _merged(name: str, column: Floats | Coded, mergers: Sequence[Merger], stored
 
 
 def _joined(column: Coded, mergers: Sequence[Merger], stored: bool) -> Coded:
-    """A level that is not here is passed over: an error would tell which rare ones are."""
+    """Merge levels. One that this site lacks is skipped, since an error would tell which rare levels it has."""
     if not mergers:
         return column
     codes = zeros(column.codes.shape, np.int32, stored)

@@ -57,7 +57,7 @@ def members(table: Table, conditions: Sequence[Condition], allowed: Sequence[str
 
 
 def thinned(meets: Flags, order: Integers, noise: float, table_key: bytes, key: bytes) -> Flags:
-    """The members less a secret few. `order` is that of the objects' hashes, so the order of rows does not matter.
+    """Drop a secret few of the members. `order` is that of the objects' hashes, so row order does not matter.
 
     The mean number is the table's own secret. Were it known, the mean of many counts would give the true one.
     """
@@ -126,7 +126,7 @@ def _in_levels(column: Coded, condition: Condition) -> Flags:
 
 
 def _in_range(column: Floats, condition: Condition) -> Flags:
-    values = np.array([_number(value) for value in condition.values], column.dtype)
+    values = np.array([number_or_nan(value) for value in condition.values], column.dtype)
     if np.isnan(values).any():
         raise InputError(f"subgroup: {condition.column!r} holds numbers at this site. Compare it with a number.")
     if condition.relation in _ORDERS:
@@ -135,7 +135,7 @@ def _in_range(column: Floats, condition: Condition) -> Flags:
     return meets
 
 
-def _number(text: str) -> float:
+def number_or_nan(text: str) -> float:
     try:
         return float(text)
     except ValueError:

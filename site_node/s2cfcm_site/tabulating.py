@@ -14,6 +14,7 @@ from s2cfcm_common.kernels.scaling import plain_cells
 from s2cfcm_common.names import caseless, fold
 from s2cfcm_common.queries.describing import DIGIT_KINDS, CoxScores, Endpoint, EventCounts, Tabulate, TabulatedColumn
 from s2cfcm_common.scratch import blocks
+from s2cfcm_site.subgroups import number_or_nan
 from s2cfcm_site.tables import Coded, Table
 
 _MISSING = 2  # beside 0 for no event and 1 for one
@@ -57,7 +58,7 @@ class Grouped:
         numbers = self._numbers(column, rows)
         places = np.where(np.isnan(numbers), other + 1, other)
         for place, level in enumerate(column.levels):
-            places[numbers == _as_number(level)] = place
+            places[numbers == number_or_nan(level)] = place
         return places
 
     def _tabulate(self, query: Tabulate) -> dict[str, ArrayLike]:
@@ -103,14 +104,15 @@ class Grouped:
         followed = self._follow_up(query.endpoint, query.partition.groups)
         values: dict[str, ArrayLike] = {"cells": followed.cells, "site_cells": followed.cells}
         if {"table", "site_table"} & set(query.wanted):
-            values["table"] = values["site_table"] = followed.life_table(query.times, query.untimed)
+            table = followed.life_table(query.times, query.untimed)
+            values |= {"table": table, "site_table": table}
         if {"score", "variance"} & set(query.wanted):
             values["score"], values["variance"] = log_rank_terms(*followed.risk_sets[:2])
         return values
 
     def _cox_scores(self, query: CoxScores) -> dict[str, ArrayLike]:
         followed = self._follow_up(query.endpoint, query.partition.groups)
-        values: dict[str, ArrayLike] = {"events": followed.cells[:, 1] * (query.own_hazards > 0)}
+        values: dict[str, ArrayLike] = {"events": np.where(query.own_hazards > 0, followed.cells[:, 1], 0)}
         values["score"], values["information"] = followed.cox_terms(query.hazards)
         if query.by_site:
             values["site_score"], values["site_information"] = followed.cox_terms(query.own_hazards)
@@ -138,22 +140,21 @@ class FollowUp:
         intervals = np.where(happened, np.searchsorted(ends, times), np.searchsorted(ends, times, "right"))
         starts, widths = np.append(0, ends)[intervals], np.append(np.diff(ends, prepend=0), np.inf)[intervals]
         followed = np.where(intervals < len(ends), np.clip((times - starts) / widths, 0, 1), 0.5)
-        parts = ~happened, happened, np.where(happened, 0, followed)
-        return np.dstack(
-            [_crossed(self.groups, self.count, intervals, len(ends) + 1, self.weights * own) for own in parts]
-        )
+        censored = np.where(happened, 0, self.weights)
+        parts = censored, np.where(happened, self.weights, 0), censored * followed
+        return np.dstack([_crossed(self.groups, self.count, intervals, len(ends) + 1, own) for own in parts])
 
     @cached_property
     def risk_sets(self) -> tuple[Floats, ...]:
         """(times of events, groups): the objects at risk, the events, and the events without their weights."""
         distinct, places = np.unique(self.times, return_inverse=True)
-        weighings = self.weights, self.weights * self.happened, 1.0 * self.happened
+        weighings = self.weights, np.where(self.happened, self.weights, 0), self.happened.astype(np.float64)
         leaving, events, ties = (_crossed(places, len(distinct), self.groups, self.count, own) for own in weighings)
         eventful = ties.any(1)
         return leaving[::-1].cumsum(0)[::-1][eventful], events[eventful], ties[eventful]
 
     def cox_terms(self, hazards: Floats) -> tuple[Floats, Floats]:
-        """With a row for each event. Tied events leave the risk set by equal parts, after Efron (1977)."""
+        """Cox's score and information. Tied events leave the risk set by equal parts, after Efron (1977)."""
         at_risk, events, ties = self.risk_sets
         counts = (ties @ (hazards > 0)).astype(np.intp)
         parts = np.repeat(events / np.maximum(counts, 1)[:, None], counts, 0)
@@ -164,10 +165,3 @@ class FollowUp:
 def _crossed(rows: Integers, height: int, columns: Integers, width: int, weights: Floats) -> Floats:
     cells = np.bincount(rows.astype(np.intp) * width + columns, weights, height * width)
     return cells.reshape(height, width).astype(np.float64)
-
-
-def _as_number(level: str) -> float:
-    try:
-        return float(level)
-    except ValueError:
-        return np.nan

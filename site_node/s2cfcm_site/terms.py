@@ -12,7 +12,7 @@ from s2cfcm_site.ledger import Ledger
 
 
 def terms_of(request: Describe, policy: Policy, ledger: Ledger) -> dict[str, str]:
-    """All but `Aim` is enforced at the site. That is the coordinator's word."""
+    """Return each term by its heading. The site enforces all but `Aim`, which is only the coordinator's word."""
     job = request.job
     joined = [f"{own.column or 'classes'}: {', '.join(own.levels)} as {own.name}" for own in job.mergers]
     terms = {
@@ -27,7 +27,7 @@ def terms_of(request: Describe, policy: Policy, ledger: Ledger) -> dict[str, str
 
 
 def in_columns(policy: Policy) -> str:
-    """What taking part in that layout means."""
+    """Say what taking part in the columns layout discloses."""
     reading = f"can read up to {policy.max_readable:.0%} of a column's variance beyond the class (policy.max_readable)"
     return (
         "in columns, the coordinator sees only pseudonyms and totals, but peers that hold an object learn its label, "
@@ -64,5 +64,5 @@ def _after(earlier: Sequence[float]) -> str:
 
 
 def _whole(text: str) -> str:
-    """Fit for a terminal, and never cut short, since the end could hide a column."""
+    """Make text safe for a terminal without cutting it short, since the end could hide a column."""
     return "".join(printable(text[start : start + 1000]) for start in range(0, len(text), 1000))

@@ -37,7 +37,7 @@ def commission_of(settings: Analysis) -> Commission:
 
 
 def choose(commission: Commission, offers: Mapping[str, Sequence[Feature]]) -> Chosen:
-    """From each site's description of the columns that it offers. Names that none offers are passed over."""
+    """Match the commission's names to the columns that each site offers. A name that none offers is skipped."""
     holders: dict[str, dict[str, list[Feature]]] = {}
     for site, features in offers.items():
         for feature in features:
@@ -69,7 +69,7 @@ def choose(commission: Commission, offers: Mapping[str, Sequence[Feature]]) -> C
 
 
 def of_features(features: Sequence[Feature], variables: Sequence[Variable] = ()) -> list[Subject]:
-    """With the values that the model takes for missing, and those of a number that it found to have only two."""
+    """Return the features as Table 1's subjects, with the placeholders and yes/no values that the fit found."""
     two_valued = {
         own.name: (own.mean, own.mean + 1) for own in variables if own.binary and not own.special and unit(own) == 1
     }
@@ -99,12 +99,10 @@ def definitions(subject: Subject, endpoint: Endpoint) -> list[Definition]:
         return [Definition(name, endpoint)]
     if subject.values:
         return [Definition(name, replace(endpoint, level=subject.levels[1]))]
+    if endpoint.time and subject.event_code:
+        return [Definition(name, replace(endpoint, level=subject.event_code))]
     if not subject.feature.categorical:
-        return (
-            [Definition(name, replace(endpoint, level=subject.event_code))]
-            if endpoint.time and subject.event_code
-            else []
-        )
+        return []
     if found := _by_its_words(subject, endpoint):
         return [Definition(name, found)]
     if len(subject.levels) == 2:
@@ -135,7 +133,7 @@ def _by_its_words(subject: Subject, endpoint: Endpoint) -> Endpoint | None:
 
 
 def _require_usable(subject: Subject, endpoint: Endpoint, times: Sequence[Subject]) -> None:
-    """Before the fit, so that a mistake costs no privacy."""
+    """Refuse an outcome that cannot be computed. This runs before the fit, so a mistake costs no privacy."""
     name, levels = subject.name, subject.levels
     if any(time.feature.categorical for time in times):
         raise InputError(f"outcomes: {endpoint.time!r} holds text. Give each follow-up time as a number, such as days.")

@@ -26,7 +26,7 @@ class Contrasts:
         known = known & (variances > 0)
         weights = np.divide(1, variances, out=np.zeros(len(known)), where=known)
         precision = np.diag(weights) - np.outer(weights, weights) / max(weights.sum(), 1e-300)
-        return cls(np.where(known, estimates, 0), precision * (known.sum() > 1))
+        return cls(np.where(known, estimates, 0), precision if known.sum() > 1 else np.zeros_like(precision))
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -62,7 +62,7 @@ def heterogeneity(sites: Sequence[Contrasts]) -> Heterogeneity | None:
 
 
 def score_test(name: str, score: Floats, covariance: Floats, noise: Floats, kept: Flags) -> HypothesisTest | None:
-    """Of scores that add up to 0 but for their `noise`, which is a covariance too."""
+    """The score test, for scores that would add up to 0 without noise. `noise` is the covariance of the noise."""
     basis = contrast_basis(kept)
     variances, axes = np.linalg.eigh(basis.T @ (covariance + covariance.T) @ basis / 2)
     informative = variances > 1e-6
@@ -106,6 +106,6 @@ def noise_in(statistic: Callable[[Floats], Floats], cells: Floats, noise: float)
 
 
 def coarsened(test: HypothesisTest | None) -> HypothesisTest | None:
-    """With one digit, so that a suppressed count cannot be solved for."""
+    """Round a test to one digit, so that a suppressed count cannot be solved for."""
     figures = {name: float(f"{getattr(test, name):.1g}") for name in ("statistic", "p")} if test else {}
     return test and test.model_copy(update=figures)

@@ -34,7 +34,7 @@ class Context:
 
     @property
     def design_effect(self) -> float:
-        """By which sampling variances grow."""
+        """The factor by which the secret weights raise sampling variances."""
         return _SECRET_WEIGHTS if self.secret_weights else 1.0
 
     def as_one_group(self) -> Self:

@@ -18,15 +18,21 @@ from s2cfcm_common.queries.describing import Commission
 MAX_CLUSTERS = 100
 # Shares of a privacy budget.
 _FEATURES, _DESCRIBED, _OUTCOMES = 0.07, 0.05, 0.15
-_SURVEY = 0.3  # of the last two
+_SURVEY = 0.3  # the part of the last two shares that finds each column's range
 # The least that a cluster's scale may be of all the objects'. A rare large value must still count in an outcome.
 _MIN_SPREAD, _MIN_OUTCOME_SPREAD = 1 / 16, 1 / 2
 
 
 def budget_share(commission: Commission) -> float:
     """The share of a budget that the analysis spends."""
-    of_table1 = (_FEATURES + _DESCRIBED if commission.describe else _FEATURES) if commission.table1 else 0.0
-    return of_table1 + (_OUTCOMES if commission.outcomes else 0.0)
+    share = 0.0
+    if commission.table1:
+        share += _FEATURES
+    if commission.table1 and commission.describe:
+        share += _DESCRIBED
+    if commission.outcomes:
+        share += _OUTCOMES
+    return share
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,14 @@ def prepare(context: Context, commission: Commission, features: Sequence[Subject
     features, on_features = choosing.within_limits(features if commission.table1 else ())
     described, on_described = choosing.within_limits(chosen.described if commission.table1 else ())
     notes += on_features + on_described
-    surveyed: list[Surveyed] = yield from together(
+    of_features, of_described, of_outcomes = yield from together(
         # The fit has already paid a budget for the features' scales.
         survey(context, features, 0 if context.budgeted else _FEATURES, _MIN_SPREAD),
         survey(context, described, _SURVEY * _DESCRIBED, _MIN_SPREAD),
         survey(context, chosen.outcome_columns, _SURVEY * _OUTCOMES, _MIN_OUTCOME_SPREAD),
     )
 
-    columns = {subject.name: subject for subject in surveyed[2].subjects}
+    columns = {subject.name: subject for subject in of_outcomes.subjects}
     defined = [(own, choosing.definitions(columns[own.column], own)) for own in chosen.outcomes]
     definitions = [definition for _, found in defined for definition in found]
     eventless = [own for own, found in defined if not (found or columns[own.column].has_levels)]
@@ -96,5 +102,5 @@ def prepare(context: Context, commission: Commission, features: Sequence[Subject
         )
     )
     order = [own.column for own in chosen.outcomes]
-    of_means = surveyed[2].only(numeric)
-    return Prepared(context, surveyed[0], surveyed[1], of_means, share * len(numeric), events, order, notes)
+    of_means = of_outcomes.only(numeric)
+    return Prepared(context, of_features, of_described, of_means, share * len(numeric), events, order, notes)

@@ -95,7 +95,7 @@ def event_counts(context: Context, result: Result, sizes: Integers) -> Counts:
 
 
 def sites_own_test(name: str, context: Context, result: Result, counts: Counts) -> HypothesisTest | None:
-    """From the sum of the terms that each site found for itself."""
+    """A stratified score test, from the sum of the sites' own scores and variances."""
     noise = result.noise["score"] ** 2 * np.eye(context.clusters)
     covariance = context.design_effect * result["variance"]
     return score_test(name, result["score"], covariance, noise, counts.observed[:-1] > 0)
@@ -124,7 +124,7 @@ def _rate(context: Context, cells: Floats, noise: float, counts: Counts, cluster
 
 
 def _wilson(context: Context, rate: float, objects: float, noise: float) -> tuple[float, float]:
-    """The rates from which this one lies within 1.96 standard deviations, of sampling and noise together."""
+    """Wilson's 95% interval, with the noise's variance added to the sampling variance."""
     sampling = Z95**2 * context.design_effect / objects
     added = (Z95 * noise / objects) ** 2 * (rate**2 + (1 - rate) ** 2)
     middle = (rate + sampling / 2) / (1 + sampling)
@@ -144,7 +144,7 @@ def _pearson(context: Context, cells: Floats, noise: float, counts: Counts) -> H
 
 
 def _mantel_haenszel(name: str, cells: Floats, noise: float, counts: Counts) -> HypothesisTest | None:
-    """From the sites' own counts, (sites, clusters, 3)."""
+    """The Cochran–Mantel–Haenszel test, from the sites' own counts, shape (sites, clusters, 3)."""
 
     def terms(cells: Floats) -> tuple[Floats, Floats]:
         return log_rank_terms(cells[..., :2].sum(-1), cells[..., EVENT])

@@ -34,7 +34,7 @@ def first_grid(features: Sequence[Feature], groups: int, bins: int, exact: bool)
 
 
 def octaves(numbers: int) -> Grid:
-    """For numbers of which nothing is known, in one group."""
+    """A grid with a bin for each power of two, in one group, for numbers whose scale is unknown."""
     edges = np.tile(np.concatenate([-_OCTAVES[::-1], _OCTAVES]), (numbers, 1, 1))
     return Grid(edges, np.zeros((numbers, 1)), np.full((numbers, 1), _OCTAVES[0] / 4))
 
@@ -49,7 +49,8 @@ class Histograms:
         """`totals` have less noise than the bins' sums, so the bins share out the difference."""
         usable = np.diff(edges) > 0
         counts = np.where(usable, counts, 0)
-        counts += usable * (totals - counts.sum(-1))[..., None] / np.maximum(usable.sum(-1, keepdims=True), 1)
+        shortfall = (totals - counts.sum(-1))[..., None] / np.maximum(usable.sum(-1, keepdims=True), 1)
+        counts += np.where(usable, shortfall, 0)
         return cls._rising(edges, counts)
 
     @classmethod
@@ -101,7 +102,7 @@ class Histograms:
 
     def merged(self, kept: Flags | None = None) -> Self:
         """All groups as one, or those `kept` for each number."""
-        below = self.below if kept is None else self.below * kept[..., None]
+        below = self.below if kept is None else np.where(kept[..., None], self.below, 0)
         edges = np.sort(self.edges.reshape(len(below), 1, -1))
         totals = np.zeros(edges.shape)
         for number, group in np.ndindex(self.totals.shape):
@@ -109,13 +110,13 @@ class Histograms:
         return type(self)(edges, totals)
 
     def scales(self, trimmed: float) -> tuple[Floats, Floats]:
-        """Each median, and the spread of a normal with as long a tail. So many objects at each end have no say."""
+        """Each median, and the SD of a normal with as long a tail, ignoring `trimmed` objects at each end."""
         tail = np.clip(trimmed / np.maximum(self.totals, _TINY), _TINY, 0.25)
         low, median, high = np.moveaxis(self.quantiles(np.stack([tail, np.full(tail.shape, 0.5), 1 - tail], -1)), -1, 0)
         return median, np.maximum(high - median, median - low) / -ndtri(tail)
 
     def even_edges(self, bins: Integers, steps: Floats) -> Floats:
-        """So many bins for each histogram, with about equal counts. No edge cuts a value from its equals."""
+        """Edges for `bins` bins of about equal counts in each histogram. Tied values stay in one bin."""
         places = np.arange(bins.max() + 1)
         edges = self.quantiles(np.minimum(places / bins[..., None], 1))
         sides = np.where((places % 2 == 0) & (places < bins[..., None]), -0.5, 0.5)
@@ -124,7 +125,7 @@ class Histograms:
 
 
 def rising(values: Floats) -> Floats:
-    """Along the last axis: midway between the nearest rising sequences above and below."""
+    """Make the last axis non-decreasing: take the midpoint of the nearest such sequences above and below."""
     from_left = np.maximum.accumulate(values, -1)
     from_right = np.minimum.accumulate(values[..., ::-1], -1)[..., ::-1]
     midway: Floats = (from_left + from_right) / 2
@@ -132,6 +133,6 @@ def rising(values: Floats) -> Floats:
 
 
 def _rounded(values: Floats, steps: Floats) -> Floats:
-    """To each number's step, if it has one."""
+    """Round to each number's step, if it has one."""
     inverses = np.rint(1 / np.where(steps > 0, steps, 1))[:, None, None]
     return np.where(steps[:, None, None] > 0, np.rint(values * inverses) / inverses, values) + 0.0

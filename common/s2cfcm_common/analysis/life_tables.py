@@ -61,7 +61,7 @@ def risk_sets(table: Floats) -> tuple[Floats, Floats]:
 
 
 def exposures(table: Floats) -> tuple[Floats, Floats]:
-    """The same, but each event counts as at risk only until it happened, on average under a constant hazard."""
+    """As `risk_sets`, but an object with an event is at risk only until then, under a constant hazard."""
     at_risk, events = risk_sets(table)
     risks = np.clip(events / np.maximum(at_risk, 1e-9), 1e-9, 0.99)
     return at_risk * risks / -np.log1p(-risks), events
@@ -130,5 +130,5 @@ def _points(context: Context, followed: Integers, events: Floats, noise: float) 
         if not (hidden or is_small(left)):
             points.append(place)
             last_followed, last_events = remaining, events[place]
-    thinned: list[int] = points[::-1][:: -(-len(points) // _MAX_POINTS) or 1][::-1]
-    return thinned
+    stride = max(math.ceil(len(points) / _MAX_POINTS), 1)
+    return points[::-stride][::-1]  # counted from the end, so that the last time stays

@@ -33,7 +33,8 @@ def mean_outcomes(context: Context, surveyed: Surveyed, result: Result, sizes: I
             _estimate(context, moments[cluster], cluster, counts.n(cluster), shown)
             for cluster, shown in enumerate(kept.tolist())
         ]
-        overall = _estimate(context, moments.pooled(1.0 * kept[None])[0], "all", counts.n(-1), bool(kept.any()))
+        pooled = moments.pooled(kept[None].astype(np.float64))[0]
+        overall = _estimate(context, pooled, "all", counts.n(-1), bool(kept.any()))
         sampling = _sampling_variance(context, moments)
         test = welch(moments.mean[kept], sampling[kept], moments.mean_noise[kept] ** 2, moments.n[kept])
         found = OutcomeResult(outcome=subject.name, kind="mean", clusters=clusters, overall=overall, test=test)
@@ -81,7 +82,7 @@ def _sampling_variance(context: Context, moments: SampleMoments) -> Floats:
 
 
 def _estimate(context: Context, moments: SampleMoments, cluster: Group, n: int | None, shown: bool) -> ClusterEstimate:
-    """Student's interval, with Satterthwaite's degrees of freedom since the noise's part is known."""
+    """Student's interval. The noise's variance is known, so the degrees of freedom are Satterthwaite's."""
     if not shown:
         return ClusterEstimate(cluster=cluster, n=n)
     sampling = float(_sampling_variance(context, moments))

@@ -13,7 +13,7 @@ _SOME_MISSING = 4.0  # the same for a column's missing cells, since most columns
 
 
 def min_count(min_support: float, noise: float) -> float:
-    """The least that an estimate may rest on."""
+    """The fewest objects that an estimate may rest on."""
     return max(min_support, VISIBLE * noise, 0.5)
 
 
@@ -61,7 +61,7 @@ class Counts:
         """The same for several columns, along a first axis."""
         seen = np.maximum(missing.max(1), missing.sum(1) / math.sqrt(missing.shape[1])) >= _SOME_MISSING * noise
         visible = np.where(levels > VISIBLE * noise, levels, 0).sum(2)
-        cells = whole_counts(np.dstack([visible, missing * seen[:, None]]), sizes, noise)
+        cells = whole_counts(np.dstack([visible, np.where(seen[:, None], missing, 0)]), sizes, noise)
         cells_hidden = hidden_cells(cells.reshape(-1, 2), min_support).reshape(cells.shape).any(2)
         counts = whole_counts(levels, cells[..., 0], noise)
         hidden = hidden_cells(counts.reshape(-1, counts.shape[2]), min_support).reshape(counts.shape)
@@ -84,7 +84,7 @@ class Counts:
 
 
 def _with_totals(cells: Any) -> Any:
-    """With the clusters' sum after them. Flags add up to whether any is set."""
+    """Append the sum over the clusters. For flags, that is whether any is set."""
     return np.concatenate([cells, cells.sum(1, cells.dtype, keepdims=True)], 1)
 
 

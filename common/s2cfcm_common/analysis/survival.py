@@ -124,6 +124,10 @@ class Survival:
             for cluster, table in enumerate(result["table"])
             if counts.shows(cluster, EVENT) and (self.fit.kept[cluster] or not counts.levels[cluster, EVENT])
         ]
+        if context.by_site or context.budgeted:
+            test = _log_rank("log-rank", context, result["table"][None], result.noise["table"], counts)
+        else:
+            test = sites_own_test("log-rank", context, result, counts)
         found = OutcomeResult(
             outcome=self.definition.name,
             kind="survival",
@@ -132,9 +136,7 @@ class Survival:
             reference=reference,
             clusters=clusters,
             overall=ClusterEstimate(cluster="all", n=counts.n(-1), events=counts.count(-1, EVENT)),
-            test=_log_rank("log-rank", context, result["table"][None], result.noise["table"], counts)
-            if context.by_site or context.budgeted
-            else sites_own_test("log-rank", context, result, counts),
+            test=test,
             curves=curves,
         )
         if context.by_site:
@@ -193,7 +195,7 @@ def follow_up(context: Context, definition: Definition, time: Subject, share: fl
 
 
 def _newton(context: Context, found: Survival) -> Steps[Survival]:
-    """The federation's model and each site's own, side by side."""
+    """Fit the federation's Cox model and each site's own by Newton's method, in the same exchanges."""
     fit, site_fits = found.fit, found.site_fits
 
     def stepped(fit: CoxFit, score: Floats, information: Floats, noise: float) -> CoxFit:

@@ -47,8 +47,8 @@ def _of_numbers(
     moments = SampleMoments.of(result, surveyed.grid)
     # A cluster with too few cells is left out of every union, or subtraction would give its mean.
     kept = (moments.n >= min_count(context.min_support, noise)) & (sizes > 0)
-    groups = moments.pooled(np.vstack([np.eye(clusters), np.ones(clusters)]) * kept[:, None])
-    others = moments.pooled((1 - np.eye(clusters)) * kept[:, None])
+    groups = moments.pooled(np.where(kept[:, None], np.vstack([np.eye(clusters), np.ones(clusters)]), 0))
+    others = moments.pooled(np.where(kept[:, None], 1 - np.eye(clusters), 0))
 
     clear = (groups.n > 0) & (groups.n * _MAX_MEAN_NOISE >= result.noise["first"])
     means = np.where(clear, groups.mean, np.nan)

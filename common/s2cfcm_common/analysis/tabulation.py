@@ -78,7 +78,7 @@ class Surveyed:
 
 @dataclass(frozen=True)
 class SampleMoments:
-    """Of one number in some groups, in its own units."""
+    """The count, mean and variance of a number in each group, in the number's own units."""
 
     n: Floats
     mean: Floats
@@ -161,7 +161,11 @@ def tabulate(context: Context, surveyed: Surveyed, wanted: tuple[str, ...], shar
     numbers = tuple(subject.column for subject in surveyed.numbers)
     categories = tuple(subject.column for subject in surveyed.categories)
     grid = surveyed.grid if "bins" in wanted else replace(surveyed.grid, edges=surveyed.grid.edges[..., :2])
-    clip = _EXACT_CLIP if context.exact else _CLIP_UNDER_BUDGET if context.budgeted else _CLIP
+    clip = _CLIP
+    if context.exact:
+        clip = _EXACT_CLIP
+    elif context.budgeted:
+        clip = _CLIP_UNDER_BUDGET
     return (yield from context.ask(Tabulate(Partition(), numbers, categories, grid, clip, wanted), share))
 
 
@@ -194,7 +198,7 @@ def _bins(objects: Floats, noise: float, histograms: int) -> Integers:
 
 
 def _by_digits(subject: Subject, digits: Floats, noise: float) -> Subject:
-    """With its step, and its two values if it holds only 0 and 1, or 1 and 2."""
+    """Return the subject with its step, and its two values if it holds only 0 and 1, or 1 and 2."""
     subject = replace(subject, event_code=_event_code(digits, noise))
     present = digits > max(_SIGNIFICANT * noise, 1e-6)
     if not present.any():

@@ -74,7 +74,7 @@ class _Problem:
 
     @property
     def labelled_weight(self) -> float:
-        """The labelled objects' share of it."""
+        """The labelled objects' share of the total weight."""
         return (1 + self.supervision) * self.labelled / self.total_weight
 
     def deal(self, total: Total) -> list[Total]:
@@ -134,7 +134,7 @@ def columns(plan: Plan, census: Census, descriptions: Sequence[Description]) -> 
             "shrinkage": shrinkage,
             "metric": metric,
         },
-        standings=_standings(hits) if sums.sites > 1 else (),
+        standings=_diagnostics(hits) if sums.sites > 1 else (),
         validity=scored.validity,
         evidence=evidence,
         federation=scored.federation,
@@ -165,9 +165,10 @@ def _problem(plan: Plan, sums: BlindAggregator, sampled: Sequence[Sampled], labe
     supervision = usual if model.supervision is None else model.supervision
     # At 1 / sites, evidence counts in full. Tempering allows for related columns, but merges unlabelled clusters.
     fuzziness = model.fuzziness or sums.sites ** (-0.75 if labels_suffice else -1)
-    selectivity = _SELECTIVITY if labels_suffice else _SELECTIVITY_WITHOUT_LABELS
-    given = model.selectivity
-    return _Problem(sums, sample, supervision, labelled, fuzziness, selectivity if given is None else given)
+    selectivity = model.selectivity
+    if selectivity is None:
+        selectivity = _SELECTIVITY if labels_suffice else _SELECTIVITY_WITHOUT_LABELS
+    return _Problem(sums, sample, supervision, labelled, fuzziness, selectivity)
 
 
 def _label_pull(method: Method, supervision: float, classes: int) -> _Pull:
@@ -253,14 +254,14 @@ def _regress(problem: _Problem) -> Algorithm[Total]:
     return scores
 
 
-def _standings(hits: Sequence[Hits]) -> tuple[SiteDiagnostics, ...]:
+def _diagnostics(hits: Sequence[Hits]) -> tuple[SiteDiagnostics, ...]:
     """A site is suspect if its columns are unrelated to its peers' evidence, while most sites' are related.
 
     β does not tell: it measures agreement, and a sound site may know other things.
     """
     most_are_related = 2 * sum(own.unrelated for own in hits) < len(hits)
-    standings = []
+    diagnostics = []
     for own in hits:
         alone, together, added = (n / own.tested if own.tested else None for n in (own.alone, own.together, own.added))
-        standings.append(SiteDiagnostics(own.unrelated and most_are_related, own.tested, alone, together, added))
-    return tuple(standings)
+        diagnostics.append(SiteDiagnostics(own.unrelated and most_are_related, own.tested, alone, together, added))
+    return tuple(diagnostics)

@@ -69,7 +69,7 @@ def apply(plan: Plan, census: Census, descriptions: Sequence[Description], appli
     count = len(applied.clusters.classes)
     scored = yield from score(plan, sums, population, count, labelled=0)
     return Outcome(
-        census=replace(census, classes=classes, labelled=0 * census.labelled, notes=(*census.notes, *notes)),
+        census=replace(census, classes=classes, labelled=np.zeros_like(census.labelled), notes=(*census.notes, *notes)),
         clusters=applied.clusters,
         converged=True,
         beta=beta,

@@ -59,7 +59,7 @@ class BlindAggregator:
 
 
 def rows_held(total: Total, population: MatchedIds, site: int) -> Total:
-    """What a site may have of a sum."""
+    """Return the rows of a total that belong to this site's objects."""
     if total is NO_TOTAL or population.holds_all(site):
         return total
     return replace(total, words=total.words[np.sort(population.places[site])])

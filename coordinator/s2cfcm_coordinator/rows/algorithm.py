@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2cfcm_common.arrays import Integers
+from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.mixture import priors
 from s2cfcm_common.mixture.em import Mixture
 from s2cfcm_common.mixture.predictor import Predictor
@@ -34,35 +34,30 @@ _COMMON_CLASS = 1 / 10  # of the labels
 def fit_model(
     plan: Plan, census: Census, descriptions: Sequence[Description], noise: float, budgeted: bool
 ) -> Steps[Outcome | tuple[Census, Ending]]:
-    """All but the last exchange, which is `finishing.finish`. The `induced` method goes to its end."""
+    """Run the fit up to its last exchange, which is `finishing.finish`. The `induced` method runs to its end."""
     min_support = max(own.min_support for own in descriptions)
     mean_weights = [own.total_weight / own.objects if own.total_weight and own.objects else 1.0 for own in descriptions]
     census = replace(census, mean_weights=np.array(mean_weights))
     hidden_classes = min_support > 1 and not budgeted
-    scale, (full, rare) = yield from together(
+    labelled = int(census.labelled.sum())
+    scale, (buckets, has_rare_classes) = yield from together(
         agree_on_scale(plan.sites, census.features, descriptions, min_support, budgeted),
-        _count_classes(census.classes, min_support, int(census.labelled.sum()))
-        if hidden_classes
-        else finished(((), False)),
+        _count_classes(census.classes, min_support, labelled) if hidden_classes else finished(((), False)),
     )
 
-    whole = budgeted or plan.method.method == "induced"  # under a budget every object is needed to outweigh the noise
-    whole |= any(own.total_weight and not own.noise for own in descriptions)  # a sample could miss a heavy object
-    shares = np.maximum(MAX_SAMPLE / census.objects.sum(), _MIN_SITE_SAMPLE / np.maximum(census.objects, 1))
-    shares = np.ones(len(shares)) if whole else np.minimum(shares, 1)
-    included = np.ones(len(plan.sites), bool)
+    shares = _sample_shares(plan, census, descriptions, budgeted)
     cohort = Cohort(
-        plan,
-        scale.variables,
-        (),
-        census.mass * shares,
-        "sample",
-        census.labelled,
-        included,
-        scale.site_means,
-        noise,
-        min_support,
-        budgeted,
+        plan=plan,
+        variables=scale.variables,
+        classes=(),
+        sizes=census.mass * shares,
+        objects="sample",
+        labelled=census.labelled,
+        included=np.ones(len(plan.sites), bool),
+        site_means=scale.site_means,
+        noise=noise,
+        min_support=min_support,
+        budgeted=budgeted,
     )
     strays = far_sites(cohort) if plan.method.method == "joint" else []
     cohort = cohort.without(own.site for own in strays)
@@ -70,10 +65,10 @@ def fit_model(
     encoded, overall, classes = yield from together(
         ask([encodings[share] for share in shares.tolist()], 0),
         one_cluster(cohort),
-        _name_classes(census.classes, full),
+        _name_classes(census.classes, buckets),
     )
     require_clusters(plan, classes, int(census.objects.sum()))
-    on_classes = findings.on_classes(classes, rare, budgeted and bool(census.labelled.any()))
+    on_classes = findings.on_classes(classes, has_rare_classes, budgeted and bool(census.labelled.any()))
     notes = (*on_classes, *census.notes, *scale.notes, *site_notes(plan, encoded.notes))
     census = replace(census, classes=classes, features=scale.features, notes=notes)
     cohort = replace(cohort, classes=classes)
@@ -89,6 +84,16 @@ def fit_model(
     return census, replace(ending, suspicions=suspicions)
 
 
+def _sample_shares(plan: Plan, census: Census, descriptions: Sequence[Description], budgeted: bool) -> Floats:
+    """Return the share of each site's objects on which models are tried."""
+    # Under a budget every object is needed to outweigh the noise, and a sample could miss one with a heavy weight.
+    has_unbounded_weights = any(own.total_weight and not own.noise for own in descriptions)
+    if budgeted or has_unbounded_weights or plan.method.method == "induced":
+        return np.ones(len(plan.sites))
+    shares: Floats = np.maximum(MAX_SAMPLE / census.objects.sum(), _MIN_SITE_SAMPLE / np.maximum(census.objects, 1))
+    return np.minimum(shares, 1)
+
+
 def _count_classes(named: tuple[str, ...], min_support: float, labelled: int) -> Steps[tuple[Integers, bool]]:
     """Return the sketch's buckets that hold enough labels to be named, and whether any holds too few.
 
@@ -101,11 +106,11 @@ def _count_classes(named: tuple[str, ...], min_support: float, labelled: int) ->
     return np.flatnonzero(counts >= enough), bool(((counts > 0) & (counts < enough)).any())
 
 
-def _name_classes(named: tuple[str, ...], full: Integers) -> Steps[tuple[str, ...]]:
+def _name_classes(named: tuple[str, ...], buckets: Integers) -> Steps[tuple[str, ...]]:
     """Return the named classes, and those that enough objects hold in the federation though at no one site."""
-    if not len(full):
+    if not len(buckets):
         return named
-    slots = (yield from ask(ClassNames(named, full), share=0))["slots"]
+    slots = (yield from ask(ClassNames(named, buckets), share=0))["slots"]
     used = slots[slots[..., 0] > 0]
     contents = np.rint(used[:, 1:] / used[:, :1]).clip(0, 255).astype(np.uint8)
     found = {unsealed(content.tobytes()) for content in contents}
@@ -113,15 +118,17 @@ def _name_classes(named: tuple[str, ...], full: Integers) -> Steps[tuple[str, ..
 
 
 def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
-    """Also with labels of one class, which only name a cluster."""
+    """Fit without labels. Labels of a single class are treated so too, and only name a cluster."""
     found = yield from unlabelled.search(cohort, overall, "pool")
     best, suspicions = found.best, found.suspicions
     cohort = cohort.without(own.site for own in suspicions)
     stage = "refit" if suspicions else "pool"
     if suspicions and not cohort.budgeted:  # starting again forgets what those sites did to the clusters
-        found = yield from unlabelled.search(cohort, (yield from one_cluster(cohort)), stage)
+        overall = yield from one_cluster(cohort)
+        found = yield from unlabelled.search(cohort, overall, stage)
         best = found.best
-    cohort, chosen, views = yield from converge(cohort, census, (yield from _labelled_first(cohort, best)), stage)
+    best = yield from _labelled_first(cohort, best)
+    cohort, chosen, views = yield from converge(cohort, census, best, stage)
     at_sites = list(map(Predictor, views.mixtures))
     return Ending(
         cohort, chosen, views, suspicions, Predictor(chosen.mixture), at_sites, found.cells, evidence=found.evidence

@@ -27,7 +27,8 @@ from s2cfcm_coordinator.rows.validation import FrozenModel
 from s2cfcm_coordinator.summary import RunSummary
 
 _FIT_SHARE = 0.01  # of a budget, for how well the model fits
-_MAX_NOISE = 0.03  # in that figure
+_MAX_NOISE = 0.03  # the most noise with which the fit's figures are shown
+_VALIDATION_SHARE = 0.85  # of a budget, when there is no fit to pay for
 
 
 class Analyst:
@@ -51,7 +52,7 @@ class Analyst:
         predictors: Sequence[Predictor],
         pull: float = 0.0,
     ) -> Steps[Outcome]:
-        """`last` is the exchange in which the sites keep their memberships under these predictors."""
+        """Run the analysis beside `last`, the exchange in which the sites save their memberships."""
         noise, budgeted = self._aggregator.noise, bool(self._aggregator.budget)
         context = Context(
             sites=self._plan.sites,
@@ -88,15 +89,15 @@ def rows(
 def validate(
     plan: Plan, census: Census, descriptions: Sequence[Description], frozen: FrozenModel
 ) -> Algorithm[Outcome]:
-    """An earlier run's model at these sites."""
+    """Apply an earlier run's model to these sites, and compare the results with that run's."""
     aggregator = Aggregator(descriptions)
     analyst = Analyst(plan, descriptions, aggregator)
     census, frozen = yield from aggregator.run(validation.encode(plan, census, descriptions, frozen))
     last = validation.place(plan, census, descriptions, frozen)
     features = choosing.of_features(frozen.features, frozen.variables)
     steps = analyst.around(last, census, features, [frozen.predictor] * len(plan.sites))
-    # With no fit to pay for, a budget goes to this alone.
-    outcome = yield from aggregator.run(steps, scale=0.85 / (analyst.budget_share + validation.SIZES_SHARE))
+    scale = _VALIDATION_SHARE / (analyst.budget_share + validation.SIZES_SHARE)
+    outcome = yield from aggregator.run(steps, scale)
     outcome = validation.compared(outcome, frozen.summary)
     return replace(outcome, privacy=_privacy(plan, descriptions, aggregator))
 

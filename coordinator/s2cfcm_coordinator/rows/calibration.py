@@ -57,7 +57,7 @@ def calibrate(found: Classified) -> Steps[tuple[Candidate, Calibration]]:
 def predictors(
     found: Classified, chosen: Candidate, mixtures: Sequence[Mixture], offsets: Floats | None, calibration: Calibration
 ) -> list[Predictor]:
-    """For sites with these mixtures and offsets."""
+    """Return a calibrated predictor for each site, from its mixture and offsets."""
     if offsets is None and len(mixtures) > 1 and all(own is mixtures[0] for own in mixtures):
         return predictors(found, chosen, mixtures[:1], None, calibration) * len(mixtures)
     classes, pooled = len(found.cohort.classes), chosen.mixture.log_weights
@@ -87,6 +87,6 @@ def _validate(found: Classified, candidate: Candidate, grid: tuple[Floats, Float
 
 
 def brier_score(found: Classified, candidate: Candidate, calibration: Calibration) -> Steps[float]:
-    """Summed over the cohort's held-out labels."""
+    """Return the Brier score, summed over the cohort's held-out labels."""
     grid = np.array([calibration.sharpness]), np.array([calibration.gain]), np.array([calibration.weight])
     return float((yield from _validate(found, candidate, grid))["brier"].sum())

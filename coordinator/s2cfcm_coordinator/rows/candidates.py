@@ -45,7 +45,9 @@ def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool)
 
 def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterator[Candidate]:
     method = cohort.plan.method
-    metrics = [method.model.metric] if method.model.metric else _METRICS if overall.numbers else _METRICS[:1]
+    metrics = _METRICS if overall.numbers else _METRICS[:1]
+    if method.model.metric:
+        metrics = (method.model.metric,)
     forms = [Form(metric, method.model.shrinkage or 0.0, _RIDGE) for metric in metrics]
     if method.clusters == "auto":
         best = likely_count(cohort, overall, cells)
@@ -54,7 +56,7 @@ def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterat
         best = method.clusters
         counts = sorted({*range(1, min(best + 2, MAX_FOUND) + 1), best})
     groupings = {count: partitions(cohort, cells, count, thorough=count == best) for count in counts}
-    # One cluster has no covariance but the shared one, and is given every chance.
+    # A single cluster is tried under every shared form, so that a poor form does not make it lose.
     alone = [form for form in forms if form.shared and form.is_affordable(overall.numbers, 1, cohort.total)] or forms
     if groupings[best] and len(forms) > 1:
         forms = _likely_forms(cohort, overall, cells, groupings[best][0], forms)
@@ -69,7 +71,7 @@ def from_cells(cohort: Cohort, overall: Mixture, cells: Microclusters) -> Iterat
 def _likely_forms(
     cohort: Cohort, overall: Mixture, cells: Microclusters, groups: Integers, forms: list[Form]
 ) -> list[Form]:
-    """The shared form and the own one that suit these groups best."""
+    """Return the best shared form of covariance for these groups, and the best form with one for each cluster."""
     affordable = [form for form in forms if form.is_affordable(overall.numbers, 2, cohort.total)]
     bics = {form: _on_cells(cohort, overall, cells, groups, form, rounds=1).bic for form in affordable}
     shared = [form for form in affordable if form.shared]
@@ -78,7 +80,7 @@ def _likely_forms(
 
 
 def likely_count(cohort: Cohort, overall: Mixture, cells: Microclusters) -> int:
-    """By the cells alone, along Ward's merging of them. They hide overlap, so the true count may be a little higher."""
+    """Return the number of clusters with the best BIC along Ward's merging of the cells. It may be a little low."""
     from scipy.cluster.hierarchy import fcluster, ward
 
     if len(cells.mass) < 3:
@@ -124,7 +126,7 @@ def _on_cells(
 
 
 def mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Candidate]:
-    """The leader with ever fewer clusters, as Ward's criterion joins them."""
+    """Yield the leader with one cluster fewer each time, merging by Ward's criterion."""
     mixture, offsets = leader.mixture, leader.effects.offsets
     mass = cohort.total * softmax(mixture.log_weights)
     within = gaussian.positive(mixture.mean_covariance() - gaussian.from_diagonals(mixture.floor, mixture.whitening), 0)
@@ -149,6 +151,6 @@ def mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Can
 
 
 def _canonical(groups: Integers) -> Integers:
-    """Numbered in the order in which they first occur."""
+    """Renumber the groups in the order in which they first occur."""
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])

@@ -50,7 +50,10 @@ class Microclusters:
         return len({point.tobytes() for point in self.points.round(3) + 0.0})
 
     def numbers_within(self, numbers: int) -> Floats:
-        return self.within[:, :numbers, : numbers if numbers > 1 and not gaussian.is_diagonal(self.within) else 1]
+        """The block of `within` that concerns the numbers."""
+        is_full = numbers > 1 and not gaussian.is_diagonal(self.within)
+        width = numbers if is_full else 1
+        return self.within[:, :numbers, :width]
 
 
 def fine_mixture(
@@ -111,9 +114,9 @@ def _first_covariance(overall: Mixture) -> Floats:
 
 
 def _scales(within: Floats, overall: Mixture) -> Floats:
-    """The numbers share one variance above their floors. Categories count for less, as a coin toss should."""
+    """The numbers share one variance above their floors. Categories are scaled down beside them."""
     variance = float(gaussian.diagonals(within)[0, : overall.numbers].mean()) if overall.numbers else 0.0
-    if overall.log_rates.size:  # or ever thinner slices of a few numbers would leave the categories no say
+    if overall.log_rates.size:  # or ever thinner slices of a few numbers would outweigh the categories
         variance = max(variance, _MIN_VARIANCE)
     floors = np.concatenate([overall.floor, np.ones(overall.log_rates.shape[1])])
     scales: Floats = (variance + floors) ** -0.5

@@ -77,7 +77,7 @@ class Cohort:
 
     @property
     def alike(self) -> bool:
-        """Whether the sites seem to be samples of one population. With no means to go by, they may not be."""
+        """Whether the sites seem to be samples of one population. False if their means are unknown."""
         return self.sites == 1 or (self.site_means is not None and self.offsets is None)
 
     def without(self, sites: Iterable[int]) -> Self:
@@ -96,15 +96,16 @@ class Cohort:
         objects: Objects | None = None,
         displacement: float = 0.0,
     ) -> Steps[Result]:
-        """With a `pull`, labels count. The result's `cost` is in nats, over all the objects in the sums."""
+        """Ask for an E-step. Labels count if there is a `pull`. The result's `cost` is a total, in nats."""
         categorical = sum(not variable.is_number for variable in self.variables) if mixture.log_rates.size else 0
         weights = softmax(mixture.log_weights)
         typical = bound = 0.0
         if "cost" in wanted:
             costs = mixture.cluster_costs()
             typical = float(weights @ costs)
-            bound = gaussian.squared_radius(mixture.numbers + categorical) + float(np.abs(costs - typical).max())
-            bound = bound if self.noise or self.budgeted else _WIDE_COST_BOUND
+            bound = _WIDE_COST_BOUND
+            if self.noise or self.budgeted:
+                bound = gaussian.squared_radius(mixture.numbers + categorical) + float(np.abs(costs - typical).max())
         extra = 1.0
         if self.noise and not (self.budgeted or objects):
             extra = max(extra, _NOISE_IN_SAMPLING_ERROR * math.sqrt(self.total * weights.min()) / self.noise)
@@ -133,7 +134,7 @@ class Cohort:
         return replace(result, values=result.values | {"cost": result["cost"] + typical * self.total})
 
     def statistics(self, result: Result, mixture: Mixture) -> em.Statistics:
-        """An E-step's result, made fit for an M-step. A cluster that is lost in the noise does not move."""
+        """Turn a noisy E-step into valid sufficient statistics. A cluster that is lost in the noise does not move."""
         mass = np.maximum(result["mass"], 0)
         seen = mass >= self.least_mass(result)
         weight = np.clip(result["weight"], mass / 2, mass) if result.noise["weight"] else result["weight"]
@@ -142,10 +143,10 @@ class Cohort:
         return em.Statistics(moments, result["counts"])
 
     def least_mass(self, result: Result) -> float:
-        """That a cluster needs, so that its prototype rests on enough objects and is more than noise."""
+        """The least mass at which a cluster's prototype rests on enough objects and stands out from the noise."""
         return max(self.min_support, 2 * result.noise["mass"], 0.5)
 
 
 def _is_diagonal_in_full(matrices: Floats) -> bool:
-    """Whether full matrices have nothing beside their diagonals."""
+    """Whether matrices are stored in full, yet are zero off their diagonals."""
     return not gaussian.is_diagonal(matrices) and bool(np.count_nonzero(matrices) == gaussian.diagonals(matrices).size)

@@ -19,7 +19,7 @@ from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, STEP_SHARE, Cohort
 from s2cfcm_coordinator.rows.families import find_families
 from s2cfcm_coordinator.rows.pooling import Candidate, descend
 
-_SELECTIVITY = 4.0  # δ times the coordinates, so that β follows the misfit of each
+_SELECTIVITY = 4.0  # δ times the coordinates, so that β follows the loss for each coordinate
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Views:
 def converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> Steps[tuple[Cohort, Candidate, Views]]:
     """Finish the chosen candidate's EM, on the whole tables if they are larger than the sample, and then learn β."""
     everyone = replace(cohort, sizes=census.mass, objects="all")
-    if (growth := everyone.total / cohort.total) > 1:
+    growth = everyone.total / cohort.total
+    if growth > 1:
         prior = chosen.prior.scaled(growth) if chosen.supervision else chosen.prior
         chosen = Candidate(chosen.mixture, prior, chosen.form, chosen.effects, chosen.pull, chosen.supervision * growth)
         cohort = everyone
@@ -41,7 +42,8 @@ def converge(cohort: Cohort, census: Census, chosen: Candidate, stage: str) -> S
     refined, prototypes = yield from together(
         descend(cohort, [chosen], stage, rounds, STEP_SHARE), site_prototypes(cohort, chosen)
     )
-    return cohort, refined[0], (yield from collaborate(cohort, refined[0], prototypes))
+    views = yield from collaborate(cohort, refined[0], prototypes)
+    return cohort, refined[0], views
 
 
 def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None]:
@@ -57,7 +59,8 @@ def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None
 def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None) -> Steps[Views]:
     plan, mixture = cohort.plan, candidate.mixture
     selectivity = plan.method.model.selectivity
-    selectivity = _SELECTIVITY / max(mixture.prototypes.shape[1], 1) if selectivity is None else selectivity
+    if selectivity is None:
+        selectivity = _SELECTIVITY / max(mixture.prototypes.shape[1], 1)
     weights = cohort.sizes * np.where(cohort.included, 1, DISTRUST)
     collaboration = Collaboration.pooled(plan, weights / weights.sum(), selectivity)
     mixtures = candidate.effects.mixtures(mixture, cohort.sites)

@@ -27,7 +27,7 @@ def site_nmi(sizes: Integers | Floats) -> float | None:
 
 
 def mutual_information(sizes: Integers | Floats) -> float:
-    """Of sites and clusters, in nats."""
+    """Return the mutual information of sites and clusters, in nats, from counts of shape (sites, clusters)."""
     return max(_entropy(sizes.sum(0)) + _entropy(sizes.sum(1)) - _entropy(sizes.ravel()), 0.0)
 
 
@@ -43,7 +43,7 @@ def differences(
     offsets: Floats | None,
     nmi: float | None,
 ) -> list[Difference]:
-    """By site, and there the largest first. `offsets` are those that the model removed, (sites, numbers)."""
+    """List each site's notable differences, largest first. The model removed `offsets`, (sites, numbers)."""
     numbers = [variable for variable in cohort.variables if variable.is_number]
     if cohort.sites < 2 or not numbers:
         return []
@@ -93,7 +93,7 @@ def _shifts(cohort: Cohort, offsets: Floats | None, nmi: float | None, rescaled:
 
     shifts = np.zeros(rescaled.shape)
     if means:
-        # Plain means also differ with the groups that a site holds, so they are told only to explain a warning.
+        # Plain means also differ with the groups that a site holds, so they are reported only to explain a warning.
         warned = ~cohort.included | (nmi is not None and nmi >= HIGH_NMI)
         shifts[warned] = centred(means.means)[warned]
     if offsets is not None:

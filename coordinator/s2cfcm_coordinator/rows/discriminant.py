@@ -66,7 +66,7 @@ def curvature(cohort: Cohort, cells: Microclusters, offsets: Floats | None, labe
 def regress(
     cohort: Cohort, shape: Curvature, offsets: Floats | None, shares: Floats, labels: float
 ) -> Steps[Regression]:
-    """`shares` are the classes' among the labels."""
+    """Fit the discriminant by preconditioned gradient steps. `shares` are the classes' among the labels."""
     hessian = labels + shape.ridges
     freedom = float((labels / hessian).sum())
     # The labels' own moment is a sample of the objects', so its eigenvalues reach about this far above them.
@@ -84,7 +84,7 @@ def regress(
 
 
 def _basis(cells: Microclusters) -> tuple[Basis, float]:
-    """With terms that the cells put near mean 0; and the objects' total variance, which either kind of term has."""
+    """Return a basis that is centred on the cells, and the objects' total variance, to which its terms are scaled."""
     shares, within = cells.mass / cells.mass.sum(), gaussian.diagonals(cells.within)[0]
     mean = shares @ cells.centres
     variance = float((shares @ (cells.centres - mean) ** 2 + within).sum())

@@ -26,7 +26,7 @@ _APART = (
 def notes(
     cohort: Cohort, outcome: Outcome, suspicions: Sequence[Suspicion], evidence: Mapping[int, float]
 ) -> tuple[str, ...]:
-    """The census's, between those to read first and those on the sites' columns."""
+    """Return the run's notes: on clusters and suspect sites, then the census's, then on the sites' columns."""
     names = cohort.plan.sites
     apart = np.flatnonzero(_stand_apart(outcome.sizes) & cohort.included)
     found = _on_the_count(cohort, len(outcome.centres), evidence)
@@ -120,7 +120,7 @@ def _on_coinciding(nmi: float | None) -> list[str]:
 
 
 def _on_differences(site: str, differences: Sequence[Difference]) -> list[str]:
-    """Largest first."""
+    """`differences` are one site's, largest first."""
     found: list[str] = []
     # The census has already named those with larger factors.
     if rescaled := [own.feature for own in differences if own.factor and 1 / OTHER_UNITS < own.factor < OTHER_UNITS]:
@@ -142,8 +142,9 @@ def _on_differences(site: str, differences: Sequence[Difference]) -> list[str]:
 
 
 def _stand_apart(sizes: Integers) -> Flags:
-    """The few sites, if any, that hold nearly all of the clusters in which nearly all their objects lie."""
+    """Flag a minority of sites whose objects nearly all lie in clusters that the other sites hardly share."""
     own_clusters = sizes > _NEARLY_ALL * sizes.sum(0)
-    apart: Flags = (sizes * own_clusters).sum(1) > _NEARLY_ALL * sizes.sum(1)
+    apart: Flags = np.where(own_clusters, sizes, 0).sum(1) > _NEARLY_ALL * sizes.sum(1)
     others_share = np.count_nonzero(sizes[~apart].sum(0)) > 0 and sizes[apart].sum() < sizes[~apart].sum()
-    return apart & bool(2 * apart.sum() < len(sizes) and others_share)
+    are_few = 2 * apart.sum() < len(sizes)
+    return apart if are_few and others_share else np.zeros_like(apart)

@@ -1,10 +1,12 @@
 """The last exchange of the rows layout: each site gets its model, and says how it fared."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from s2cfcm_common.analysis.suppression import whole_counts
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.clustering.validity import ValiditySums
 from s2cfcm_common.mixture.predictor import Predictor, mixture_profiles
@@ -25,6 +27,8 @@ from s2cfcm_coordinator.rows.screening import Suspicion
 
 @dataclass(frozen=True)
 class Ending:
+    """A fitted model, before the last exchange gives it to the sites."""
+
     cohort: Cohort
     chosen: Candidate
     views: Views
@@ -53,7 +57,9 @@ def finish(census: Census, descriptions: Sequence[Description], ending: Ending) 
 
     outcome = _outcome(cohort, census, descriptions, result, ending.predictor, chosen.effects.offsets)
     by_size = Collaboration.pooled(cohort.plan, cohort.sizes / cohort.sizes.sum(), 0)
-    blend = ending.predictor.blends
+    prototypes = 1
+    if blends := ending.predictor.blends:
+        prototypes = math.ceil(len(blends[0].discriminant.basis.landmarks) / len(cohort.classes))
     return replace(
         outcome,
         census=replace(census, notes=findings.notes(cohort, outcome, ending.suspicions, ending.evidence)),
@@ -67,16 +73,16 @@ def finish(census: Census, descriptions: Sequence[Description], ending: Ending) 
             "selectivity": collaboration.selectivity,
             "shrinkage": chosen.form.shrinkage,
             "metric": chosen.form.metric,
-            "prototypes": -(-len(blend[0].discriminant.basis.landmarks) // len(cohort.classes)) if blend else 1,
+            "prototypes": prototypes,
         },
-        standings=_standings(result, census.labelled, ~cohort.included),
+        standings=_diagnostics(result, census.labelled, ~cohort.included),
         evidence=ending.evidence,
         performance=held_out,
     )
 
 
 def _expected_sizes(ending: Ending) -> Floats:
-    """The mixing weights lean towards the labels' shares, which are not the objects' if labels went by their margin."""
+    """The clusters' sizes. If labels were chosen by their margin, they bias the mixing weights, so use the mass."""
     if ending.hold_outs[0].strata:
         return ending.chosen.mass + 1
     return np.exp(ending.predictor.mixture.log_weights)
@@ -112,8 +118,9 @@ def _outcome(
     predictor: Predictor,
     offsets: Floats | None = None,
 ) -> Outcome:
-    """All but what tells the two methods apart."""
-    mixture, indices = predictor.mixture, dict[str, float | None]()
+    """Return the parts of the outcome that the `joint` and `induced` methods have in common."""
+    mixture = predictor.mixture
+    indices: dict[str, float | None] = {}
     if "entropy" in result.values:
         objects = float(census.mass.sum())
         squares = np.maximum(result["squares"], 0)
@@ -145,16 +152,15 @@ def _outcome(
 def _counts(noisy: Floats, total: int, least: float) -> Integers:
     """Whole numbers that add up to the total, none from 1 to `least` − 1, so that none can be found by subtraction."""
     kept = np.maximum(noisy, 0)
-    while kept.any() and (scaled := kept * total / kept.sum())[kept > 0].min() < np.ceil(least) - 1e-6:
-        kept[np.where(kept > 0, kept, np.inf).argmin()] = 0
-    if not kept.any():
-        return np.zeros(len(noisy), np.int64)
-    counts: Integers = np.floor(scaled + 1e-6).astype(np.int64)
-    counts[np.argsort(np.where(kept > 0, counts - scaled, 1), kind="stable")[: total - counts.sum()]] += 1
-    return counts
+    while kept.any():
+        smallest = np.where(kept > 0, kept, np.inf).argmin()
+        if kept[smallest] * total / kept.sum() >= np.ceil(least) - 1e-6:
+            break
+        kept[smallest] = 0
+    return whole_counts(kept, np.array(total), noise=0)
 
 
-def _standings(result: Result, labelled: Integers, suspect: Flags) -> tuple[SiteDiagnostics, ...]:
+def _diagnostics(result: Result, labelled: Integers, suspect: Flags) -> tuple[SiteDiagnostics, ...]:
     def accuracy(name: str, site: int) -> float | None:
         if name not in result.values or labelled[site] < max(2 * result.noise[name], 1):
             return None

@@ -40,7 +40,8 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
     plan, sites, fixed = cohort.plan, cohort.sites, constants(cohort.plan)
     pooled = Collaboration.pooled(plan, np.full(sites, 1 / sites), 1.0)
     graph, beta, sizes = pooled.graph, pooled.prior, np.maximum(cohort.sizes, 1)
-    centres = np.tile((yield from _start(cohort, overall)), (sites, 1, 1))
+    start = yield from _start(cohort, overall)
+    centres = np.tile(start, (sites, 1, 1))
     links = [np.empty(0, np.int64)] * sites  # to the peers whose centres each site is sent
     matches = np.empty((0, centres.shape[1]), np.int64)  # for each link, the peer's cluster for each of the site's
 
@@ -73,7 +74,8 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
             entropy = 0.0
             if stage == "collaborate":
                 beta = capped_softmax(graph, -fixed["selectivity"] * disagreement, pooled.prior, 1e300)
-                entropy = float(xlogy(beta, beta).sum()) / sites / fixed["selectivity"] if fixed["selectivity"] else 0.0
+                if fixed["selectivity"]:
+                    entropy = float(xlogy(beta, beta).sum()) / sites / fixed["selectivity"]
             terms = {
                 "unsupervised": float(result["cost"] / sizes.sum()),
                 "semi_supervised": fixed["supervision"] * float(result["label_cost"] / sizes.sum()),

@@ -1,4 +1,7 @@
-"""Classes from a few labels: EM from the classes' means under a few designs, and a discriminant beside it."""
+"""Classes from a few labels: EM from the classes' means, and a discriminant beside it.
+
+EM runs under a few *designs*. Each is a choice of hyperparameters: a form of covariance, and the labels' weight α.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,7 +11,6 @@ import numpy as np
 import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Flags, Floats
-from s2cfcm_common.clustering.classical import squared_distances
 from s2cfcm_common.clustering.grouping import means
 from s2cfcm_common.mixture import em, gaussian, priors
 from s2cfcm_common.mixture.em import Mixture
@@ -25,7 +27,7 @@ from s2cfcm_coordinator.rows.discriminant import Regression
 from s2cfcm_coordinator.rows.pooling import Candidate, descend, with_own_weights
 from s2cfcm_coordinator.rows.screening import Suspicion, screen
 from s2cfcm_coordinator.rows.shares import site_shares
-from s2cfcm_coordinator.rows.spare import class_prototypes, spare_prototypes
+from s2cfcm_coordinator.rows.spare import class_distances, spare_prototypes
 
 # Each design's metric, and its multiple of the usual α.
 _DESIGNS: tuple[tuple[Metric, float], ...] = (
@@ -48,7 +50,7 @@ class Classified:
 
 
 def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) -> Steps[Classified]:
-    """`pooled` is the whole federation's model, if the cohort is one family of its sites."""
+    """Fit the candidates and the discriminant. `pooled` is the federation's model, if the cohort is one family."""
     method = cohort.plan.method
     classes = len(cohort.classes)
     spare = 0 if method.clusters == "auto" else method.clusters - classes
@@ -68,9 +70,11 @@ def classify(cohort: Cohort, overall: Mixture, pooled: Candidate | None = None) 
         sum_labels(cohort, start, offsets, by_site=not cohort.alike and not cohort.budgeted),
         discriminant.curvature(cohort, cells, offsets, count) if blending and cells else finished(None),
     )
-    if suspicions and 1 < (kept := _still_labelled(cohort, everyones, labels)).sum() < len(kept):
-        cohort = replace(cohort, classes=tuple(compress(cohort.classes, kept)))
-        labels = labels.of_classes(kept)
+    if suspicions:
+        kept = _still_labelled(cohort, everyones, labels)
+        if 1 < kept.sum() < len(kept):
+            cohort = replace(cohort, classes=tuple(compress(cohort.classes, kept)))
+            labels = labels.of_classes(kept)
     extra = overall.prototypes[:0] if pooled else (yield from spare_prototypes(cohort, cells, labels))
 
     designs = _designs(cohort, labels)
@@ -157,7 +161,7 @@ def _start(
     supervision: float,
     offsets: Floats | None,
 ) -> Candidate:
-    """From the classes' means, and the `extra` prototypes of groups that nobody labelled."""
+    """Start a candidate from the classes' means, and the `extra` prototypes of groups that nobody labelled."""
     method, numbers = cohort.plan.method, overall.numbers
     padded = LabelSums(
         np.concatenate([labels.counts, np.zeros(len(extra))]),
@@ -188,6 +192,6 @@ def _from_cells(cohort: Cohort, cells: Microclusters, labels: LabelSums, candida
     if not ways:
         return candidate
     centres = means(cells.centres, cells.mass, ways[0])
-    distances = squared_distances(class_prototypes(cohort, labels) * cells.scales, centres * cells.scales)
+    distances = class_distances(cohort, cells, labels, centres)
     centres = centres[scipy.optimize.linear_sum_assignment(labels.worth[:, None] * distances)[1]]
     return replace(candidate, mixture=replace(mixture, centres=centres[:, : mixture.numbers]))

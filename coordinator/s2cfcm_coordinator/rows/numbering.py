@@ -1,4 +1,4 @@
-"""Numbers for unlabelled clusters that owe nothing to the seed, so that they stay the same from run to run."""
+"""Numbers for unlabelled clusters that do not depend on the seed, so that they stay the same from run to run."""
 
 from dataclasses import replace
 
@@ -18,9 +18,10 @@ from s2cfcm_coordinator.summary import RunSummary
 def renumbered(
     census: Census, ending: Ending, earlier: RunSummary | None
 ) -> tuple[Census, Ending, tuple[str | None, ...]]:
-    """Also returns the names that the clusters inherit."""
+    """Put the clusters in order. Also returns the names that they inherit from an `earlier` run."""
     mixture = ending.predictor.mixture
-    order, names = from_low_to_high(mixture.prototypes), tuple[str | None, ...]()
+    order = from_low_to_high(mixture.prototypes)
+    names: tuple[str | None, ...] = ()
     if earlier:
         centres = mixture_profiles(census.features, ending.cohort.variables, mixture)
         means, units = means_and_units(census.features)
@@ -35,7 +36,7 @@ def renumbered(
 
 
 def from_low_to_high(centres: Floats) -> Integers:
-    """By a weighted sum of the coordinates, in which those that part the clusters count most, then the earlier ones.
+    """Order the clusters by a weighted sum of coordinates. Those that vary most, and come first, weigh most.
 
     An order by size would turn on chance wherever two clusters are about as large.
     """

@@ -13,7 +13,7 @@ from s2cfcm_common.queries.fitting import HeldOutCounts
 from s2cfcm_coordinator.plan import ClassPerformance, Performance
 from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
 
-_MAX_NOISE = 0.15  # its standard deviation in a rate: about the sampling error of ten labels
+_MAX_NOISE = 0.15  # the noise's standard deviation in a rate: about the sampling error of ten labels
 _MAX_AUC_NOISE = 0.1  # likewise, since a useful AUC lies only from ½ to 1
 _MIN_BINS = 8  # cost a middling AUC about 0.01
 _MAX_CELLS = 1024  # in the histograms of all classes
@@ -23,7 +23,7 @@ _CUT_SCALE = 1.5  # in log odds: half of the cuts lie this near a class's share
 def measure(
     cohort: Cohort, sizes: Floats, site_predictors: Sequence[Predictor], hold_outs: Sequence[HoldOut]
 ) -> Steps[Performance | None]:
-    """Of each site's predictor on its own labels, but for sites that are set aside. None if noise would swamp it.
+    """Score each included site's predictor on its own held-out labels. None if noise would swamp the result.
 
     `sizes` are the clusters', in any unit.
     """

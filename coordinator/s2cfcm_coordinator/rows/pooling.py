@@ -29,7 +29,7 @@ class Candidate:
     prior: Prior
     form: Form
     effects: SiteEffects = field(default_factory=SiteEffects)
-    pull: float = 0.0  # what a labelled object pays outside its class
+    pull: float = 0.0  # the cost, in nats, of a labelled object in another class's cluster
     supervision: float = 0.0
     # The rest come from its last E-step.
     terms: dict[str, float] = field(default_factory=dict)  # of J
@@ -50,16 +50,18 @@ class Candidate:
         return self.thin, self.bic
 
     def penalty(self, cohort: Cohort) -> float:
-        """The BIC's charge for the parameters."""
+        """The BIC's penalty for the parameters."""
         clusters, numbers = self.mixture.centres.shape
         sites = int(cohort.included.sum())
         rates = self.mixture.log_rates.shape[1] - (len(cohort.variables) - numbers)
         parameters = clusters * (numbers + rates) + self.form.parameters(numbers)
         parameters += max(clusters - 2, 0) * (numbers + rates + 1) * (cohort.strictness - 1)
         parameters += (clusters - 1) * (1 if self.effects.log_weights is None else sites)
-        parameters += 0 if self.effects.offsets is None else (sites - 1) * numbers
+        if self.effects.offsets is not None:
+            parameters += (sites - 1) * numbers
         penalty = float(parameters) * math.log(cohort.total)
-        penalty += self.overlap_cost(cohort) if cohort.counting else 0.0
+        if cohort.counting:
+            penalty += self.overlap_cost(cohort)
         if self.form.shared:
             return penalty
         # A cluster's own covariance is tied to the shared one, so it pays only for what its objects add to that.
@@ -68,7 +70,7 @@ class Candidate:
         return penalty + float(added) + 2 * prior.tying_cost(self.mixture.whitening)
 
     def overlap_cost(self, cohort: Cohort) -> float:
-        """The ICL's charge (Biernacki et al., 2000) for clusters that no valley parts: that of naming each object's.
+        """The ICL's entropy penalty (Biernacki et al., 2000), for clusters with no valley in density between them.
 
         Such clusters fit a group's skew or its heavy tails, and are no groups themselves.
         """
@@ -102,7 +104,8 @@ def descend(
     cohort: Cohort, candidates: Sequence[Candidate], stage: str, rounds: int, share: float, halving: bool = False
 ) -> Steps[list[Candidate]]:
     """Up to `rounds` of EM, best by BIC first. With `halving`, the worse half drops out after each."""
-    running, dropped = list(enumerate(candidates)), list[tuple[int, Candidate]]()
+    running = list(enumerate(candidates))
+    dropped: list[tuple[int, Candidate]] = []
     leader = 0 if candidates[0].leads else -1
     limit = cohort.plan.method.max_rounds
 
@@ -113,7 +116,8 @@ def descend(
         moving = [candidate for _, candidate in running if moves(candidate)]
         if not moving:
             break
-        moved = iter((yield from together(*(_step(cohort, own, share / rounds / len(moving)) for own in moving))))
+        stepped = yield from together(*(_step(cohort, own, share / rounds / len(moving)) for own in moving))
+        moved = iter(stepped)
         running = [(number, next(moved) if moves(own) else own) for number, own in running]
         running.sort(key=lambda pair: pair[1].rank)
         yield Step(stage, running[0][1].terms, running[0][0] != leader, _pooled_influence(cohort))
@@ -126,6 +130,7 @@ def descend(
 
 
 def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
+    """One round of EM: an E-step at the sites, and the M-step here."""
     mixture, effects, prior = candidate.mixture, candidate.effects, candidate.prior
     wanted: tuple[str, ...] = ("cost", *MOMENTS)
     if effects.log_weights is not None or effects.offsets is not None:
@@ -171,7 +176,7 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
 
 
 def _site_credit(cohort: Cohort, result: Result) -> float:
-    """What clusters that are mostly the sites gain from the sites' own mixing weights, which counting takes back.
+    """The BIC that clusters gain from the sites' own mixing weights by coinciding with the sites. It is added back.
 
     Such clusters may only fit how each site's spread differs, which offsets do not remove.
     """
@@ -218,7 +223,7 @@ def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffe
 
 
 def _effects_cost(candidate: Candidate) -> float:
-    """Under the priors on the mixing weights and the offsets."""
+    """The negative log prior of the mixing weights and the sites' offsets."""
     effects = candidate.effects
     if effects.log_weights is None:
         cost = em.weights_cost(candidate.prior.weights, candidate.mixture.log_weights)
@@ -229,8 +234,8 @@ def _effects_cost(candidate: Candidate) -> float:
 
 
 def _pooled_influence(cohort: Cohort) -> Floats:
-    """The mean β that each site would get from the others, if all heeded their peers by size."""
-    sizes = cohort.sizes * cohort.included
+    """The mean β that each site would get from the others, if all weighed their peers by size."""
+    sizes = np.where(cohort.included, cohort.sizes, 0)
     inverses = 1 / np.maximum(sizes.sum() - sizes, 1e-9)
     influence: Floats = np.minimum(sizes * (inverses.sum() - inverses) / max(cohort.sites - 1, 1), 1)
     return influence

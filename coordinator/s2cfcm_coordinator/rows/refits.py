@@ -27,8 +27,9 @@ class Refits:
     clusters: int
 
     def fitted(self, weights: Floats, starts: Integers, handicaps: Floats) -> Integers:
-        """Each fit's clusters, (fits, points) as the weights are, from the best of its `starts`, (any, fits, points).
+        """Return each point's cluster in each fit, from the best of that fit's starts.
 
+        `weights` and the result are (fits, points), and `starts` is (starts, fits, points).
         A start must win by its handicap, in nats an object. EM stops early from one that could no longer win.
         """
         groups = starts.reshape(-1, weights.shape[1]).copy()
@@ -36,9 +37,8 @@ class Refits:
         objects = weights.sum(1)
         likelihoods = np.full(len(groups), -np.inf)
         running = np.arange(len(groups))
-        shares = (
-            groups == np.arange(self.clusters, dtype=np.int16)[:, None, None]
-        ) * weights  # (clusters, running, points)
+        one_hot = groups == np.arange(self.clusters, dtype=np.int16)[:, None, None]
+        shares = one_hot * weights  # (clusters, running, points): the weighted responsibilities
         for left in reversed(range(_EM_STEPS)):
             shares = self._scores(shares)
             top = shares.max(0)

@@ -84,7 +84,8 @@ def _from_descriptions(
         variable, place = tried[best], start + best
         if variable.logarithmic or variable.special:
             variable = _rescaled(variable, means[place], variances[place])
-            shifts[column], stretches[column] = means[place], math.sqrt(variances[place])
+            shifts[column] = means[place]
+            stretches[column] = math.sqrt(variances[place])
         if variable.logarithmic:
             variable = kinds.with_stretched_step(variable, _rescaled(tried[0], means[start], variances[start]))
         numeric.append(variable)
@@ -131,31 +132,27 @@ def _rescaled(variable: Variable, mean: float, variance: float) -> Variable:
 
 
 def _varied(variables: Sequence[Variable], sums: Result, min_support: float) -> list[Variable]:
-    """Those with at least two levels that enough objects hold."""
+    """Keep the categorical variables that have at least two levels which enough objects hold."""
     counts = np.split(sums["counts"], np.cumsum([width(variable) for variable in variables], dtype=np.int64))
     least = max(min_support - sums.noise["counts"] / 2, 0.5)
     return [variable for variable, own in zip(variables, counts, strict=False) if (own >= least).sum() > 1]
 
 
 def _usable(kept: Sequence[Variable], every: Sequence[Variable]) -> tuple[Variable, ...]:
-    """A table of constants is still one cluster, which needs a coordinate."""
+    """Return `kept`, or one variable if it is empty: even a table of constants needs a coordinate."""
     fallback = [replace(variable, floor=max(variable.floor, MIN_FLOOR)) for variable in every if width(variable)]
     return tuple(kept or fallback[:1] or every[:1])
 
 
 def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_support: float) -> Steps[Scale]:
-    """With no word from any one site: find each number's octaves, then zoom in on its mean and variance.
+    """Find the scale from secure sums alone: first each number's powers of two, then its mean and variance.
 
-    The zooming is that of Biswas et al. (2020), "CoinPress".
+    The second step zooms in as in Biswas et al. (2020), "CoinPress".
     """
     names = tuple(feature.name for feature in features if not feature.categorical)
     octaves = yield from ask(Magnitudes(names), STEP_SHARE)
-    numbers = list(
-        filter(
-            None,
-            (_rough(name, own, octaves.noise["counts"]) for name, own in zip(names, octaves["counts"], strict=True)),
-        )
-    )
+    rough = [_rough(name, own, octaves.noise["counts"]) for name, own in zip(names, octaves["counts"], strict=True)]
+    numbers = [variable for variable in rough if variable]
     measured = len(numbers)
     numbers += [
         kinds.logarithmic(own, kinds.SHIFT * abs(own.mean))
@@ -183,7 +180,7 @@ def _from_sums(features: Sequence[Feature], choices: dict[str, Choice], min_supp
 
 
 def _rough(name: str, counts: Floats, noise: float) -> Variable | None:
-    """From the octaves that stand out of the noise; or, if none does, from the fullest run of three."""
+    """A rough mean and variance, from the octaves that stand out of the noise or else the fullest three."""
     smoothed = np.convolve(counts, np.ones(3), "same")
     if smoothed.max() <= _SIGNIFICANT * noise * math.sqrt(3):
         return None
@@ -198,7 +195,7 @@ def _rough(name: str, counts: Floats, noise: float) -> Variable | None:
 
 
 def _stepped(variable: Variable, kind: Kind, whole: bool) -> Variable:
-    """Whole numbers: two neighbouring ones, if they vary as little as that, or else a scale in steps of 1."""
+    """Model whole numbers as yes/no if their variance fits two neighbouring values, and else in steps of 1."""
     if kind == "plain" or not (whole or kind == "ordinal"):
         return variable
     low = math.floor(variable.mean)

@@ -31,7 +31,7 @@ class Suspicion:
 
 
 def far_sites(cohort: Cohort) -> list[Suspicion]:
-    """Those whose means lie so far from the rest that no model need be fitted to tell."""
+    """Find the sites whose means lie so far from the rest that no model need be fitted to tell."""
     if not (cohort.site_means and _room(cohort)):
         return []
     distances = cohort.site_means.distances()
@@ -48,7 +48,7 @@ def far_sites(cohort: Cohort) -> list[Suspicion]:
 
 
 def screen(cohort: Cohort, candidate: Candidate, labels: LabelSums | None = None) -> Steps[list[Suspicion]]:
-    """Those that a model fits badly."""
+    """Find the sites whose objects or labels the candidate fits badly."""
     if not _room(cohort):
         return []
     wanted = "mass", "surprise", "site_mass", "site_surprise"
@@ -83,7 +83,7 @@ def _room(cohort: Cohort) -> int:
 
 
 def _worst(cohort: Cohort, log_odds: Floats) -> list[int]:
-    """The sites that are likelier faulty than not, worst first. One that holds most of the objects is the norm."""
+    """The sites that are likelier faulty than not, worst first. One that holds most of the objects never is."""
     doubted = cohort.included & (log_odds > 0) & (cohort.sizes < _MAX_SUSPECT_SHARE * cohort.total)
     return [site for site in np.argsort(-log_odds, kind="stable").tolist() if doubted[site]][: _room(cohort)]
 
@@ -98,7 +98,7 @@ def hold_out(candidate: Candidate, inverse_root: Floats | None = None) -> HoldOu
 
 
 def _test_labels(cohort: Cohort, candidate: Candidate, labels: LabelSums) -> Steps[Floats | float]:
-    """The log ratio for each site's labels being wrong."""
+    """Return the log likelihood ratio that each site's labels are wrong."""
     sole = _sole_holders(cohort, labels)
     tested = sole.sum(0) == 0  # labels of a class that one site holds can agree with nothing but themselves
     labelled = np.where(cohort.included, cohort.labelled, 0.0)
@@ -154,18 +154,18 @@ def _labels_evidence(tests: Result, labelled: Floats, classes: int) -> Floats:
     if np.count_nonzero(labelled) < 2:
         return np.full(len(labelled), -math.inf)
     # No site outvotes the rest by its size.
-    say = np.minimum(labelled, np.median(labelled[labelled > 0]))
-    usual = (say @ accuracy - say * accuracy + 1) / (say.sum() - say + 2)
-    wrong = np.minimum((1 - usual) / (classes - 1), usual)
-    sound_variance = usual * (1 - usual) * (1 / tested + 1 / (say.sum() - say + 2)) + noise + _SPREAD**2
-    wrong_variance = wrong * (1 - wrong) / tested + noise + _SPREAD**2
-    return np.where(labelled > 0, _log_ratio(accuracy, usual, sound_variance, wrong, wrong_variance), -math.inf)
+    votes = np.minimum(labelled, np.median(labelled[labelled > 0]))
+    usual = (votes @ accuracy - votes * accuracy + 1) / (votes.sum() - votes + 2)
+    faulty = np.minimum((1 - usual) / (classes - 1), usual)
+    sound_variance = usual * (1 - usual) * (1 / tested + 1 / (votes.sum() - votes + 2)) + noise + _SPREAD**2
+    faulty_variance = faulty * (1 - faulty) / tested + noise + _SPREAD**2
+    return np.where(labelled > 0, _log_ratio(accuracy, usual, sound_variance, faulty, faulty_variance), -math.inf)
 
 
 def _log_ratio(
     value: Floats, sound: Floats | float, sound_variance: Floats, faulty: Floats | float, faulty_variance: Floats
 ) -> Floats:
-    """Of two normal densities. A value beyond the sound mean, away from the faulty one, counts as that mean."""
+    """The log ratio of two normal densities, faulty over sound. A value on the far side of `sound` counts as it."""
     value = np.where((value - sound) * (faulty - sound) < 0, sound, value)
     squares = (value - sound) ** 2 / sound_variance - (value - faulty) ** 2 / faulty_variance
     ratio: Floats = (squares + np.log(sound_variance / faulty_variance)) / 2

@@ -30,10 +30,10 @@ def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
     hidden = labels.by_site < max(cohort.min_support - labels.noise, 1e-9)
     counts = np.where(hidden, 0, labels.by_site)
     rest = np.maximum(totals - counts.sum(1, keepdims=True), 0)
-    counts += rest * hidden * pooled / np.maximum(hidden @ pooled, 1e-9)[:, None]
+    counts += np.where(hidden, rest * pooled, 0) / np.maximum(hidden @ pooled, 1e-9)[:, None]
     counts *= totals / counts.sum(1, keepdims=True)
     judged = cohort.included & (cohort.labelled > 0)
-    pearson = ((counts - totals * pooled) ** 2 - labels.noise**2 * ~hidden) / (totals * pooled)
+    pearson = ((counts - totals * pooled) ** 2 - np.where(hidden, 0, labels.noise**2)) / (totals * pooled)
     freedom = max(judged.sum() - 1, 1) * (len(pooled) - 1)
     correlation = (pearson[judged].sum() / freedom - 1) / max(float(totals[judged].sum()) / max(judged.sum(), 1) - 1, 1)
     strength = 1 / np.clip(correlation, 1e-3, 0.9) - 1

@@ -34,14 +34,14 @@ def spare_prototypes(cohort: Cohort, cells: Microclusters | None, labels: LabelS
 
 
 def beside_classes(cohort: Cohort, cells: Microclusters, labels: LabelSums, spare: int) -> Floats:
-    """What is left of the cells' groups when each class has claimed one."""
+    """Group the cells, match a group to each class, and return the centres of the `spare` groups that remain."""
     if not spare:
         return cells.centres[:0]
     count = len(labels.counts) + spare
     if not (ways := partitions(cohort, cells, count, thorough=True)):
         raise unsupported(count)
     centres = means(cells.centres, cells.mass, ways[0])
-    distances = squared_distances(class_prototypes(cohort, labels) * cells.scales, centres * cells.scales)
+    distances = class_distances(cohort, cells, labels, centres)
     return np.delete(centres, scipy.optimize.linear_sum_assignment(distances)[1], axis=0)
 
 
@@ -49,9 +49,14 @@ def class_prototypes(cohort: Cohort, labels: LabelSums) -> Floats:
     return np.hstack([labels.centres, categorical.rates(labels.levels + 0.1, indicator_columns(cohort.variables))])
 
 
+def class_distances(cohort: Cohort, cells: Microclusters, labels: LabelSums, centres: Floats) -> Floats:
+    """(classes, centres): the squared distances from the classes' means, on the cells' scale."""
+    return squared_distances(class_prototypes(cohort, labels) * cells.scales, centres * cells.scales)
+
+
 def _unlabelled_groups(cohort: Cohort, cells: Microclusters, labels: float) -> Steps[Floats]:
     """Groups of cells that stand well apart from the rest, and are too large to have escaped labelling by chance."""
-    points = cells.centres * cells.scales
+    points = cells.points
     doubt = points.shape[1] / cells.mass  # a small cell's centre is uncertain, the more so in many dimensions
     near = squared_distances(points, points) < _GAP**2 + doubt + doubt[:, None]
     count, groups = scipy.sparse.csgraph.connected_components(near)

@@ -4,6 +4,7 @@ Neither asks the sites anything. Stand-ins for the objects are drawn from the ce
 the data's shape whatever the model made of it. Those are resampled and clustered again.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -28,7 +29,8 @@ MAX_SITES = 100  # that are each left out
 DOUBTFUL = 0.6  # Hennig's bound, below which a cluster should not be trusted
 _POINTS, _POINTS_A_CLUSTER = 400, 30
 _REFITS_WITHOUT_SITES = 24  # in all
-_MIN_FULL, _MAX_FULL = 8, 12  # numbers that a refit with full covariances keeps
+_MIN_FULL = 8  # numbers that a refit with full covariances keeps
+_MAX_FULL = 12
 _MAX_NUMBERS, _MAX_INDICATORS = 32, 128
 # In nats an object. A partition fits its own stand-ins a little better by construction, so it starts with a handicap.
 # But cells blur what the objects themselves show, so it gets back its lead over every other number of clusters.
@@ -55,7 +57,8 @@ class StandIns:
         spread = _within_cells(cells, mixture, ending.predictor.memberships(Tiles.of(centres)).argmax(1), rng)
         # In opposite pairs, which keep each cell's centre.
         numbers: Floats = np.vstack([centres[:, : mixture.numbers] + sign * spread for sign in (1, -1)])
-        numbers = numbers if gaussian.is_diagonal(mixture.whitening) else _no_wider_than(mixture, numbers)
+        if not gaussian.is_diagonal(mixture.whitening):
+            numbers = _no_wider_than(mixture, numbers)
         rates = np.vstack([centres[:, mixture.numbers :]] * 2)
         indicators = _levels(rates, indicator_columns(ending.cohort.variables), rng)
         points = np.hstack([numbers, indicators])
@@ -64,7 +67,8 @@ class StandIns:
         axes = _axes(mixture, numbers, form.full, rng)
         varied = np.argsort(-rates.var(0), kind="stable")[:_MAX_INDICATORS]
         scaled = points * cells.scales
-        scaled = scaled @ _principal_axes(scaled, _MAX_NUMBERS, rng).T if scaled.shape[1] > _MAX_NUMBERS else scaled
+        if scaled.shape[1] > _MAX_NUMBERS:
+            scaled = scaled @ _principal_axes(scaled, _MAX_NUMBERS, rng).T
         kept = numbers @ axes.T
         # A full covariance favours no direction, so nor should all its starts.
         seedings = scaled, _whitened(np.hstack([kept, indicators[:, varied]])) if form.full else scaled
@@ -102,7 +106,7 @@ def with_stability(outcome: Outcome, ending: Ending) -> Outcome:
     without_site = []
     if 1 < len(plan.sites) <= MAX_SITES:
         included = ending.cohort.included
-        agreements = _without_each(stand_ins, outcome.sizes * included[:, None], rng).round(3).tolist()
+        agreements = _without_each(stand_ins, np.where(included[:, None], outcome.sizes, 0), rng).round(3).tolist()
         without_site = [
             SiteAgreement(site=site, agreement=agreement if counted else None)
             for site, agreement, counted in zip(plan.sites, agreements, included, strict=True)
@@ -117,7 +121,7 @@ def with_stability(outcome: Outcome, ending: Ending) -> Outcome:
 
 def _without_each(stand_ins: StandIns, sizes: Integers, rng: np.random.Generator) -> Floats:
     """(sites,): the adjusted Rand index of refits that lack the site's share of each cluster."""
-    draws = -(-_REFITS_WITHOUT_SITES // len(sizes))
+    draws = math.ceil(_REFITS_WITHOUT_SITES / len(sizes))
     kept = np.clip(1 - sizes / np.maximum(sizes.sum(0), 1), 1e-3, 1 - 1e-3)
     kept = np.repeat(kept[:, stand_ins.clusters], draws, 0)
     # The mean and variance of what is left of a point's objects, when each stays with that chance.
@@ -136,7 +140,8 @@ def _without_each(stand_ins: StandIns, sizes: Integers, rng: np.random.Generator
 
 
 def _on_stability(jaccard: Floats) -> list[Finding]:
-    if not len(doubtful := np.flatnonzero(jaccard < DOUBTFUL)):
+    doubtful = np.flatnonzero(jaccard < DOUBTFUL)
+    if not len(doubtful):
         return []
     which = f"Cluster {doubtful[0]} does" if len(doubtful) == 1 else f"Clusters {', '.join(map(str, doubtful))} do"
     text = f"{which} not recur in resamples (mean Jaccard index below {DOUBTFUL}), and may be no real group."
@@ -168,7 +173,7 @@ def _within_cells(cells: Microclusters, mixture: Mixture, clusters: Integers, rn
 
 
 def _no_wider_than(mixture: Mixture, numbers: Floats) -> Floats:
-    """In any direction. The cells' noise fills thin ones, where the model would take it for far objects."""
+    """Shrink the points to the mixture's variance in each direction. In thin ones the cells' noise exceeds it."""
     weights = softmax(mixture.log_weights)
     mean = weights @ mixture.centres
     between = (mixture.centres - mean).T * weights @ (mixture.centres - mean)
@@ -185,7 +190,7 @@ def _levels(rates: Floats, columns: Integers, rng: np.random.Generator) -> Float
         return rates
     keys = np.log(np.maximum(rates, 1e-6)) + rng.gumbel(size=rates.shape)
     starts = np.flatnonzero(np.diff(columns, prepend=-1))
-    indicators: Floats = 1.0 * (keys == np.maximum.reduceat(keys, starts, axis=1)[:, columns])
+    indicators: Floats = (keys == np.maximum.reduceat(keys, starts, axis=1)[:, columns]).astype(np.float64)
     return indicators
 
 

@@ -47,7 +47,7 @@ def with_labels(everyone: Cohort, census: Census, overall: Mixture) -> Steps[End
     # Suspect sites, unlabelled groups and labels chosen by their margin would all pass for other shares.
     if prevalence is None and not (found.suspicions or strata or chosen.mixture.clusters > len(cohort.classes)):
         offsets = chosen.effects.offsets
-        shift = 0 if offsets is None else np.average(offsets, 0, cohort.sizes * cohort.included)
+        shift = 0 if offsets is None else np.average(offsets, 0, np.where(cohort.included, cohort.sizes, 0))
         prevalence = estimated_prevalence(found.labels, overall, overall.centres[0] - shift)
     pooled = _Model(found, chosen, replace(calibration, prevalence=prevalence))
     site_predictors = pooled.predictors(views.mixtures, chosen.effects.offsets)
@@ -87,15 +87,16 @@ def with_labels(everyone: Cohort, census: Census, overall: Mixture) -> Steps[End
 
 
 def _vouched_for(family: Integers, suspicions: Sequence[Suspicion]) -> Integers:
-    """Its sites, less any whose labels are suspect while most of the family's are not."""
+    """Return the family without its sites whose labels are suspect, if those are a minority."""
     trusted = np.setdiff1d(family, [own.site for own in suspicions if own.of_labels])
     return trusted if 2 * len(trusted) > len(family) else family
 
 
 def _family_model(pooled: _Model, sites: Integers) -> Steps[_Model | None]:
-    """The family's own, unless the pooled model does better on its held-out labels."""
+    """Fit a model to one family. None if the pooled model does better on the family's held-out labels."""
     cohort = pooled.found.cohort.only(sites)
-    found = yield from classify(cohort, (yield from one_cluster(cohort)), pooled.chosen)
+    overall = yield from one_cluster(cohort)
+    found = yield from classify(cohort, overall, pooled.chosen)
     chosen, calibration = yield from calibrate(found)
     (chosen,), own_score, pooled_score = yield from together(
         descend(cohort, [chosen], "pool", cohort.plan.method.max_rounds, STEP_SHARE),
@@ -108,7 +109,7 @@ def _family_model(pooled: _Model, sites: Integers) -> Steps[_Model | None]:
 
 
 def _unreported(steps: Steps[list[_Model | None]]) -> Steps[list[_Model | None]]:
-    """Without their rounds of J, which is the whole federation's."""
+    """Run the steps without reporting their J, since the history is that of the whole federation."""
     results = None
     while True:
         try:

@@ -32,15 +32,16 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
     method = cohort.plan.method
     given = 0 if method.clusters == "auto" else method.clusters
     variants = [None] if cohort.offsets is None else [None, cohort.offsets]
-    meshes: list[Microclusters] = yield from together(
+    cell_sets: list[Microclusters] = yield from together(
         *(fine_mixture(cohort, overall, offsets, given, MAX_CELLS, STAGE_SHARE) for offsets in variants)
     )
-    groups = [list(candidates.from_cells(cohort, overall, cells)) for cells in meshes]
+    groups = [list(candidates.from_cells(cohort, overall, cells)) for cells in cell_sets]
     every = [candidate for group in groups for candidate in group]
     if not any(candidate.mixture.clusters == given for candidate in every) and given:
         raise unsupported(given)
-    if not cohort.budgeted:  # which would buy too little of each score to tell them apart
-        scored = iter((yield from together(*(_score(cohort, candidate) for candidate in every))))
+    if not cohort.budgeted:  # under a budget the scores would be too noisy to rank the candidates
+        results = yield from together(*(_score(cohort, candidate) for candidate in every))
+        scored = iter(results)
         groups = [[next(scored) for _ in group] for group in groups]
 
     strict = replace(cohort, strictness=1.0 if given else _strictness(cohort, groups), counting=not given)
@@ -72,7 +73,7 @@ def search(cohort: Cohort, overall: Mixture, stage: str) -> Steps[Found]:
         count = candidate.mixture.clusters
         bic = candidate.bic + (candidate.overlap_cost(cohort) if given else 0)
         evidence[count] = min(evidence.get(count, math.inf), bic)
-    return Found(refined[0], suspicions, evidence, meshes[0 if refined[0].effects.offsets is None else -1])
+    return Found(refined[0], suspicions, evidence, cell_sets[0 if refined[0].effects.offsets is None else -1])
 
 
 def _score(cohort: Cohort, candidate: Candidate) -> Steps[Candidate]:

@@ -153,7 +153,8 @@ class ColumnsSite:
     def _align(self, request: columns.Align) -> columns.Part:
         objects = _ready(self._objects)
         self._sums.join(request.ring)
-        alignment = self._alignment = Alignment.of(request, objects.ranks)
+        alignment = Alignment.of(request, objects.ranks)
+        self._alignment = alignment
         if self._applied:
             self._scoring = Scoring(self._applied, objects, alignment, self._sums)
         labels = recode(None if self._applied else self._table.labels, self._classes, self._table.rows)
@@ -226,6 +227,6 @@ class ColumnsSite:
 
 
 def _ready(value: Value | None) -> Value:
-    """Something that the order of requests guarantees."""
+    """Return state that an earlier request has set, as the order of requests guarantees."""
     assert value is not None
     return value

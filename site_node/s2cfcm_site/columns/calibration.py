@@ -20,7 +20,7 @@ from s2cfcm_site.model import SiteModel
 
 _REFINEMENTS = 5  # steps of EM on the exact cells; more change little, and beside the classifier none pays
 _SIGNIFICANCE = 1e-3
-_CLIPPED = 0.05  # at each end, so that the verdict never rests on a few objects
+_CLIPPED = 0.05  # at each end, so that the test never rests on a few objects
 _OBJECTS_AN_AXIS = 10  # with more axes, the test has little power
 
 
@@ -72,7 +72,7 @@ def calibrate(training: Training, scores: Total, keys: Keys, min_support: float)
 
 
 def are_related(cells: Floats, evidence: Floats) -> bool:
-    """Whether Pillai's trace rejects their independence. It cannot where a site's rows carry the wrong ids."""
+    """Whether Pillai's trace rejects their independence. It does not if a site's rows carry the wrong ids."""
     objects = len(cells)
     if objects < _OBJECTS_AN_AXIS:
         return False
@@ -120,7 +120,7 @@ def _classify(training: Training, replicas: list[Inputs]) -> tuple[KernelClassif
 
 
 def _hits(training: Training, tested: Flags, together: Floats, without: Floats, decoy: int) -> Hits:
-    """`together` and `without` are held-out log odds: the site's last word, and its peers' evidence alone."""
+    """`together` and `without` are held-out log odds: the site's final ones, and its peers' evidence alone."""
     sample = training.sample
     count = int(np.count_nonzero(tested))
 

@@ -34,7 +34,7 @@ class SiteMixture:
         self.settings = settings
         replicas = np.arange(settings.folds + 1)[:, None]
         self.shown = (labels >= 0) & ((folds != replicas) | (replicas == 0))
-        self.weights = (1 + settings.supervision * self.shown) / settings.total_weight
+        self.weights = np.where(self.shown, 1 + settings.supervision, 1) / settings.total_weight
         self.gain = 0.0
         self.known: Floats = np.empty(0)  # (replicas, objects, clusters): 1 at each label that is shown
         self.memberships: Floats = np.empty(0)  # of the same shape
@@ -52,7 +52,7 @@ class SiteMixture:
         return int(self.memberships.shape[2])
 
     def start(self, groups: Integers, decoys: Floats) -> None:
-        """From the labels, and from the other objects' `groups` where those are not −1.
+        """Set the first memberships from the labels, and from the other objects' `groups` where those are not −1.
 
         `decoys` has a secret number of made-up labels for each cluster. They smooth its share, and keep J from telling
         how few real ones it has.
@@ -66,7 +66,8 @@ class SiteMixture:
     def m_step(self, influence: float, gain: float) -> Floats:
         """Minimise J over the centres, covariance and shares. Returns this site's part of the objects' log odds."""
         targets = self.memberships * self.weights[:, :, None]
-        prior = self._prior = self._prior or self._covariance_prior(targets[0])
+        prior = self._prior or self._covariance_prior(targets[0])
+        self._prior = prior
         fits = [tied_m_step(self.rows, influence * own, prior) for own in targets]
         self.coefficients = np.array([_linear_coefficients(*fit) for fit in fits])
         self.log_shares = em.log_shares(self._parts @ targets + self._shares_prior)[:, None]
@@ -101,7 +102,7 @@ class SiteMixture:
         )
 
     def memberships_given(self, evidence: Floats) -> Floats:
-        """Under this site's shares, and with the pull of the labels."""
+        """Return the responsibilities for this evidence, with this site's mixing weights and the labels' pull."""
         return softmax(evidence + self.log_shares + self.settings.pull * self.known)
 
     def peer_evidence(self, log_odds: Floats) -> Floats:
@@ -127,9 +128,10 @@ class SiteMixture:
 
 
 class BlockRidge:
-    """Of EM's memberships on all sites' columns. It undoes the double counting of what the sites' columns share.
+    """One site's block of a ridge regression of EM's memberships on all sites' columns.
 
-    Both are centred, so there is no bias for an absent site to take with it.
+    It undoes the double counting of what the sites' columns share. Columns and memberships are centred, so there is
+    no intercept that an absent site could take with it.
     """
 
     def __init__(self, mixture: SiteMixture, sites: int) -> None:
@@ -175,12 +177,12 @@ def held_out(values: Floats, folds: Integers) -> Floats:
 
 
 def affine(rows: Floats, coefficients: Floats) -> Floats:
-    """The last row of the coefficients is a bias."""
+    """Return rows @ slopes + bias, where the bias is the last row of the coefficients."""
     return rows @ coefficients[..., :-1, :] + coefficients[..., -1:, :]
 
 
 def from_best(log_likelihoods: Floats) -> Floats:
-    """Measured from each object's best, which is all that memberships depend on, and no lower than can be sent."""
+    """Subtract each object's largest value, which leaves its memberships unchanged, and clip to what can be sent."""
     gaps: Floats = log_likelihoods - log_likelihoods.max(-1, keepdims=True)
     return np.maximum(gaps, -BOUND, out=gaps)
 

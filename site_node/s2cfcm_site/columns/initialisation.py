@@ -57,7 +57,7 @@ def first_clusters(embedding: Floats, labels: Integers, classes: int, request: G
 
 
 def _principal_components(embedding: Floats, count: int) -> Floats:
-    """On a scale on which the first has variance 1. Those that hold only rounding are left out."""
+    """Up to `count` components, scaled so that the first has variance 1. Those that hold only rounding are dropped."""
     centred = embedding - embedding.mean(0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
     count = int(np.clip((variances > 1e-3 * variances[-1]).sum(), 1, count))
@@ -68,7 +68,7 @@ def _principal_components(embedding: Floats, count: int) -> Floats:
 def _best_fit(
     points: Floats, peaks: Integers, count: int, rng: np.random.Generator, restarts: int
 ) -> tuple[float, em.Mixture] | None:
-    """From the peaks merged, and from k-means."""
+    """Return the BIC and mixture of the better of two starts: the peaks merged, and k-means."""
     ones = np.ones(len(points))
     merged = k_means(means(points, ones, peaks), np.bincount(peaks).astype(np.float64), count, rng, restarts)[peaks]
     starts = [groups for groups in (merged, k_means(points, ones, count, rng, restarts)) if groups.max() + 1 == count]

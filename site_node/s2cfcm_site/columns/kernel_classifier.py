@@ -47,7 +47,7 @@ class KernelClassifier:
 
     @classmethod
     def unfitted(cls, inputs: Inputs, targets: Floats, weights: Floats) -> Self:
-        """With its coordinates chosen. The scores are refitted to these memberships, now from the exact cells."""
+        """Choose the coordinates. The regression's scores are refitted to these memberships, from the exact cells."""
         scale = 1 / (inputs.peer_scores.std() + 1e-6)  # so that the penalty treats them as it does the cells
         terms = np.column_stack([inputs.cells, scale * inputs.peer_scores, np.ones(len(weights))])
         weighted = terms.T * weights

@@ -1,6 +1,7 @@
 """What a site derives from its objects' ids: pseudonyms, lots that all sites draw alike, and noise of its own."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -29,15 +30,15 @@ class Keys:
     salt: bytes
 
     def pseudonyms(self, ids: Integers, purpose: bytes = b"") -> Integers:
-        """They hold for one run, so the coordinator cannot follow an object from run to run."""
+        """Pseudonyms for this run alone, so that the coordinator cannot follow an object from run to run."""
         return encrypted_blocks(subkey(self.shared, b"pseudonyms", self.run.encode(), purpose), ids)[:, 0].copy()
 
     def lots(self, ids: Integers) -> Integers:
-        """They never leave the site, and owe nothing to a secret, so that results repeat."""
+        """A random number for each id, the same at every site. It never leaves, so it needs no secret key."""
         return encrypted_blocks(subkey(self.salt, b"lots"), ids)[:, 0].copy()
 
     def decoys(self, purpose: bytes, count: int) -> Floats:
-        """From 0 to 1. They are the same at every site and in every run, so the coordinator cannot average them."""
+        """Uniform draws that are the same at every site and in every run, so the coordinator cannot average them."""
         secret = self.salt or self.shared  # a simulation's shared secret is random, and its runs must repeat
         return Stream(subkey(secret, b"decoys", purpose)).uniform(count)
 
@@ -64,7 +65,7 @@ def id_digests(table: Table) -> Integers:
 
 def normal_draws(key: bytes, seeds: Integers, count: int) -> Floats:
     """(objects, count), fixed by the key and each object's two words of seed, whatever the other objects are."""
-    counters = np.repeat(seeds[:, None], -(-count // _DRAWS_A_BLOCK), 1)
+    counters = np.repeat(seeds[:, None], math.ceil(count / _DRAWS_A_BLOCK), 1)
     counters[:, :, 1] += np.arange(counters.shape[1], dtype=np.uint64)
     levels = encrypted_blocks(key, counters).view("<u2").reshape(len(seeds), counters.shape[1] * _DRAWS_A_BLOCK)
     return _quantiles().take(levels[:, :count])

@@ -34,7 +34,7 @@ class Limiter:
         self.report: dict[str, Any] = {}
 
     def scales(self, judged: Integers) -> tuple[SiteScale, SiteScale]:
-        """Those of the columns that are measured, and of the run's. Kinds are judged on these rows."""
+        """Return the scale of the measured columns, and that of the run's. Kinds are judged on these rows."""
         self._measured = self._reused.scale if self._reused else SiteScale.of(self._offered, judged)
         self._scale, self._selection = self._measured.selected(self._offered, self._table)
         return self._measured, self._scale

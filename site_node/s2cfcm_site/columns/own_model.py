@@ -50,7 +50,7 @@ def from_labels_alone(tiles: Tiles, variables: Sequence[Variable], labels: Integ
     """(objects, classes): memberships by the site's own columns and the labels, each label being held out in turn."""
     folds = folds_of(labels, np.zeros(len(labels), np.uint64), np.ones(len(labels), bool), FOLDS)
     known = (labels[:, None] == np.arange(classes)).astype(np.float64)
-    targets = np.array([known, *(known * (folds != fold)[:, None] for fold in range(1, FOLDS + 1))])
+    targets = np.array([known, *(np.where((folds != fold)[:, None], known, 0) for fold in range(1, FOLDS + 1))])
     model = own_model(tiles, variables, priors.USUAL_FORM, targets, folds, labels)
     fuzziness = model.mixture.fuzziness
     if not all(variable.is_number for variable in variables):
@@ -61,7 +61,7 @@ def from_labels_alone(tiles: Tiles, variables: Sequence[Variable], labels: Integ
 def _m_step(
     rows: Floats, present: Floats, variables: Sequence[Variable], form: priors.Form, targets: Floats
 ) -> Mixture:
-    """A missing cell adds to no sum. The weights count for as many objects as they are worth."""
+    """The M-step. A missing cell adds to no sum, and the weights are scaled to their effective sample size."""
     start = priors.overall(variables)
     numbers = start.numbers
     targets = targets * targets.sum() / max((targets.sum(1) ** 2).sum(), 1e-300)

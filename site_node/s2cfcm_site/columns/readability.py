@@ -33,9 +33,11 @@ class Readers:
 
     def __init__(self, rows: Floats, memberships: Floats) -> None:
         self._varying: Flags = np.ptp(rows, axis=0) > 0
-        rows = self._rows = rows[:, self._varying]
+        rows = rows[:, self._varying]
+        self._rows = rows
         self._memberships = memberships
-        count = self.objects = len(rows)
+        count = len(rows)
+        self.objects = count
         means = memberships.T @ rows / np.maximum(memberships.sum(0), 1e-12)[:, None]
         self._between = (means.T * memberships.mean(0)) @ means
         total = rows.T @ rows / count
@@ -113,7 +115,7 @@ class Readers:
         return shares
 
     def _posterior_means(self, measured: Floats, factor: Floats) -> Floats:
-        """With the class's other rows as the prior. Where rows repeat, as with flags and scales, none does better."""
+        """The Bayes reader, whose prior is the class's other rows. It is the best where rows repeat, as with flags."""
         known = even_ranks(len(self._rows), _MAX_KNOWN)
         points = self._rows[known] @ factor
         logs = measured @ points.T - np.vecdot(points, points) / 2
@@ -123,7 +125,7 @@ class Readers:
 
 
 def matrix_function(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
-    """Of a symmetric matrix with no negative eigenvalue."""
+    """Apply a function to the eigenvalues of a positive semi-definite matrix."""
     values, vectors = np.linalg.eigh(matrix)
     result: Floats = (vectors * function(np.maximum(values, 0))) @ vectors.T
     return result

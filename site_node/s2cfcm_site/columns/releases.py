@@ -48,7 +48,7 @@ class Measurement:
     def design(
         cls, scale: SiteScale, means: Floats, readers: Readers, limit: float, sites: int, earlier: Floats, salt: bytes
     ) -> Self:
-        """The most useful one that keeps to the limit, together with the `earlier` information."""
+        """Design the most useful measurement that, with the `earlier` information, keeps to the limit."""
         if limit >= 1:
             return cls(scale, limit, "", means, _EXACT * np.eye(len(means)))
         own_limit = _with_margin(limit, sites, readers.objects)
@@ -80,7 +80,7 @@ class Measurement:
 
 
 class Releases:
-    """Those that a site has made, in a file if it has a `folder`."""
+    """The measurements that a site has made, kept in a file if it has a `folder`."""
 
     def __init__(self, folder: Path | None) -> None:
         self._path = folder / FILE if folder else None
@@ -90,7 +90,7 @@ class Releases:
                 self._made = [Measurement.of(saved, f"{number}_") for number in range(int(saved["count"]))]
 
     def find(self, chosen: Table, offered: Table, limit: float) -> Measurement | None:
-        """One under the same limit that covers the chosen columns. All its columns must still be there to key it."""
+        """Find one with the same limit that covers the chosen columns. Its columns key it, so all must remain."""
 
         def kinds(table: Table) -> set[tuple[str, bool]]:
             return {(caseless(name), isinstance(cells, Coded)) for name, cells in table.columns.items()}
@@ -102,7 +102,7 @@ class Releases:
         return None
 
     def information(self, variables: Sequence[Variable], except_for: Measurement | None = None) -> Floats:
-        """In all of them together, about these variables' coordinates."""
+        """Return the information in all the measurements together about these variables' coordinates."""
         names = level_names(variables)
         places = {name: place for place, name in enumerate(names)}
         total = np.zeros((len(names), len(names)))
@@ -122,7 +122,7 @@ class Releases:
             self.add(release)
 
     def add(self, release: Measurement) -> None:
-        """It is on the disk when this returns."""
+        """Record a measurement. It is on the disk when this returns."""
         if any(_same(own, release) for own in self._made):
             return
         made = [*self._made, release]

@@ -102,7 +102,7 @@ class Scoring:
 
     @cached_property
     def _addends(self) -> Integers:
-        """Packed, for all of this site's objects."""
+        """What this site adds to the sum for each of its objects, packed into words."""
         joint, tiles = self.joint, self._objects.tiles
         words = self._sums.pack(np.zeros((1, joint.width))).shape[1]
         addends = tiles.new((tiles.objects, words), np.uint64)

@@ -5,6 +5,7 @@ coordinator cannot read even the total.
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -69,7 +70,7 @@ class BlindSums:
         if not np.isfinite(values).all():
             raise RunError("A statistic at this site is not a finite number.")
         each = 8 // self._lane.itemsize
-        lanes = np.zeros((len(values), -(-values.shape[1] // each) * each), self._lane)
+        lanes = np.zeros((len(values), math.ceil(values.shape[1] / each) * each), self._lane)
         lanes[:, : values.shape[1]] = np.rint(np.clip(values, -BOUND, BOUND) * (self._half / BOUND))
         # As one signed integer with these digits, so that words add as their numbers do.
         words: Integers = (lanes.view(np.uint64) ^ self._signs) - self._signs

@@ -121,7 +121,7 @@ class Training:
         """
         variables = self.perturbation.scale.variables
         measured = np.repeat([own.is_number and not own.ordinal for own in variables], list(map(width, variables)))
-        exact = presence(self.sample.tiles) * measured
+        exact = np.where(measured, presence(self.sample.tiles), 0)
         return self._embedding(request) + self._projected(exact * (self.cells - self.mixture.rows))
 
     def _part(self, values: Floats, request: Summed) -> Part:

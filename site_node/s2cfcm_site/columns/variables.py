@@ -1,5 +1,6 @@
 """A site's own columns as typed variables. Their kinds and scales never leave it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -85,13 +86,15 @@ def level_names(variables: Sequence[Variable]) -> list[tuple[str, str]]:
     """Each coordinate's column and level, in the form in which names are compared."""
 
     def levels(variable: Variable) -> Sequence[str]:
-        return variable.categories if variable.categorical else ("low", "high") if variable.binary else ("",)
+        if variable.categorical:
+            return variable.categories
+        return ("low", "high") if variable.binary else ("",)
 
     return [(caseless(variable.name), fold(level)) for variable in variables for level in levels(variable)]
 
 
 def some_rows(table: Table, rows: Integers) -> Table:
-    """Their features alone."""
+    """Return a table of these rows, with only their features."""
     columns: dict[str, Floats | Coded] = {
         name: Coded(cells.levels, cells.codes[rows]) if isinstance(cells, Coded) else cells[rows]
         for name, cells in table.columns.items()
@@ -120,7 +123,7 @@ def means_of(tiles: Tiles) -> Floats:
 
 
 def _by_object(tiled: NDArray[Any], objects: slice) -> NDArray[Any]:
-    some = tiled[objects.start // TILE : -(-objects.stop // TILE)]
+    some = tiled[objects.start // TILE : math.ceil(objects.stop / TILE)]
     return some.transpose(0, 2, 1).reshape(-1, tiled.shape[1])[: objects.stop - objects.start]
 
 

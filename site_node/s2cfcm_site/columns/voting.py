@@ -23,7 +23,8 @@ def majority(words: Integers, classes: int, voters: int) -> tuple[Integers, Flag
         raise MalformedError("the votes do not fit the classes")
     labels = np.full(len(words), -1, np.int32)
     disputed = np.zeros(len(words), bool)
-    if len(voted := np.flatnonzero(words.any(1))):
+    voted = np.flatnonzero(words.any(1))
+    if len(voted):
         votes = (words[voted][:, places] >> shifts) & np.uint64((1 << voters.bit_length()) - 1)
         tied = (votes == votes.max(1, keepdims=True)).sum(1) > 1
         labels[voted] = np.where(tied, -1, votes.argmax(1))
