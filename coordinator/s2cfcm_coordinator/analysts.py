@@ -47,8 +47,11 @@ class Analysts:
     def __init__(
         self, queue: JobQueue, server: StandingServer, admission: Admission, folder: Path, on_change: Callable[[], None]
     ) -> None:
-        self._queue, self._server, self._admission = queue, server, admission
-        self._folder, self._on_change = folder, on_change
+        self._queue = queue
+        self._server = server
+        self._admission = admission
+        self._folder = folder
+        self._on_change = on_change
 
     def Submit(self, submission: wire.Submission, context: grpc.ServicerContext) -> wire.RunList:
         with self._serving(context) as caller:
@@ -126,7 +129,8 @@ class Analysts:
         """Validate a submitted run, as far as that can be done without asking a site."""
         if run.ByteSize() > MAX_JOB_BYTES:
             raise InputError(f"A run's settings may take {MAX_JOB_BYTES >> 10} KiB. Shorten them, as with `lab_*`.")
-        keys, swept = _mapping(run.settings), _mapping(run.swept or "{}")
+        keys = _mapping(run.settings)
+        swept = _mapping(run.swept or "{}")
         for key in EARLIER_RUNS:
             if keys.get(key) is not None:
                 keys[key] = self._finished(str(keys[key]))

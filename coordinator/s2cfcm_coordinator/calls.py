@@ -18,7 +18,9 @@ class Ration(grpc.ServerInterceptor):
     def __init__(
         self, name: Callable[[grpc.ServicerContext], str], needed: Callable[[str, grpc.ServicerContext], bool]
     ) -> None:
-        self._name, self._needed, self._lock = name, needed, threading.Lock()
+        self._name = name
+        self._needed = needed
+        self._lock = threading.Lock()
         self._calls = defaultdict[str, list[grpc.ServicerContext]](list)
 
     def intercept_service(self, continuation: Any, handler_call_details: grpc.HandlerCallDetails) -> Any:

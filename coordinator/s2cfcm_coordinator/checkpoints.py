@@ -32,7 +32,9 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path, plan: Plan, keeps_last: bool = True) -> None:
-        self._folder, self._plan, self._keeps_last = folder, plan, keeps_last
+        self._folder = folder
+        self._plan = plan
+        self._keeps_last = keeps_last
         self._settings = {"sites": list(plan.sites)} | plan.method.essentials()
         self._run = ""
         self._unsaved: dict[int, Entry] = {}
@@ -55,7 +57,8 @@ class Checkpoints:
 
     def begin(self, state: State) -> None:
         """From here on, the journal is this run's."""
-        self._run, self._unsaved = state.run, {}
+        self._run = state.run
+        self._unsaved = {}
         _write(self._folder / "state.npz", (self._settings, state.run, state.sites, state.notes))
 
     def entries(self) -> Iterator[Entry]:

@@ -38,7 +38,8 @@ class Collaboration:
     @classmethod
     def pooled(cls, plan: Plan, size: Floats, selectivity: float) -> Self:
         """The pool stage: every view weighs its peers by their size."""
-        model, graph = plan.method.model, Graph.of(plan)
+        model = plan.method.model
+        graph = Graph.of(plan)
         theirs = size[graph.source]
         weights = graph.given * np.where(graph.sized[graph.target], theirs, theirs > 0)
         alone = graph.by_target(weights) == 0
@@ -80,7 +81,8 @@ class Collaboration:
         """J, term by term. `label_cost` is the labels' part of each site's own fit."""
         graph = self.graph
         weighted = self._weights * (fit - self.baseline[graph.source])
-        own, supervised = float(weighted[graph.own].sum()), float(self._weights[graph.own] @ label_cost)
+        own = float(weighted[graph.own].sum())
+        supervised = float(self._weights[graph.own] @ label_cost)
         return {
             "unsupervised": own - supervised,
             "semi_supervised": supervised,
@@ -139,7 +141,8 @@ class Stage:
 
     def after(self, terms: dict[str, float], influence: Floats, method: Method) -> tuple[Self, Step]:
         step = Step(self.name, terms, self.objective == math.inf, influence)
-        objective, rounds = step.objective, self.rounds + 1
+        objective = step.objective
+        rounds = self.rounds + 1
         settled = self.objective - objective < method.tolerance
         exhausted = not settled and rounds >= method.max_rounds
         converged = self.converged and not exhausted
@@ -151,7 +154,8 @@ class Stage:
 
 def capped_softmax(graph: Graph, evidence: Floats, prior: Floats, cap: float) -> Floats:
     """For each target, prior × exp(evidence) scaled to sum to 1, with what passes cap × prior shared out."""
-    ceiling, full = cap * prior, prior == 0
+    ceiling = cap * prior
+    full = prior == 0
     while True:
         logits = np.where(full, -1e300, evidence)
         top = np.maximum.reduceat(logits, graph.starts[:-1])

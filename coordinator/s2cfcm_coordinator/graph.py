@@ -30,7 +30,8 @@ class Graph:
     @classmethod
     def of(cls, plan: Plan) -> Self:
         count = len(plan.sites)
-        rows, sized = [(np.arange(count), np.ones(count))] * count, np.ones(count, bool)
+        rows = [(np.arange(count), np.ones(count))] * count
+        sized = np.ones(count, bool)
         for site, (weights, by_size) in _given_rows(plan).items():
             sources = sorted({site, *(peer for peer, weight in weights.items() if weight)})
             rows[site] = np.array(sources), np.array([weights.get(peer, 0.0) for peer in sources])
@@ -105,7 +106,8 @@ class Graph:
 
 def _given_rows(plan: Plan) -> dict[int, tuple[dict[int, float], bool]]:
     """For each site that `peers` speaks of: its peers' weights, and whether they came as a plain list of names."""
-    peers, count = plan.method.model.peers or {}, len(plan.sites)
+    peers = plan.method.model.peers or {}
+    count = len(plan.sites)
     if isinstance(peers, list):
         if [len(row) for row in peers] != [count] * count:
             raise InputError(f"model.peers: a matrix needs {count} rows of {count} numbers, one for each site.")

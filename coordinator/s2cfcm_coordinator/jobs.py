@@ -43,7 +43,8 @@ class JobQueue:
     """`halt` is called when the running job is cancelled."""
 
     def __init__(self, folder: Path, halt: Callable[[], None]) -> None:
-        self._path, self._halt = folder / FILE, halt
+        self._path = folder / FILE
+        self._halt = halt
         self._changed = threading.Condition()
         self._jobs: dict[str, QueuedJob] = {}
         self._tokens: dict[tuple[str, str], str] = {}  # each submission's id, by its analyst and token
@@ -111,7 +112,8 @@ class JobQueue:
         """Set a passing state, which is not logged because a restart need not remember it."""
         with self._changed:
             if job.state not in ENDED:
-                job.state, job.detail = state, detail
+                job.state = state
+                job.detail = detail
 
     def end(self, job: QueuedJob, state: str, detail: str = "", bad_input: bool = False) -> None:
         """A job ends once, except that results which a cancellation came too late to stop are kept."""

@@ -27,7 +27,8 @@ class Plan:
 
     def among(self, sites: tuple[str, ...]) -> Plan:
         """The same plan for some of its sites."""
-        peers, absent = self.method.model.peers, set(self.sites) - set(sites)
+        peers = self.method.model.peers
+        absent = set(self.sites) - set(sites)
         if isinstance(peers, list) and absent:
             kept = [place for place, site in enumerate(self.sites) if site not in absent]
             peers = [[peers[i][j] for j in kept] for i in kept]

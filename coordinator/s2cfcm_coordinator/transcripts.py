@@ -33,7 +33,9 @@ class Transcripts:
         self.arrays: dict[str, dict[str, NDArray[Any]]] = {party: {} for party in (COORDINATOR, *sites)}
 
     def record(self, number: int, requests: Sequence[Request | None], result: Sequence[Any] | Added) -> None:
-        exchange, own, first = f"{number:03}", self.arrays[COORDINATOR], None
+        exchange = f"{number:03}"
+        own = self.arrays[COORDINATOR]
+        first = None
         for site, request in zip(self._sites, requests, strict=True):
             sent = dict(_request_numbers(request))
             self.arrays[site] |= {f"{exchange}/{name}": array for name, array in sent.items()}

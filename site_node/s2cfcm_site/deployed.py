@@ -40,7 +40,10 @@ class DeployedSite(Site):
     def __init__(
         self, file: Path, read: Callable[[], SiteSettings], out: Path, on_summary: Callable[[Path, str], None]
     ) -> None:
-        self._file, self._read, self._out, self._on_summary = file, read, out, on_summary
+        self._file = file
+        self._read = read
+        self._out = out
+        self._on_summary = on_summary
         settings = read()
         self.settings = settings
         self.name = Credentials.of(settings).name
@@ -49,7 +52,8 @@ class DeployedSite(Site):
         self._standing = False
         self._greeted: object = None  # the files' stamps at the last greeting
         self._offered: tuple[object, Offer] = None, Offer()
-        secret, signer = read_id_secret(settings.id_secret), CertificateSigner(settings)
+        secret = read_id_secret(settings.id_secret)
+        signer = CertificateSigner(settings)
         # A budget, and the noise that must not change, belong to the site and not to a folder.
         previous = _previous_folder(file, out)
         ledger = Ledger.open(out, previous)
@@ -88,7 +92,8 @@ class DeployedSite(Site):
         self._scheduler = settings.dask
         self._signer = CertificateSigner(settings)
 
-        job, asked = request.job, digest(request).hex()
+        job = request.job
+        asked = digest(request).hex()
         known = self._register.read().get(request.run) if self._policy.approval else None
         if known and known.digest != asked:  # a decision covers only the request that it was made on
             known = None

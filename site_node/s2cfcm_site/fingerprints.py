@@ -23,7 +23,9 @@ SKETCH = np.dtype([("objects", "<i8"), ("names", "<u8"), ("features", "<u8", _BU
 
 def digest_and_order(table: Table) -> tuple[bytes, Integers]:
     """A digest of the cells, described ones included, and the objects in the order of their hashes."""
-    keys, bits, total = zeros((table.rows,), np.uint64, table.stored is not None), table.rows.bit_length(), 0
+    keys = zeros((table.rows,), np.uint64, table.stored is not None)
+    bits = table.rows.bit_length()
+    total = 0
     for block, _, labelled in _hashes(table, table.columns | table.described):
         hashes = _mixed(labelled)
         total += int(hashes.sum())

@@ -14,7 +14,8 @@ from s2cfcm_common.storage import Archive, whole_file, write_private
 from s2cfcm_site import fingerprints
 from s2cfcm_site.tables import Table
 
-FILE, SECRET_FILE = "ledger.npz", "noise.secret"
+FILE = "ledger.npz"
+SECRET_FILE = "noise.secret"
 ARCHIVE = Archive("ledger", format=2, remedy="Restore it. Deleting it would forget the privacy loss of earlier runs.")
 
 _MAX_ANSWERED = 8192  # a question that has been forgotten is charged again, which errs on the safe side
@@ -25,7 +26,8 @@ class Ledger:
     """Kept in a file if it has a `path`. `secret` keys the site's noise and masks, and nobody else ever holds it."""
 
     def __init__(self, secret: bytes, path: Path | None = None) -> None:
-        self.secret, self.path = secret, path
+        self.secret = secret
+        self.path = path
         self.losses: dict[str, float] = {}  # μ², by run
         self.unaccounted = 0  # tables that a release without noise answered from
         self.unbudgeted: set[str] = set()  # runs that had no budget, so that their loss is not all counted

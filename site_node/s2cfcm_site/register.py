@@ -66,7 +66,8 @@ class Register:
 
 
 def _replay(runs: dict[str, AskedRun], event: dict[str, Any]) -> None:
-    run, state = event["run"], event["state"]
+    run = event["run"]
+    state = event["state"]
     if "terms" in event:
         asked = AskedRun(run, event["name"], event["analyst"], event["time"], event["digest"], event["terms"])
         if run not in runs or runs[run].digest != asked.digest:

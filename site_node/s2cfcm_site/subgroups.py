@@ -110,7 +110,8 @@ def some_objects(table: Table, kept: Flags) -> Table:
 
 def _text(table: Table, block: slice, kept: Flags) -> pl.DataFrame:
     places = np.flatnonzero(kept[block])
-    ids, given = table.ids_of(block), table.given_labels_of(block)
+    ids = table.ids_of(block)
+    given = table.given_labels_of(block)
     columns = {"id": pl.Series(places + block.start + 1).cast(pl.String) if ids is None else ids.gather(places)}
     return pl.DataFrame(columns if given is None else columns | {"label": given.gather(places)})
 

@@ -50,7 +50,8 @@ class Grouped:
 
     def _places(self, column: TabulatedColumn, rows: slice | Integers) -> Integers:
         """Each cell's place among the levels, then the others, then the missing."""
-        cells, other = self._columns.get(caseless(column.name)), len(column.levels)
+        cells = self._columns.get(caseless(column.name))
+        other = len(column.levels)
         if isinstance(cells, Coded):
             known = {fold(level): place for place, level in enumerate(column.levels)}
             places = np.array([*(known.get(fold(level), other) for level in cells.levels), other + 1])
@@ -62,13 +63,16 @@ class Grouped:
         return places
 
     def _tabulate(self, query: Tabulate) -> dict[str, ArrayLike]:
-        count, grid = query.partition.groups, query.grid
+        count = query.partition.groups
+        grid = query.grid
         edges = np.array(grid.edges, np.float64, order="C")
         scales = np.stack([grid.centres, 1 / grid.spreads], -1)
 
         def add_up(rows: slice | Integers) -> tuple[Floats, ...]:
-            groups, weights = np.array(self.groups[rows], np.intp), plain_cells(self.weights[rows])
-            bins, sums = np.zeros((len(edges), count, edges.shape[2] - 1)), np.zeros((len(edges), count, 4))
+            groups = np.array(self.groups[rows], np.intp)
+            weights = plain_cells(self.weights[rows])
+            bins = np.zeros((len(edges), count, edges.shape[2] - 1))
+            sums = np.zeros((len(edges), count, 4))
             digits = np.zeros((len(edges), DIGIT_KINDS if "digits" in query.wanted else 0))
             for column, *arrays in zip(query.numbers, edges, scales, bins, sums, digits, strict=True):
                 cells = plain_cells(self._numbers(column, rows))
@@ -95,7 +99,8 @@ class Grouped:
             states = states[self._places(TabulatedColumn(endpoint.column, (endpoint.level,)), every)]
             times = self._numbers(TabulatedColumn(endpoint.time), every) if endpoint.time else np.zeros(len(states))
             states[~(times >= 0)] = _MISSING
-            known, cells = states != _MISSING, _crossed(self.groups, count, states, 3, self.weights)
+            known = states != _MISSING
+            cells = _crossed(self.groups, count, states, 3, self.weights)
             objects = times[known].astype(np.float64), states[known] == 1, self.groups[known], self.weights[known]
             self._follow_ups[endpoint] = FollowUp(cells, *objects)
         return self._follow_ups[endpoint]
@@ -138,7 +143,8 @@ class FollowUp:
         happened = self.happened
         times = np.where(happened & np.isin(self.groups, untimed), ends.max(initial=0) * 2 + 1, self.times)
         intervals = np.where(happened, np.searchsorted(ends, times), np.searchsorted(ends, times, "right"))
-        starts, widths = np.append(0, ends)[intervals], np.append(np.diff(ends, prepend=0), np.inf)[intervals]
+        starts = np.append(0, ends)[intervals]
+        widths = np.append(np.diff(ends, prepend=0), np.inf)[intervals]
         followed = np.where(intervals < len(ends), np.clip((times - starts) / widths, 0, 1), 0.5)
         censored = np.where(happened, 0, self.weights)
         parts = censored, np.where(happened, self.weights, 0), censored * followed

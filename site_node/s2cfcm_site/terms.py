@@ -50,7 +50,8 @@ def _cost(request: Describe, policy: Policy, ledger: Ledger) -> str:
         return (
             f"up to ε = {request.epsilon:g} at δ = {request.delta:g}, if other sites add their share; {_after(earlier)}"
         )
-    noise, support = max(policy.noise, request.noise), max(policy.min_support, request.min_support)
+    noise = max(policy.noise, request.noise)
+    support = max(policy.min_support, request.min_support)
     if not noise:
         return f"no noise is added, so the sums may give records away; {_after(earlier)}"
     cost = f"no formal guarantee: sums get noise of {noise:g} objects' worth, and counts rest on {support:g} objects"

@@ -42,7 +42,8 @@ def choose(commission: Commission, offers: Mapping[str, Sequence[Feature]]) -> C
     for site, features in offers.items():
         for feature in features:
             holders.setdefault(caseless(feature.name), {})[site] = [feature]
-    subjects, notes = [], []
+    subjects = []
+    notes = []
     for own in holders.values():
         (feature,), on_units = shared_scale(own)
         subjects.append(Subject(feature))
@@ -53,7 +54,8 @@ def choose(commission: Commission, offers: Mapping[str, Sequence[Feature]]) -> C
     def matching(pattern: str) -> list[Subject]:
         return [subject for subject in subjects if matches(subject.name, pattern)]
 
-    outcomes, columns = [], []
+    outcomes = []
+    columns = []
     for endpoint in commission.outcomes:
         times = matching(endpoint.time)[:1] if endpoint.time else []
         if endpoint.time and not times:
@@ -134,7 +136,8 @@ def _by_its_words(subject: Subject, endpoint: Endpoint) -> Endpoint | None:
 
 def _require_usable(subject: Subject, endpoint: Endpoint, times: Sequence[Subject]) -> None:
     """Refuse an outcome that cannot be computed. This runs before the fit, so a mistake costs no privacy."""
-    name, levels = subject.name, subject.levels
+    name = subject.name
+    levels = subject.levels
     if any(time.feature.categorical for time in times):
         raise InputError(f"outcomes: {endpoint.time!r} holds text. Give each follow-up time as a number, such as days.")
     if not subject.feature.categorical:

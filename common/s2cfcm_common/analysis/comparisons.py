@@ -74,7 +74,8 @@ def score_test(name: str, score: Floats, covariance: Floats, noise: Floats, kept
 
 def welch(means: Floats, sampling: Floats, noise: Floats, counts: Floats) -> HypothesisTest | None:
     """Welch's analysis of variance. A mean's variance is its `sampling` plus its `noise`, which is known."""
-    groups, variances = len(means), sampling + noise
+    groups = len(means)
+    variances = sampling + noise
     if groups < 2 or not (variances > 0).all():
         return None
     weights = 1 / variances

@@ -17,10 +17,13 @@ from s2cfcm_common.queries.describing import Commission
 
 MAX_CLUSTERS = 100
 # Shares of a privacy budget.
-_FEATURES, _DESCRIBED, _OUTCOMES = 0.07, 0.05, 0.15
+_FEATURES = 0.07
+_DESCRIBED = 0.05
+_OUTCOMES = 0.15
 _SURVEY = 0.3  # the part of the last two shares that finds each column's range
 # The least that a cluster's scale may be of all the objects'. A rare large value must still count in an outcome.
-_MIN_SPREAD, _MIN_OUTCOME_SPREAD = 1 / 16, 1 / 2
+_MIN_SPREAD = 1 / 16
+_MIN_OUTCOME_SPREAD = 1 / 2
 
 
 def budget_share(commission: Commission) -> float:
@@ -75,7 +78,8 @@ def prepare(context: Context, commission: Commission, features: Sequence[Subject
     if context.clusters > MAX_CLUSTERS:
         if commission.table1 or commission.outcomes:
             notes.append(Note(f"There is no Table 1, and there are no outcomes, for over {MAX_CLUSTERS} clusters."))
-        commission, chosen = Commission(), Chosen()
+        commission = Commission()
+        chosen = Chosen()
     features, on_features = choosing.within_limits(features if commission.table1 else ())
     described, on_described = choosing.within_limits(chosen.described if commission.table1 else ())
     notes += on_features + on_described

@@ -36,7 +36,8 @@ class Rates:
 
     def outcome(self, context: Context, sizes: Integers) -> OutcomeResult:
         """sizes: (sites, clusters)."""
-        cells, noise = self.result["cells"], self.result.noise["cells"]
+        cells = self.result["cells"]
+        noise = self.result.noise["cells"]
         counts = event_counts(context, self.result, sizes)
         clusters = [_rate(context, cells[cluster], noise, counts, cluster) for cluster in range(context.clusters)]
         visible = np.where(counts.levels[:-1] > 0, cells[:, :2], 0).sum(0)
@@ -53,13 +54,15 @@ class Rates:
         return without_small_counts(found, counts)
 
     def _by_site(self, context: Context, overall: Counts, sizes: Integers) -> dict[str, object]:
-        cells, noise = self.result["site_cells"], self.result.noise["site_cells"]
+        cells = self.result["site_cells"]
+        noise = self.result.noise["site_cells"]
         counts, shown = site_counts(cells, sizes, overall, noise, context.min_support)
 
         def estimate(site: int, cluster: int) -> ClusterEstimate:
             if not shown[site, cluster]:
                 return ClusterEstimate(cluster=cluster)
-            n, events = int(counts[site, cluster].sum()), int(counts[site, cluster, EVENT])
+            n = int(counts[site, cluster].sum())
+            events = int(counts[site, cluster, EVENT])
             low, high = _wilson(context, events / n, float(cells[site, cluster, :2].sum()), noise)
             return ClusterEstimate(cluster=cluster, n=n, events=events, estimate=events / n, low=low, high=high)
 
@@ -113,7 +116,8 @@ def _rate(context: Context, cells: Floats, noise: float, counts: Counts, cluster
     n = counts.n(row)
     if not counts.observed[row] or counts.levels_hidden[row].any():
         return ClusterEstimate(cluster=cluster, n=n)
-    objects, rate = float(np.maximum(cells[:2], 0).sum()), counts.levels[row, EVENT] / counts.observed[row]
+    objects = float(np.maximum(cells[:2], 0).sum())
+    rate = counts.levels[row, EVENT] / counts.observed[row]
     if not counts.levels_lost[row].any():
         low, high = _wilson(context, rate, objects, noise)
         return ClusterEstimate(cluster=cluster, n=n, events=counts.count(row, EVENT), estimate=rate, low=low, high=high)

@@ -11,7 +11,8 @@ def log_rank_terms(at_risk: Floats, events: Floats) -> tuple[Floats, Floats]:
     At a single time, these are the terms of the Cochran–Mantel–Haenszel test.
     """
     at_risk = np.maximum(at_risk, 0)
-    objects, total = at_risk.sum(-1), events.sum(-1)
+    objects = at_risk.sum(-1)
+    total = events.sum(-1)
     shares = at_risk / np.maximum(objects, 1e-9)[..., None]
     score = (events - total[..., None] * shares) * (objects > 0)[..., None]
     ties = np.clip((objects - total) / np.maximum(objects - 1, 1e-9), 0, 1)
@@ -20,7 +21,8 @@ def log_rank_terms(at_risk: Floats, events: Floats) -> tuple[Floats, Floats]:
 
 def cox_terms(at_risk: Floats, events: Floats, hazards: Floats) -> tuple[Floats, Floats]:
     """The gradient in the groups' log hazards (..., groups), and the information. A hazard of 0 leaves a group out."""
-    at_risk, kept = np.maximum(at_risk, 0), 1.0 * (hazards > 0)
+    at_risk = np.maximum(at_risk, 0)
+    kept = 1.0 * (hazards > 0)
     totals = at_risk @ hazards
     shares = at_risk * hazards / np.maximum(totals, 1e-300)[..., None]
     counted = 1.0 * (totals > 0)

@@ -85,7 +85,8 @@ class Histograms:
         # One search serves all the histograms, once each is lifted above the one before.
         upper = np.searchsorted((below + 2 * rows).ravel(), shares + 2 * rows)
         upper = np.clip(upper, rows * width + 1, rows * width + width - 1)
-        below, edges = below.ravel(), self.edges.ravel()
+        below = below.ravel()
+        edges = self.edges.ravel()
         part = (shares - below[upper - 1]) / np.maximum(below[upper] - below[upper - 1], _TINY)
         values: Floats = edges[upper - 1] + np.clip(part, 0, 1) * (edges[upper] - edges[upper - 1])
         return values

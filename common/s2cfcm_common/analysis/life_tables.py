@@ -118,17 +118,21 @@ def _points(context: Context, followed: Integers, events: Floats, noise: float) 
         return any(0.5 < count < least - 1e-6 for count in counts)
 
     points: list[int] = []
-    last_followed, last_events = followed[0], 0.0
+    last_followed = followed[0]
+    last_events = 0.0
     for place in np.flatnonzero(np.diff(followed)).tolist():
-        left, remaining = last_followed - followed[place + 1], followed[place + 1]
+        left = last_followed - followed[place + 1]
+        remaining = followed[place + 1]
         if noise:
             end_noise = noise * math.sqrt(2 * (len(events) - place))
             hidden = events[place] < min_count(least, noise) or remaining < min_count(least, end_noise)
         else:
-            new, later = events[place] - last_events, events[-1] - events[place]
+            new = events[place] - last_events
+            later = events[-1] - events[place]
             hidden = is_small(new, left - new, later, remaining - later)
         if not (hidden or is_small(left)):
             points.append(place)
-            last_followed, last_events = remaining, events[place]
+            last_followed = remaining
+            last_events = events[place]
     stride = max(math.ceil(len(points) / _MAX_POINTS), 1)
     return points[::-stride][::-1]  # counted from the end, so that the last time stays

@@ -26,7 +26,8 @@ def mean_outcomes(context: Context, surveyed: Surveyed, result: Result, sizes: I
     every = SampleMoments.of(result, surveyed.grid)
     noise = result.noise["cells"]
     for place, subject in enumerate(surveyed.numbers):
-        moments, cells = every[place], result["cells"][place]
+        moments = every[place]
+        cells = result["cells"][place]
         counts = Counts.of(cells[:, :1], cells[:, 1], sizes.sum(0), noise, context.min_support)
         kept = _enough(context, moments, noise) & (counts.observed[:-1] > 0)
         clusters = [
@@ -46,7 +47,8 @@ def mean_outcomes(context: Context, surveyed: Surveyed, result: Result, sizes: I
 def _by_site(
     context: Context, surveyed: Surveyed, result: Result, place: int, overall: Counts, sizes: Integers
 ) -> dict[str, object]:
-    moments, noise = SampleMoments.of(result, surveyed.grid, "site_")[:, place], result.noise["site_cells"]
+    moments = SampleMoments.of(result, surveyed.grid, "site_")[:, place]
+    noise = result.noise["site_cells"]
     counts, shown = site_counts(result["site_cells"][:, place], sizes, overall, noise, context.min_support)
     known = _enough(context, moments, noise)
     by_site = [
@@ -86,7 +88,8 @@ def _estimate(context: Context, moments: SampleMoments, cluster: Group, n: int |
     if not shown:
         return ClusterEstimate(cluster=cluster, n=n)
     sampling = float(_sampling_variance(context, moments))
-    variance, mean = sampling + float(moments.mean_noise) ** 2, float(moments.mean)
+    variance = sampling + float(moments.mean_noise) ** 2
+    mean = float(moments.mean)
     freedom = (moments.n - 1) * (variance / sampling) ** 2 if sampling else 1e9
     reach = float(stdtrit(freedom, 0.975)) * variance**0.5
     return ClusterEstimate(cluster=cluster, n=n, estimate=mean, low=mean - reach, high=mean + reach)

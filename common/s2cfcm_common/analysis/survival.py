@@ -87,7 +87,8 @@ class CoxFit:
         if cluster == reference:
             return {"estimate": 1.0}
         contrast = np.eye(len(self.kept))[cluster] - np.eye(len(self.kept))[reference]
-        log_ratio, error = float(contrast @ self.log_hazards), math.sqrt(contrast @ self.covariance @ contrast)
+        log_ratio = float(contrast @ self.log_hazards)
+        error = math.sqrt(contrast @ self.covariance @ contrast)
         if error > _MAX_ERROR:
             return {}
         reach = Z95 * error
@@ -108,7 +109,8 @@ class Survival:
 
     def outcome(self, context: Context, sizes: Integers) -> OutcomeResult:
         """sizes: (sites, clusters)."""
-        result, counts = self.result, event_counts(context, self.result, sizes)
+        result = self.result
+        counts = event_counts(context, self.result, sizes)
         reference = int(sizes.sum(0).argmax())
         clusters = [
             ClusterEstimate(
@@ -145,7 +147,8 @@ class Survival:
 
     def _by_site(self, context: Context, overall: Counts, sizes: Integers, reference: int) -> dict[str, object]:
         result = self.result
-        cells, noise = result["site_cells"], result.noise["site_cells"]
+        cells = result["site_cells"]
+        noise = result.noise["site_cells"]
         counts, shown = site_counts(cells, sizes, overall, noise, context.min_support)
 
         def estimate(site: int, cluster: int) -> ClusterEstimate:
@@ -183,10 +186,12 @@ def follow_up(context: Context, definition: Definition, time: Subject, share: fl
     result = Result(timed.kind, counted.values | timed.values, counted.noise | timed.noise)
     site_kept = np.empty((0, len(kept)), np.bool_)
     if context.by_site:
-        cells, noise = result["site_cells"], result.noise["site_cells"]
+        cells = result["site_cells"]
+        noise = result.noise["site_cells"]
         site_kept = kept & (cells[..., EVENT] >= min_count(context.min_support, 2 * noise))
     if context.budgeted and context.by_site:
-        tables, noise = result["site_table"], result.noise["site_table"]
+        tables = result["site_table"]
+        noise = result.noise["site_table"]
         site_fits = [CoxFit.on_tables(own[None], has, noise) for own, has in zip(tables, site_kept, strict=True)]
         return Survival(definition, grid, result, CoxFit.on_tables(tables, kept, noise), site_fits)
     fit = CoxFit.on_tables(result["table"][None], kept, result.noise["table"] if context.budgeted else 0.0)
@@ -196,7 +201,8 @@ def follow_up(context: Context, definition: Definition, time: Subject, share: fl
 
 def _newton(context: Context, found: Survival) -> Steps[Survival]:
     """Fit the federation's Cox model and each site's own by Newton's method, in the same exchanges."""
-    fit, site_fits = found.fit, found.site_fits
+    fit = found.fit
+    site_fits = found.site_fits
 
     def stepped(fit: CoxFit, score: Floats, information: Floats, noise: float) -> CoxFit:
         return fit.stepped(score, information, noise**2 * np.eye(len(score)), context.design_effect)

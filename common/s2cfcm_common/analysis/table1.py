@@ -43,7 +43,9 @@ def figure(value: float) -> float | None:
 def _of_numbers(
     context: Context, surveyed: Surveyed, result: Result, sizes: Integers
 ) -> Iterator[tuple[str, list[Table1Row]]]:
-    clusters, cells, noise = context.clusters, result["cells"], result.noise["cells"]
+    clusters = context.clusters
+    cells = result["cells"]
+    noise = result.noise["cells"]
     moments = SampleMoments.of(result, surveyed.grid)
     # A cluster with too few cells is left out of every union, or subtraction would give its mean.
     kept = (moments.n >= min_count(context.min_support, noise)) & (sizes > 0)
@@ -79,12 +81,14 @@ def _of_numbers(
 
 
 def _of_levels(subject: Subject, counts: Counts) -> Iterator[Table1Row]:
-    observed, clusters = counts.observed[:, None], len(counts.observed) - 1
+    observed = counts.observed[:, None]
+    clusters = len(counts.observed) - 1
     shares = counts.levels / np.where(observed > 0, observed, np.nan)
     rest = observed[-1] - observed[:-1]
     other_shares = (counts.levels[-1] - counts.levels[:-1]) / np.where(rest > 0, rest, np.nan)
     gaps = np.where(counts.levels_hidden[-1], np.nan, shares[:-1] - other_shares)
-    variances, other_variances = shares[:-1] * (1 - shares[:-1]), other_shares * (1 - other_shares)
+    variances = shares[:-1] * (1 - shares[:-1])
+    other_variances = other_shares * (1 - other_shares)
     # A level that parts a cluster perfectly would be infinitely far, so it counts as if one object had differed.
     variances = np.where(variances + other_variances > 0, variances, 1 / np.maximum(observed[:-1], 1))
     differences = _standardised(gaps.T, variances.T, other_variances.T)
@@ -102,7 +106,8 @@ def _of_levels(subject: Subject, counts: Counts) -> Iterator[Table1Row]:
 
 def _two_valued(values: tuple[float, ...], lower: int, upper: int) -> dict[str, float | None]:
     """A number with two values still has a mean and quartiles."""
-    n, gap = lower + upper, values[1] - values[0]
+    n = lower + upper
+    gap = values[1] - values[0]
     if n < 2:
         return {}
     places = (n - 1) * np.array([0.25, 0.5, 0.75])

@@ -92,7 +92,8 @@ class SampleMoments:
         cells, first, second = (f"{prefix}{name}" for name in ("cells", "first", "second"))
         n = np.maximum(result[cells][..., 0], 0)
         divisor = np.maximum(n, 1e-9)
-        mean, square = result[first] / divisor, result[second] / divisor
+        mean = result[first] / divisor
+        square = result[second] / divisor
         variance = (square - mean**2) * n / np.maximum(n - 1, 1e-9)
         mean_noise = np.hypot(result.noise[first], mean * result.noise[cells]) / divisor
         variance_noise = np.hypot(result.noise[second] / divisor, 2 * mean * mean_noise)

@@ -91,9 +91,11 @@ class Design:
 def load_design(experiment: Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Design:
     """Read an experiment file or its keys, and report all mistakes at once. An override of a swept key pins it."""
     if isinstance(experiment, Path):
-        document, folder = Document.read(experiment), experiment.parent
+        document = Document.read(experiment)
+        folder = experiment.parent
     else:
-        document, folder = Document("The experiment", experiment), Path()
+        document = Document("The experiment", experiment)
+        folder = Path()
     document = document.override(overrides)
     base = {key: value for key, value in document.data.items() if key != "sweep"}
     pinned = {override.partition("=")[0].strip() for override in overrides}
@@ -208,7 +210,8 @@ def _size(data: Any) -> int:
 def _settle(
     document: Document, base: Mapping[str, Any], changes: Sequence[Change], folder: Path
 ) -> tuple[Study | None, list[str]]:
-    data, lines = dict(base), []
+    data = dict(base)
+    lines = []
     for change in changes:
         try:
             assign(data, change.key, change.value)

@@ -120,7 +120,8 @@ def _name_classes(named: tuple[str, ...], buckets: Integers) -> Steps[tuple[str,
 def _without_labels(cohort: Cohort, census: Census, overall: Mixture) -> Steps[Ending]:
     """Fit without labels. Labels of a single class are treated so too, and only name a cluster."""
     found = yield from unlabelled.search(cohort, overall, "pool")
-    best, suspicions = found.best, found.suspicions
+    best = found.best
+    suspicions = found.suspicions
     cohort = cohort.without(own.site for own in suspicions)
     stage = "refit" if suspicions else "pool"
     if suspicions and not cohort.budgeted:  # starting again forgets what those sites did to the clusters

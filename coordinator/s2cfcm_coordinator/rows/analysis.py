@@ -35,7 +35,9 @@ class Analyst:
     """Describes a run's clusters around its last exchange. Any mistake in the settings shows before the fit."""
 
     def __init__(self, plan: Plan, descriptions: Sequence[Description], aggregator: Aggregator) -> None:
-        self._plan, self._descriptions, self._aggregator = plan, descriptions, aggregator
+        self._plan = plan
+        self._descriptions = descriptions
+        self._aggregator = aggregator
         self._commission = choosing.commission_of(plan.method) if plan.method.method == "joint" else Commission()
         offers = {site: own.described for site, own in zip(plan.sites, descriptions, strict=True)}
         self._chosen = choosing.choose(self._commission, offers)
@@ -53,7 +55,8 @@ class Analyst:
         pull: float = 0.0,
     ) -> Steps[Outcome]:
         """Run the analysis beside `last`, the exchange in which the sites save their memberships."""
-        noise, budgeted = self._aggregator.noise, bool(self._aggregator.budget)
+        noise = self._aggregator.noise
+        budgeted = bool(self._aggregator.budget)
         context = Context(
             sites=self._plan.sites,
             partitions=tuple(for_each(lambda own: Partition((own,), pull, own.clusters), predictors)),

@@ -36,7 +36,8 @@ class Calibration:
 
 def calibrate(found: Classified) -> Steps[tuple[Candidate, Calibration]]:
     """The candidate and the blend that do best on held-out labels."""
-    cohort, model = found.cohort, found.cohort.plan.method.model
+    cohort = found.cohort
+    model = found.cohort.plan.method.model
     if cohort.budgeted:
         return found.candidates[0], Calibration()
     sharpnesses = _SHARPNESSES[:1] if model.fuzziness else _SHARPNESSES
@@ -50,7 +51,8 @@ def calibrate(found: Classified) -> Steps[tuple[Candidate, Calibration]]:
     best = int(beliefs.sum((1, 2, 3)).argmax())
     belief = beliefs[best] / beliefs[best].sum()
     sharpness = math.exp(belief.sum((1, 2)) @ np.log(sharpnesses))
-    gain, weight = float(belief.sum((0, 2)) @ grid[1]), float(belief.sum((0, 1)) @ grid[2])
+    gain = float(belief.sum((0, 2)) @ grid[1])
+    weight = float(belief.sum((0, 1)) @ grid[2])
     return found.candidates[best], Calibration(sharpness, gain, weight if weight > _MIN_WEIGHT else 0.0)
 
 
@@ -60,7 +62,8 @@ def predictors(
     """Return a calibrated predictor for each site, from its mixture and offsets."""
     if offsets is None and len(mixtures) > 1 and all(own is mixtures[0] for own in mixtures):
         return predictors(found, chosen, mixtures[:1], None, calibration) * len(mixtures)
-    classes, pooled = len(found.cohort.classes), chosen.mixture.log_weights
+    classes = len(found.cohort.classes)
+    pooled = chosen.mixture.log_weights
     biases = [(own.log_weights - pooled)[:classes] for own in mixtures]
     mixtures = [replace(own, fuzziness=own.fuzziness / calibration.sharpness) for own in mixtures]
     if calibration.prevalence is not None:
@@ -78,7 +81,8 @@ def predictors(
 
 
 def _validate(found: Classified, candidate: Candidate, grid: tuple[Floats, Floats, Floats]) -> Steps[Result]:
-    cohort, effects = found.cohort, candidate.effects
+    cohort = found.cohort
+    effects = candidate.effects
     mixtures = effects.mixtures(candidate.mixture, cohort.sites)
     held = hold_out(candidate, found.regression.inverse_root if found.regression else None)
     each = predictors(found, candidate, mixtures, effects.offsets, Calibration(weight=1.0))

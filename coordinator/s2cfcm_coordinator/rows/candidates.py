@@ -34,7 +34,8 @@ def partitions(cohort: Cohort, cells: Microclusters, count: int, thorough: bool)
         return []
     if count == 1:
         return [np.zeros(len(cells.mass), np.intp)]
-    rng, points = np.random.default_rng([method.seed, count]), cells.points
+    rng = np.random.default_rng([method.seed, count])
+    points = cells.points
     found = [k_means(points, cells.mass, count, rng, restarts=_RESTARTS)]
     if thorough and count < len(points):
         found.append(k_means(points, cells.mass, count, rng, restarts=_RESTARTS))
@@ -97,9 +98,11 @@ def _on_cells(
     cohort: Cohort, overall: Mixture, cells: Microclusters, groups: Integers, form: Form, rounds: int = _ROUNDS
 ) -> Candidate:
     """EM in which each cell's objects move together. Its BIC is an upper bound on what the objects would give."""
-    numbers, within = overall.numbers, cells.numbers_within(overall.numbers)
+    numbers = overall.numbers
+    within = cells.numbers_within(overall.numbers)
     within = within if form.full else gaussian.diagonals(within)[..., None]
-    centres, mass = means(cells.centres, cells.mass, groups), np.bincount(groups, cells.mass).astype(np.float64)
+    centres = means(cells.centres, cells.mass, groups)
+    mass = np.bincount(groups, cells.mass).astype(np.float64)
     residuals = (cells.centres - centres[groups])[:, :numbers]
     between = gaussian.outer(residuals * cells.mass[:, None], residuals, within) / mass.sum()
     start = replace(overall, log_weights=em.log_shares(mass), centres=centres[:, :numbers])
@@ -127,7 +130,8 @@ def _on_cells(
 
 def mergers(cohort: Cohort, overall: Mixture, leader: Candidate) -> Iterator[Candidate]:
     """Yield the leader with one cluster fewer each time, merging by Ward's criterion."""
-    mixture, offsets = leader.mixture, leader.effects.offsets
+    mixture = leader.mixture
+    offsets = leader.effects.offsets
     mass = cohort.total * softmax(mixture.log_weights)
     within = gaussian.positive(mixture.mean_covariance() - gaussian.from_diagonals(mixture.floor, mixture.whitening), 0)
     cells = Microclusters(mixture.prototypes, mass, within, np.ones(0), offsets)

@@ -62,8 +62,11 @@ def fine_mixture(
     """Up to `most` cells, and enough for this many `clusters` if the objects allow."""
     # A deployed site repeats its answer to a repeated question, so with noise another seed asks nothing new here.
     seed = 0 if cohort.noise else cohort.plan.method.seed
-    rng, numbers = np.random.default_rng(seed), overall.numbers
-    centres, mass, spreads = overall.prototypes, np.array([cohort.total]), np.ones(1)
+    rng = np.random.default_rng(seed)
+    numbers = overall.numbers
+    centres = overall.prototypes
+    mass = np.array([cohort.total])
+    spreads = np.ones(1)
     coordinates = centres.shape[1]
     within = _first_covariance(overall)
     padded = None if offsets is None else np.pad(offsets, [(0, 0), (0, coordinates - numbers)])
@@ -92,7 +95,9 @@ def fine_mixture(
             centres, mixture.whitening, np.full(coordinates, 1e-6), moments, prior, result.noise["second"]
         )
         kept = moments.mass >= min(cohort.least_mass(result), moments.mass.max())
-        centres, mass, within = centres[kept], np.maximum(moments.mass[kept], 0.5), gaussian.covariances_of(whitening)
+        centres = centres[kept]
+        mass = np.maximum(moments.mass[kept], 0.5)
+        within = gaussian.covariances_of(whitening)
         spreads = 2 ** np.clip(
             result["surprise"][kept] / (mass + result.noise["surprise"]), -MAX_SURPRISE, MAX_SURPRISE
         )
@@ -102,7 +107,8 @@ def fine_mixture(
 
 
 def _first_covariance(overall: Mixture) -> Floats:
-    rates, numbers = np.exp(overall.log_rates[0]), overall.numbers
+    rates = np.exp(overall.log_rates[0])
+    numbers = overall.numbers
     covariance = gaussian.covariances_of(overall.whitening)
     variances = np.concatenate([gaussian.diagonals(covariance)[0], rates * (1 - rates) + 1e-3])
     if not 1 < len(variances) <= priors.MAX_MATRIX:

@@ -57,7 +57,8 @@ def site_prototypes(cohort: Cohort, candidate: Candidate) -> Steps[Result | None
 
 
 def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None) -> Steps[Views]:
-    plan, mixture = cohort.plan, candidate.mixture
+    plan = cohort.plan
+    mixture = candidate.mixture
     selectivity = plan.method.model.selectivity
     if selectivity is None:
         selectivity = _SELECTIVITY / max(mixture.prototypes.shape[1], 1)
@@ -69,12 +70,15 @@ def collaborate(cohort: Cohort, candidate: Candidate, prototypes: Result | None)
 
     families = find_families(prototypes) if selectivity else []
     collaboration = collaboration.within(families)
-    graph, sizes, noise = collaboration.graph, np.maximum(cohort.sizes, 1), prototypes.noise["site_first"]
+    graph = collaboration.graph
+    sizes = np.maximum(cohort.sizes, 1)
+    noise = prototypes.noise["site_first"]
     mass = np.maximum(prototypes["site_mass"], 0)
     first = np.where((mass >= max(cohort.min_support, 2 * noise) / 2)[..., None], prototypes["site_first"], 0)
     # Residuals are taken from their pooled mean, so the sites' noise cancels in a view that weighs them by size.
     pooled = first[cohort.included].sum(0) / np.maximum(mass[cohort.included].sum(0), 1)[:, None]
-    first, mass = (first - mass[..., None] * pooled) / sizes[:, None, None], mass / sizes[:, None]
+    first = (first - mass[..., None] * pooled) / sizes[:, None, None]
+    mass = mass / sizes[:, None]
     ties = (1 + noise) ** 2 / sizes  # a prior that holds each view near the pooled centres
 
     def best_views(mixing: Collaboration) -> tuple[Floats, Floats]:

@@ -56,7 +56,8 @@ def differences(
     found = []
     for site, place in np.argwhere(notable | rescaled).tolist():
         variable = numbers[place]
-        feature, factor = by_name[variable.name], None
+        feature = by_name[variable.name]
+        factor = None
         offset = _in_own_units(float(shifts[site, place]), variable, feature)
         if rescaled[site, place]:  # its cells may have been clipped, so the model understates the difference
             factor = float(factors[site, place])

@@ -71,7 +71,8 @@ def regress(
     freedom = float((labels / hessian).sum())
     # The labels' own moment is a sample of the objects', so its eigenvalues reach about this far above them.
     step = _STEP / (1 + math.sqrt(freedom / labels)) ** 2
-    weights, constant = np.zeros((len(hessian), len(shares))), np.zeros((shape.basis.size, len(shares)))
+    weights = np.zeros((len(hessian), len(shares)))
+    constant = np.zeros((shape.basis.size, len(shares)))
     constant[-1] = shares
     for _ in range(STEPS):
         current = RidgeDiscriminant(shape.basis, constant + shape.whitening.T @ weights)
@@ -85,7 +86,8 @@ def regress(
 
 def _basis(cells: Microclusters) -> tuple[Basis, float]:
     """Return a basis that is centred on the cells, and the objects' total variance, to which its terms are scaled."""
-    shares, within = cells.mass / cells.mass.sum(), gaussian.diagonals(cells.within)[0]
+    shares = cells.mass / cells.mass.sum()
+    within = gaussian.diagonals(cells.within)[0]
     mean = shares @ cells.centres
     variance = float((shares @ (cells.centres - mean) ** 2 + within).sum())
     # Two objects of one cell lie twice its variance apart, in mean square.

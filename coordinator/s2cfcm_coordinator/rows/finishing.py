@@ -42,7 +42,9 @@ class Ending:
 
 
 def finish(census: Census, descriptions: Sequence[Description], ending: Ending) -> Steps[Outcome]:
-    cohort, chosen, collaboration = ending.cohort, ending.chosen, ending.views.collaboration
+    cohort = ending.cohort
+    chosen = ending.chosen
+    collaboration = ending.views.collaboration
     tests = [(own,) for own in ending.hold_outs] if ending.hold_outs and cohort.sites > 1 else [()] * cohort.sites
     queries = [
         Finish(predictor, chosen.pull, hold_outs, not included, detailed=not cohort.budgeted)
@@ -96,7 +98,8 @@ def finish_induced(
     )
     weights = (np.maximum(result["site_sizes"], 0) + 1e-9)[..., None]
     centres = (np.array([last.centres for last in found.last]) * weights).sum(0) / weights.sum(0)
-    constants, graph = induced.constants(cohort.plan), found.pooled.graph
+    constants = induced.constants(cohort.plan)
+    graph = found.pooled.graph
     predictor = Predictor(spherical(centres, np.ones(centres.shape[1]), constants["fuzziness"] / 2))
     outcome = _outcome(cohort, census, descriptions, result, predictor)
     return replace(

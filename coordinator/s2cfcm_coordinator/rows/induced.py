@@ -37,9 +37,13 @@ def constants(plan: Plan) -> dict[str, float]:
 
 
 def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
-    plan, sites, fixed = cohort.plan, cohort.sites, constants(cohort.plan)
+    plan = cohort.plan
+    sites = cohort.sites
+    fixed = constants(cohort.plan)
     pooled = Collaboration.pooled(plan, np.full(sites, 1 / sites), 1.0)
-    graph, beta, sizes = pooled.graph, pooled.prior, np.maximum(cohort.sizes, 1)
+    graph = pooled.graph
+    beta = pooled.prior
+    sizes = np.maximum(cohort.sizes, 1)
     start = yield from _start(cohort, overall)
     centres = np.tile(start, (sites, 1, 1))
     links = [np.empty(0, np.int64)] * sites  # to the peers whose centres each site is sent
@@ -62,7 +66,8 @@ def induce(cohort: Cohort, overall: Mixture) -> Steps[Induced]:
             )
         for done in range(rounds):
             result = yield from ask(queries(), STAGE_SHARE / rounds, cohort.classes)
-            noise, weights = result.noise["site_first"], result["site_weight"]
+            noise = result.noise["site_first"]
+            weights = result["site_weight"]
             # A centre that is too thin to send, or lost in the noise, stays where it was.
             moving = weights > max(cohort.min_support / 2, 2 * noise, 1e-9)
             divisors = np.where(moving, weights + noise, np.inf)[..., None]
@@ -98,7 +103,8 @@ def _matched(own: Floats, theirs: Floats) -> Integers:
 
 def _start(cohort: Cohort, overall: Mixture) -> Steps[Floats]:
     """The classes' means, and groups of cells for any further clusters."""
-    count, classes = cohort.plan.method.clusters, len(cohort.classes)
+    count = cohort.plan.method.clusters
+    classes = len(cohort.classes)
     spare = count != classes and (count != "auto" or classes < 2)
     given = 0 if count == "auto" else count
     labels, cells = yield from together(

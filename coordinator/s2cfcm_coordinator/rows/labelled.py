@@ -162,7 +162,8 @@ def _start(
     offsets: Floats | None,
 ) -> Candidate:
     """Start a candidate from the classes' means, and the `extra` prototypes of groups that nobody labelled."""
-    method, numbers = cohort.plan.method, overall.numbers
+    method = cohort.plan.method
+    numbers = overall.numbers
     padded = LabelSums(
         np.concatenate([labels.counts, np.zeros(len(extra))]),
         np.vstack([labels.centres, extra[:, :numbers]]),

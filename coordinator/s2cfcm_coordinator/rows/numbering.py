@@ -51,7 +51,8 @@ def matches(profiles: Floats, features: list[str], earlier: RunSummary) -> dict[
     theirs = [places[caseless(features[place])] for place in ours]
     if not ours:
         return {}
-    means, units = np.array(earlier.feature_means)[theirs], np.array(earlier.feature_units)[theirs]
+    means = np.array(earlier.feature_means)[theirs]
+    units = np.array(earlier.feature_units)[theirs]
     distances = squared_distances(
         (profiles[:, ours] - means) / units, (np.array(earlier.profiles)[:, theirs] - means) / units
     )

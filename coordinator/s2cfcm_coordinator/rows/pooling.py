@@ -65,7 +65,8 @@ class Candidate:
         if self.form.shared:
             return penalty
         # A cluster's own covariance is tied to the shared one, so it pays only for what its objects add to that.
-        objects, prior = cohort.total * np.exp(self.mixture.log_weights), self.prior.numbers
+        objects = cohort.total * np.exp(self.mixture.log_weights)
+        prior = self.prior.numbers
         added = self.form.parameters(numbers) * np.log1p(objects / prior.tying).sum()
         return penalty + float(added) + 2 * prior.tying_cost(self.mixture.whitening)
 
@@ -131,12 +132,15 @@ def descend(
 
 def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate]:
     """One round of EM: an E-step at the sites, and the M-step here."""
-    mixture, effects, prior = candidate.mixture, candidate.effects, candidate.prior
+    mixture = candidate.mixture
+    effects = candidate.effects
+    prior = candidate.prior
     wanted: tuple[str, ...] = ("cost", *MOMENTS)
     if effects.log_weights is not None or effects.offsets is not None:
         wanted += ("site_mass",) if effects.offsets is None else ("site_mass", "site_gradient")
     result = yield from cohort.e_step(mixture, effects, wanted, share, candidate.pull)
-    statistics, cost = cohort.statistics(result, mixture), float(result["cost"])
+    statistics = cohort.statistics(result, mixture)
+    cost = float(result["cost"])
     terms = {
         "unsupervised": cost / cohort.total,
         "semi_supervised": prior.label_cost(mixture) / cohort.total,
@@ -144,7 +148,8 @@ def _step(cohort: Cohort, candidate: Candidate, share: float) -> Steps[Candidate
         "beta_entropy": 0.0,
         "shrinkage": (prior.shrinkage_cost(mixture) + _effects_cost(candidate)) / cohort.total,
     }
-    fall, noise = candidate.objective - sum(terms.values()), result.noise["cost"] / cohort.total
+    fall = candidate.objective - sum(terms.values())
+    noise = result.noise["cost"] / cohort.total
     if fall < 0 and not noise and candidate.before:  # the sites' own steps are not exact, so one can overshoot
         return replace(candidate.before, settled=True)
     mass = statistics.moments.mass
@@ -204,7 +209,8 @@ def _objective_noise(result: Result, mixture: Mixture) -> float:
 
 def _site_step(candidate: Candidate, moved: Mixture, result: Result) -> SiteEffects:
     """Each site's mixing weights, and a Newton step for its offsets from the centres' new places."""
-    effects, old = candidate.effects, candidate.mixture
+    effects = candidate.effects
+    old = candidate.mixture
     if "site_mass" not in result.values:
         return effects
     mass = np.maximum(result["site_mass"], 0)

@@ -80,7 +80,8 @@ class Refits:
 
     def _m_step(self, sums: Floats) -> Floats:
         """From the sums of the terms to their coefficients in the scores, both (clusters, fits, terms)."""
-        count, (rows, columns) = self.numbers.shape[1], self._pairs
+        count = self.numbers.shape[1]
+        (rows, columns) = self._pairs
         mass, first, second, levels = np.split(sums, np.cumsum([1, count, len(rows)]), -1)
         mass = mass + _TINY
         centres = first / mass
@@ -96,7 +97,8 @@ class Refits:
         if self.form.full:
             matrices = np.empty((*covariances.shape[:2], count, count))
             matrices[..., rows, columns] = matrices[..., columns, rows] = covariances
-            precisions, log_determinants = np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
+            precisions = np.linalg.inv(matrices)
+            log_determinants = np.linalg.slogdet(matrices)[1]
             linear = np.matvec(precisions, centres)
             quadratic = precisions[..., rows, columns] * np.where(rows == columns, -0.5, -1)
         else:

@@ -50,7 +50,8 @@ def agree_on_scale(
         scale = yield from _from_sums(features, choices, min_support)
     else:
         scale = yield from _from_descriptions(features, described, choices, min_support, budgeted)
-    variables, site_means = kinds.weighted(scale.variables, choices), scale.site_means
+    variables = kinds.weighted(scale.variables, choices)
+    site_means = scale.site_means
     if site_means:
         roots = np.sqrt([variable.weight for variable in variables if variable.is_number])
         site_means = replace(site_means, means=site_means.means * roots)
@@ -76,12 +77,15 @@ def _from_descriptions(
     sums = yield from ask(Marginals((*chain(*trials), *others), CLIP, detailed=not budgeted), STEP_SHARE / 2)
 
     means, variances, skews = _moments(sums)
-    numeric, chosen = [], []
-    shifts, stretches = np.zeros(len(trials)), np.ones(len(trials))
+    numeric = []
+    chosen = []
+    shifts = np.zeros(len(trials))
+    stretches = np.ones(len(trials))
     start = 0
     for column, tried in enumerate(trials):
         best = kinds.least_skewed(skews[start : start + len(tried)], choices[tried[0].name].kind)
-        variable, place = tried[best], start + best
+        variable = tried[best]
+        place = start + best
         if variable.logarithmic or variable.special:
             variable = _rescaled(variable, means[place], variances[place])
             shifts[column] = means[place]

@@ -135,7 +135,8 @@ def _objects_evidence(cohort: Cohort, fit: Result) -> tuple[Floats, Floats]:
     """How much further each site's objects lie than is usual in their clusters, in bits; and a fault's log ratio."""
     usual = fit["surprise"] / np.maximum(fit["mass"], 1 + fit.noise["mass"])
     mass = np.maximum(fit["site_mass"], 0) + 1e-9 * np.maximum(fit["mass"], 1)
-    sizes, judged = np.maximum(cohort.sizes, 1), cohort.included & (cohort.sizes > 0)
+    sizes = np.maximum(cohort.sizes, 1)
+    judged = cohort.included & (cohort.sizes > 0)
     excess = fit["site_surprise"] / sizes - mass @ usual / mass.sum(1)
     excess = np.where(judged, excess - np.median(excess[judged]), 0)
     sampling = 1 / sizes + (fit.noise["site_surprise"] / sizes) ** 2

@@ -26,7 +26,8 @@ _CUTS = 2.0 ** np.arange(-2, 6)  # octaves of log odds, from near doubt to certa
 def site_shares(cohort: Cohort, labels: LabelSums) -> Floats:
     """Each site's shares of the classes by its labels, pooled as far as the sites agree (a beta-binomial model)."""
     assert labels.by_site is not None
-    pooled, totals = labels.counts / labels.counts.sum(), np.maximum(cohort.labelled, 1)[:, None]
+    pooled = labels.counts / labels.counts.sum()
+    totals = np.maximum(cohort.labelled, 1)[:, None]
     hidden = labels.by_site < max(cohort.min_support - labels.noise, 1e-9)
     counts = np.where(hidden, 0, labels.by_site)
     rest = np.maximum(totals - counts.sum(1, keepdims=True), 0)
@@ -47,7 +48,8 @@ def stated_prevalence(cohort: Cohort, classes: Sequence[str]) -> Floats | None:
     if not stated:
         return None
     keys = list(map(fold, cohort.classes))
-    rest, unstated = 1 - sum(stated.values()), len(keys) - len(stated)
+    rest = 1 - sum(stated.values())
+    unstated = len(keys) - len(stated)
     if stated.keys() - set(keys) or unstated > 1 or (rest <= 0 if unstated else abs(rest) > 0.01):
         raise InputError(
             f"model.prevalence should give shares that add up to 1 for the classes {listed(cohort.classes) or '(none)'}"
@@ -61,7 +63,8 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
 
     This is the method of moments for a shift in the labels (Lipton, Wang and Smola, 2018).
     """
-    shares, worth = labels.shares, np.maximum(labels.worth, 1)
+    shares = labels.shares
+    worth = np.maximum(labels.worth, 1)
     centres = gaussian.apply(overall.whitening, labels.centres - mean)
     classes, numbers = centres.shape
     # Each mean's own sampling error lengthens it, and would pass for a gap.
@@ -72,7 +75,9 @@ def estimated_prevalence(labels: LabelSums, overall: Mixture, mean: Floats) -> F
     clear = strengths > errors / 2
     if not clear.any():
         return None
-    strengths, axes, errors = strengths[clear], axes[:, clear], errors[clear]
+    strengths = strengths[clear]
+    axes = axes[:, clear]
+    errors = errors[clear]
     gaps = axes.T @ contrasts @ gram @ shares
     # Were the labels a random sample, their mean would miss the objects' by its sampling error alone.
     variances = (strengths + 2 * errors) * float(shares**2 @ (1 / worth))
@@ -92,7 +97,8 @@ def label_strata(cohort: Cohort, candidate: Candidate) -> Steps[list[Strata] | N
         return None
     queries = [Margins(own, _CUTS) for own in candidate.effects.mixtures(candidate.mixture, cohort.sites)]
     counts = yield from ask(queries, 0, cohort.classes, cohort.included)
-    objects, labels = np.maximum(counts["objects"], 0), counts["labels"]
+    objects = np.maximum(counts["objects"], 0)
+    labels = counts["labels"]
     if not _are_crowded(labels, objects / max(objects.sum(), 1), counts.noise["labels"]):
         return None
     # The share that is labelled can only fall as the margin grows.
@@ -104,7 +110,8 @@ def label_strata(cohort: Cohort, candidate: Candidate) -> Steps[list[Strata] | N
 
 def _are_crowded(labels: Floats, shares: Floats, noise: float) -> bool:
     """Whether more labels lie below some cut than a random sample of the objects would put there."""
-    total, below = max(labels.sum(), 1), np.cumsum(shares).clip(0, 1)
+    total = max(labels.sum(), 1)
+    below = np.cumsum(shares).clip(0, 1)
     variances = total * below * (1 - below) + noise**2 * np.arange(1, len(labels) + 1) + 1
     return bool(((np.cumsum(labels) - total * below) / np.sqrt(variances)).max() > BEYOND_CHANCE)
 

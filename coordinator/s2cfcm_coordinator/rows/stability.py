@@ -27,11 +27,13 @@ from s2cfcm_coordinator.rows.refits import Refits
 MAX_CLUSTERS = 50
 MAX_SITES = 100  # that are each left out
 DOUBTFUL = 0.6  # Hennig's bound, below which a cluster should not be trusted
-_POINTS, _POINTS_A_CLUSTER = 400, 30
+_POINTS = 400
+_POINTS_A_CLUSTER = 30
 _REFITS_WITHOUT_SITES = 24  # in all
 _MIN_FULL = 8  # numbers that a refit with full covariances keeps
 _MAX_FULL = 12
-_MAX_NUMBERS, _MAX_INDICATORS = 32, 128
+_MAX_NUMBERS = 32
+_MAX_INDICATORS = 128
 # In nats an object. A partition fits its own stand-ins a little better by construction, so it starts with a handicap.
 # But cells blur what the objects themselves show, so it gets back its lead over every other number of clusters.
 _HANDICAP = 0.03
@@ -50,7 +52,8 @@ class StandIns:
 
     @classmethod
     def of(cls, ending: Ending, cells: Microclusters, rng: np.random.Generator) -> Self:
-        mixture, form = ending.predictor.mixture, ending.chosen.form
+        mixture = ending.predictor.mixture
+        form = ending.chosen.form
         pairs = max(_POINTS, _POINTS_A_CLUSTER * mixture.clusters) // 2
         drawn = np.searchsorted(cells.mass.cumsum() / cells.mass.sum(), (np.arange(pairs) + 0.5) / pairs)
         centres = cells.centres[drawn]
@@ -93,7 +96,8 @@ class StandIns:
 
 
 def with_stability(outcome: Outcome, ending: Ending) -> Outcome:
-    plan, count = ending.cohort.plan, ending.predictor.clusters
+    plan = ending.cohort.plan
+    count = ending.predictor.clusters
     resamples = plan.method.stability
     if not (resamples and ending.cells and 1 < count <= MAX_CLUSTERS):
         return outcome
@@ -132,7 +136,8 @@ def _without_each(stand_ins: StandIns, sizes: Integers, rng: np.random.Generator
         found: Floats = (counts * (counts - 1) / 2).reshape(len(counts), -1).sum(1)
         return found
 
-    ours, theirs = pairs(both.sum(2)), pairs(both.sum(1))
+    ours = pairs(both.sum(2))
+    theirs = pairs(both.sum(1))
     by_chance = ours * theirs / pairs(both.sum((1, 2)))
     indices = (pairs(both) - by_chance) / np.maximum((ours + theirs) / 2 - by_chance, 1e-9)
     means: Floats = indices.reshape(-1, draws).mean(1)
@@ -149,7 +154,8 @@ def _on_stability(jaccard: Floats) -> list[Finding]:
 
 
 def _handicap(ending: Ending) -> float:
-    count, evidence = ending.predictor.clusters, ending.evidence
+    count = ending.predictor.clusters
+    evidence = ending.evidence
     others = [bic for clusters, bic in evidence.items() if clusters != count]
     lead = (min(others) - evidence[count]) / 2 / ending.cohort.total if others and count in evidence else 0.0
     return _HANDICAP - max(lead, 0)

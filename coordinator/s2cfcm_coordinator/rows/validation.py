@@ -89,7 +89,8 @@ def place(plan: Plan, census: Census, descriptions: Sequence[Description], froze
     noisy = np.where(result["site_sizes"] < min_support - 1e-6, 0, result["site_sizes"])
     sizes = whole_counts(noisy, census.objects, result.noise["site_sizes"])
     sizes = whole_counts(np.where(sizes < min_support, 0.0, sizes), census.objects, 0)
-    sites, summary = len(plan.sites), frozen.summary
+    sites = len(plan.sites)
+    summary = frozen.summary
     return Outcome(
         census=census,
         clusters=Clusters(frozen.classes, np.arange(frozen.predictor.clusters)),
@@ -143,7 +144,8 @@ def _at_these_sites(
         for feature in description.features:
             if not (variable := numbers.get(caseless(feature.name))) or feature.support < _MIN_CELLS:
                 continue
-            name, value = variable.name, feature.mean
+            name = variable.name
+            value = feature.mean
             if unit_factors({0: known[caseless(name)], 1: feature}):
                 notes.append(Note(f"{name!r} seems to be in other units than in the model.", "units", "warning", site))
             if not (feature.variance or variable.ordinal):
@@ -181,7 +183,8 @@ def _same_profile(cluster: int, original: Sequence[Table1Row], here: Sequence[Ta
             if row.smd is not None and (row.level is None or row.level != firsts[row.variable])
         }
 
-    old, new = differences(original), differences(here)
+    old = differences(original)
+    new = differences(here)
     pairs = np.array([(old[key], new[key]) for key in old if key in new]).reshape(-1, 2)
     # About 0 and not about their mean, since a cluster that is high in everything has a profile too.
     lengths = np.linalg.norm(pairs, axis=0).prod()
@@ -218,7 +221,8 @@ def _doubts(found: ExternalValidation) -> Iterator[str]:
     measured = [(own.cluster, own.correlation) for own in found.profiles if own.correlation is not None]
     if unlike := [cluster for cluster, correlation in measured if correlation < _LOW_CORRELATION]:
         yield f"Other features set cluster {_joined(unlike)} apart here than in the original run."
-    old, new = found.fit.original, found.fit.here
+    old = found.fit.original
+    new = found.fit.here
     if old and new and new.untypical > old.untypical + _MORE_UNTYPICAL:
         yield (
             f"The model fits these sites worse: {new.untypical:.0%} of their objects are untypical of every cluster, "

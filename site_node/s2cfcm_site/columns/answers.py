@@ -139,7 +139,8 @@ class ColumnsSite:
             self._applied = self._saved_model(request.model)
             copy = self._applied.perturbation
             table = copy.with_joined_levels(self._table)
-            measured, scale = copy.release.scale, copy.scale
+            measured = copy.release.scale
+            scale = copy.scale
         else:
             table = self._table
             measured, scale = self._limiter.scales(judged)
@@ -183,7 +184,8 @@ class ColumnsSite:
         )
 
     def _prepare(self, request: columns.Prepare) -> columns.Part:
-        drawn, everyone = _ready(self._drawn), _ready(self._objects)
+        drawn = _ready(self._drawn)
+        everyone = _ready(self._objects)
         sample = SampledObjects(
             drawn.objects,
             reordered(request.rows, drawn.ranks),
@@ -199,7 +201,8 @@ class ColumnsSite:
         return NO_PART
 
     def _calibrate(self, request: columns.Calibrate) -> columns.Hits:
-        training, drawn = _ready(self._training), _ready(self._drawn)
+        training = _ready(self._training)
+        drawn = _ready(self._drawn)
         calibrated = calibrate(training, request.scores, self._sums.keys, self._min_support)
         learned = Learned(drawn.labels, training.mixture.settings.pull, drawn.objects, calibrated.estimates)
         self._scoring = Scoring(calibrated.joint, _ready(self._objects), _ready(self._alignment), self._sums, learned)

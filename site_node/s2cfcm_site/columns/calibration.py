@@ -33,15 +33,18 @@ class Calibrated:
 
 def calibrate(training: Training, scores: Total, keys: Keys, min_support: float) -> Calibrated:
     """`scores` is the last sum of the regression, if there is one."""
-    mixture, ridge = training.mixture, training.ridge
+    mixture = training.mixture
+    ridge = training.ridge
     scale = training.perturbation.scale
-    folds, labels = mixture.folds, mixture.labels
+    folds = mixture.folds
+    labels = mixture.labels
     peer_evidence = mixture.peer_evidence(training.log_odds)
     own = _own_model(training, peer_evidence, 0 if ridge else _REFINEMENTS)
     peer_scores = training.scores(scores) - ridge.scores() if ridge else peer_evidence[:, :, :0]
     stacks = mixture.gain * own.log_likelihoods, peer_evidence, peer_scores
     inputs = Inputs(training.cells, *(held_out(stack, folds) for stack in stacks))
-    classifier, estimates = None, None
+    classifier = None
+    estimates = None
     if ridge:
         replicas = [Inputs(training.cells, *own) for own in zip(*stacks, strict=True)]
         classifier, estimates = _classify(training, replicas)
@@ -92,7 +95,8 @@ def _principal_axes(values: Floats, count: int) -> Floats:
 
 def _own_model(training: Training, peer_evidence: Floats, refinements: int) -> OwnModel:
     """Fitted to the shared memberships, which the noise has blurred, and then by EM with the peers' evidence fixed."""
-    mixture, tiles = training.mixture, training.sample.tiles
+    mixture = training.mixture
+    tiles = training.sample.tiles
     variables = training.perturbation.scale.variables
     form = Form(mixture.settings.metric, mixture.settings.shrinkage)
 

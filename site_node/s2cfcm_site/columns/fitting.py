@@ -83,7 +83,9 @@ class SiteMixture:
     def e_step(self, log_odds: Floats) -> Costs:
         """`log_odds` is the sum of all sites' parts."""
         self.memberships = softmax(log_odds + self.settings.pull * self.known)
-        memberships, weights, log_shares = self.memberships[0], self.weights[0], self.log_shares[0, 0]
+        memberships = self.memberships[0]
+        weights = self.weights[0]
+        log_shares = self.log_shares[0, 0]
         scores = affine(self.rows, self.coefficients[0])
         # An object that a site lacks counts as its average one would, so that abstaining is not disagreeing.
         lacking = max(1 / weights.sum() - 1, 0)

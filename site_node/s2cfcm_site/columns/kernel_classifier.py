@@ -72,7 +72,8 @@ class KernelClassifier:
 
         Label spreading reaches these objects alone. If `extended`, a second regression carries it to others.
         """
-        points, labelled = self.points(inputs), known.any(1)
+        points = self.points(inputs)
+        labelled = known.any(1)
         chosen = evenly(np.flatnonzero(labelled), _MAX_LANDMARKS)
         if extended:
             chosen = np.concatenate([chosen, evenly(np.flatnonzero(~labelled), _MAX_LANDMARKS - len(chosen))])
@@ -90,7 +91,8 @@ class KernelClassifier:
         return replace(self, landmarks=points[chosen], coefficients=coefficients), estimates
 
     def estimates(self, inputs: Inputs) -> Floats:
-        points, marks = self.points(inputs), self.landmarks
+        points = self.points(inputs)
+        marks = self.landmarks
         coefficients = self.coefficients.astype(np.float32)
         # One product gives the exponent: 2·x·v − |x|² − |v|².
         left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points), np.float32)])

@@ -66,10 +66,12 @@ def _m_step(
     numbers = start.numbers
     targets = targets * targets.sum() / max((targets.sum(1) ** 2).sum(), 1e-300)
     weights = targets.sum(1)
-    sums, counts = targets.T @ rows, targets.T @ present
+    sums = targets.T @ rows
+    counts = targets.T @ present
     centres = sums[:, :numbers] / (counts[:, :numbers] + 1e-3)
 
-    cells, seen = rows[:, :numbers], present[:, :numbers]
+    cells = rows[:, :numbers]
+    seen = present[:, :numbers]
     scatter = np.zeros((numbers, numbers))
     for own, centre in zip(targets.T, centres, strict=True):
         members = own > _NEGLIGIBLE * weights

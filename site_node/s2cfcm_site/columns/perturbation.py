@@ -45,7 +45,8 @@ class Perturbation:
 
         used = selection[measured].any(0)
         block = np.ix_(used, used)
-        signal, noise = (selection.T @ covariance @ selection)[block], (errors.T @ errors)[block]
+        signal = (selection.T @ covariance @ selection)[block]
+        noise = (errors.T @ errors)[block]
         information, kept = np.zeros((2, len(means), len(means)))
         information[block] = np.linalg.inv(noise)
         kept[block] = np.linalg.solve(signal + noise, signal)
@@ -61,7 +62,8 @@ class Perturbation:
 
     def with_joined_levels(self, table: Table) -> Table:
         """New objects, with their levels renamed as the run joined them."""
-        before, after = level_names(self.release.scale.variables), level_names(self.scale.variables)
+        before = level_names(self.release.scale.variables)
+        after = level_names(self.scale.variables)
         joined = {before[old]: after[new][1] for old, new in np.argwhere(self.selection)}
 
         def renamed(name: str, cells: Floats | Coded) -> Floats | Coded:
@@ -79,7 +81,8 @@ class Perturbation:
     def of(cls, saved: Mapping[str, Any]) -> Self:
         release = Measurement.of(saved, "release_")
         scale = SiteScale.stored(json.loads(str(saved["copy_scale"])))
-        arrays, size = [saved[f"copy_{name}"] for name in _ARRAYS], scale.coordinates
+        arrays = [saved[f"copy_{name}"] for name in _ARRAYS]
+        size = scale.coordinates
         across = len(release.means), size
         if [array.shape for array in arrays] != [across, (size,), (size, size), (size, size), across]:
             raise ValueError("the arrays do not fit together")

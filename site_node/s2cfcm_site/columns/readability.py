@@ -109,7 +109,8 @@ class Readers:
         return np.zeros_like(earlier)
 
     def _explained(self, guesses: Floats) -> Floats:
-        truth, means = self._rows[self._drawn[: len(guesses)]], self._means[: len(guesses)]
+        truth = self._rows[self._drawn[: len(guesses)]]
+        means = self._means[: len(guesses)]
         gained = ((truth - means) ** 2 - (truth - guesses) ** 2).mean(0)
         shares: Floats = gained / np.maximum(((truth - means) ** 2).mean(0), self._within.diagonal())
         return shares

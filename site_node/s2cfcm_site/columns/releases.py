@@ -73,7 +73,8 @@ class Measurement:
     def of(cls, saved: Mapping[str, Any], prefix: str) -> Self:
         about = json.loads(str(saved[f"{prefix}about"]))
         scale = SiteScale.stored(about)
-        means, information = saved[f"{prefix}means"], saved[f"{prefix}information"]
+        means = saved[f"{prefix}means"]
+        information = saved[f"{prefix}information"]
         if means.shape != (scale.coordinates,) or information.shape != means.shape * 2:
             raise ValueError("the arrays do not fit together")
         return cls(scale, about["limit"], about["name"], means, information)

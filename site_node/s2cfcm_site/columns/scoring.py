@@ -58,7 +58,9 @@ class Scoring:
         return self._sums.part(self._addends.take(inside, 0), block, request.digests)
 
     def memberships(self, total: Total, decoded: Decoded) -> Floats:
-        joint, tiles, learned = self.joint, self._objects.tiles, self._learned
+        joint = self.joint
+        tiles = self._objects.tiles
+        learned = self._learned
         if total.words.shape != self._addends.shape:
             raise RunError("The coordinator's total does not fit this site's objects and model.")
         peers = self._sums.open(total, self._alignment.rows, tiles.new(self._addends.shape, np.uint64))
@@ -75,7 +77,8 @@ class Scoring:
         found = em.log_likelihoods(tiles, mixture)  # each block of which becomes memberships
 
         def place(block: slice) -> None:
-            own, alone = found[block].astype(np.float64), held_alone[block]
+            own = found[block].astype(np.float64)
+            alone = held_alone[block]
             cells = filled(tiles, block, joint.perturbation.means)
             inputs = joint.inputs(cells, own, self._sums.unpack(peers[block], joint.width))
             estimates = joint.classifier.estimates(inputs) if joint.classifier else None
@@ -103,7 +106,8 @@ class Scoring:
     @cached_property
     def _addends(self) -> Integers:
         """What this site adds to the sum for each of its objects, packed into words."""
-        joint, tiles = self.joint, self._objects.tiles
+        joint = self.joint
+        tiles = self._objects.tiles
         words = self._sums.pack(np.zeros((1, joint.width))).shape[1]
         addends = tiles.new((tiles.objects, words), np.uint64)
 

@@ -88,7 +88,8 @@ class BlindSums:
 
         An answer is fixed by the site's digest, and each mask by all sites' digests, so no mask hides two values.
         """
-        ring, size = self._ring, masks.DIGEST_BYTES
+        ring = self._ring
+        size = masks.DIGEST_BYTES
         if not self._masks or len(digests) != size * ring.sites or digests[size * ring.place :][:size] != self._digest:
             raise MalformedError("a sum was asked for without the digests of the sites' requests")
         context = hashlib.sha256(digests).digest()
@@ -103,7 +104,8 @@ class BlindSums:
 
     def open(self, total: Total, rows: Rows, out: Integers | None = None) -> Integers:
         """The total's words for this site's objects, in the order in which `rows` lists them."""
-        size, firsts = masks.DIGEST_BYTES, range(0, rows.count, total.block)
+        size = masks.DIGEST_BYTES
+        firsts = range(0, rows.count, total.block)
         if len(total.words) != len(rows.places) or len(total.contexts) != size * len(firsts):
             raise MalformedError("a total does not fit this site's objects")
         order = np.argsort(rows.places)

@@ -74,7 +74,8 @@ class Training:
         return self._part(self._projected(self.mixture.rows)[None], request)
 
     def group(self, request: Group) -> Part:
-        labels, classes = self.sample.labels, len(self.classes)
+        labels = self.sample.labels
+        classes = len(self.classes)
         if not request.clusters:
             if not request.leads:
                 return NO_PART

@@ -62,7 +62,8 @@ class SiteScale:
         variables: dict[str, Variable] = {}
         targets: list[int] = []  # for each coordinate here: the one that it adds to, or −1
         for variable in self.variables:
-            name, first = caseless(variable.name), max(targets, default=-1) + 1
+            name = caseless(variable.name)
+            first = max(targets, default=-1) + 1
             if name not in after:
                 targets += [-1] * width(variable)
             elif isinstance(old := before[name], Coded) and isinstance(new := after[name], Coded):
