@@ -63,7 +63,7 @@ def until(found, what="it"):
     return at_once_until(lambda: found() or time.sleep(0.1), what)
 
 
-class SiteDiagnostics(Deployment):
+class StandingDeployment(Deployment):
     def __init__(self, launcher, folder):
         super().__init__(launcher, folder)
         shutil.copy(folder / "north.csv", folder / "west.csv")
@@ -120,7 +120,7 @@ def standing(tmp_path_factory):
     with closing(Launcher()) as launcher:  # its own, since other tests end all of the shared one's processes
         (folder := tmp_path_factory.mktemp("standing") / "federation").mkdir()
         (folder / "laptop").mkdir()
-        yield SiteDiagnostics(launcher, folder)
+        yield StandingDeployment(launcher, folder)
 
 
 def comparable(summary):
