@@ -1,5 +1,6 @@
 """Reads the formats whose columns already have types: Parquet and NumPy's .npy."""
 
+import math
 import os
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from s2cfcm_site.tables.cells import PIECE_BYTES, Cells, Pieces, row_number
 from s2cfcm_site.tables.header import default_names
 from s2cfcm_site.tables.table import check_width
 
-_PIECES_A_READ = 4  # Parquet is decoded by whole row groups, so small reads would repeat that work
+_PIECES_PER_READ = 4  # Parquet is decoded by whole row groups, so small reads would repeat that work
 
 # Polars otherwise panics at an offset such as +05:30 or at an interval, though neither can be a feature.
 # It may read these settings only once, so they cannot wait for a file.
@@ -38,7 +39,7 @@ def read_parquet(path: Path) -> Pieces:
         return scan.slice(rows.start, rows.stop - rows.start).collect()
 
     names = [name.strip() for name in types]
-    return _pieces(path, names, objects, read, _PIECES_A_READ * PIECE_BYTES, has_header=True)
+    return _pieces(path, names, objects, read, _PIECES_PER_READ * PIECE_BYTES, has_header=True)
 
 
 def read_npy(path: Path, schema: Schema) -> Pieces:
@@ -82,7 +83,7 @@ def _pieces(
     return Pieces(
         objects * row_bytes,
         lambda: cells(slice(0, objects)),
-        lambda: map(cells, blocks(objects, -(-size // row_bytes))),
+        lambda: map(cells, blocks(objects, math.ceil(size / row_bytes))),
         lambda: objects,
     )
 

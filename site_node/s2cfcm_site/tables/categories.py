@@ -62,7 +62,10 @@ def level_names(
     merged: Mapping[str, Sequence[str]],
     usual_missing: Collection[str] = MISSING,
 ) -> list[str | None]:
-    """Return the name that each spelling stands for, or None if it marks a missing cell."""
+    """Return the name that each spelling stands for, or None if it marks a missing cell.
+
+    `missing` match as names do, and override `merged`. `usual_missing` match exactly, and give way to it.
+    """
     keep_zeros = zeros_matter(spelling.strip() for spelling in spellings)
 
     def key(value: str) -> str:
@@ -83,9 +86,9 @@ def level_names(
 
 
 def named(where: str, column: Coded, names: Sequence[str | None]) -> Coded:
-    """Return a column with one level for all spellings whose names match. It takes over the column's codes."""
+    """Return a column with one level for all spellings whose names match. The codes are changed in place."""
     levels: dict[str, str] = {}
-    # The least spelling, rather than the first, so that row order does not matter.
+    # The spelling that sorts first names a level, so that row order does not matter.
     for name in sorted(name for name in names if name is not None):
         levels.setdefault(fold(name), name)
     if len(levels) > MAX_LEVELS:
@@ -97,7 +100,7 @@ def named(where: str, column: Coded, names: Sequence[str | None]) -> Coded:
     return Coded(tuple(levels[key] for key in order), column.codes)
 
 
-def review_spellings(where: str, column: str, names: Sequence[str | None], setting: str | None) -> list[str]:
+def check_spellings(where: str, column: str, names: Sequence[str | None], setting: str | None) -> list[str]:
     """Return notes on names that differ only in case or closing zeros. Raise if they may be different values."""
     groups = defaultdict[str, set[str]](set)
     for name in filter(None, names):

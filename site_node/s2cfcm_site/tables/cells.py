@@ -6,6 +6,8 @@ from typing import Self
 
 import polars as pl
 
+from s2cfcm_common.errors import InputError
+
 PIECE_BYTES = 16 << 20
 
 
@@ -30,10 +32,6 @@ class Cells:
     has_header: bool = True
     notes: tuple[str, ...] = ()
 
-    def at(self, row: int, name: str) -> str:
-        """Return the opening of a message about one cell."""
-        return f"{self.source}, {self.place(row)}, column {name!r}"
-
 
 @dataclass(frozen=True)
 class Pieces:
@@ -57,6 +55,10 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series:
         return pl.repeat(False, frame.height, eager=True)
     text = pl.col(pl.String).str.strip_chars().fill_null("") == ""
     return frame.select(pl.all_horizontal(text, pl.exclude(pl.String).is_null())).to_series()
+
+
+def empty_file(source: object, detail: str = "") -> InputError:
+    return InputError(f"{source} is empty{detail}. Give a table with one row for each object.")
 
 
 def quoted(cell: object) -> str:

@@ -25,29 +25,30 @@ class Column:
         self._decimal = schema.decimal
 
     def at(self, row: int) -> str:
-        return self._cells.at(row, self.name)
+        """Return the opening of a message about one cell."""
+        return f"{self._cells.source}, {self._cells.place(row)}, column {self.name!r}"
 
     def text(self) -> pl.Series:
         return as_text(self.where, self.series)
 
-    def tidy(self, text: pl.Series) -> pl.Series:
+    def trimmed(self, text: pl.Series) -> pl.Series:
         """Return the cells trimmed, and null where one is missing."""
         text = text.str.strip_chars()
         markers = [*MISSING, *(marker for marker in self._markers if not is_number(marker))]
         return text.set(text.is_in(markers).fill_null(False), None)
 
     def parse(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Return the numbers in tidy text, and the rows that hold something else."""
+        """Return the numbers in trimmed text, and the rows that hold something else."""
         decimal = self._decimal or self._cells.decimal or "."
         values = parse_numbers(text, decimal)
-        strays = self._strays(text, values)
-        if self._decimal is None and text.gather(strays).str.contains("[0-9][.,][0-9]").any():
+        non_numbers = self._non_numbers(text, values)
+        if self._decimal is None and text.gather(non_numbers).str.contains("[0-9][.,][0-9]").any():
             # This column may differ from the rest of the file, if it does so throughout.
             other = parse_numbers(text, "," if decimal == "." else ".")
-            other_strays = self._strays(text, other)
-            if len(other_strays) < len(strays):
-                return other, other_strays
-        return values, strays
+            other_non_numbers = self._non_numbers(text, other)
+            if len(other_non_numbers) < len(non_numbers):
+                return other, other_non_numbers
+        return values, non_numbers
 
     def numbers(self, *, may_be_categorical: bool) -> Floats:
         """Return the cells as finite numbers, and NaN where one is missing."""
@@ -59,7 +60,7 @@ class Column:
         values: Floats = series.cast(pl.Float64).to_numpy()
         if self._markers:
             text = pl.Series(self._markers).str.replace(",", ".", literal=True)
-            # Through the column's own type, or -9.9 would not match its float32.
+            # Markers are cast to the column's own type, since -9.9 differs between float32 and float64.
             markers = text.cast(series.dtype if series.dtype.is_float() else pl.Float64, strict=False)
             values = np.where(np.isin(values, markers.drop_nulls().to_numpy()), np.nan, values)
         if (infinite := np.isinf(values)).any():
@@ -75,7 +76,8 @@ class Column:
 
     def id_fault(self, ids: pl.Series) -> str | None:
         """Return why these ids cannot name the objects, or None if they can."""
-        if len(empty := (ids == "").arg_true()):
+        empty = (ids == "").arg_true()
+        if len(empty):
             return f"{self.at(empty[0])}: the id is empty. {ID_REMEDY}"
         if are_distinct(ids):
             return None
@@ -85,16 +87,16 @@ class Column:
         more = " and more" if len(repeated) > 10 else ""
         return f"{self.where} has {counted(len(repeated), 'repeated id')}: {shown}{more}. {ID_REMEDY}"
 
-    def _strays(self, text: pl.Series, values: pl.Series) -> pl.Series:
+    def _non_numbers(self, text: pl.Series, values: pl.Series) -> pl.Series:
         rows = (values.is_null() & text.is_not_null()).arg_true()
         markers = [*MISSING_NUMBER, *(marker.lower() for marker in self._markers)]
         return rows.filter(~text.gather(rows).str.to_lowercase().is_in(markers))
 
     def _text_as_numbers(self, may_be_categorical: bool) -> pl.Series:
-        text = self.tidy(self.text())
-        values, strays = self.parse(text)
-        if len(strays):
-            raise self._not_a_number(text, strays, may_be_categorical)
+        text = self.trimmed(self.text())
+        values, non_numbers = self.parse(text)
+        if len(non_numbers):
+            raise self._not_a_number(text, non_numbers, may_be_categorical)
         if not (self._decimal or self._cells.decimal):
             rows = text.str.contains(",", literal=True).arg_true()
             if len(rows) and decimal_shown(text.drop_nulls().unique()) is None:
@@ -104,9 +106,9 @@ class Column:
                 )
         return values
 
-    def _not_a_number(self, text: pl.Series, strays: pl.Series, may_be_categorical: bool) -> InputError:
-        row = strays[0]
-        others = f" (nor {counted(len(strays) - 1, 'other cell')} here)" if len(strays) > 1 else ""
+    def _not_a_number(self, text: pl.Series, non_numbers: pl.Series, may_be_categorical: bool) -> InputError:
+        row = non_numbers[0]
+        others = f" (nor {counted(len(non_numbers) - 1, 'other cell')} here)" if len(non_numbers) > 1 else ""
         if is_number(text[row]):
             remedy = "Use one decimal mark throughout, and check schema.decimal"
         else:

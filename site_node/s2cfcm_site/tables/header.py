@@ -10,9 +10,9 @@ from typing import NamedTuple
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.tables.cells import counted
+from s2cfcm_site.tables.cells import counted, empty_file
 from s2cfcm_site.tables.numerals import MISSING, decimal_shown, is_number, is_text
-from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.roles import Kinds, text_columns
 from s2cfcm_site.tables.screening import is_id_name
 from s2cfcm_site.tables.table import check_width
 
@@ -37,12 +37,12 @@ class Heading:
     names: list[str]
     has_header: bool
     body: Sequence[Record]
-    """The rows of data in the head; never empty."""
+    """The first rows of data; never empty."""
     layout: dict[str, object]
-    """The keys of the schema that say the same."""
+    """The schema's `header` and `skip` under which the file reads the same."""
     notes: tuple[str, ...]
 
-    def measured(self, schema: Schema, kinds: dict[str, bool]) -> list[int]:
+    def numeric_candidates(self, schema: Schema, kinds: Kinds) -> list[int]:
         """Return the columns that may hold numbers."""
         as_text = text_columns(schema, kinds)
         return [index for index, name in enumerate(self.names) if caseless(name) not in as_text]
@@ -66,10 +66,9 @@ def default_names(source: str, width: int, schema: Schema) -> list[str]:
 
 
 def find_heading(source: str, head: Sequence[Record], schema: Schema, features: Collection[str]) -> Heading:
-    """Split the head into title, header and data. `features` are folded names that a header may hold."""
+    """Split the first rows into title, header and data. `features` are folded names that a header may hold."""
     if not head:
-        below = " below the lines that schema.skip passes over" if schema.skip else ""
-        raise InputError(f"{source} is empty{below}. Give a table with one row for each object.")
+        raise empty_file(source, " below the lines that schema.skip passes over" if schema.skip else "")
     width = usual_width(head)
     check_width(source, width)
     expected = {caseless(name) for name in [schema.id or "id", schema.label or "label", *schema.columns, *features]}
@@ -102,9 +101,10 @@ def find_heading(source: str, head: Sequence[Record], schema: Schema, features: 
         notes.append("The table has no header, so its columns are named x0, x1 and so on.")
     named = len(schema.columns)
     if 0 < named < width and not any(any(record.cells[named:]) for record in body):
-        # Separators close each line.
-        return Heading([*schema.columns, *[""] * (width - named)], False, body, layout, tuple(notes))
-    return Heading(default_names(source, width, schema), False, body, layout, tuple(notes))
+        names = [*schema.columns, *[""] * (width - named)]  # each line ends in separators
+    else:
+        names = default_names(source, width, schema)
+    return Heading(names, False, body, layout, tuple(notes))
 
 
 def find_decimal(source: str, rows: Sequence[Record], columns: Sequence[int], semicolons: bool) -> str | None:
@@ -159,12 +159,13 @@ def _header_over_row_names(head: Sequence[Record], width: int, expected: set[str
 
 
 def _refuse_further_header_rows(source: str, body: Sequence[Record]) -> None:
-    """Survey tools write questions under the names, and laboratories write units."""
+    """Raise if the first rows are not objects. Survey tools write questions there, and laboratories write units."""
     count = 0
     while count < min(_MAX_HEADER_ROWS, len(body) - 1):
         is_rule = all(not cell.strip("-–—") for cell in body[count].cells)
-        fits = _fits(body[count], body[_MAX_HEADER_ROWS:])
-        if not is_rule and (fits.count(False) < 2 or 4 * fits.count(True) > len(fits)):
+        fits = _cells_fit(body[count], body[_MAX_HEADER_ROWS:])
+        may_be_object = fits.count(False) < 2 or fits.count(True) > len(fits) / 4
+        if may_be_object and not is_rule:
             break
         count += 1
     if count:
@@ -176,9 +177,9 @@ def _refuse_further_header_rows(source: str, body: Sequence[Record]) -> None:
 
 
 def _refuse_objects_in_header(source: str, further: Sequence[Record], body: Sequence[Record]) -> None:
-    """A model remembers schema.header_rows, but new objects may come under a plain header."""
+    """Raise if schema.header_rows would skip objects. A saved model keeps that setting, but a new file may differ."""
     for record in further:
-        fits = _fits(record, body, min_rows=1)
+        fits = _cells_fit(record, body, min_rows=1)
         if 2 * fits.count(True) > len(fits):
             raise InputError(
                 f"{source}, line {record.line}: this looks like an object, but schema.header_rows counts it "
@@ -186,8 +187,8 @@ def _refuse_objects_in_header(source: str, further: Sequence[Record], body: Sequ
             )
 
 
-def _fits(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bool]:
-    """Return, for each of a row's cells above numbers or recurring categories, whether it is one of them."""
+def _cells_fit(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bool]:
+    """Return whether each cell is like those below it. Only columns of numbers or recurring categories count."""
     fits = []
     for cell, column in zip(record.cells, _columns(below, len(record.cells)), strict=True):
         if len(column) < min_rows or not (is_text(cell) or is_number(cell)):
@@ -199,7 +200,7 @@ def _fits(record: Record, below: Sequence[Record], min_rows: int = 5) -> list[bo
         else:
             # The share of values seen once is the chance that a true object brings a new one.
             novelty = list(Counter(column).values()).count(1) / len(column)
-            if novelty <= (0.05 if _shape(cell) in map(_shape, column) else 0.5):
+            if novelty <= (0.05 if _pattern(cell) in map(_pattern, column) else 0.5):
                 fits.append(False)
     return fits
 
@@ -239,6 +240,7 @@ def _start_without_header(source: str, head: Sequence[Record], start: int, schem
 
 
 def _is_header(source: str, first: Record, below: Sequence[Record], expected: set[str]) -> bool:
+    """Return whether the first row holds names. Raise if it could as well be an object."""
     cells = first.cells
     if any(is_text(cell) and caseless(cell) in expected for cell in cells):
         return True
@@ -248,9 +250,9 @@ def _is_header(source: str, first: Record, below: Sequence[Record], expected: se
     over_numbers = sum(2 * sum(map(is_number, column)) > len(column) for _, column in words)
     if over_numbers and len(words) >= len(numbers):
         return True
-    signs = _signs_of_numeric_names(cells, columns) if len(below) >= _MIN_ROWS_TO_COMPARE else 0
-    if _is_numbering(numbers) or signs >= 2:
-        if over_numbers or not cells[0] or (words and signs >= 3):
+    evidence = _evidence_of_numeric_names(cells, columns) if len(below) >= _MIN_ROWS_TO_COMPARE else 0
+    if _is_numbering(numbers) or evidence >= 2:
+        if over_numbers or not cells[0] or (words and evidence >= 3):
             return True
     elif not over_numbers:
         # A name does not come up again in its own column, and a category does.
@@ -262,27 +264,27 @@ def _is_header(source: str, first: Record, below: Sequence[Record], expected: se
     )
 
 
-def _signs_of_numeric_names(cells: list[str], columns: list[list[str]]) -> int:
+def _evidence_of_numeric_names(cells: list[str], columns: list[list[str]]) -> int:
     """Return how strongly a row's numbers look like times, doses or wavelengths: 2 raises a doubt, and 3 settles it."""
     pairs = [(cell, list(filter(is_number, column))) for cell, column in zip(cells, columns, strict=True)]
     pairs = [(cell, column) for cell, column in pairs if is_number(cell) and column]
-    values = [_value(cell) for cell, _ in pairs]
+    values = [_rough_value(cell) for cell, _ in pairs]
     if len(values) < 2 or len(set(values)) < len(values):
         return 0
-    below = list(zip(*([_value(cell) for cell in column] for _, column in pairs), strict=False))
-    signs = 0
+    below = list(zip(*([_rough_value(cell) for cell in column] for _, column in pairs), strict=False))
+    evidence = 0
     if _is_ordered(values) and 2 * sum(map(_is_ordered, below)) < len(below):
-        signs += 2 if len(values) >= 6 else 1
+        evidence += 2 if len(values) >= 6 else 1
     if 4 * sum(_is_unlike(cell, column) for cell, column in pairs) >= 3 * len(pairs):
-        signs += 2
+        evidence += 2
     words = [(cell, column) for cell, column in zip(cells, columns, strict=True) if is_text(cell)]
-    if words and all(_shape(cell) not in map(_shape, column) for cell, column in words):
-        are_uniform = all(len(set(map(_shape, column))) == 1 for _, column in words)
-        signs += 2 if signs or are_uniform else 1
-    return signs
+    if words and all(_pattern(cell) not in map(_pattern, column) for cell, column in words):
+        are_uniform = all(len(set(map(_pattern, column))) == 1 for _, column in words)
+        evidence += 2 if evidence or are_uniform else 1
+    return evidence
 
 
-def _value(cell: str) -> float:
+def _rough_value(cell: str) -> float:
     """Return a cell as a number that is near enough to compare, whichever the decimal mark."""
     start = re.match(r"-?[0-9]*\.?[0-9]+", cell.replace(",", "."))
     return float(start[0]) if start else 0.0
@@ -296,12 +298,12 @@ def _is_unlike(cell: str, column: list[str]) -> bool:
     """Return whether a number is written as a whole one over fractions, or lies far outside its column."""
     if cell.isdecimal() and 5 * sum(other.lstrip("-").isdecimal() for other in column) < len(column):
         return True
-    values = list(map(_value, column))
-    low, high = min(values), max(values)
-    return max(low - _value(cell), _value(cell) - high) > high - low
+    values = list(map(_rough_value, column))
+    value = _rough_value(cell)
+    return max(min(values) - value, value - max(values)) > max(values) - min(values)
 
 
-def _shape(cell: str) -> str:
+def _pattern(cell: str) -> str:
     """Return a cell's pattern of letters and digits: the same for g7 and g12, and another for gene."""
     return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", cell)))
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.scratch import blocks
-from s2cfcm_site.tables.categories import as_text, level_names, named, review_spellings, spelled
+from s2cfcm_site.tables.categories import as_text, check_spellings, level_names, named, spelled
 from s2cfcm_site.tables.numerals import MISSING
 from s2cfcm_site.tables.roles import positions
 from s2cfcm_site.tables.screening import DATES
@@ -22,7 +22,7 @@ from s2cfcm_site.tables.table import Coded, Table, check_width
 
 _UNLABELLED = ("", "-1")
 _MAX_COPIED_BYTES = 1 << 26
-_ROWS_AT_ONCE = 512  # which stay in the cache
+_ROWS_AT_ONCE = 512  # few enough to stay in the cache while they are transposed
 
 
 def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
@@ -55,8 +55,8 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
         elif column.dtype.is_numeric() or column.null_count() == rows:
             columns[name] = (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
         else:
-            columns[name], on_spellings = _encode(where, as_text(where, column).alias(name), MISSING)
-            notes += on_spellings
+            columns[name], spelling_notes = _encode(where, as_text(where, column).alias(name), MISSING)
+            notes += spelling_notes
     if not columns:
         raise InputError(f"{source} has no features. Give it columns of numbers or categories.")
     # One pass over a matrix is far cheaper than one for each strided column.
@@ -65,14 +65,14 @@ def table_from_data(X: Any, y: Any = None, source: str = "X") -> Table:
     if y is None:
         return Table(source, rows, columns, notes=tuple(notes))
     given = _given_labels(y, rows, source)
-    labels, on_spellings = _encode(f"y for {source}", given, _UNLABELLED)
-    return Table(source, rows, columns, None, labels, given, (*notes, *on_spellings))
+    labels, spelling_notes = _encode(f"y for {source}", given, _UNLABELLED)
+    return Table(source, rows, columns, None, labels, given, (*notes, *spelling_notes))
 
 
 def _encode(where: str, text: pl.Series, missing: Collection[str]) -> tuple[Coded, list[str]]:
     column = spelled(where, text)
     names = level_names(column.levels, (), {}, missing)
-    return named(where, column, names), review_spellings(where, text.name, names, None)
+    return named(where, column, names), check_spellings(where, text.name, names, None)
 
 
 def _name(name: object, index: int) -> str:
@@ -115,7 +115,7 @@ def _columns(data: Any) -> Iterator[Floats | pl.Series]:
 
 
 def _by_columns(matrix: Floats) -> Floats:
-    """A run reads each column several times, which is slow across a matrix's rows. A huge one is not worth its copy."""
+    """Return the transpose, with contiguous columns unless the copy would be large. A run reads each several times."""
     if matrix.flags.f_contiguous or matrix.nbytes > _MAX_COPIED_BYTES:
         return matrix.T
     columns = np.empty(matrix.shape[::-1], matrix.dtype)

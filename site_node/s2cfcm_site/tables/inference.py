@@ -11,7 +11,7 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import Cells, quoted
 from s2cfcm_site.tables.columns import Column, are_distinct
 from s2cfcm_site.tables.numerals import MISSING, is_number
-from s2cfcm_site.tables.roles import LeftOut, Roles, assign_roles
+from s2cfcm_site.tables.roles import Kinds, LeftOut, Roles, assign_roles
 from s2cfcm_site.tables.screening import (
     IDENTIFIERS,
     is_id_name,
@@ -27,12 +27,12 @@ _WITH_SYMBOL = rf"^(-?[$€£¥] ?{_AMOUNT}|{_AMOUNT}\s?[%$€£¥]|[-+]?[0-9]+[
 _WITH_WORD = rf"^{_AMOUNT}\s[\pL°][\pL/²³]*$"
 
 
-def infer_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) -> Roles:
+def infer_roles(cells: Cells, schema: Schema, kinds: Kinds | None) -> Roles:
     """Return the role of every column, from the schema or the model where they give it, and else from the cells."""
     roles = infer_kinds(cells, assign_roles(cells, schema, kinds), schema)
     if roles.id is not None:
         return roles
-    columns = {index: Column(cells, index, schema) for index in _identifying(cells, roles, schema)}
+    columns = {index: Column(cells, index, schema) for index in _identifier_columns(cells, roles, schema)}
     ignored = set(map(caseless, schema.ignore))
     usable = [index for index, column in columns.items() if caseless(column.name) not in ignored and _are_ids(column)]
     if len(usable) > 1:
@@ -72,7 +72,7 @@ def inferred_schema(cells: Cells, roles: Roles, schema: Schema) -> Schema:
 
 
 def _kind(column: Column) -> bool | LeftOut | None:
-    """Return whether a column is categorical, or why it is no feature. None if it has no values to tell by."""
+    """Return whether a column is categorical, or why it is not a feature. None if it has no values."""
     series = column.series
     if holds := screen_type(series.dtype):
         return LeftOut(holds)
@@ -88,17 +88,17 @@ def _kind(column: Column) -> bool | LeftOut | None:
     if series.dtype.is_numeric():
         return False if _has_fractions(sample.cast(pl.Float64)) else _kind_of_numbers(column)
     text = column.text()
-    values, strays = column.parse(column.tidy(sample.cast(pl.String)))
-    if strays.is_empty() and _has_fractions(values):
+    values, non_numbers = column.parse(column.trimmed(sample.cast(pl.String)))
+    if non_numbers.is_empty() and _has_fractions(values):
         return False
-    distinct = column.tidy(text.unique(maintain_order=True)).drop_nulls()
-    values, strays = column.parse(distinct)
-    if strays.is_empty():
+    distinct = column.trimmed(text.unique(maintain_order=True)).drop_nulls()
+    values, non_numbers = column.parse(distinct)
+    if non_numbers.is_empty():
         return _kind_of_numbers(column) if values.count() else None
-    if values.count() or is_number(distinct[strays[0]]):
-        tidy = column.tidy(text)
-        values, strays = column.parse(tidy)
-        if _are_slips(values, tidy.gather(strays)):
+    if values.count() or is_number(distinct[non_numbers[0]]):
+        trimmed = column.trimmed(text)
+        values, non_numbers = column.parse(trimmed)
+        if _are_typos(values, trimmed.gather(non_numbers)):
             return False  # so that parsing names the cell at fault
     return _kind_of_text(column, text, distinct.unique(maintain_order=True))
 
@@ -126,17 +126,17 @@ def _kind_of_text(column: Column, text: pl.Series, distinct: pl.Series) -> bool 
     return LeftOut(holds, "categorical") if holds else True
 
 
-def _are_slips(values: pl.Series, strays: pl.Series) -> bool:
-    """Return whether text among numbers is a fault, unlike a scale of 1, 2 and "more", or codes like 12 and A7."""
+def _are_typos(values: pl.Series, non_numbers: pl.Series) -> bool:
+    """Return whether text among numbers is a mistake. In a scale of 1, 2 and "more", or in codes like A7, it is not."""
     numbers = values.count()
-    if len(strays) < 0.15 * numbers or len(strays) <= min(2, numbers):
+    if len(non_numbers) < 0.15 * numbers or len(non_numbers) <= min(2, numbers):
         return True
-    if any(map(is_number, strays.head(100))):
+    if any(map(is_number, non_numbers.head(100))):
         return True
-    return values.drop_nulls().n_unique() > 10 and (_has_fractions(values) or strays.n_unique() <= 20)
+    return values.drop_nulls().n_unique() > 10 and (_has_fractions(values) or non_numbers.n_unique() <= 20)
 
 
-def _identifying(cells: Cells, roles: Roles, schema: Schema) -> list[int]:
+def _identifier_columns(cells: Cells, roles: Roles, schema: Schema) -> list[int]:
     """Return the columns that hold identifiers, other than a data frame's plain count of its rows."""
     found = []
     for index, name in enumerate(cells.names):
@@ -150,7 +150,7 @@ def _identifying(cells: Cells, roles: Roles, schema: Schema) -> list[int]:
         else:
             kind: bool | LeftOut | None = roles.left_out.get(index)
             if roles.from_model and name:
-                with suppress(InputError):  # a model has no use for this column's faults
+                with suppress(InputError):  # the model does not use this column, so its faults do not matter
                     kind = _kind(column)
             identifies = isinstance(kind, LeftOut) and kind.holds == IDENTIFIERS
         if identifies:
@@ -166,4 +166,4 @@ def _are_row_names(ids: pl.Series) -> bool:
 
 def _are_ids(column: Column) -> bool:
     ids = column.ids()
-    return not column.tidy(ids).has_nulls() and are_distinct(ids)
+    return not column.trimmed(ids).has_nulls() and are_distinct(ids)

@@ -1,7 +1,7 @@
 """Reads a large file piece by piece into scratch files. Each piece is read as a small file would be."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,12 +14,12 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.categories import MAX_SPELLINGS, too_many
-from s2cfcm_site.tables.cells import Cells, Pieces, quoted
+from s2cfcm_site.tables.cells import Pieces, empty_file, quoted
 from s2cfcm_site.tables.columns import ID_REMEDY
 from s2cfcm_site.tables.inference import infer_kinds, infer_roles
-from s2cfcm_site.tables.reading import parse, read_pieces, readable, whole_table
+from s2cfcm_site.tables.reading import as_input_errors, parse, read_pieces, whole_table
 from s2cfcm_site.tables.review import review
-from s2cfcm_site.tables.roles import Roles
+from s2cfcm_site.tables.roles import Kinds, Roles
 from s2cfcm_site.tables.stored import StoredText
 from s2cfcm_site.tables.table import Coded, Table
 from s2cfcm_site.tables.totals import refuse_totals
@@ -28,14 +28,13 @@ LARGE_MB = 400
 _SETTING = "S2CFCM_LARGE_MB"
 
 
-def open_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = None) -> Table:
+def open_table(path: Path, schema: Schema, kinds: Kinds | None = None) -> Table:
     """Read as `read_table` does, but keep a large table on disk, with its ids and given labels in `stored`."""
-    known = None if kinds is None else dict(kinds)
-    with readable(path):
-        pieces = read_pieces(path, schema, known or {})
+    with as_input_errors(path):
+        pieces = read_pieces(path, schema, kinds or {})
         if pieces.size <= _large_bytes():
-            return whole_table(pieces, schema, known)
-        return _stored_table(path, pieces, schema, known)
+            return whole_table(pieces, schema, kinds)
+        return _stored_table(path, pieces, schema, kinds)
 
 
 def _large_bytes() -> int:
@@ -63,74 +62,84 @@ class _Spellings:
         return Coded(tuple(self.places), np.asarray(self.codes[:objects], np.int32))
 
 
-def _stored_table(path: Path, pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -> Table:
+class _ScratchTable:
+    """A table in scratch files, which grows a piece at a time. Its first piece shows which columns it has."""
+
+    def __init__(self, first: Table, max_rows: int) -> None:
+        self.rows = 0
+        self.text = StoredText()
+        self.has_empty_id = False
+        self.id_hashes = zeros((0 if first.ids is None else max_rows,), np.uint64, stored=True)
+        self._source = first.source
+        self._max_rows = max_rows
+        # One file holds all columns, since each file takes a descriptor.
+        matrix = zeros((len(first.columns), max_rows), np.float64, stored=True)
+        self._buffers = dict(zip(first.columns, matrix, strict=True))
+        self._categories: dict[str, _Spellings] = {}
+        self._labels = None
+        if first.labels is not None:
+            self._labels = _Spellings(f"{first.source}, the labels", zeros((max_rows,), np.int32, stored=True))
+
+    def append(self, piece: Table) -> None:
+        rows = slice(self.rows, self.rows + piece.rows)
+        if rows.stop > self._max_rows:
+            raise InputError(f"{self._source} grew while it was read. Try again when it is complete.")
+        # A column that was empty so far may now turn out to be no feature.
+        self._buffers = {name: self._buffers[name] for name in piece.columns}
+        for name, column in piece.columns.items():
+            if isinstance(column, Coded):
+                self._spellings(name).put(rows, column)
+            else:
+                self._buffers[name][rows] = column
+        if self._labels and piece.labels:
+            self._labels.put(rows, piece.labels)
+        if piece.ids is not None:
+            self.id_hashes[rows] = piece.ids.hash().to_numpy()
+            self.has_empty_id = self.has_empty_id or (piece.ids == "").any()
+        self.text.append(pl.DataFrame([text for text in (piece.ids, piece.given_labels) if text is not None]))
+        self.rows = rows.stop
+
+    def table(self, notes: tuple[str, ...]) -> Table:
+        columns: dict[str, Floats | Coded] = {name: buffer[: self.rows] for name, buffer in self._buffers.items()}
+        columns |= {name: spellings.coded(self.rows) for name, spellings in self._categories.items()}
+        labels = self._labels.coded(self.rows) if self._labels else None
+        return Table(self._source, self.rows, columns, labels=labels, notes=notes, stored=self.text)
+
+    def _spellings(self, name: str) -> _Spellings:
+        if name not in self._categories:
+            codes = self._buffers[name].view(np.int32)[: self._max_rows]
+            codes[: self.rows] = -1  # any earlier cells were empty
+            self._categories[name] = _Spellings(f"{self._source}, column {name!r}", codes)
+        return self._categories[name]
+
+
+def _stored_table(path: Path, pieces: Pieces, schema: Schema, kinds: Kinds | None) -> Table:
     max_rows = pieces.max_rows()
-    objects = 0
-    text = StoredText()
     roles: Roles | None = None
-    categories: dict[str, _Spellings] = {}
-    has_empty_id = False
-    for cells, last in _with_last(pieces.each()):
+    scratch: _ScratchTable | None = None
+    for cells in (cells for cells in pieces.each() if cells.frame.height):
         # The first piece in which a column has values decides its kind, or that it is left out.
         roles = infer_roles(cells, schema, kinds) if roles is None else infer_kinds(cells, roles, schema)
-        part = parse(cells, roles, schema)
-        rows = slice(objects, objects + part.rows)
-        objects = rows.stop
-        if objects > max_rows:
-            raise InputError(f"{path} grew while it was read. Try again when it is complete.")
-        if rows.start == 0:
-            # One file for all columns, since each file takes a descriptor.
-            room = dict(zip(part.columns, zeros((len(part.columns), max_rows), np.float64, True), strict=True))
-            hashes = zeros((0 if part.ids is None else max_rows,), np.uint64, True)
-            labels = _Spellings(f"{path}, the labels", zeros((0 if part.labels is None else max_rows,), np.int32, True))
-        room = {name: room[name] for name in part.columns}
-        for name, column in part.columns.items():
-            if not isinstance(column, Coded):
-                room[name][rows] = column
-                continue
-            if name not in categories:
-                codes = room[name].view(np.int32)[:max_rows]
-                codes[: rows.start] = -1  # any earlier cells were empty
-                categories[name] = _Spellings(f"{path}, column {name!r}", codes)
-            categories[name].put(rows, column)
-        if part.labels is not None:
-            labels.put(rows, part.labels)
-        if part.ids is not None:
-            hashes[rows] = part.ids.hash().to_numpy()
-            has_empty_id = has_empty_id or (part.ids == "").any()
-        text.append(pl.DataFrame([own for own in (part.ids, part.given_labels) if own is not None]))
-        if last:
-            refuse_totals(cells, [room[name][:objects] for name in room if name not in categories])
-    if roles is None:
-        raise InputError(f"{path} is empty. Give a table with one row for each object.")
-    columns: dict[str, Floats | Coded] = {
-        name: categories[name].coded(objects) if name in categories else room[name][:objects] for name in room
-    }
-    classes = None if roles.label is None else labels.coded(objects)
-    table = Table(str(path), objects, columns, labels=classes, notes=cells.notes, stored=text)
+        piece = parse(cells, roles, schema)
+        scratch = scratch or _ScratchTable(piece, max_rows)
+        scratch.append(piece)
+    if roles is None or scratch is None:
+        raise empty_file(path)
+    table = scratch.table(cells.notes)
+    refuse_totals(cells, [column for column in table.columns.values() if not isinstance(column, Coded)])
     if roles.id is not None:
         name = cells.names[roles.id]
-        repeat = _repeated_id(table, hashes[:objects])
-        if roles.id_inferred and (repeat or has_empty_id):
-            text.discard("id")
+        repeat = _repeated_id(table, scratch.id_hashes[: table.rows])
+        if roles.id_inferred and (repeat or scratch.has_empty_id):
+            scratch.text.discard("id")
             roles = replace(roles, id=None)
         elif repeat:
-            repeated, both = repeat
-            places = " and ".join(_place(pieces, row) for row in both)
+            repeated, rows = repeat
+            places = " and ".join(_place(pieces, row) for row in rows)
             raise InputError(
                 f"{path}, column {name!r} has repeated ids, such as {quoted(repeated)} ({places}). " + ID_REMEDY
             )
     return review(table, cells, roles, schema, partial(_place, pieces))
-
-
-def _with_last(pieces: Iterator[Cells]) -> Iterator[tuple[Cells, bool]]:
-    """Yield the pieces that hold rows, each with whether it is the last."""
-    filled = (cells for cells in pieces if cells.frame.height)
-    following = next(filled, None)
-    while following is not None:
-        cells = following
-        following = next(filled, None)
-        yield cells, following is None
 
 
 def _repeated_id(table: Table, hashes: Integers) -> tuple[str, tuple[int, int]] | None:
@@ -139,13 +148,13 @@ def _repeated_id(table: Table, hashes: Integers) -> tuple[str, tuple[int, int]] 
     for block in blocks(table.rows - 1):
         for repeated in np.unique(hashes[block][hashes[block] == hashes[1:][block]]):
             seen: dict[str, int] = {}
-            for row, text in _hashing_to(table, repeated):
+            for row, text in _ids_with_hash(table, repeated):
                 if seen.setdefault(text, row) != row:
                     return text, (seen[text], row)
     return None
 
 
-def _hashing_to(table: Table, value: np.integer) -> Iterator[tuple[int, str]]:
+def _ids_with_hash(table: Table, value: np.integer) -> Iterator[tuple[int, str]]:
     for block in blocks(table.rows):
         ids = table.ids_of(block)
         assert ids is not None

@@ -1,5 +1,6 @@
 """Writes memberships.csv."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def write_memberships(
         )
     names = inert(pl.Series(cluster_names, dtype=pl.String)).to_list()
     with path.open("wb") as file:
-        for rows in blocks(table.rows, -(-_CELLS_AT_ONCE // (len(names) + 8))):
+        for rows in blocks(table.rows, math.ceil(_CELLS_AT_ONCE / (len(names) + 8))):
             frame = _frame(table, rows, memberships[rows], names, predicted, untypicality)
             frame.write_csv(file, include_header=not rows.start)
 
@@ -45,13 +46,12 @@ def _frame(
     predicted: Coded | None,
     untypicality: Floats | None,
 ) -> pl.DataFrame:
-    from s2cfcm_common.kernels.partitions import winners  # reading a table needs no compiler
+    from s2cfcm_common.kernels.partitions import winners  # it imports numba, which reading a table does not need
 
     ids = table.ids_of(rows)
+    id_header = "row" if table.has_unused_ids else "id"
     columns = {
-        "row" if table.has_unused_ids else "id": pl.Series(np.arange(rows.start, rows.stop) + 1)
-        if ids is None
-        else inert(ids),
+        id_header: pl.Series(np.arange(rows.start, rows.stop) + 1) if ids is None else inert(ids),
         "cluster": pl.Series(winners(memberships)),
     }
     if predicted is not None:

@@ -7,6 +7,7 @@ from string import ascii_letters
 
 import polars as pl
 
+DASHES = frozenset({"-", "--", "–", "—"})
 _SPREADSHEET_ERRORS = {"#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!"}
 _STATA_AND_SAS = {".", "._", *(f".{letter}" for letter in ascii_letters)}
 MISSING = frozenset(
@@ -15,7 +16,7 @@ MISSING = frozenset(
     | _STATA_AND_SAS
 )
 # In lower case. Among text, words such as "None" and "-" can be real categories.
-MISSING_NUMBER = frozenset({marker.lower() for marker in MISSING} | {"none", "missing", "-", "--", "–", "—"})
+MISSING_NUMBER = frozenset({marker.lower() for marker in MISSING} | {"none", "missing"} | DASHES)
 
 _GROUP_SPACES = " '’\u00a0\u2009\u202f"
 
@@ -76,7 +77,7 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def zeros_matter(cells: Iterable[str]) -> bool:
-    """Return whether 1.10 is a code of its own. Programs pad all numbers alike, so uneven lengths say so."""
+    """Return whether 1.10 differs from 1.1. Programs pad all numbers alike, so fractions of uneven length are codes."""
     return len({len(code[1]) for code in map(_DOTTED_CODE.fullmatch, cells) if code}) > 1
 
 

@@ -8,41 +8,43 @@ import numpy as np
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import caseless
-from s2cfcm_site.tables.numerals import MISSING_NUMBER, is_number
+from s2cfcm_site.tables.numerals import DASHES, MISSING_NUMBER, is_number
 
 _MIN_OTHERS = 10
 # As %g writes them: 9, 99, 999.9, 9998, 77, 888 and their negatives, -1, -7, -8, and the ends of a 16-bit range.
 _CODE = re.compile(r"-?(9+(\.9+)?|9+[78]|7{2,}|8{2,}|3276[78]|65535)|-[178]")
 # -200, -555 and 1e+30 serve too, but less often.
 _RARER_CODE = re.compile(r"-[1-9]00+|-([1-9])\1\1+|-?[0-9.]+e\+[23][0-9]")
+_OBVIOUS_CODE = re.compile(r"-9{2,}(\.9+)?")  # counts as a code even if it occurs once
 _NO_LABEL = re.compile(
     r"unknown|unk|unlabell?ed|unclassified|unassigned|undetermined|missing|pending|tbd|n\.d\.|\?+|don.?t know"
     r"|(not|no)[ _]?(known|available|applicable|assessed|determined|recorded|reported|labell?ed|label|data)"
 )
-_DASHES = {"-", "--", "–", "—"}
 
 
 def sentinel(values: Floats) -> float | None:
     """Return a usual code for a missing value that lies apart from a column's other numbers, if there is one."""
     for extreme in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
-        if not (_CODE.fullmatch(f"{extreme:.12g}") or _RARER_CODE.fullmatch(f"{extreme:.12g}")):
+        spelling = f"{extreme:.12g}"
+        if not (_CODE.fullmatch(spelling) or _RARER_CODE.fullmatch(spelling)):
             continue
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        # distinct[start:stop] are the true values, between any codes at either end.
         start = 0
         stop = len(distinct)
-        while start < stop and distinct[start] < 0 and _goes_with(extreme, distinct[start]):
+        while start < stop and distinct[start] < 0 and _is_related_code(extreme, distinct[start]):
             start += 1
-        while start < stop and distinct[stop - 1] > 0 and _goes_with(extreme, distinct[stop - 1]):
+        while start < stop and distinct[stop - 1] > 0 and _is_related_code(extreme, distinct[stop - 1]):
             stop -= 1
-        is_plain = bool(re.fullmatch(r"-9{2,}(\.9+)?", f"{extreme:.12g}"))  # it needs no more evidence
+        is_obvious = bool(_OBVIOUS_CODE.fullmatch(spelling))
         has_evidence = counts[start:stop].sum() >= _MIN_OTHERS and counts[distinct == extreme][0] >= _min_count(extreme)
-        if (is_plain or has_evidence) and (start == stop or _lies_apart(extreme, distinct[start:stop])):
+        if (is_obvious or has_evidence) and (start == stop or _lies_apart(extreme, distinct[start:stop])):
             return extreme
     return None
 
 
-def _goes_with(code: float, value: float) -> bool:
-    """Return whether `value` is a code too, as 77 for "refused" goes with 99. A mere 9 ends many scales."""
+def _is_related_code(code: float, value: float) -> bool:
+    """Return whether `value` is a code too, as 77 for "refused" goes with 99. 9 is the top of many scales."""
     return value == code or (value != 9 and bool(_CODE.fullmatch(f"{value:.12g}")))
 
 
@@ -57,7 +59,8 @@ def _min_count(code: float) -> int:
 
 def _lies_apart(code: float, others: Floats) -> bool:
     """Return whether a code lies far from the other values, which are distinct and sorted."""
-    low, high = float(others[0]), float(others[-1])
+    low = float(others[0])
+    high = float(others[-1])
     if code == -1:  # also one end of many scales
         return low > 0 and len(others) > 2
     if code < 0 <= low:
@@ -70,8 +73,8 @@ def without_placeholders(where: str, names: Sequence[str | None], classes: Seque
     present = {name for name in names if name is not None}
     unlabelled = {name for name in present if _NO_LABEL.fullmatch(caseless(name))}
     if "+" not in present:
-        unlabelled |= present & _DASHES
-    unlabelled |= {name for name in present if name.lower() in MISSING_NUMBER - _DASHES - {"none"}}
+        unlabelled |= present & DASHES
+    unlabelled |= {name for name in present if name.lower() in MISSING_NUMBER - DASHES - {"none"}}
     unlabelled -= set(classes)
     for name in sorted(present - unlabelled - set(classes)):
         if _may_be_no_label(name, present - unlabelled - {name}):

@@ -1,6 +1,6 @@
 """From a file to a table: split it into cells, infer the columns' roles, parse, and review."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,13 +9,13 @@ from s2cfcm_common.errors import InputError, S2CFCMError
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.binary import read_npy, read_parquet
 from s2cfcm_site.tables.categories import spelled
-from s2cfcm_site.tables.cells import Cells, Pieces
+from s2cfcm_site.tables.cells import Cells, Pieces, empty_file
 from s2cfcm_site.tables.columns import Column
 from s2cfcm_site.tables.delimited import read_delimited
 from s2cfcm_site.tables.inference import infer_roles
-from s2cfcm_site.tables.labelled import PROGRAMS, read_labelled
 from s2cfcm_site.tables.review import review
-from s2cfcm_site.tables.roles import Roles
+from s2cfcm_site.tables.roles import Kinds, Roles
+from s2cfcm_site.tables.stat_packages import PACKAGES, read_stat_package
 from s2cfcm_site.tables.table import Coded, Table
 from s2cfcm_site.tables.totals import refuse_totals
 from s2cfcm_site.tables.workbook import read_workbook
@@ -24,32 +24,31 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _UNSUPPORTED = {".json", ".jsonl", ".xml", ".html", ".arff", ".npz", ".pkl", ".mat", ".zst", ".tar", ".tgz"}
 
 
-def read_table(path: Path, schema: Schema, kinds: Mapping[str, bool] | None = None) -> Table:
+def read_table(path: Path, schema: Schema, kinds: Kinds | None = None) -> Table:
     """Read a file, or raise `InputError` with the place, the cause and the remedy.
 
-    `kinds` comes from a saved model, and says of each folded feature name whether it is categorical.
-    With it exactly those features are read, and the columns that the schema names may be absent.
+    With a saved model's `kinds`, exactly its features are read, and the columns that the schema names may be absent.
     """
-    known = None if kinds is None else dict(kinds)
-    with readable(path):
-        return whole_table(read_pieces(path, schema, known or {}), schema, known)
+    with as_input_errors(path):
+        return whole_table(read_pieces(path, schema, kinds or {}), schema, kinds)
 
 
-def whole_table(pieces: Pieces, schema: Schema, kinds: dict[str, bool] | None) -> Table:
+def whole_table(pieces: Pieces, schema: Schema, kinds: Kinds | None) -> Table:
     cells = pieces.whole()
     if cells.frame.is_empty():
-        raise InputError(f"{cells.source} is empty. Give a table with one row for each object.")
+        raise empty_file(cells.source)
     refuse_totals(cells)
     return interpret(cells, infer_roles(cells, schema, kinds), schema)
 
 
 def interpret(cells: Cells, roles: Roles, schema: Schema) -> Table:
+    """Return the table that these cells make, once each column has its role."""
     return review(parse(cells, roles, schema), cells, roles, schema, cells.place)
 
 
 def parse(cells: Cells, roles: Roles, schema: Schema) -> Table:
     """Parse each column as its role says, guessing nothing. Levels are the spellings, until `review` names them."""
-    ids = labels = given = None
+    ids = None
     if roles.id is not None:
         column = Column(cells, roles.id, schema)
         ids = column.ids()
@@ -62,6 +61,8 @@ def parse(cells: Cells, roles: Roles, schema: Schema) -> Table:
             features[column.name] = spelled(column.where, column.text())
         else:
             features[column.name] = column.numbers(may_be_categorical=not roles.from_model)
+    labels = None
+    given = None
     if roles.label is not None:
         column = Column(cells, roles.label, schema)
         given = column.text().alias("label")
@@ -69,7 +70,8 @@ def parse(cells: Cells, roles: Roles, schema: Schema) -> Table:
     return Table(cells.source, cells.frame.height, features, ids, labels, given, cells.notes)
 
 
-def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
+def read_pieces(path: Path, schema: Schema, kinds: Kinds) -> Pieces:
+    """Open a file with the reader that its ending selects."""
     suffix = path.suffix.lower()
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
@@ -82,14 +84,14 @@ def read_pieces(path: Path, schema: Schema, kinds: dict[str, bool]) -> Pieces:
         return read_npy(path, schema)
     if suffix in _WORKBOOKS:
         return Pieces.of(read_workbook(path, schema, kinds))
-    if suffix in PROGRAMS:
-        return Pieces.of(read_labelled(path, schema, kinds))
+    if suffix in PACKAGES:
+        return Pieces.of(read_stat_package(path, schema, kinds))
     return read_delimited(path, schema, kinds)
 
 
 @contextmanager
-def readable(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises on a file into a refusal, so that no table ends a site."""
+def as_input_errors(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises on a file into `InputError`, so that a bad table cannot crash a site."""
     try:
         yield
     except (S2CFCMError, MemoryError):

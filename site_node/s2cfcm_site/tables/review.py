@@ -9,7 +9,7 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import caseless
 from s2cfcm_common.scratch import blocks
 from s2cfcm_common.settings.schema import Schema
-from s2cfcm_site.tables.categories import level_names, named, review_spellings
+from s2cfcm_site.tables.categories import check_spellings, level_names, named
 from s2cfcm_site.tables.cells import Cells
 from s2cfcm_site.tables.inference import inferred_schema
 from s2cfcm_site.tables.modelling import require_logarithms, standardised_by_row, take_weights
@@ -35,7 +35,7 @@ def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Call
         if isinstance(column, Coded):
             names = level_names(column.levels, schema.missing_in(name), schema.categories_of(name))
             if not roles.from_model:
-                notes += review_spellings(where, name, names, f"schema.categories.{name}")
+                notes += check_spellings(where, name, names, f"schema.categories.{name}")
             columns[name] = named(where, column, names)
         elif not roles.from_model and caseless(name) not in declared:
             if (code := sentinel(column)) is not None:
@@ -51,13 +51,15 @@ def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Call
                 )
     labels = table.labels
     if labels is not None and roles.label is not None:
-        labels, on_labels = _classes(table.source, cells.names[roles.label], labels, roles, schema)
-        notes += on_labels
+        labels, label_notes = _classes(table.source, cells.names[roles.label], labels, roles, schema)
+        notes += label_notes
     if not roles.from_model:
         require_logarithms(table, schema, place)
     table = replace(table, columns=columns)
+    if schema.standardise_rows:
+        table = standardised_by_row(table, schema)
     return replace(
-        standardised_by_row(table, schema) if schema.standardise_rows else table,
+        table,
         labels=labels,
         notes=tuple(notes),
         schema=inferred_schema(cells, roles, schema),
@@ -67,10 +69,10 @@ def review(table: Table, cells: Cells, roles: Roles, schema: Schema, place: Call
 
 def _notes_on_roles(cells: Cells, roles: Roles) -> list[str]:
     notes = []
-    for index, (holds, kept_by) in roles.left_out.items():
+    for index, (holds, setting) in roles.left_out.items():
         name = cells.names[index]
         column = f"Column {name!r}" if name else f"Column {index + 1}"
-        remedy = f" To use it as a feature, list it under schema.{kept_by}." if kept_by else ""
+        remedy = f" To use it as a feature, list it under schema.{setting}." if setting else ""
         if index == roles.id:
             notes.append(f"{column} holds identifiers, and is used as the id.{remedy}")
         elif holds:
@@ -84,7 +86,7 @@ def _classes(source: str, name: str, labels: Coded, roles: Roles, schema: Schema
     if not roles.from_model and not schema.is_categorical(name):
         _refuse_measurements(where, labels, given)
     names = without_placeholders(where, given, list(schema.classes))
-    notes = [] if roles.from_model else review_spellings(where, name, names, "schema.classes")
+    notes = [] if roles.from_model else check_spellings(where, name, names, "schema.classes")
     if names != given:
         notes.append(
             f"In column {name!r}, a dash or a word for not known counts as no label. "
@@ -96,7 +98,7 @@ def _classes(source: str, name: str, labels: Coded, roles: Roles, schema: Schema
 
 
 def _refuse_measurements(where: str, labels: Coded, names: list[str | None]) -> None:
-    """Classes recur. Measurements and names of single objects hardly do."""
+    """Raise if the labels seldom recur, since they are then measurements or names and not classes."""
     distinct = set(filter(None, names))
     if len(distinct) <= 10:
         return

@@ -1,23 +1,26 @@
 """Matches the names in a schema, or in a saved model, to a file's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import EVERY_COLUMN, Schema
 from s2cfcm_site.tables.cells import Cells
 
+Kinds: TypeAlias = Mapping[str, bool]
+"""A saved model's features by folded name, each with whether it is categorical."""
+
 
 class LeftOut(NamedTuple):
-    """Why a column is no feature."""
+    """Why a column is not a feature."""
 
     holds: str | None
-    """None if it has neither a name nor values."""
-    kept_by: str | None = None
+    """What it holds instead, such as "free text". None if it has neither a name nor values."""
+    setting: str | None = None
     """The setting that would make it a feature."""
 
 
@@ -34,14 +37,22 @@ class Roles:
     left_out: dict[int, LeftOut] = field(default_factory=dict)
     id_inferred: bool = False
     has_identifiers: bool = False
-    """Whether inference met a column of identifiers, fit to be the id or not."""
+    """Whether inference found a column of identifiers, even one that cannot be the id."""
 
 
-def text_columns(schema: Schema, kinds: dict[str, bool]) -> set[str]:
+def id_name(schema: Schema) -> str:
+    return "id" if schema.id is None else schema.id
+
+
+def label_name(schema: Schema) -> str:
+    return "label" if schema.label is None else schema.label
+
+
+def text_columns(schema: Schema, kinds: Kinds) -> set[str]:
     """Return the caseless names of the columns that must not be parsed as numbers."""
-    roles = ["id" if schema.id is None else schema.id, "label" if schema.label is None else schema.label]
-    names = {caseless(name) for name in [*roles, *schema.ignore, *schema.categorical, *schema.categories] if name}
-    return names | {caseless(name) for name, categorical in kinds.items() if categorical}
+    names = [id_name(schema), label_name(schema), *schema.ignore, *schema.categorical, *schema.categories]
+    names += [name for name, categorical in kinds.items() if categorical]
+    return {caseless(name) for name in names if name}
 
 
 def positions(source: str, names: Sequence[str]) -> dict[str, int]:
@@ -56,33 +67,38 @@ def positions(source: str, names: Sequence[str]) -> dict[str, int]:
     return found
 
 
-def assign_roles(cells: Cells, schema: Schema, kinds: dict[str, bool] | None) -> Roles:
+def assign_roles(cells: Cells, schema: Schema, kinds: Kinds | None) -> Roles:
+    """Return the roles that the schema or the model gives. Other columns become features of an open kind."""
     found = positions(cells.source, cells.names)
     if kinds is None:
         _check_names(cells, schema, found)
-        forced = {caseless(name): True for name in [*schema.categorical, *schema.categories]}
-        forced |= {caseless(name): False for name in chain(schema.numeric, *schema.modelled_numbers.values())}
+        declared = {caseless(name): True for name in [*schema.categorical, *schema.categories]}
+        declared |= {caseless(name): False for name in chain(schema.numeric, *schema.modelled_numbers.values())}
     else:
-        forced = {caseless(name): categorical for name, categorical in kinds.items()}
-        for name in forced:
+        declared = {caseless(name): categorical for name, categorical in kinds.items()}
+        for name in declared:
             if name not in found:
                 raise _absent(cells, name, "the model needs", "Add it, empty if it was not measured.")
     ignored = {caseless(name) for name in schema.ignore}
 
     def position(setting: str | None, default: str) -> int | None:
         if setting is None:
-            return None if default in ignored or default in forced else found.get(default)
+            return None if default in ignored or default in declared else found.get(default)
         return found.get(caseless(setting))
 
     id_column = position(schema.id, "id")
     label_column = position(schema.label, "label")
     if id_column == label_column:
         # One of the two is only a default, and gives way.
-        id_column, label_column = (id_column, None) if schema.id else (None, label_column)
+        if schema.id:
+            label_column = None
+        else:
+            id_column = None
     if kinds is not None:
-        return Roles(id_column, label_column, {found[name]: kind for name, kind in forced.items()}, from_model=True)
+        features: dict[int, bool | None] = {found[name]: kind for name, kind in declared.items()}
+        return Roles(id_column, label_column, features, from_model=True)
     features = {
-        index: forced.get(caseless(name))
+        index: declared.get(caseless(name))
         for index, name in enumerate(cells.names)
         if index not in {id_column, label_column} and caseless(name) not in ignored
     }

@@ -61,8 +61,11 @@ def may_be_codes(values: Floats) -> bool:
     present = values[~np.isnan(values)]
     if len(present) < 10 or not _are_whole(present):
         return False
-    low, high = int(present.min()), int(present.max())
-    return _MIN_DAY <= low < high < _MAX_DAY or (10**8 <= low < high and len(str(low)) == len(str(high)))
+    low = int(present.min())
+    high = int(present.max())
+    may_be_days = _MIN_DAY <= low < high < _MAX_DAY
+    are_long_and_alike = 10**8 <= low < high and len(str(low)) == len(str(high))
+    return may_be_days or are_long_and_alike
 
 
 def screen_numbers(name: str, values: Floats) -> str | None:
@@ -95,7 +98,7 @@ def screen_text(name: str, distinct: pl.Series, filled: int) -> str | None:
     """Return what a text column plainly holds instead of categories, given its distinct values."""
     words = _words(name)
     count = len(distinct)
-    sample = distinct if count <= 5000 else distinct.head(5000)
+    sample = distinct.head(5000)
     if sample.str.contains(_DATE).sum() >= 0.8 * len(sample):
         return DATES
     if is_id_name(name):

@@ -47,10 +47,10 @@ class Table:
     has_unused_ids: bool = False
     """Whether there are no ids although a column holds identifiers, for which row numbers could be mistaken."""
     weights: Floats | None = None
-    """Of the objects, as given: finite, none negative, and not all 0."""
+    """The objects' weights, as given: finite, none negative, and not all 0."""
     max_weight: float | None = None
     described: dict[str, Floats | Coded] = field(default_factory=dict)
-    """Columns that a run summarises by cluster, but that are no features."""
+    """Columns that a run summarises by cluster, but that are not features."""
 
     def ids_of(self, rows: slice) -> pl.Series | None:
         return self._text("id", self.ids, rows)

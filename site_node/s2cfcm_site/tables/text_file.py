@@ -46,13 +46,11 @@ class TextFile:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
         self.lines_above = 0
-        """In the file that this is a piece of."""
-        self._encoding = "utf-8-sig" if encoding.lower() in {"utf-8", "utf8"} else encoding
+        """For a piece of a file, how many of the file's lines come before it."""
         self.content: Path | bytes = _unpacked(path) if path.suffix.lower() in _UNPACKERS else path
         """UTF-8, in a form that Polars takes."""
-        if self._encoding != "utf-8-sig":
-            self.content = "".join(self.lines()).encode()
-            self._encoding = "utf-8-sig"
+        if encoding.lower() not in {"utf-8", "utf8", "utf-8-sig"}:
+            self.content = "".join(self.lines(encoding)).encode()
 
     @property
     def size(self) -> int:
@@ -72,15 +70,14 @@ class TextFile:
                 above += _line_ends(content)
 
     def max_lines(self) -> int:
-        with self._open() as stream:
-            return 1 + sum(map(_line_ends, iter(lambda: stream.read(_BLOCK_BYTES), b"")))
+        return 1 + sum(map(_line_ends, self._blocks()))
 
-    def lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(self._open(), encoding=self._encoding, newline="") as text:
+    def lines(self, encoding: str = "utf-8-sig") -> Iterator[str]:
+        with io.TextIOWrapper(self._open(), encoding=encoding, newline="") as text:
             try:
                 while line := text.readline(MAX_LINE_CHARACTERS):
                     if "\0" in line:
-                        raise self._not_text()
+                        raise UnicodeError
                     if len(line) == MAX_LINE_CHARACTERS:
                         raise InputError(
                             f"{self.path} has a line of over {MAX_LINE_CHARACTERS:,} characters, "
@@ -88,15 +85,15 @@ class TextFile:
                         )
                     yield line
             except UnicodeError:
-                raise self._not_text() from None
+                raise InputError(
+                    f"{self.path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or set "
+                    "schema.encoding (Windows programs write cp1252 or utf-16). Any other format needs its "
+                    "usual ending, such as .xlsx, .parquet, .npy or .gz."
+                ) from None
 
     def count(self, character: str) -> int:
         """Return how often an ASCII character occurs in the file."""
-        total = 0
-        with self._open() as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                total += _count(block, character)
-        return total
+        return sum(_count(block, character) for block in self._blocks())
 
     def last_line(self) -> bytes:
         with self._open() as stream:
@@ -106,12 +103,10 @@ class TextFile:
     def _open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
-    def _not_text(self) -> InputError:
-        return InputError(
-            f"{self.path} is not {self._encoding.removesuffix('-sig')} text. Save it as UTF-8, or set "
-            "schema.encoding (Windows programs write cp1252 or utf-16). Any other format needs its "
-            "usual ending, such as .xlsx, .parquet, .npy or .gz."
-        )
+    def _blocks(self) -> Iterator[bytes]:
+        with self._open() as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                yield block
 
 
 def _read_rows(stream: IO[bytes], wanted: int, step: int) -> bytes:
@@ -128,6 +123,7 @@ def _read_rows(stream: IO[bytes], wanted: int, step: int) -> bytes:
 
 
 def _count(content: bytes, character: str) -> int:
+    """Do what `bytes.count` does, but with vector instructions."""
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
 
 
@@ -149,10 +145,11 @@ def _end_of_rows(content: bytes) -> int:
     quotes = _count(content[:end], '"')
     while quotes % 2 and end and last - end < _BLOCK_BYTES:
         start = content.rfind(mark, 0, end - 1) + 1
-        quotes = quotes - content.count(b'"', start, end)
+        quotes -= content.count(b'"', start, end)
         end = start
-    # No cell is this long, so the odd quote is a stray one, as in 5".
-    return end if end and not quotes % 2 else last
+    if end and quotes % 2 == 0:
+        return end
+    return last  # no cell is this long, so the odd quote is a stray one, as in 5"
 
 
 def _unpacked(path: Path) -> bytes:

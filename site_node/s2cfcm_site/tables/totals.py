@@ -1,8 +1,9 @@
-"""Notices rows of totals or other statistics under a table, which would otherwise be wild objects."""
+"""Notices rows of totals or other statistics under a table, which would otherwise be read as extreme objects."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -51,7 +52,7 @@ def refuse_totals(cells: Cells, whole_columns: Sequence[Floats] | None = None) -
         found = whole_columns or map(numbers, range(cells.frame.width))
         return (column for column in found if column is not None)
 
-    for back in range(min(_MAX_SUMMARY_ROWS, height, rows - 2), 0, -1):
+    for back in range(min(_MAX_SUMMARY_ROWS, height, rows - 2), 0, -1):  # rows from the end
         caption = _caption(texts, height - back, rows)
         if _is_summary(caption.lower(), columns, rows - back):
             named = f", {quoted(caption)}," if caption else ""
@@ -70,7 +71,7 @@ def _numbers(column: pl.Series, decimal: str) -> Floats | None:
 
 
 def _caption(texts: Sequence[pl.Series], row: int, rows: int) -> str:
-    """Return a row's first words, unless they are a category, an id with digits, or of no use in so large a table."""
+    """Return a row's first text cell if it may be a caption such as "Total". Categories and ids with digits are not."""
     for column in texts:
         words: str = (column[row] or "").strip()
         if words[:1].isalpha():
@@ -95,7 +96,7 @@ def _is_summary(caption: str, columns: Callable[[], Iterator[Floats]], row: int)
     # Max and SD also name people and places, so every column must agree on the statistic.
     for statistic in candidates:
         matches = _matches(columns(), row, [statistic])
-        if next(matches, False) and next(matches, False) and all(matches):
+        if list(islice(matches, 2)) == [True, True] and all(matches):  # at least two columns, and all of them
             return True
     return False
 

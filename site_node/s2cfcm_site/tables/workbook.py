@@ -13,6 +13,7 @@ from s2cfcm_common.names import caseless
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.cells import Cells, empty_rows
 from s2cfcm_site.tables.header import HEAD_ROWS, Record, find_decimal, find_heading
+from s2cfcm_site.tables.roles import Kinds
 
 if TYPE_CHECKING:
     from fastexcel import DType, ExcelReader
@@ -23,12 +24,12 @@ _ERROR = re.compile(rb"<v>#[A-Z_]+!</v>")
 _FORMULA = re.compile(rb"<c ([^>]*)><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v>([^<]*)</v>)?</c>")
 
 
-def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+def read_workbook(path: Path, schema: Schema, kinds: Kinds) -> Cells:
     """Return every cell as text, so that a sheet and a CSV file are interpreted alike."""
     import fastexcel  # only a workbook waits for it
 
     try:
-        book = fastexcel.read_excel(_mended(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else path)
+        book = fastexcel.read_excel(_with_marked_errors(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else path)
         sheet = _choose_sheet(path, book, schema.sheet)
         typed, numbers = _text_and_numbers(book, sheet)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
@@ -42,13 +43,13 @@ def read_workbook(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
     head = _records(frame, rows.head(HEAD_ROWS))
     heading = find_heading(str(path), head, schema, kinds)
     rows = rows.slice(len(head) - len(heading.body))
-    measured = heading.measured(schema, kinds)
-    # A decimal mark is a matter of typed text. Cells that hold true numbers are written to suit it.
-    decimal = schema.decimal or find_decimal(str(path), _records(typed, rows.head(HEAD_ROWS)), measured, False)
+    candidates = heading.numeric_candidates(schema, kinds)
+    # Only cells that hold text show a decimal mark. Those that hold numbers are then written with the same one.
+    decimal = schema.decimal or find_decimal(str(path), _records(typed, rows.head(HEAD_ROWS)), candidates, False)
     columns = []
     notes = list(heading.notes)
     for index, (text, number) in enumerate(zip(typed[rows], numbers[rows], strict=True)):
-        if decimal == "," and index in measured:
+        if decimal == "," and index in candidates:
             number = number.str.replace(".", ",", literal=True)
         if (text == _NOT_COMPUTED).any():
             text = text.replace(_NOT_COMPUTED, None)
@@ -73,16 +74,16 @@ def _records(frame: pl.DataFrame, rows: pl.Series) -> list[Record]:
     return [Record(row + 1, row + 1, [(cell or "").strip() for cell in frame.row(row)]) for row in rows]
 
 
-def _mended(path: Path) -> bytes:
+def _with_marked_errors(path: Path) -> bytes:
     """Return the workbook with errors such as #SPILL!, which fastexcel refuses, and uncomputed formulas marked."""
-    mended = io.BytesIO()
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(mended, "w") as copy:
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(rewritten, "w") as copy:
         for name in archive.namelist():
             content = archive.read(name)
             if name.startswith("xl/worksheets/"):
                 content = _with_marked_formulas(_ERROR.sub(b"<v>#N/A</v>", content), archive.read("xl/workbook.xml"))
             copy.writestr(name, content)
-    return mended.getvalue()
+    return rewritten.getvalue()
 
 
 def _with_marked_formulas(sheet: bytes, workbook: bytes) -> bytes:
@@ -118,13 +119,13 @@ def _choose_sheet(path: Path, book: "ExcelReader", wanted: str | None) -> str:
 
 def _text_and_numbers(book: "ExcelReader", name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return a frame of the cells that hold text, and one of those that hold numbers, as text. The rest are null."""
-    shown, exact, truth = (
+    as_text, as_numbers, as_booleans = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in _READINGS
     )
     typed = []
     numbers = []
-    for text, number, flag in zip(shown, exact, truth, strict=True):
-        # Text has no truth value. As text, the library rounds a number.
+    for text, number, flag in zip(as_text, as_numbers, as_booleans, strict=True):
+        # fastexcel gives a boolean for a number but not for text. It rounds a number that it gives as text.
         is_number = flag.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
         typed.append(text.set(is_number, None))
         numbers.append(number.cast(pl.String).str.strip_suffix(".0").set(~is_number, None))

@@ -14,17 +14,18 @@ from s2cfcm_common.settings.schema import Schema
 from s2cfcm_site.tables.categories import as_text
 from s2cfcm_site.tables.cells import Cells
 from s2cfcm_site.tables.numerals import plain_spelling
-from s2cfcm_site.tables.roles import text_columns
+from s2cfcm_site.tables.roles import Kinds, id_name, label_name, text_columns
 from s2cfcm_site.tables.table import check_width
 
-PROGRAMS = {".sav": "SPSS", ".zsav": "SPSS", ".por": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
+PACKAGES = {".sav": "SPSS", ".zsav": "SPSS", ".por": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 
 
-def read_labelled(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
+def read_stat_package(path: Path, schema: Schema, kinds: Kinds) -> Cells:
+    """Return the file's cells, with codes replaced by their value labels in the columns that are categories."""
     frame, value_labels = _read(path, schema)
     check_width(str(path), frame.width)
     as_categories = text_columns(schema, kinds)
-    as_codes = {caseless(name) for name in [*schema.numeric, "id" if schema.id is None else schema.id]}
+    as_codes = {caseless(name) for name in [*schema.numeric, id_name(schema)]}
     as_codes |= {caseless(name) for name, categorical in kinds.items() if not categorical}
     columns: list[pl.Series] = []
     notes = []
@@ -46,8 +47,8 @@ def read_labelled(path: Path, schema: Schema, kinds: dict[str, bool]) -> Cells:
 
 
 def _with_labels(codes: pl.Series, labels: Mapping[str, str], schema: Schema) -> pl.Series:
-    """Return each code as its label, but for the codes that the schema names, which it must still find."""
-    is_label = caseless(codes.name) == caseless("label" if schema.label is None else schema.label)
+    """Replace codes by their labels. Codes that the schema names stay, so that its settings still match them."""
+    is_label = caseless(codes.name) == caseless(label_name(schema))
     merged = schema.classes if is_label else schema.categories_of(codes.name)
     kept = {*schema.missing_in(codes.name), *(old for olds in merged.values() for old in olds)}
     text = codes.replace({code: label for code, label in labels.items() if code not in kept and label})
@@ -61,10 +62,10 @@ def _read(path: Path, schema: Schema) -> tuple[pl.DataFrame, dict[str, dict[floa
         [sys.executable, "-P", program, path.absolute(), encoding], stdin=subprocess.DEVNULL, capture_output=True
     )
     if child.returncode:
-        said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        reason = said if child.returncode > 0 else "the reader crashed on it"
+        last_message = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        reason = last_message if child.returncode > 0 else "the reader crashed on it"
         raise InputError(
-            f"{path} cannot be read as a file of {PROGRAMS[path.suffix.lower()]} ({reason}). "
+            f"{path} cannot be read as a file of {PACKAGES[path.suffix.lower()]} ({reason}). "
             "Copy or export it again, or set schema.encoding if its text is at fault."
         )
     frame, value_labels = pickle.loads(child.stdout)
