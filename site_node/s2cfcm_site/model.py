@@ -27,6 +27,8 @@ ARCHIVE = Archive("model", format=2, remedy="Name a model.npz from a run's resul
 
 @dataclass(frozen=True)
 class SiteModel:
+    """Assigns new objects to the clusters that a run found."""
+
     features: tuple[Feature, ...]  # the columns that it reads, and the scale of `centres`
     clusters: Clusters
     centres: Floats  # (clusters, features)
@@ -45,29 +47,29 @@ class SiteModel:
     def class_names(self) -> tuple[str, ...]:
         """The labelled classes, then a name for each group that nobody labelled."""
         named = self.clusters.class_names
-        spare = range(1, int(self.clusters.classes.max()) + 2 - len(named))
-        return named + tuple(f"unlabelled group {number}" for number in spare)
+        numbers = range(1, int(self.clusters.classes.max()) + 2 - len(named))
+        return named + tuple(f"unlabelled group {number}" for number in numbers)
 
     def encode(self, table: Table, precision: str = "float64") -> Encoded:
         columns_of(table, self.features)  # each must be there, even one that the scorer has no use for
         return encode(table, self.scorer.features, precision)
 
     def memberships(self, encoded: Encoded) -> Floats:
-        """(objects, clusters). Missing cells add nothing to an object's distance."""
+        """Return (objects, clusters) memberships. Missing cells add nothing to an object's distance."""
         return self.scorer.memberships(encoded)
 
     def place(self, table: Table, precision: str = "float64") -> Floats:
-        """The memberships of new objects."""
+        """Return the (objects, clusters) memberships of a table of new objects."""
         return self.memberships(self.encode(table, precision))
 
     def class_memberships(self, memberships: Floats) -> Floats:
-        """(objects, classes): the sum over each class's clusters."""
+        """Return (objects, classes): the sum over each class's clusters."""
         classes: Integers = np.arange(len(self.class_names))
         summed: Floats = memberships @ (self.clusters.classes[:, None] == classes).astype(memberships.dtype)
         return summed
 
     def predicted(self, memberships: Floats, stored: bool = False) -> Coded | None:
-        """Each object's class, if any site had labels."""
+        """Return each object's class, or None if no site had labels."""
         if not self.clusters.class_names:
             return None
         codes = zeros((len(memberships),), np.int32, stored)
@@ -76,7 +78,7 @@ class SiteModel:
         return Coded(self.class_names, codes)
 
     def centres_in_own_units(self) -> Floats:
-        """(clusters, features), with a category's share in each of its indicators."""
+        """Return (clusters, features) centres, with a category's share in each of its indicators."""
         means, units = means_and_units(self.features)
         return self.centres * units + means
 
@@ -86,39 +88,40 @@ class SiteModel:
         return on_scales(table, schema.scales)
 
     def save(self, path: Path, schema: Schema) -> None:
-        by_row = [own.name for own in self.scorer.features if isinstance(own, Variable) and own.by_row]
-        if by_row and not schema.standardise_rows:  # a coordinator knows of it only from the sites
+        by_row = [f.name for f in self.scorer.features if isinstance(f, Variable) and f.by_row]
+        if by_row and not schema.standardise_rows:  # the coordinator's schema may lack what the sites' schemas set
             schema = schema.model_copy(update={"standardise_rows": list(dict.fromkeys(by_row))})
         about = {
             "features": [asdict(feature) for feature in self.features],
             "class_names": self.clusters.class_names,
             "schema": schema.model_dump(mode="json", exclude_defaults=True),
         }
-        # A linear model is all that format 1 holds, so readers of that format keep opening it.
+        # The format number also says which scorer the file holds.
         archive = replace(ARCHIVE, format=1) if isinstance(self.scorer, LinearScorer) else ARCHIVE
         arrays = {"classes": self.clusters.classes, "centres": self.centres} | self.scorer.arrays()
         archive.write(path, about=json.dumps(about), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> tuple[Self, Schema]:
-        """A saved model, and the schema that its table was read with."""
+        """Return a saved model, and the schema that its table was read with."""
         with ARCHIVE.reading(path) as saved:
             about = json.loads(str(saved["about"]))
-            features, centres = stored_features(about["features"]), saved["centres"]
+            features = stored_features(about["features"])
+            centres = saved["centres"]
             clusters = Clusters(tuple(about["class_names"]), saved["classes"])
             scorer = LinearScorer.of(features, saved) if saved["format"] == 1 else MixtureScorer.of(saved)
-            shape = len(clusters.classes), sum(map(width, features))
+            shape = (len(clusters.classes), sum(map(width, features)))
             if centres.shape != shape or len(scorer.prototypes) != len(centres) or np.isnan(centres).any():
                 raise ValueError("the arrays do not fit together")
             return cls(features, clusters, centres, scorer), Schema.model_validate(about["schema"])
 
 
 def stored_features(entries: Sequence[dict[str, Any]]) -> tuple[Feature, ...]:
-    """Features from the JSON that `asdict` gave."""
+    """Return features from the JSON that `asdict` gave."""
     features = (Feature(**entry) for entry in entries)
     return tuple(replace(feature, categories=tuple(feature.categories)) for feature in features)
 
 
 def kinds(features: Sequence[Feature]) -> dict[str, bool]:
-    """Whether each feature is categorical, as a table's reader wants to be told."""
+    """Return whether each feature is categorical, by folded name, as `read_table` takes it."""
     return {fold(feature.name): feature.categorical for feature in features}

@@ -16,7 +16,7 @@ CLEAR = 0.9  # an object with this much membership of one group is clear-cut
 
 _MAX_CELLS = 10_000
 _MIN_FEATURES = 10
-_MIN_CATEGORY_VARIANCE = 0.1  # keeps rare categories from looking the most telling
+_MIN_CATEGORY_VARIANCE = 0.1  # keeps rare categories from ranking first
 
 
 @dataclass(frozen=True)
@@ -37,31 +37,32 @@ class Profiles:
             raise ValueError("the profiles do not fit the clusters")
 
     def is_category(self, feature: int) -> bool:
-        """Whether its centres are shares of one category: these are named `column = category`, and never scaled."""
+        """Return whether its centres are shares of one category. These are named `column = category`, and unscaled."""
         return self.units[feature] == 1 and " = " in self.features[feature]
 
     def column(self, feature: int) -> str:
-        """The name of the table's column, which all of its categories share."""
+        """Return the name of the table's column, which all of its categories share."""
         return self.features[feature].partition(" = ")[0] if self.is_category(feature) else self.features[feature]
 
     def overall(self) -> Floats:
+        """Return each feature's mean over all objects."""
         mean: Floats = self._shares() @ np.array(self.centres)
         return mean
 
     def contrasts(self) -> Floats:
-        """(clusters, features): how far each centre is from the overall mean, in standard deviations."""
+        """Return (clusters, features): how far each centre is from the overall mean, in standard deviations."""
         overall = self.overall()
         binomial = np.sqrt(np.maximum(overall * (1 - overall), _MIN_CATEGORY_VARIANCE))
-        spreads = np.where([self.is_category(k) for k in range(len(overall))], binomial, self.units)
-        contrasts: Floats = (np.array(self.centres) - overall) / spreads
+        deviations = np.where([self.is_category(k) for k in range(len(overall))], binomial, self.units)
+        contrasts: Floats = (np.array(self.centres) - overall) / deviations
         return contrasts
 
     def ranking(self) -> Integers:
-        """The features, from the one that varies most between clusters."""
+        """Return the features, from the one that varies most between clusters."""
         return np.argsort(-(self._shares() @ self.contrasts() ** 2), kind="stable")
 
     def bounded(self) -> Self:
-        """As many of the most telling features as a page can hold, in their own order."""
+        """Keep as many of the highest-ranking features as a page can hold, in their own order."""
         kept = np.sort(self.ranking()[: max(_MIN_FEATURES, _MAX_CELLS // len(self.centres))])
         return replace(
             self,
@@ -93,7 +94,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Doubt:
-    """An unlabelled object, and the two groups that it is torn between."""
+    """An unlabelled object, and its two likeliest groups."""
 
     id: str
     groups: tuple[int, int]

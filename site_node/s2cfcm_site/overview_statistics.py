@@ -14,12 +14,13 @@ from s2cfcm_site.tables import Table
 SAMPLE = 2000
 DOUBTS = 50
 
-_BLOCK_CELLS = 1 << 17  # stays in the cache while it is turned on its side
-_LONGEST_ID = 200
+_BLOCK_CELLS = 1 << 17  # stays in the cache while it is transposed
+_MAX_ID_LENGTH = 200
 _NEGLIGIBLE = 1e-6  # of the first axis's variance
 
 
 def make_overview(table: Table, model: SiteModel, memberships: Floats, tiles: Tiles) -> Overview:
+    """Summarise a site's (objects, clusters) memberships for its own report."""
     named = model.clusters.class_names
     clusters = memberships.shape[1]
     groups = list(model.class_names) if named else [f"cluster {number}" for number in range(clusters)]
@@ -37,8 +38,8 @@ def make_overview(table: Table, model: SiteModel, memberships: Floats, tiles: Ti
     for place, row in enumerate(doubtful.tolist(), count):
         first, second = np.argsort(-shares[place], kind="stable")[:2].tolist()
         ids = table.ids_of(slice(row, row + 1))
-        name = str(row + 1) if ids is None else ids[0][:_LONGEST_ID]
-        pair = round(float(shares[place, first]), 4), round(float(shares[place, second]), 4)
+        name = str(row + 1) if ids is None else ids[0][:_MAX_ID_LENGTH]
+        pair = (round(float(shares[place, first]), 4), round(float(shares[place, second]), 4))
         doubts.append(Doubt(name, (first, second), pair, x[place], y[place]))
 
     profiles = Profiles(
@@ -55,7 +56,10 @@ def make_overview(table: Table, model: SiteModel, memberships: Floats, tiles: Ti
 
 
 def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tuple[Integers, int, Integers]:
-    """The clusters' sizes, how many unlabelled objects are clear-cut, and the most evenly torn of the rest."""
+    """Return the clusters' sizes, how many unlabelled objects are clear-cut, and the least certain of the rest.
+
+    grouping: (clusters, classes), which sums clusters into classes; None if the groups are the clusters.
+    """
     objects, clusters = memberships.shape
     step = max(_BLOCK_CELLS // max(clusters, 2), 1024)
 
@@ -69,24 +73,24 @@ def _scan(memberships: Floats, grouping: Floats | None, labelled: Flags) -> tupl
             np.maximum(first, share, out=first)
         rows = np.flatnonzero(unlabelled & (first < CLEAR) & (len(shares) > 1))
         margins = (first - second)[rows]
-        kept = _least(margins)
+        kept = _smallest(margins)
         sizes = np.bincount(winners(block), minlength=clusters)
         return sizes, int(np.count_nonzero(unlabelled & (first >= CLEAR))), start + rows[kept], margins[kept]
 
     sizes, clear, rows, margins = zip(*in_parallel(scan_block, range(0, objects, step)), strict=True)
-    return np.sum(sizes, axis=0), sum(clear), np.concatenate(rows)[_least(np.concatenate(margins))]
+    return np.sum(sizes, axis=0), sum(clear), np.concatenate(rows)[_smallest(np.concatenate(margins))]
 
 
-def _least(margins: Floats) -> Integers:
-    """The places of the smallest margins, in order, with ties in the table's order."""
-    bar = np.partition(margins, DOUBTS)[DOUBTS] if len(margins) > DOUBTS else np.inf
-    near = np.flatnonzero(margins <= bar)
+def _smallest(margins: Floats) -> Integers:
+    """Return the places of the smallest margins, in order, with ties in the table's order."""
+    cutoff = np.partition(margins, DOUBTS)[DOUBTS] if len(margins) > DOUBTS else np.inf
+    near = np.flatnonzero(margins <= cutoff)
     least: Integers = near[np.argsort(margins[near], kind="stable")[:DOUBTS]]
     return least
 
 
 def _project(rows: Floats, model: SiteModel, sizes: Integers) -> tuple[Floats, bool]:
-    """(objects, 2) on the discriminant plane, where the centres lie furthest apart under the model's metric.
+    """Return (objects, 2) points on the discriminant plane, where the centres lie furthest apart.
 
     Two clusters give one such axis, so the other is the one along which the objects vary most besides.
     Also returns whether there was no second axis to find.
@@ -96,9 +100,11 @@ def _project(rows: Floats, model: SiteModel, sizes: Integers) -> tuple[Floats, b
     prototypes = model.scorer.prototypes
     centres = np.sqrt(shares)[:, None] * (prototypes - shares @ prototypes)
     directions = model.scorer.directions(centres).T
-    spreads, mixes = np.linalg.eigh(centres @ directions)
-    best = [k for k in np.argsort(-spreads)[:2] if spreads[k] > _NEGLIGIBLE * max(spreads.max(), _NEGLIGIBLE)]
-    axes = [rows @ (directions @ mixes[:, k]) / np.sqrt(spreads[k]) for k in best]
+    eigenvalues, eigenvectors = np.linalg.eigh(centres @ directions)
+    best = [
+        k for k in np.argsort(-eigenvalues)[:2] if eigenvalues[k] > _NEGLIGIBLE * max(eigenvalues.max(), _NEGLIGIBLE)
+    ]
+    axes = [rows @ (directions @ eigenvectors[:, k]) / np.sqrt(eigenvalues[k]) for k in best]
     while len(axes) < 2:
         axes.append(_principal(rows, axes))
     flat = bool(axes[1].var() <= _NEGLIGIBLE * axes[0].var())
@@ -108,7 +114,7 @@ def _project(rows: Floats, model: SiteModel, sizes: Integers) -> tuple[Floats, b
 
 
 def _principal(rows: Floats, axes: list[Floats]) -> Floats:
-    """The first principal component of what the axes leave unexplained, by power iteration."""
+    """Return the first principal component of what the axes leave unexplained, by power iteration."""
     for axis in axes:
         rows = rows - np.outer(axis, axis @ rows / (axis @ axis or 1.0))
     direction: Floats = np.random.default_rng(0).normal(size=rows.shape[1:])

@@ -32,8 +32,8 @@ class SiteResult:
     memberships: Floats  # (objects, clusters), in the table's order
     tiles: Tiles  # the objects on the scale of the model's scorer; a mixture's with their missing cells
     privacy: Mapping[str, Any] | None = None  # from a deployed site's ledger
-    joint: JointModel | None = None  # this and the rest are the columns layout's
-    readability: Mapping[str, Any] | None = None
+    joint: JointModel | None = None  # only in the columns layout
+    readability: Mapping[str, Any] | None = None  # likewise
     transcript: Mapping[str, Floats] | None = None
 
     @cached_property
@@ -54,19 +54,21 @@ class SiteResult:
         self.model.save(folder / MODEL_FILE, schema)
         make_overview(self.table, self.model, self.memberships, self.tiles).save(folder / overview.FILE)
         if self.privacy:
-            (folder / PRIVACY_FILE).write_text(json.dumps(self.privacy, indent=1) + "\n", encoding="utf-8")
+            _write_json(folder / PRIVACY_FILE, self.privacy)
         if self.joint:
             self.joint.save(folder)
         if self.readability:
-            (folder / overview.READABILITY_FILE).write_text(
-                json.dumps(self.readability, indent=1) + "\n", encoding="utf-8"
-            )
+            _write_json(folder / overview.READABILITY_FILE, self.readability)
         if self.transcript:
             np.savez(folder / TRANSCRIPT_FILE, allow_pickle=False, **self.transcript)
 
 
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
 def untypicality_under(model: SiteModel, tiles: Tiles) -> Floats | None:
-    """(objects,), from 0 to 1. None under a linear model, which has no likelihood."""
+    """Return (objects,) scores from 0 to 1, or None under a linear model, which has no likelihood."""
     if not isinstance(model.scorer, MixtureScorer):
         return None
     return untypicality(tiles, model.scorer.predictor.mixture, model.scorer.features)

@@ -23,18 +23,19 @@ _INDICATOR_PRECISION = 4.0  # that of a fair coin
 
 @dataclass(frozen=True)
 class LinearScorer:
-    """The columns layout's: memberships ∝ exp(x · coefficients + bias), for x on the scale of `features`."""
+    """For the columns layout: memberships ∝ exp(x · coefficients + bias), for x on the scale of `features`."""
 
     features: tuple[Feature, ...]
     prototypes: Floats  # (clusters, features)
     coefficients: Floats  # (clusters, features)
     bias: Floats  # (clusters,)
-    precision: Floats  # (features, features): what lets missing cells be left out
+    precision: Floats  # (features, features): the inverse covariance, with which missing cells are marginalised
 
     @classmethod
     def of(cls, features: tuple[Feature, ...], saved: Mapping[str, Any]) -> Self:
         arrays = [saved[name] for name in ("centres", "coefficients", "bias", "precision")]
-        clusters, size = len(arrays[0]), sum(map(width, features))
+        clusters = len(arrays[0])
+        size = sum(map(width, features))
         if [array.shape for array in arrays] != [(clusters, size), (clusters, size), (clusters,), (size, size)]:
             raise ValueError("the arrays do not fit together")
         if any(np.isnan(array).any() for array in arrays):
@@ -52,13 +53,13 @@ class LinearScorer:
         return found
 
     def directions(self, differences: Floats) -> Floats:
-        """Differences between prototypes, times the precision."""
+        """Return (clusters, features) differences between prototypes, times the precision."""
         return differences @ self.precision
 
 
 @dataclass(frozen=True)
 class MixtureScorer:
-    """The rows layout's."""
+    """For the rows layout: memberships are a mixture's responsibilities, perhaps blended with a discriminant's."""
 
     features: tuple[Variable, ...]
     predictor: Predictor
@@ -69,8 +70,9 @@ class MixtureScorer:
         blends: tuple[Blend, ...] = ()
         if "blend_weight" in saved:
             discriminant = RidgeDiscriminant(Basis(**_fields_in(saved, Basis, "basis")), saved["blend_coefficients"])
-            gain, weight = float(saved["blend_gain"]), float(saved["blend_weight"])
-            blends = (Blend(discriminant, gain, saved["blend_bias"], weight),)
+            blends = (
+                Blend(discriminant, float(saved["blend_gain"]), saved["blend_bias"], float(saved["blend_weight"])),
+            )
         predictor = Predictor(Mixture(**_fields_in(saved, Mixture, "mixture")), blends)
         coordinates = sum(map(width, variables))
         check(predictor, {"features": coordinates})
@@ -94,16 +96,16 @@ class MixtureScorer:
         return self.predictor.memberships(replace(encoded.tiles, missing=encoded.missing))
 
     def directions(self, differences: Floats) -> Floats:
-        """Differences between prototypes, times the clusters' mean precision."""
+        """Return (clusters, features) differences between prototypes, times the inverse of the mean covariance."""
         mixture = self.predictor.mixture
         numbers = gaussian.apply(gaussian.inverse(mixture.mean_covariance()), differences[:, : mixture.numbers])
         return np.hstack([numbers, _INDICATOR_PRECISION * differences[:, mixture.numbers :]])
 
 
 def stored_variables(entries: list[Any]) -> tuple[Variable, ...]:
-    """Variables from the JSON that `asdict` gave."""
-    tupled: Any = ({key: tuple(own) if isinstance(own, list) else own for key, own in each.items()} for each in entries)
-    return tuple(Variable(**entry) for entry in tupled)
+    """Return variables from the JSON that `asdict` gave."""
+    variables = (Variable(**entry) for entry in entries)
+    return tuple(replace(v, categories=tuple(v.categories), special=tuple(v.special)) for v in variables)
 
 
 def _fields_in(saved: Mapping[str, Any], kind: type, prefix: str) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def read_allowed(
     read: Callable[[Path, Schema], Table] = read_table,
     others: tuple[str, ...] = (),
 ) -> Table:
-    """A site's table before any scales, with only the `features` that may be used.
+    """Return a site's table before any scales, with only the `features` that may be used.
 
     `others` name columns that its policy allows for other uses. Those that it has are in `described`.
     """
@@ -53,11 +53,13 @@ def read_allowed(
 
 
 class SiteStorage(Protocol):
+    """Gives a site its table, and keeps its results."""
+
     def load(self) -> tuple[Table, bytes]:
-        """The table, and a digest that changes when it does."""
+        """Return the table, and a digest that changes when it does."""
 
     def audit(self, run: str) -> Path | None:
-        """Where to log what leaves."""
+        """Return the path of a run's audit log, if one is kept."""
 
     def deliver(self, run: str, result: SiteResult, mergers: tuple[Merger, ...] = ()) -> None:
         """Keep a run's result. A saved model must join levels as its job did."""
@@ -66,7 +68,7 @@ class SiteStorage(Protocol):
         """Take the coordinator's summary of a finished run."""
 
     def saved_model(self, run: str) -> JointModel:
-        """This site's part of the model that a columns run fitted."""
+        """Return this site's part of the model that a columns run fitted."""
 
 
 @dataclass
@@ -100,18 +102,18 @@ class OnDisk:
     folder: Callable[[str], Path]  # of a run; "" is outside any
     features: tuple[str, ...] | None = None  # the only ones that may be used
     on_summary: Callable[[Path, str], None] | None = None
-    applied: Path | None = None  # the results of the run to apply, if they are not beside this run's
+    applied: Path | None = None  # the results of the run to apply, if they are not next to this run's
     others: tuple[str, ...] = ()  # columns that the policy allows for other uses than as features
 
     def load(self) -> tuple[Table, bytes]:
-        with ThreadPoolExecutor(1) as beside:
-            checksum = beside.submit(_checksum, self.data)
+        with ThreadPoolExecutor(1) as background:
+            checksum = background.submit(_checksum, self.data)
             allowed = read_allowed(self.data, self.schema, self.features, open_table, self.others)
             table = on_scales(allowed, self.schema.scales)
         table = replace(table, described={n: c for n, c in table.described.items() if n not in table.columns})
         settings = self.schema.model_dump(mode="json", exclude_defaults=True)
         digest = json.dumps([checksum.result(), settings, self.features, *self.others]).encode()
-        return replace(table, source=self.data.name), digest  # later errors leave the site
+        return replace(table, source=self.data.name), digest  # errors may leave the site, so they get no path
 
     def audit(self, run: str) -> Path:
         return self.folder(run) / "audit.jsonl"
@@ -129,7 +131,7 @@ class OnDisk:
     def saved_model(self, run: str) -> JointModel:
         try:
             joint = JointModel.load(self.applied or self.folder("") / run)
-        except InputError as error:  # its words name a path, so they stay here
+        except InputError as error:  # its message names a path, so it must not leave the site
             log("cannot read a saved model", logging.ERROR, cause=str(error))
             raise no_model(run) from None
         if joint.run != run:
@@ -138,7 +140,7 @@ class OnDisk:
 
 
 def _checksum(path: Path) -> tuple[int, int]:
-    """Enough to notice a change, which is all that a site needs of its own file."""
+    """Return a file's size and CRC. A site trusts its own file, so a cryptographic hash would only be slower."""
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):

@@ -1,1 +1,1 @@
-"""From a table to scaled, complete tiles."""
+"""Prepares a table for fitting and prediction: describes, encodes, weights, samples and imputes it."""

@@ -16,12 +16,14 @@ from s2cfcm_common.names import caseless, fold, listed
 from s2cfcm_common.scratch import blocks, zeros
 from s2cfcm_site.tables import Coded, Table
 
-MAX_FEATURES = 4000  # a view's spread holds their square
+MAX_FEATURES = 4000  # a covariance matrix has their square
 _MAX_NAMED = 2
 
 
 @dataclass(frozen=True)
 class Encoded:
+    """A table on a model's scale, and what was missing or clipped on the way."""
+
     tiles: Tiles  # with 0, the scale's centre, in missing cells
     missing: Flags | None  # shaped as the tiles' values
     features: Sequence[Feature]
@@ -30,7 +32,10 @@ class Encoded:
     blank: Flags  # (features,): false if the column holds any category, known or not
 
     def notes(self, min_support: float = 0.0) -> tuple[str, ...]:
-        """With a `min_support`, as they may leave the site: with no counts, and silent about fewer cells than that."""
+        """Return notes on missing and clipped cells.
+
+        With a `min_support` they may leave the site: they give no counts, and omit features with fewer such cells.
+        """
 
         def where(cells: Integers) -> str:
             worst = [self.features[k].name for k in np.argsort(-cells, kind="stable")[:_MAX_NAMED] if cells[k]]
@@ -52,7 +57,7 @@ class Encoded:
 
 
 def recode(column: Coded | None, levels: Sequence[str], objects: int, stored: bool = False) -> Integers:
-    """Each object's place among `levels`; −1 if it is missing or not among them."""
+    """Return each object's place among `levels`; −1 if it is missing or not among them."""
     codes = zeros((objects,), np.int32, stored)
     if column is None:
         codes[:] = -1
@@ -69,6 +74,7 @@ def _places(column: Coded, levels: Sequence[str]) -> Integers:
 
 
 def columns_of(table: Table, features: Sequence[Feature]) -> list[Floats | Coded]:
+    """Return the table's column for each feature. Raise if one is absent or of the wrong kind."""
     columns = {caseless(name): column for name, column in table.columns.items()}
     if lacking := [feature.name for feature in features if caseless(feature.name) not in columns]:
         raise InputError(f"{table.source}: lacks the features {listed(lacking)}. Add them, empty if unknown.")
@@ -76,7 +82,7 @@ def columns_of(table: Table, features: Sequence[Feature]) -> list[Floats | Coded
 
 
 def transformed(cells: Floats, feature: Feature) -> Floats:
-    """A number's cells as its mean and variance describe them."""
+    """Return a number's cells before standardising: NaN for its special values, and any logarithm taken."""
     if isinstance(feature, Variable) and feature.special:
         cells = np.where(_is_special(cells, feature), np.nan, cells)
     if isinstance(feature, Variable) and feature.logarithmic:
@@ -90,7 +96,7 @@ def _is_special(cells: Floats, variable: Variable) -> Flags:
 
 
 def level_codes(column: Floats | Coded, feature: Feature, rows: slice) -> Integers:
-    """The places of some cells among the levels of a category or a binary number; −1 where missing or unknown."""
+    """Return these rows' places among the levels of a category or a binary number; −1 where missing or unknown."""
     if isinstance(column, Coded):
         return _places(column, feature.categories)[column.codes[rows]]
     if isinstance(feature, Variable) and feature.special:
@@ -99,6 +105,7 @@ def level_codes(column: Floats | Coded, feature: Feature, rows: slice) -> Intege
 
 
 def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded:
+    """Return the table as tiles of (objects, coordinates), with one coordinate for each number and each category."""
     used = columns_of(table, features)
     starts = np.cumsum([0, *map(width, features)]).tolist()
     if not 0 < starts[-1] <= MAX_FEATURES + sum(isinstance(f, Variable) and f.binary for f in features):
@@ -110,21 +117,29 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
     missing = tiles.new(tiles.values.shape, np.bool_)  # takes no memory until written
 
     def put(span: tuple[int, int]) -> list[tuple[int, int]]:
-        """A span at a time, so that tiles on disk are written once."""
-        part, gaps, rows = tiles.part(*span), missing[slice(*span)], slice(span[0] * TILE, span[1] * TILE)
-        return [
-            _indicate(level_codes(column, feature, rows), part, gaps, start, feature)
-            if isinstance(column, Coded) or width(feature) == 2
-            else standardise(transformed(column[rows], feature), feature.mean, unit(feature), part, gaps, start)
-            for feature, column, start in zip(features, used, starts, strict=False)
-        ]
+        """Encode a span of tiles, and return each feature's counts of missing and clipped cells.
+
+        All features are written together, so that tiles on disk are written once.
+        """
+        first, last = span
+        part = tiles.part(first, last)
+        gaps = missing[first:last]
+        rows = slice(first * TILE, last * TILE)
+        counts = []
+        for feature, column, start in zip(features, used, starts, strict=False):
+            if isinstance(column, Coded) or width(feature) == 2:
+                counts.append(_write_indicators(level_codes(column, feature, rows), part, gaps, start, feature))
+            else:
+                cells = transformed(column[rows], feature)
+                counts.append(standardise(cells, feature.mean, unit(feature), part, gaps, start))
+        return counts
 
     absent, clipped = np.sum(in_parallel(put, tiles.spans()), 0).T
     blank = np.array([not (isinstance(column, Coded) and column.levels) for column in used])
     incomplete = absent.any()
     # A zero-inflated number leaves its zeros to a binary variable, which counts the cells that are truly missing.
-    hurdles = {own.name for own in features if isinstance(own, Variable) and own.binary and own.special}
-    absent[[own.name in hurdles and width(own) == 1 for own in features]] = 0
+    zero_inflated = {own.name for own in features if isinstance(own, Variable) and own.binary and own.special}
+    absent[[own.name in zero_inflated and width(own) == 1 for own in features]] = 0
     return Encoded(tiles, missing if incomplete else None, features, absent, clipped, blank)
 
 
@@ -139,10 +154,11 @@ def _of_its_kind(column: Floats | Coded, feature: Feature, source: str) -> Float
     return Coded((), np.broadcast_to(np.int32(-1), len(column)))
 
 
-def _indicate(codes: Integers, tiles: Tiles, missing: Flags, start: int, feature: Feature) -> tuple[int, int]:
-    """As `standardise`, for a categorical feature."""
+def _write_indicators(codes: Integers, tiles: Tiles, missing: Flags, start: int, feature: Feature) -> tuple[int, int]:
+    """Write a categorical feature into the tiles. Like `standardise`, count its missing and clipped cells."""
     weight = feature.weight if isinstance(feature, Variable) else 1.0  # which multiplies its log-likelihood
-    known, unknown = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+    known = np.flatnonzero(codes >= 0)
+    unknown = np.flatnonzero(codes < 0)
     tiles.values[known // TILE, start + codes[known], known % TILE] = weight
     missing[unknown // TILE, start : start + width(feature), unknown % TILE] = True
     return len(unknown), 0

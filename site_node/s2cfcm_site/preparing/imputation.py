@@ -15,16 +15,16 @@ from s2cfcm_site.preparing.sampling import sample
 from s2cfcm_site.preparing.tied_mixture import tied_mixture
 
 _MAX_COMPONENTS = 12
-_OBJECTS_A_COMPONENT = 30
+_OBJECTS_PER_COMPONENT = 30
 
 
 def impute(tiles: Tiles, missing: Flags) -> None:
     """Write expected values into the tiles' missing cells."""
-    some = replace(tiles, missing=missing).some(sample(tiles))
-    rows = some.rows(np.arange(some.objects))
-    components = min(_MAX_COMPONENTS, 1 + len(rows) // _OBJECTS_A_COMPONENT)
+    sampled = replace(tiles, missing=missing).some(sample(tiles))
+    rows = sampled.rows(np.arange(sampled.objects))
+    components = min(_MAX_COMPONENTS, 1 + len(rows) // _OBJECTS_PER_COMPONENT)
     groups = k_means(rows, np.ones(len(rows)), components, np.random.default_rng(0))
-    mixture, _ = tied_mixture(some, groups, np.full(tiles.features, MIN_FLOOR))
+    mixture, _ = tied_mixture(sampled, groups, np.full(tiles.features, MIN_FLOOR))
     (precision,) = gaussian.as_like(gaussian.precisions_of(mixture.whitening), np.eye(tiles.features))
     coefficients = mixture.centres @ precision
     bias = mixture.log_weights - np.vecdot(coefficients, mixture.centres) / 2

@@ -27,11 +27,11 @@ _MAX_NAMED = 8
 class Offset:
     name: str
     amount: float  # in the column's units; for a logarithmic one, at a typical value
-    deviations: float
+    deviations: float  # the same in standard deviations
 
 
 def at_new_site(model: SiteModel, encoded: Encoded) -> tuple[SiteModel, list[Offset]]:
-    """The model with these objects' own offsets and mixing weights, and the offsets, largest first."""
+    """Return the model with these objects' own offsets and mixing weights, and the offsets, largest first."""
     scorer = model.scorer
     if not isinstance(scorer, MixtureScorer):
         raise InputError("This model is linear, so it has no offsets to fit. Use one from a run in the rows layout.")
@@ -46,22 +46,28 @@ def at_new_site(model: SiteModel, encoded: Encoded) -> tuple[SiteModel, list[Off
 
 
 def on_removed(offsets: list[Offset], objects: int) -> str:
+    """Return a note that names the offsets that were removed."""
     if notable := _notable(offsets, objects):
         return f"Removed this table's offsets: {_listed(notable)}."
     return "Fitted this table's offsets, and none is notable."
 
 
 def on_fit(model: SiteModel, encoded: Encoded, option: str | None) -> list[str]:
-    """Notes if the model fits these objects badly. `option` is what fits their offsets, unless that has been done."""
-    scorer, tiles = model.scorer, _sample(encoded)
+    """Return notes if the model fits these objects badly.
+
+    option: the name by which the user can have offsets fitted, or None if they already are.
+    """
+    scorer = model.scorer
+    tiles = _sample(encoded)
     if not isinstance(scorer, MixtureScorer) or tiles.objects < MIN_OBJECTS:
         return []
-    mixture, notes = scorer.predictor.mixture, []
+    mixture = scorer.predictor.mixture
+    notes = []
     if option:
         found = adapt(tiles, mixture)
         notable = _notable(_offsets(scorer, encoded, found), tiles.objects)
-        charge = mixture.numbers * math.log(tiles.objects) / 2  # the BIC's
-        if notable and without_offsets(tiles, mixture).cost - found.cost > charge:
+        bic_penalty = mixture.numbers * math.log(tiles.objects) / 2
+        if notable and without_offsets(tiles, mixture).cost - found.cost > bic_penalty:
             mixture = mixture.at_site(found.log_weights, found.offsets)
             notes.append(
                 f"This table is unlike the training data, by these offsets: {_listed(notable)}. "

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, evenly
-from s2cfcm_common.features import Feature, unit
+from s2cfcm_common.features import Feature, unit, width
 from s2cfcm_common.names import fold, listed
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.preparing.describing import level_counts
@@ -14,19 +14,21 @@ from s2cfcm_site.tables import Coded, Table
 
 _SAMPLE = 20_000
 _FAR = 3.0  # standard deviations from every cluster's mean
-_STRETCH = 2.0  # a ratio of deviations; inches to centimetres and pounds to kilograms both pass it
-_ENOUGH = 20  # cells, to judge their deviation
+_MIN_RATIO = 2.0  # a ratio of deviations; inches to centimetres and pounds to kilograms both pass it
+_MIN_CELLS = 20  # cells, to judge their deviation
 
 
 def unlike_training(table: Table, model: SiteModel) -> list[str]:
-    """Notes for the table's own user, which may quote its cells."""
-    notes, start, centres = [], 0, model.centres_in_own_units()
+    """Return notes on unknown categories and other units. They may quote cells, so they must stay at the site."""
+    centres = model.centres_in_own_units()
+    notes = []
+    start = 0
     for feature, column in zip(model.features, columns_of(table, model.features), strict=True):
         if isinstance(column, Coded):
             notes += _unknown_categories(feature, column)
         elif feature.variance:
             notes += _other_units(feature, column, centres[:, start])
-        start += len(feature.categories) if feature.categorical else 1
+        start += width(feature)
     return notes
 
 
@@ -50,13 +52,13 @@ def _other_units(feature: Feature, column: Floats, centres: Floats) -> list[str]
         return []
     low, median, high = np.quantile(cells, [0.05, 0.5, 0.95]).tolist()
     far = np.abs(median - centres).min() > _FAR * unit(feature)
-    tamed = np.clip(cells, low, high)
-    stretch = float(tamed.std()) / unit(feature)
+    winsorised = np.clip(cells, low, high)
+    deviation_ratio = float(winsorised.std()) / unit(feature)
     # New objects may all be of one cluster, so a narrow spread counts only in cells far smaller than any cluster's.
-    size = math.sqrt(np.mean(tamed**2))
-    larger = stretch > _STRETCH and size > _STRETCH * math.hypot(feature.mean, unit(feature))
-    smaller = stretch < 1 / _STRETCH**2 and size < np.abs(centres).min() / _STRETCH**2
-    scaled = len(cells) >= _ENOUGH and (larger or smaller)
+    size = math.sqrt(np.mean(winsorised**2))
+    larger = deviation_ratio > _MIN_RATIO and size > _MIN_RATIO * math.hypot(feature.mean, unit(feature))
+    smaller = deviation_ratio < 1 / _MIN_RATIO**2 and size < np.abs(centres).min() / _MIN_RATIO**2
+    scaled = len(cells) >= _MIN_CELLS and (larger or smaller)
     if not (far or scaled):
         return []
     return [

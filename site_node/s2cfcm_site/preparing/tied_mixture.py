@@ -1,4 +1,4 @@
-"""A quick mixture with one covariance, for a site's own use."""
+"""A Gaussian mixture with one shared covariance, which a site fits to its own objects."""
 
 import math
 from dataclasses import replace
@@ -17,9 +17,12 @@ _FORM = priors.Form("mahalanobis", 0.0)
 
 
 def tied_mixture(tiles: Tiles, groups: Integers, floor: Floats) -> tuple[em.Mixture, float]:
-    """EM from these groups, with every coordinate as a number whose variance has a floor. Also returns the cost."""
+    """Run EM from these groups, and return the mixture and its cost. Every coordinate counts as a number.
+
+    groups: (objects,). floor: (features,), the least variance of each.
+    """
     points = tiles.rows(np.arange(tiles.objects))
-    variables = [Variable("", floor=float(own)) for own in floor]
+    variables = [Variable("", floor=float(variance)) for variance in floor]
     overall = priors.overall(variables)
     centres = means(points, np.ones(len(points)), groups)
     residuals = points - centres[groups]
@@ -30,9 +33,9 @@ def tied_mixture(tiles: Tiles, groups: Integers, floor: Floats) -> tuple[em.Mixt
     cost = math.inf
     for _ in range(_MAX_STEPS):
         statistics = em.e_step(tiles, mixture)
-        settled = cost - statistics.cost < _TOLERANCE * len(points)
+        converged = cost - statistics.cost < _TOLERANCE * len(points)
         cost = statistics.cost
-        if settled:
+        if converged:
             break
         mixture = em.m_step(mixture, statistics, prior)
     return mixture, cost

@@ -13,7 +13,7 @@ _SAMPLE = 100_000
 
 
 def object_weights(table: Table, min_support: float, noise: float, budgeted: bool) -> Floats | None:
-    """None if the table has no weights.
+    """Return each object's weight, trimmed and scaled, or None if the table has no weights.
 
     With noise none is above 1. So every statistic keeps its bound, and a mass of `min_support` takes as many objects.
     """
@@ -21,21 +21,23 @@ def object_weights(table: Table, min_support: float, noise: float, budgeted: boo
         return None
     limit = table.max_weight or math.inf
     if budgeted:  # a limit taken from the table would let one object change the weights of all
-        limit = worth = table.max_weight or 1.0
+        limit = table.max_weight or 1.0
+        divisor = limit
     elif noise:
-        limit = worth = table.max_weight or _trimming_limit(table.weights, min_support)
+        limit = table.max_weight or _trimming_limit(table.weights, min_support)
+        divisor = limit
     elif all((table.weights[block] % 1 == 0).all() for block in blocks(table.rows)):
-        worth = 1.0  # counts
+        divisor = 1.0  # whole numbers are counts of objects
     else:
-        worth = sum(float(np.minimum(table.weights[block], limit).sum()) for block in blocks(table.rows)) / table.rows
+        divisor = sum(float(np.minimum(table.weights[block], limit).sum()) for block in blocks(table.rows)) / table.rows
     weights = zeros((table.rows,), np.float64, table.stored is not None)
     for block in blocks(table.rows):
-        weights[block] = np.minimum(table.weights[block], limit) / worth
+        weights[block] = np.minimum(table.weights[block], limit) / divisor
     return weights
 
 
 def _trimming_limit(weights: Floats, min_support: float) -> float:
-    """A weight that several objects reach, and that leaves a typical one well above the noise."""
+    """Return a weight that several objects reach, and that leaves a typical one well above the noise."""
     ranked = np.sort(evenly(weights[weights > 0], _SAMPLE))[::-1]
     shared = ranked[min(max(math.ceil(min_support), 2), len(ranked)) - 1]
     return float(min(shared, _MAX_OVER_MEDIAN * np.median(ranked)))
