@@ -32,7 +32,7 @@ _SYNONYMS = [
 
 
 def compare_codings(sites: Mapping[str, Vocabulary]) -> list[str]:
-    """Raises `InputError` where sites plainly code a column differently, and returns notes where they may."""
+    """Raise `InputError` where sites plainly code a column differently, and return notes where they may."""
     codings = [_Coding(None, {site: classes for site, (classes, _) in sites.items()})]
     titles: dict[str, str] = {}
     columns = defaultdict[str, dict[str, Sequence[str]]](dict)
@@ -40,30 +40,30 @@ def compare_codings(sites: Mapping[str, Vocabulary]) -> list[str]:
         for column, names in categories.items():
             columns[titles.setdefault(caseless(column), column)][site] = names
     codings += [_Coding(column, names) for column, names in columns.items()]
-    if faults := [fault for coding in codings if (fault := coding.fault())]:
-        raise InputError("\n".join(faults))
-    return [note for coding in codings if (note := coding.doubt())]
+    if errors := [error for coding in codings if (error := coding.error())]:
+        raise InputError("\n".join(errors))
+    return [note for coding in codings if (note := coding.note())]
 
 
 class _Coding:
-    """The names that each site has for one column's categories, or with no column for the classes."""
+    """The names that each site has for one column's categories. If `column` is None, they are the classes."""
 
     def __init__(self, column: str | None, names: Mapping[str, Sequence[str]]) -> None:
         self._subject = "The classes are" if column is None else f"Column {column!r} holds"
         self._setting = "schema.classes" if column is None else f"schema.categories.{column}"
         self._names = {site: {fold(name): name for name in own} for site, own in names.items() if own}
-        self._holders = defaultdict[str, list[str]](list)
+        self._sites_with = defaultdict[str, list[str]](list)
         for site, own in self._names.items():
             for key in own:
-                self._holders[key].append(site)
+                self._sites_with[key].append(site)
 
-    def fault(self) -> str | None:
+    def error(self) -> str | None:
         pairs = self._respelled() or self._reworded()
         if pairs:
-            first, second = (self._holders[key][0] for key in pairs[0])
-            short = self._names[first][pairs[0][0]]
-            full = self._names[second][pairs[0][1]]
-            example = f"{{{full}: [{short}]}}"
+            short, full = pairs[0]
+            first = self._sites_with[short][0]
+            second = self._sites_with[full][0]
+            example = f"{{{self._names[second][full]}: [{self._names[first][short]}]}}"
         elif sites := self._codes_and_words():
             first, second = sites
             example = "{WORD: [CODE]}"
@@ -74,13 +74,13 @@ class _Coding:
             f"{self._setting}, as in {example}. If they do differ, give them plainly different names there."
         )
 
-    def doubt(self) -> str | None:
-        """A site that shares none of several names may hold other groups, or speak another language."""
+    def note(self) -> str | None:
+        """Return a note if a site shares none of its names. It may hold other groups, or use another language."""
         several = [site for site, own in self._names.items() if len(own) > 1]
         if len(several) < 2:
             return None
         for site in several:
-            if all(len(self._holders[key]) == 1 for key in self._names[site]):
+            if all(len(self._sites_with[key]) == 1 for key in self._names[site]):
                 other = next(other for other in several if other != site)
                 return (
                     f"{self._subject} {self._at(site)} but {self._at(other)}. "
@@ -89,40 +89,40 @@ class _Coding:
         return None
 
     def _respelled(self) -> list[tuple[str, str]]:
-        """Names that differ only in punctuation, accents or zeros, as non-smoker and nonsmoker do."""
-        has_heterozygote = any(not key.islower() and not key.isupper() and key.isalpha() for key in self._holders)
+        """Return pairs that differ only in punctuation, accents or zeros, as non-smoker and nonsmoker do."""
+        has_heterozygote = any(not key.islower() and not key.isupper() and key.isalpha() for key in self._sites_with)
         groups = defaultdict[str | Decimal, list[str]](list)
-        for key in self._holders:
-            groups[_bare(key if has_heterozygote else caseless(key))].append(key)
-        return [pair for group in groups.values() for pair in combinations(group, 2) if self._never_meet(*pair)]
+        for key in self._sites_with:
+            groups[_without_marks(key if has_heterozygote else caseless(key))].append(key)
+        return [pair for group in groups.values() for pair in combinations(group, 2) if self._no_site_has_both(*pair)]
 
     def _reworded(self) -> list[tuple[str, str]]:
-        """Abbreviations and synonyms, if they account for half of the names. Fewer can be chance."""
-        pairs = [pair for pair in self._lookalikes() if self._never_meet(*pair)]
-        return pairs if 2 * len({key for pair in pairs for key in pair}) >= len(self._holders) else []
+        """Return abbreviations and synonyms, if they account for half of the names. Fewer can be chance."""
+        pairs = [pair for pair in self._lookalikes() if self._no_site_has_both(*pair)]
+        return pairs if 2 * len({key for pair in pairs for key in pair}) >= len(self._sites_with) else []
 
     def _lookalikes(self) -> Iterator[tuple[str, str]]:
-        for key in self._holders:
+        for key in self._sites_with:
             if key.isalpha() and (len(key) > 2 or key == "no") and not _ROMAN_NUMERAL.fullmatch(key):
                 starts = (key[:length] for length in range(1, min(len(key), _MAX_ABBREVIATION + 1)))
-                yield from ((start, key) for start in starts if start in self._holders)
+                yield from ((start, key) for start in starts if start in self._sites_with)
         for synonyms in _SYNONYMS:
-            present = sorted(synonyms & self._holders.keys(), key=lambda key: (len(key), key))
+            present = sorted(synonyms & self._sites_with.keys(), key=lambda key: (len(key), key))
             # Two single letters are as likely to be unrelated codes.
             yield from ((short, full) for short, full in combinations(present, 2) if len(full) > 1)
 
     def _codes_and_words(self) -> tuple[str, str] | None:
-        """A site with only numbers and one with only words, unless another site shows that the two go together."""
+        """Return a site with only numbers and one with only words, unless some site holds both."""
         coded = [site for site, own in self._names.items() if all(map(_NUMBER.fullmatch, own))]
         codes = {key for site in coded for key in self._names[site]}
-        words = {key for key in self._holders if not _NUMBER.fullmatch(key)}
+        words = {key for key in self._sites_with if not _NUMBER.fullmatch(key)}
         worded = [site for site, own in self._names.items() if own.keys() <= words]
         if any(own.keys() & codes and own.keys() & words for own in self._names.values()):
             return None
         return (coded[0], worded[0]) if coded and worded else None
 
-    def _never_meet(self, first: str, second: str) -> bool:
-        return set(self._holders[first]).isdisjoint(self._holders[second])
+    def _no_site_has_both(self, first: str, second: str) -> bool:
+        return set(self._sites_with[first]).isdisjoint(self._sites_with[second])
 
     def _at(self, site: str) -> str:
         names = list(self._names[site].values())
@@ -130,8 +130,8 @@ class _Coding:
         return f"{shown}{' and more' if len(names) > _MAX_SHOWN else ''} at site {site!r}"
 
 
-def _bare(key: str) -> str | Decimal:
-    """A number's value, or a word without its accents and the marks that join it to the next."""
+def _without_marks(key: str) -> str | Decimal:
+    """Return a number's value, or a word without its accents and the marks that join it to the next."""
     if _NUMBER.fullmatch(key):
         return Decimal(key)
     letters = (letter for letter in unicodedata.normalize("NFD", key) if not unicodedata.combining(letter))

@@ -13,6 +13,8 @@ from s2cfcm_common.protocol.forms import Is
 
 @dataclass(frozen=True)
 class Feature:
+    """A column's categories, or its mean and variance over `support` cells."""
+
     name: str
     categorical: bool = False
     categories: tuple[str, ...] = ()
@@ -32,7 +34,7 @@ class Variable(Feature):
     ordinal: bool = False  # a number with so few values that its floor matters
     # Values that count as missing in a number. A binary variable that has any says whether a cell is none of them.
     special: tuple[float, ...] = ()
-    # Beside the heaviest feature. It is a number's variance on the scale, and the value of a category's indicator.
+    # Relative to the heaviest feature. It is a number's variance on the scale, and the value of a category's indicator.
     weight: Annotated[float, Is(least=1e-6, most=1)] = 1.0
     by_row: bool = False  # whether the sites standardised it within each object
 
@@ -41,46 +43,56 @@ class Variable(Feature):
         return not (self.categorical or self.binary)
 
     @property
+    def marks_zeros(self) -> bool:
+        """Whether this is the binary half of a zero-inflated column."""
+        return self.binary and bool(self.special)
+
+    @property
     def kind(self) -> str:
         kinds = ("categorical", "binary", "logarithmic", "ordinal")
         return next((kind for kind in kinds if getattr(self, kind)), "plain")
 
 
 def width(feature: Feature) -> int:
-    """How many coordinates a feature takes: one for a number, and one for each category."""
+    """Return how many coordinates a feature takes: one for a number, and one for each category."""
     if isinstance(feature, Variable) and feature.binary:
         return 2
     return len(feature.categories) if feature.categorical else 1
 
 
 def unit(feature: Feature) -> float:
+    """Return the feature's standard deviation, or 1 if it has none."""
     return math.sqrt(feature.variance) or 1.0
 
 
 def coordinate_names(features: Sequence[Feature]) -> list[str]:
-    return [
-        name
-        for feature in features
-        for name in ([f"{feature.name} = {c}" for c in feature.categories] if feature.categorical else [feature.name])
-    ]
+    """Return a name for each coordinate: a number's own, or `column = category`."""
+    names = []
+    for feature in features:
+        if feature.categorical:
+            names += [f"{feature.name} = {category}" for category in feature.categories]
+        else:
+            names.append(feature.name)
+    return names
 
 
 def means_and_units(features: Sequence[Feature]) -> tuple[Floats, Floats]:
-    """For each coordinate: value = mean + unit × coordinate."""
+    """Return two (coordinates,) arrays, such that value = mean + unit × coordinate."""
     widths = np.array([width(feature) for feature in features], np.int64)
     return np.repeat([f.mean for f in features], widths), np.repeat([unit(f) for f in features], widths)
 
 
 def indicator_columns(variables: Sequence[Variable]) -> Integers:
-    """For each indicator, its column's place among those that are not numbers."""
+    """Return, for each indicator, its column's place among those that are not numbers."""
     widths = np.array([width(variable) for variable in variables if not variable.is_number], np.int64)
     return np.repeat(np.arange(len(widths)), widths)
 
 
 def column_models(features: Sequence[Feature], variables: Sequence[Variable]) -> list[dict[str, Any]]:
-    """How each feature was modelled, as the summary says it."""
-    modelled = {variable.name: variable for variable in reversed(variables)}  # numbers come first, and so prevail
-    hurdles = {variable.name for variable in variables if variable.binary and variable.special}
+    """Return how each feature was modelled, for the summary."""
+    # A zero-inflated column has two variables. The first is its number, and gives its kind.
+    modelled = {variable.name: variable for variable in reversed(variables)}
+    zero_inflated = {variable.name for variable in variables if variable.marks_zeros}
     entries = []
     for feature in features:
         variable = modelled.get(feature.name)
@@ -89,8 +101,8 @@ def column_models(features: Sequence[Feature], variables: Sequence[Variable]) ->
             {
                 "name": feature.name,
                 "kind": variable.kind if variable else "unused",
-                "zero_inflated": feature.name in hurdles,
-                "placeholders": [] if feature.name in hurdles else list(known.special),
+                "zero_inflated": feature.name in zero_inflated,
+                "placeholders": [] if feature.name in zero_inflated else list(known.special),
                 "weight": known.weight,
                 "by_row": known.by_row,
             }
@@ -101,19 +113,22 @@ def column_models(features: Sequence[Feature], variables: Sequence[Variable]) ->
 def profiles(
     features: Sequence[Feature], variables: Sequence[Variable], prototypes: Floats, variances: Floats
 ) -> Floats:
-    """The clusters' means on the features' scale, from their means and variances on the variables'.
+    """Return the clusters' means on the features' scale, from their means and variances on the variables'.
 
     A feature that the mixture left out has its overall mean in every cluster.
     """
     starts = np.cumsum([0, *map(width, variables)]).tolist()
     placed = list(zip(variables, starts, strict=False))
     modelled = {variable.name: (variable, start) for variable, start in reversed(placed)}
-    hurdles = {variable.name: (variable, start) for variable, start in placed if variable.binary and variable.special}
+    zero_inflated = {variable.name: (variable, start) for variable, start in placed if variable.marks_zeros}
 
     def rates(variable: Variable, start: int) -> Floats:
-        """The induced method's prototypes are means of indicators, which a weight scales."""
-        own = prototypes[:, start : start + width(variable)]
-        return own if variable.weight == 1 else own / np.maximum(own.sum(1, keepdims=True), 1e-12)
+        means = prototypes[:, start : start + width(variable)]
+        if variable.weight == 1:
+            return means
+        # The induced method's prototypes are means of weighted indicators, so they do not add up to 1.
+        shares: Floats = means / np.maximum(means.sum(1, keepdims=True), 1e-12)
+        return shares
 
     columns = []
     for feature in features:
@@ -128,7 +143,7 @@ def profiles(
         means = variable.mean + unit(variable) * scaled
         if variable.logarithmic:
             means = np.exp(means + variable.variance * variances[:, start] / 2) - variable.shift
-        if feature.name in hurdles:
-            means = means * rates(*hurdles[feature.name])[:, 1]
+        if feature.name in zero_inflated:
+            means = means * rates(*zero_inflated[feature.name])[:, 1]
         columns.append((means[:, None] - feature.mean) / unit(feature))
     return np.hstack(columns)

@@ -13,14 +13,14 @@ from s2cfcm_common.names import caseless
 from s2cfcm_common.protocol.messages import Description, Shape
 from s2cfcm_common.settings.schema import Kind
 
-MIN_FLOOR = 1e-4  # of a variance, so that a column which others determine makes no spike
+MIN_FLOOR = 1e-4  # of a variance, so that collinear columns do not make the likelihood unbounded
 _TIES_PER_STEP = 0.25  # a Gaussian rounded to steps of h has ties h / 2√π, and its floor should be (h / 2)²
 _ORDINAL_TIES = 0.1  # as of ten even steps
 ORDINAL_STEP = _ORDINAL_TIES / _TIES_PER_STEP
 _MAX_STEP = 1 / _TIES_PER_STEP  # as of a column that is all ties
 _MIN_ZEROS = 0.02  # of the cells; fewer cannot form a cluster
-_MIN_CONSTANT = 10  # cells, for their being equal to be no chance
-_FAR_OUT = 2.5  # standard deviations, beyond which a site's only value is no step of a scale
+_MIN_CONSTANT = 10  # cells; fewer may be equal by chance
+_FAR_OUT = 2.5  # standard deviations; a site's only value that lies further out is not a step of a scale
 _SKEWED = 1.0  # the usual limit of moderate skewness
 SHIFT = 0.25  # of a number's mean, added before its logarithm is taken
 _STEP_BELOW_MEAN = 0.25  # deviations; at 0 small counts make clusters, and at 1 their floor hides groups
@@ -97,19 +97,7 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     varying = [own for own in described if own.feature.variance]
     if not varying:  # it can only tell the sites apart
         return (replace(variable, variance=0.0),)
-    figures = [
-        (
-            own.shape.ties,
-            own.shape.zeros,
-            own.shape.other_ties,
-            own.shape.zeros > 0,
-            own.feature.mean,
-            unit(own.feature),
-        )
-        for own in varying
-    ]
-    supports = np.array([own.feature.support for own in varying])
-    ties, zeros, other_ties, with_gap, mean, deviation = (supports @ figures / supports.sum()).tolist()
+    ties, zeros, other_ties, with_gap, mean, deviation = _averages(varying)
     inflated = kind != "ordinal" and zeros > _MIN_ZEROS and with_gap > 0.5  # one small site may show a gap by chance
     constants = {own.feature.mean for own in constant_sites(described)}
     # A site's only value is a placeholder, unless it may be a step of a scale that the other sites use too.
@@ -127,7 +115,20 @@ def typed(feature: Feature, described: Sequence[Described], kind: Kind) -> tuple
     return (number,)
 
 
+def _averages(described: Sequence[Described]) -> list[float]:
+    """Average the sites' ties, excess zeros, other ties, gaps at zero, means and deviations, weighted by cells."""
+    figures = []
+    for site in described:
+        shape = site.shape
+        has_gap = shape.zeros > 0
+        figures.append((shape.ties, shape.zeros, shape.other_ties, has_gap, site.feature.mean, unit(site.feature)))
+    supports = np.array([site.feature.support for site in described])
+    averages: list[float] = (supports @ figures / supports.sum()).tolist()
+    return averages
+
+
 def constant_sites(described: Sequence[Described]) -> list[Described]:
+    """Return the descriptions of the sites that fill the column with one value."""
     return [own for own in described if not own.feature.variance and own.feature.support >= _MIN_CONSTANT]
 
 
@@ -151,11 +152,12 @@ def logarithms(variable: Variable, described: Sequence[Described], kind: Kind) -
     shifts = [0.0] if sign > 0 or 0 in variable.special else []
     if kind == "auto" or not shifts:
         shifts.append(SHIFT * variable.mean)
-    return [own for shift in shifts if (own := logarithmic(variable, shift)).variance]
+    candidates = [logarithmic(variable, shift) for shift in shifts]
+    return [candidate for candidate in candidates if candidate.variance]
 
 
 def least_skewed(skews: Floats, kind: Kind) -> int:
-    """Return the place of the trial to keep, among the plain one and its logarithms."""
+    """Return which transform to keep, from the skewness of the plain column and then of each of its logarithms."""
     helps = (skews[0] > _SKEWED) & (np.abs(skews[1:]) < skews[0] / 2)
     if len(skews) > 1 and (helps.any() or kind == "logarithmic"):
         return 1 + int(np.abs(skews[1:]).argmin())
@@ -178,8 +180,9 @@ def weighted(variables: Sequence[Variable], choices: dict[str, Choice]) -> tuple
     found = []
     for variable in variables:
         weight = max(choices[variable.name].weight / heaviest, 1e-6)
-        own = replace(variable, weight=weight, by_row=choices[variable.name].by_row)
-        if own.is_number:
-            own = replace(own, variance=own.variance / weight, floor=weight * own.floor + (1 - weight) * _JITTER)
-        found.append(own)
+        scaled = replace(variable, weight=weight, by_row=choices[variable.name].by_row)
+        if variable.is_number:
+            floor = weight * variable.floor + (1 - weight) * _JITTER
+            scaled = replace(scaled, variance=variable.variance / weight, floor=floor)
+        found.append(scaled)
     return tuple(found)

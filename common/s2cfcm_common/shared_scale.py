@@ -1,4 +1,4 @@
-"""One scale for features that sites share, unmoved by wild cells or one site's wrong units."""
+"""One scale for features that sites share, robust to outliers and to one site's wrong units."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -75,9 +75,10 @@ def unit_factors(described: Mapping[Site, Feature], least: float = OTHER_UNITS) 
     typical = max(middle, key=lambda feature: feature.support)
 
     def is_odd(feature: Feature) -> bool:
-        stretch = math.sqrt(feature.variance / typical.variance)
-        shift = feature.mean / typical.mean
-        return all(not 1 / least < abs(r) < least for r in (stretch, shift)) and 1 / 2 < shift / stretch < 2
+        deviation_ratio = math.sqrt(feature.variance / typical.variance)
+        mean_ratio = feature.mean / typical.mean
+        both_far = all(not 1 / least < abs(ratio) < least for ratio in (deviation_ratio, mean_ratio))
+        return both_far and 1 / 2 < mean_ratio / deviation_ratio < 2
 
     return {site: feature.mean / typical.mean for site, feature in varied.items() if is_odd(feature)}
 
@@ -87,7 +88,7 @@ def _merge(described: Sequence[Feature]) -> Feature:
         return Feature("")
     centre = float(median(feature.mean for feature in described))
     # Measured from the shared centre, so that sites which hold different groups stay apart after clipping.
-    spreads = sorted(feature.variance + (feature.mean - centre) ** 2 for feature in described)
-    usual = spreads[:-1] if len(described) > 2 and spreads[-2] > 0 else spreads
+    variances = sorted(feature.variance + (feature.mean - centre) ** 2 for feature in described)
+    usual = variances[:-1] if len(described) > 2 and variances[-2] > 0 else variances
     support = sum(feature.support for feature in described)
     return Feature("", support=support, mean=centre, variance=fmean(usual))

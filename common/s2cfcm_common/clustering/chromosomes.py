@@ -1,4 +1,4 @@
-"""The three ways in which a chromosome stands for a clustering, and how each is judged and bred."""
+"""The three ways in which a chromosome stands for a clustering, and each one's fitness, crossover and mutation."""
 
 import math
 from abc import ABC, abstractmethod
@@ -72,7 +72,7 @@ class Evaluator:
 
 
 class Coding(ABC):
-    """Evaluation takes an FCM step, and the chromosome keeps what it learned."""
+    """What the genes are. Evaluation takes an FCM step, whose result replaces them (a Lamarckian search)."""
 
     def __init__(self, evaluator: Evaluator, rng: np.random.Generator) -> None:
         self.evaluator = evaluator
@@ -85,19 +85,21 @@ class Coding(ABC):
     def evaluate(self, genes: Floats) -> Chromosome: ...
 
     @abstractmethod
-    def cross(self, mother: Chromosome, father: Chromosome) -> Floats: ...
+    def cross(self, first: Chromosome, second: Chromosome) -> Floats: ...
 
     @abstractmethod
     def mutate(self, genes: Floats, change: int) -> Floats:
         """Return genes with one cluster more or fewer if `change` is ±1, and otherwise disturbed."""
 
-    def _aligned(self, mother: Chromosome, father: Chromosome) -> list[Integers]:
-        """Return the order of each parent's clusters along one random direction, so that like meets like."""
-        direction = self.rng.standard_normal(mother.centres.shape[1])
-        return [(parent.centres @ direction).argsort() for parent in (mother, father)]
+    def _aligned(self, first: Chromosome, second: Chromosome) -> list[Integers]:
+        """Return the order of each parent's clusters along one random direction, so that similar ones pair up."""
+        direction = self.rng.standard_normal(first.centres.shape[1])
+        return [(parent.centres @ direction).argsort() for parent in (first, second)]
 
 
 class Centres(Coding):
+    """The genes are (clusters, features) centres. Fitness uses the memberships from before the step."""
+
     def encode(self, centres: Floats) -> Floats:
         return centres
 
@@ -108,10 +110,10 @@ class Centres(Coding):
             return Chromosome(self.evaluator.of_volume(self.evaluator.memberships(genes), centres), centres, centres)
         return Chromosome(self.evaluator.of_cost(stepper.cost_after, centres), centres, centres)
 
-    def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
-        hers, his = self._aligned(mother, father)
-        cut = 1 + int(self.rng.random() * (min(len(hers), len(his)) - 1))
-        return np.concatenate([mother.genes[hers[:cut]], father.genes[his[cut:]]])
+    def cross(self, first: Chromosome, second: Chromosome) -> Floats:
+        first_order, second_order = self._aligned(first, second)
+        cut = 1 + int(self.rng.random() * (min(len(first_order), len(second_order)) - 1))
+        return np.concatenate([first.genes[first_order[:cut]], second.genes[second_order[cut:]]])
 
     def mutate(self, genes: Floats, change: int) -> Floats:
         points = self.evaluator.objects.points
@@ -127,12 +129,16 @@ class Centres(Coding):
 
 
 class Refresh(Centres):
+    """The same genes, but memberships are found again before the fitness."""
+
     def evaluate(self, genes: Floats) -> Chromosome:
         centres = self.evaluator.stepped(genes).centres
         return Chromosome(self.evaluator.of_centres(centres), centres, centres)
 
 
 class Memberships(Coding):
+    """The genes are (objects, clusters) memberships."""
+
     def encode(self, centres: Floats) -> Floats:
         return self.evaluator.memberships(centres)
 
@@ -143,12 +149,12 @@ class Memberships(Coding):
         score = self.evaluator.of_volume(genes, centres) if by_volume else self.evaluator.of_centres(centres)
         return Chromosome(score, genes, centres)
 
-    def cross(self, mother: Chromosome, father: Chromosome) -> Floats:
-        hers, his = self._aligned(mother, father)
-        if len(hers) != len(his):
-            return father.genes
-        cut = int(self.rng.random() * len(mother.genes))
-        return np.concatenate([mother.genes[:cut, hers], father.genes[cut:, his]])
+    def cross(self, first: Chromosome, second: Chromosome) -> Floats:
+        first_order, second_order = self._aligned(first, second)
+        if len(first_order) != len(second_order):
+            return second.genes
+        cut = int(self.rng.random() * len(first.genes))
+        return np.concatenate([first.genes[:cut, first_order], second.genes[cut:, second_order]])
 
     def mutate(self, genes: Floats, change: int) -> Floats:
         if change < 0:

@@ -11,7 +11,7 @@ from s2cfcm_common.kernels.stepping import Stepper
 from s2cfcm_common.kernels.tiles import Tiles
 
 NEARLY_CRISP = 1.05  # a fuzzifier at which FCM acts as k-means
-_SWEEPS = 4
+_LOCAL_SEARCH_SWEEPS = 4
 _ROUNDING = 1e-10
 
 
@@ -38,7 +38,7 @@ def alternate(
 ) -> Solution:
     """Alternate memberships and centres until no coordinate moves by as much as `tolerance`.
 
-    With `leap`, steps are lengthened while that lowers the objective: the same fixed points in fewer passes.
+    With `leap`, steps are over-relaxed by Barzilai and Borwein's rule: the same fixed points in fewer passes.
     """
     stepper = Stepper(tiles, len(centres), m)
     stepper.place(centres)
@@ -53,7 +53,7 @@ def alternate(
 
 
 def descend(tiles: Tiles, centres: Floats, m: float, max_iterations: int, tolerance: float) -> Descent:
-    """Alternate, and keep the sums of a last pass."""
+    """Run `alternate`, and keep the sufficient statistics of a last pass."""
     if max_iterations < 1:
         raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")
     solution = alternate(tiles, centres, m, max_iterations - 1, tolerance)
@@ -80,7 +80,8 @@ def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Gen
         raise ValueError(f"{len(weights)} weights were given for {len(points)} points")
     columns = np.array(points.T, np.float64, order="C")
     weights = np.array(weights, np.float64)
-    seeds = seeding.greedy_seeds(columns, weights, rng.random((count, 2 + int(2 * math.log(max(count, 1))))))
+    candidates_per_seed = 2 + int(2 * math.log(max(count, 1)))
+    seeds = seeding.greedy_seeds(columns, weights, rng.random((count, candidates_per_seed)))
     if mend and len(seeds) == count:
-        seeding.mend_seeds(columns, weights, seeds, rng.random((_SWEEPS, 2 * count)))
+        seeding.mend_seeds(columns, weights, seeds, rng.random((_LOCAL_SEARCH_SWEEPS, 2 * count)))
     return seeds

@@ -15,7 +15,7 @@ from s2cfcm_common.errors import InputError
 
 MAX_GENES = 1 << 26  # in one generation
 MAX_VOLUME_FEATURES = 512
-_NOTICEABLE = 1e-5  # a smaller relative gain does not restart the count towards `patience`
+_MIN_GAIN = 1e-5  # a smaller relative gain does not restart the count towards `patience`
 _SCORE = attrgetter("score")
 
 
@@ -79,7 +79,7 @@ def search(
 ) -> SearchResult:
     """Return the fittest clustering found for (objects, features) rows, in which NaN is a missing cell."""
     rows, weights = checked(rows, weights)
-    _require_room(rows, settings)
+    _check_limits(rows, settings)
     rng = np.random.default_rng(seed)
     progress = progress or unwatched
     least, most = settings.counts
@@ -90,16 +90,16 @@ def search(
     distinct = len(classical.spread_seeds(objects.points, objects.weights, most + 1, rng))
     if distinct < least:
         raise InputError(f"Only {distinct} distinct objects were found, too few for {least} clusters. Ask for fewer.")
-    most = max(least, min(most, distinct // 2 if distinct <= most else most))
+    if distinct <= most:
+        most = max(least, distinct // 2)
     m = settings.m or fcm.safe_fuzzifier(objects, (least + most) // 2, rng)
     evaluator = Evaluator(objects, m, settings.fitness)
     best, history = _evolve(CODINGS[settings.coding](evaluator, rng), range(least, most + 1), settings, progress)
 
     finalists = [best.centres]
     if settings.polish:
-        finalists.append(
-            classical.alternate(objects.tiles, best.centres, m, 300, objects.tolerance(1e-6), True).centres
-        )
+        polished = classical.alternate(objects.tiles, best.centres, m, 300, objects.tolerance(1e-6), leap=True)
+        finalists.append(polished.centres)
     score, centres = min(((evaluator.of_centres(centres), centres) for centres in finalists), key=lambda pair: pair[0])
     progress(1.0)
     return SearchResult(
@@ -119,7 +119,7 @@ def genetic_centres(points: Floats, count: int, rng: np.random.Generator) -> Flo
     return search(points, settings, seed=rng).model.centres
 
 
-def _require_room(rows: Floats, settings: SearchSettings) -> None:
+def _check_limits(rows: Floats, settings: SearchSettings) -> None:
     by_memberships = settings.coding == "memberships"
     genes = settings.population * settings.counts[1] * rows.shape[0 if by_memberships else 1]
     if genes > MAX_GENES:
@@ -148,8 +148,8 @@ def _evolve(
         return coding.evaluate(genes)
 
     sizes = np.linspace(counts[0], counts[-1], size).round().astype(int)
-    founders = (classical.spread_seeds(objects.points, objects.weights, count, rng) for count in sizes)
-    ranked = sorted((evaluate(coding.encode(centres)) for centres in founders), key=_SCORE)
+    starts = (classical.spread_seeds(objects.points, objects.weights, count, rng) for count in sizes)
+    ranked = sorted((evaluate(coding.encode(centres)) for centres in starts), key=_SCORE)
     history = [ranked[0].score]
     for generation in range(1, settings.generations + 1):
         # The best is kept as it is, and also gets a child that only takes the next FCM step.
@@ -157,17 +157,17 @@ def _evolve(
         # Tournaments of two: in a ranked list, the lower place wins.
         parents = rng.integers(size, size=(size - 1, 2, 2)).min(2).tolist()
         chances = rng.random((size - 1, 3)).tolist()
-        for (mother, father), (crossing, mutating, resizing) in zip(parents, chances, strict=True):
-            genes = ranked[father].genes
-            count = len(ranked[father].centres)
+        for (first, second), (crossing, mutating, resizing) in zip(parents, chances, strict=True):
+            genes = ranked[second].genes
+            count = len(ranked[second].centres)
             if crossing < settings.crossover:
-                genes = coding.cross(ranked[mother], ranked[father])  # has as many clusters as the father
+                genes = coding.cross(ranked[first], ranked[second])  # has as many clusters as the second parent
             if mutating < settings.mutation:
-                change = int(3 * resizing) - 1
+                change = int(3 * resizing) - 1  # −1, 0 or 1 clusters
                 genes = coding.mutate(genes, change if count + change in counts else 0)
             children.append(evaluate(genes))
         ranked = sorted(children, key=_SCORE)[:size]
         history.append(ranked[0].score)
-        if generation >= settings.patience and not history[-1] < history[-1 - settings.patience] - _NOTICEABLE:
+        if generation >= settings.patience and not history[-1] < history[-1 - settings.patience] - _MIN_GAIN:
             break
     return ranked[0], history

@@ -1,4 +1,4 @@
-"""Crisp groups of a few hundred weighted points, by many runs of k-means side by side."""
+"""Weighted k-means for a few hundred points. All runs share each matrix product, which scikit-learn's cannot do."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def k_means(points: Floats, mass: Floats, count: int, rng: np.random.Generator, 
     centres = np.empty((count, restarts, points.shape[1]))
     for run in range(restarts):
         seeds = spread_seeds(points, mass, count, rng)
-        centres[:, run] = seeds[-1]  # if the points run out, its copies win none
+        centres[:, run] = seeds[-1]  # with too few distinct points, the spare centres are copies and stay empty
         centres[: len(seeds), run] = seeds
     groups = lloyd(points, mass[None], centres, _LLOYD_STEPS)
     residuals = points - centres[groups, np.arange(restarts)[:, None]]
@@ -37,8 +37,9 @@ def lloyd(points: Floats, weights: Floats, centres: Floats, steps: int) -> Integ
     for _ in range(steps):
         scores = (centres.reshape(-1, points.shape[1]) @ points.T).reshape(len(centres), -1, len(points))
         scores -= np.vecdot(centres, centres)[..., None] / 2
-        before, groups = groups, first_largest(scores)
-        if np.array_equal(before, groups):
+        previous = groups
+        groups = first_largest(scores)
+        if np.array_equal(previous, groups):
             break
         members = (groups == np.arange(len(centres), dtype=np.int16)[:, None, None]) * weights
         sizes = members.sum(2, keepdims=True)

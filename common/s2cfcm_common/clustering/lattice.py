@@ -60,7 +60,7 @@ def lattice_peaks(
     _, points, shares = sampled(rows, weights, size, seed)
     variance = float(shares @ ((points - shares @ points / shares.sum()) ** 2).sum(1) / shares.sum()) or 1.0
     alpha = alpha or _SHARPNESS / (variance if squared else math.sqrt(variance))
-    # A mountain is wider than one object's bump, and much wider under plain distance.
+    # A cluster's peak is wider than one object's kernel, and much wider under plain distance.
     beta = beta or alpha / (SQUASH**2 if squared else 4)
 
     axes = [np.linspace(*axis) for axis in zip(low, high, shape, strict=True)]
@@ -78,7 +78,7 @@ def lattice_peaks(
         heights.append(float(height[top]))
         offsets = [(axis - at) ** 2 for axis, at in zip(axes, _nodes(axes, [top])[0], strict=True)]
         distance = reduce(lambda total, offset: np.add.outer(total, offset).ravel(), offsets)
-        # Once the mountain is used up, its least depleted nodes follow, each well away from the last.
+        # Heights may turn negative. Subtracting their size still keeps further peaks away from this one.
         height -= abs(heights[-1]) * np.exp(-beta * (distance if squared else np.sqrt(distance)))
         height[top] = -np.inf
     progress(1.0)
@@ -114,7 +114,8 @@ def _nodes(axes: Sequence[Floats], numbers: ArrayLike) -> Floats:
 def _shape(resolution: int | Sequence[int] | None, varied: ArrayLike) -> list[int]:
     """Return the number of nodes along each feature; a constant one needs only one."""
     if resolution is None:
-        resolution = min(max(int(_USUAL_NODES ** (1 / max(int(np.count_nonzero(varied)), 1))), _COARSEST), _FINEST)
+        dimensions = max(int(np.count_nonzero(varied)), 1)
+        resolution = min(max(int(_USUAL_NODES ** (1 / dimensions)), _COARSEST), _FINEST)
     steps = np.asarray(resolution)
     fits = steps.shape in ((), np.shape(varied)) and steps.dtype.kind in "iu" and bool((steps >= 2).all())
     require(fits, "resolution", resolution, "a whole number from 2 up, or one such for each feature")

@@ -12,10 +12,10 @@ from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.tiles import Tiles
 
 Progress: TypeAlias = Callable[[float], None]
-"""Told the share of the work that is done, often. It may raise to cancel."""
+"""Called often, with the share of the work that is done. It may raise to cancel."""
 
 OVERFLOW = "The data holds infinity or a value too large to square. Remove it, or write NaN for a missing cell."
-_ORDINARY = (1e-9, 1e9)  # magnitudes whose squares and sums are safe in single precision
+_SAFE_MAGNITUDES = (1e-9, 1e9)  # magnitudes whose squares and sums are safe in single precision
 
 
 class UnsuitableError(InputError):
@@ -60,7 +60,7 @@ def drawn(objects: int, weights: Floats | None, size: int, rng: np.random.Genera
     if objects <= size:
         kept = np.arange(objects) if weights is None else np.flatnonzero(weights)
         return kept, np.ones(objects) if weights is None else weights[kept]
-    # One draw from each of `size` equal runs of weight: in memory order, and fair to a sorted table.
+    # Stratified: one draw from each of `size` equal runs of weight, which also suits a sorted table.
     places = (np.arange(size) + rng.random(size)) / size
     if weights is None:
         return np.minimum((places * objects).astype(np.intp), objects - 1), np.full(size, objects / size)
@@ -105,9 +105,8 @@ class Objects:
         if len(rows) > size and not (np.fmax.reduce(rows[kept]) > np.fmin.reduce(rows[kept])).any():
             kept, shares = _with_rare_objects(rows, weights, kept, shares)
         frame, points = _framed(rows[kept], shares)
-        tiles = sample = frame.tiles(rows) if weights is None else frame.tiles(rows).weighted(weights)
-        if len(rows) > size:
-            sample = frame.tiles(rows[kept]).weighted(shares)
+        tiles = frame.tiles(rows) if weights is None else frame.tiles(rows).weighted(weights)
+        sample = frame.tiles(rows[kept]).weighted(shares) if len(rows) > size else tiles
         spread = math.sqrt((shares @ (points * points)).sum() / (shares.sum() * rows.shape[1]))
         # An order that depends on the values alone, so that shuffling a small table changes nothing.
         order = (points @ np.sin(np.arange(1.0, rows.shape[1] + 1))).argsort()
@@ -129,6 +128,7 @@ def _with_rare_objects(rows: Floats, weights: Floats | None, kept: Integers, sha
 
 
 def _framed(rows: Floats, weights: Floats) -> tuple[Frame, Floats]:
+    """Return a frame centred on the rows' weighted mean, and the rows in it."""
     if np.isfinite(rows).all():
         # Measured from one row, so that a constant feature comes out as exactly zero.
         origin = (rows[0] + (weights / weights.sum()) @ (rows - rows[0])).astype(rows.dtype)
@@ -140,7 +140,7 @@ def _framed(rows: Floats, weights: Floats) -> tuple[Frame, Floats]:
         present = np.maximum(weights @ ~np.isnan(rows), np.finfo(float).tiny)
         origin = (low + weights @ np.nan_to_num(rows - low) / present).astype(rows.dtype)
         points = np.nan_to_num(np.subtract(rows, origin, dtype=np.float64))
-    reach = float(np.abs(points).max())
-    if not reach or _ORDINARY[0] < reach < _ORDINARY[1]:
+    largest = float(np.abs(points).max())
+    if not largest or _SAFE_MAGNITUDES[0] < largest < _SAFE_MAGNITUDES[1]:
         return Frame(origin, 1.0), points
-    return Frame(origin, reach), points / reach
+    return Frame(origin, largest), points / largest

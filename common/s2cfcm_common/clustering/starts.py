@@ -19,14 +19,7 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
     if init == "genetic":
         centres = genetic_centres(points, count, np.random.default_rng(seed))
     else:
-        # Twice the distance within which one peak's share of the points lies.
-        share = min(max(3, len(points) // count), len(points) - 1)
-        reach = np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share])
-        radius = max(2 * math.sqrt(reach), 1e-3)
-        # Wide mountains can level everything before there are enough peaks.
-        while len(found := list(islice(peaks(points, radius), count))) < count and radius > math.sqrt(reach) / 8 + 1e-3:
-            radius /= 2
-        centres = points[found]
+        centres = _peak_centres(points, count)
     refinements = 0
     last: Integers = np.empty(0, np.int64)
     while True:
@@ -40,6 +33,18 @@ def peak_groups(points: Floats, count: int, least: float, init: str, seed: int) 
             centres = means(points, np.ones(len(points)), groups)
             refinements += 1
             last = groups
+
+
+def _peak_centres(points: Floats, count: int) -> Floats:
+    """Return up to `count` subtractive peaks. The radius is twice the distance that holds a peak's share of points."""
+    share = min(max(3, len(points) // count), len(points) - 1)
+    reach = math.sqrt(np.median(np.partition(squared_distances(evenly(points, 100), points), share)[:, share]))
+    radius = max(2 * reach, 1e-3)
+    while True:
+        found = list(islice(peaks(points, radius), count))
+        if len(found) == count or radius <= reach / 8 + 1e-3:
+            return points[found]
+        radius /= 2  # a wide radius can subtract all the potential before there are enough peaks
 
 
 def nearest_variance(points: Floats, centres: Floats) -> float:

@@ -16,8 +16,8 @@ from s2cfcm_common.kernels.tiles import Tiles
 SQUASH = 1.25  # the subtraction radius, as a multiple of the radius
 EXACT_OBJECTS = 30_000
 _DOUBLE_PRECISION_OBJECTS = 4096
-_DOUBT = 1e-4  # how far single precision is trusted
-_MAX_RIVALS = 32  # how many near-ties are measured again
+_SINGLE_PRECISION_ERROR = 1e-4  # relative to the highest potential
+_MAX_NEAR_TIES = 32  # how many near-ties are measured again
 
 
 class _Mountain:
@@ -33,24 +33,26 @@ class _Mountain:
         self._rough: Flags = np.full(len(points), len(points) > _DOUBLE_PRECISION_OBJECTS)
         if self._rough[0]:
             rough = Tiles.of((points - points.mean(0)).astype(np.float32)).weighted(weights / self._heaviest)
-            self._whole = own_potentials(rough, self._decay, progress) * self._heaviest
+            self._initial = own_potentials(rough, self._decay, progress) * self._heaviest
         else:
-            self._whole = potentials(self._tiles, points, self._decay) * self._heaviest
-        self.height = self._whole.copy()
-        self._doubt = _DOUBT * self._whole.max()
+            self._initial = potentials(self._tiles, points, self._decay) * self._heaviest
+        self.height = self._initial.copy()
+        self._error = _SINGLE_PRECISION_ERROR * self._initial.max()
         self.nearest = np.full(len(points), np.inf)  # squared distance to a peak
 
     def top(self, among: Flags) -> int:
+        """Return the highest of these points. The first wins a tie."""
         height = np.where(among, self.height, -np.inf)
-        rivals = np.flatnonzero(height >= height.max() - self._doubt)
-        rivals = rivals[np.argsort(-height[rivals], kind="stable")[:_MAX_RIVALS]]
-        if len(rough := rivals[self._rough[rivals]]):
+        near_ties = np.flatnonzero(height >= height.max() - self._error)
+        near_ties = near_ties[np.argsort(-height[near_ties], kind="stable")[:_MAX_NEAR_TIES]]
+        if len(rough := near_ties[self._rough[near_ties]]):
             exact = potentials(self._tiles, self._points[rough], self._decay) * self._heaviest
-            self.height[rough] += exact - self._whole[rough]
+            self.height[rough] += exact - self._initial[rough]
             self._rough[rough] = False
-        return int(rivals[self.height[rivals] == self.height[rivals].max()].min())
+        return int(near_ties[self.height[near_ties] == self.height[near_ties].max()].min())
 
     def take(self, top: int) -> None:
+        """Subtract the potential around a peak."""
         offsets = self._points - self._points[top]
         squared = np.einsum("nf,nf->n", offsets, offsets)
         self.nearest = np.minimum(self.nearest, squared)
@@ -61,8 +63,8 @@ class _Mountain:
 def peaks(points: Floats, radius: float) -> Iterator[int]:
     """Yield the highest point again and again, subtracting the potential around each."""
     mountain = _Mountain(points, np.ones(len(points)), radius, SQUASH, unwatched)
-    while (standing := mountain.height > 0).any():
-        top = mountain.top(standing)
+    while (remaining := mountain.height > 0).any():
+        top = mountain.top(remaining)
         yield top
         mountain.take(top)
 
@@ -115,7 +117,7 @@ def subtractive_peaks(
             top = mountain.top(eligible)
         elif count is None:
             break
-        else:  # the mountain is used up, so take the object that the peaks serve worst
+        else:  # no potential is left, so take the object furthest from the peaks, by weight
             top = int((mountain.nearest * shares).argmax())
             if not mountain.nearest[top]:
                 raise InputError(

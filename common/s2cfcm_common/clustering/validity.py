@@ -42,8 +42,8 @@ class Indices:
 
 def validity_sums(tiles: Tiles, memberships: Floats, centres: Floats) -> ValiditySums:
     """Return one site's sums, from (objects, clusters) memberships and centres in the tiles' coordinates."""
-    squares, spread, entropy = scatter(tiles, memberships, centres)
-    return ValiditySums(float(tiles.weights.sum(dtype=np.float64)), float(entropy.sum()), squares, spread)
+    squares, scatters, entropy = scatter(tiles, memberships, centres)
+    return ValiditySums(float(tiles.weights.sum(dtype=np.float64)), float(entropy.sum()), squares, scatters)
 
 
 def indices(sums: ValiditySums, centres: Floats) -> Indices:
@@ -54,13 +54,13 @@ def indices(sums: ValiditySums, centres: Floats) -> Indices:
     if count < 2:
         return Indices(np.nan, coefficient, np.nan, entropy, np.nan)
     modified = (count * coefficient - 1) / (count - 1)
-    apart = np.array([np.linalg.norm(centres - centre, axis=1) for centre in centres.astype(np.float64)])
-    np.fill_diagonal(apart, np.inf)
-    if not apart.all():
+    distances = np.array([np.linalg.norm(centres - centre, axis=1) for centre in centres.astype(np.float64)])
+    np.fill_diagonal(distances, np.inf)
+    if not distances.all():
         return Indices(np.inf, coefficient, modified, entropy, np.inf)
     radii = np.sqrt(np.divide(sums.scatter, sums.squares, out=np.zeros(count), where=sums.squares > 0))
-    xie_beni = sums.scatter.sum() / (sums.weight * apart.min() ** 2)
-    davies_bouldin = ((radii[:, None] + radii) / apart).max(1).mean()
+    xie_beni = sums.scatter.sum() / (sums.weight * distances.min() ** 2)
+    davies_bouldin = ((radii[:, None] + radii) / distances).max(1).mean()
     return Indices(float(xie_beni), coefficient, modified, entropy, float(davies_bouldin))
 
 

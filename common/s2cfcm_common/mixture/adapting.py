@@ -23,6 +23,7 @@ class Adaptation:
     cost: float  # in nats, with the priors'
 
     def applied(self, predictor: Predictor) -> Predictor:
+        """Return the predictor with these offsets and mixing weights."""
         mixture = predictor.mixture
         change = self.log_weights - np.log(softmax(mixture.log_weights))
         blends = []
@@ -35,25 +36,29 @@ class Adaptation:
 
 
 def adapt(tiles: Tiles, mixture: Mixture) -> Adaptation:
-    """The better of two starts: the site has no offsets, or it has the model's mix of clusters."""
+    """Fit offsets and mixing weights from two starts, and return the better.
+
+    One start assumes that the site has no offsets, and the other that it has the model's mix of clusters.
+    """
     numbers = mixture.numbers
     present = np.broadcast_to(tiles.weights.reshape(len(tiles.values), 1, -1), tiles.values.shape)[:, :numbers]
     if tiles.missing is not None:
         present = np.where(tiles.missing[:, :numbers], 0, present)
     deviations = tiles.values[:, :numbers] - (softmax(mixture.log_weights) @ mixture.centres)[:, None]
     means = (present * deviations).sum((0, 2)) / (present.sum((0, 2)) + 1)
-    return min((_descend(tiles, mixture, start) for start in (np.zeros(numbers), means)), key=lambda own: own.cost)
+    return min((_run_em(tiles, mixture, start) for start in (np.zeros(numbers), means)), key=lambda fit: fit.cost)
 
 
 def without_offsets(tiles: Tiles, mixture: Mixture) -> Adaptation:
-    """The mixing weights alone."""
-    return _descend(tiles, mixture, np.zeros(mixture.numbers), moving=False)
+    """Fit the mixing weights alone."""
+    return _run_em(tiles, mixture, np.zeros(mixture.numbers), fit_offsets=False)
 
 
-def _descend(tiles: Tiles, mixture: Mixture, offsets: Floats, moving: bool = True) -> Adaptation:
-    """Offsets have a standard normal prior, and the weights one of an object a cluster, at the model's own shares."""
+def _run_em(tiles: Tiles, mixture: Mixture, offsets: Floats, fit_offsets: bool = True) -> Adaptation:
+    """Offsets have a standard normal prior. The weights' prior is at the model's, and worth one object a cluster."""
     prior = mixture.clusters * softmax(mixture.log_weights) + 1e-9
-    log_weights, whitening = em.log_shares(prior), mixture.whitening
+    log_weights = em.log_shares(prior)
+    whitening = mixture.whitening
     precisions = gaussian.precisions_of(whitening)
     identity = gaussian.from_diagonals(np.ones((1, mixture.numbers)), precisions)
     best = Adaptation(offsets, log_weights, math.inf)
@@ -62,9 +67,10 @@ def _descend(tiles: Tiles, mixture: Mixture, offsets: Floats, moving: bool = Tru
         cost = statistics.cost + em.weights_cost(prior, log_weights) + float(offsets @ offsets) / 2
         if cost > best.cost - _TOLERANCE:
             break
-        best, moments = Adaptation(offsets, log_weights, cost), statistics.moments
+        best = Adaptation(offsets, log_weights, cost)
+        moments = statistics.moments
         log_weights = em.log_shares(moments.mass + prior)
-        if moving and mixture.numbers:
+        if fit_offsets and mixture.numbers:  # a Newton step
             gradient = gaussian.apply(gaussian.transposed(whitening), moments.first).sum(0) - offsets
             weight = moments.weight if len(precisions) > 1 else moments.weight.sum(keepdims=True)
             hessian = np.tensordot(weight, precisions, 1)[None] + identity

@@ -12,18 +12,18 @@ from s2cfcm_common.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class DirichletPrior:
-    """A Dirichlet prior."""
+    """Pseudo-counts for each cluster's levels."""
 
     columns: Integers  # (indicators,): each one's column, rising from 0
     counts: Floats  # (clusters, indicators), in objects
 
     def cost(self, log_rates: Floats) -> float:
-        """The divergence of the rates from the prior's, weighted by its counts."""
+        """Return the Kullback–Leibler divergence of the rates from the prior's, weighted by its counts."""
         return float((self.counts * (np.log(rates(self.counts, self.columns)) - log_rates)).sum())
 
 
 def rates(counts: Floats, columns: Integers) -> Floats:
-    """Counts as shares of their column's."""
+    """Return (clusters, indicators) counts as shares of their column's total."""
     if not len(columns):
         return counts
     totals = np.add.reduceat(counts, np.flatnonzero(np.diff(columns, prepend=-1)), axis=-1)
@@ -32,5 +32,5 @@ def rates(counts: Floats, columns: Integers) -> Floats:
 
 
 def m_step(counts: Floats, prior: DirichletPrior) -> Floats:
-    """The log rates that minimise the expected cost."""
+    """Return the (clusters, indicators) log rates that minimise the expected cost."""
     return np.log(rates(np.maximum(counts, 0) + prior.counts, prior.columns))

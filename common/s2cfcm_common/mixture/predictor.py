@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
+import scipy  # which loads its slower parts when they are first used
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_common.clustering.classical import squared_distances
@@ -22,7 +23,7 @@ _MAX_LEVERAGE = 0.9  # leaving out a class's only label would move its centre wi
 
 @dataclass(frozen=True)
 class Basis:
-    """An object's terms: a Gaussian bump at each landmark, then any linear ones, then a constant."""
+    """Basis functions: a Gaussian radial one at each landmark, then any linear ones, then a constant."""
 
     offsets: Annotated[Floats, Is("features", -1e3, 1e3)]  # of the site
     scales: Annotated[Floats, Is("features", 0, 1e4)]  # distances are measured on x × scales
@@ -35,13 +36,15 @@ class Basis:
         return len(self.gains) + 1
 
     def terms(self, rows: Floats) -> Floats:
-        bumps, linear = len(self.landmarks), len(self.gains) - len(self.landmarks)
+        """Return the (objects, size) values of the functions at (objects, features) rows."""
+        radial = len(self.landmarks)
+        linear = len(self.gains) - radial
         if linear not in (0, rows.shape[1]):
             raise MalformedError("a basis does not fit its landmarks and features")
         rows = rows - self.offsets
         terms = np.ones((len(rows), self.size))
-        np.exp(-squared_distances(rows * self.scales, self.landmarks), out=terms[:, :bumps])
-        terms[:, bumps:-1] = rows[:, :linear]
+        np.exp(-squared_distances(rows * self.scales, self.landmarks), out=terms[:, :radial])
+        terms[:, radial:-1] = rows[:, :linear]
         terms[:, :-1] -= self.origins
         terms[:, :-1] *= self.gains
         return terms
@@ -55,6 +58,7 @@ class RidgeDiscriminant:
     coefficients: Annotated[Floats, Is("terms classes", -1e6, 1e6)]
 
     def scores(self, terms: Floats) -> Floats:
+        """Return (objects, classes) scores from the basis's terms."""
         if self.coefficients.shape[0] != terms.shape[1]:
             raise MalformedError("a discriminant does not fit its basis")
         return terms @ self.coefficients
@@ -62,7 +66,7 @@ class RidgeDiscriminant:
 
 @dataclass(frozen=True)
 class Blend:
-    """The discriminant's probabilities ∝ exp(gain × its scores + bias) take this weight."""
+    """A discriminant's part in the memberships: softmax(gain × its scores + bias), mixed in with this weight."""
 
     discriminant: RidgeDiscriminant
     gain: Annotated[float, Is(least=0, most=1e3)]
@@ -80,11 +84,14 @@ class Predictor:
         return self.mixture.clusters
 
     def reordered(self, order: Integers) -> Self:
-        """With its clusters in this order. Any classes must keep their places."""
+        """Return it with its clusters in this order. Any classes must keep their places."""
         return replace(self, mixture=self.mixture.reordered(order))
 
     def memberships(self, tiles: Tiles, pull: float = 0.0, distances: Floats | None = None) -> Floats:
-        """(objects, clusters). With a `pull`, labelled objects keep the mixture's, which heed their labels."""
+        """Return (objects, clusters) memberships.
+
+        With a `pull` towards their labels, labelled objects keep the mixture's responsibilities, unblended.
+        """
         found = em.responsibilities(tiles, self.mixture, pull, distances)
 
         def blend_block(block: slice) -> None:
@@ -100,13 +107,13 @@ class Predictor:
 
 
 def softmax(scores: Floats) -> Floats:
-    shares: Floats = np.exp(scores - scores.max(-1, keepdims=True))
-    shares /= shares.sum(-1, keepdims=True)
+    """Return the softmax along the last axis. SciPy's own default is over the whole array."""
+    shares: Floats = scipy.special.softmax(scores, axis=-1)
     return shares
 
 
 def blended(memberships: Floats, probabilities: Floats, weight: float) -> Floats:
-    """Share out again what the labelled classes hold. Groups that nobody labelled keep theirs."""
+    """Mix (objects, classes) probabilities into the labelled classes' memberships. Other clusters keep theirs."""
     classes = probabilities.shape[-1]
     held = memberships[:, :classes].sum(1, keepdims=True)
     mixed = memberships.copy("K")
@@ -115,12 +122,14 @@ def blended(memberships: Floats, probabilities: Floats, weight: float) -> Floats
 
 
 def held_out_likelihoods(tiles: Tiles, labels: Integers, mixture: Mixture, leverages: Floats) -> Floats:
-    """Labelled objects' log-likelihoods, each as if its own label had not pulled its cluster towards it.
+    """Return labelled objects' leave-one-out log-likelihoods, (objects, clusters).
 
     leverages: (clusters,), the share of a cluster's prototype that one labelled object gives.
     """
-    objects, numbers = np.arange(len(labels)), mixture.numbers
-    rows, leverage = tiles.rows(objects), np.minimum(leverages[labels], _MAX_LEVERAGE)[:, None]
+    objects = np.arange(len(labels))
+    numbers = mixture.numbers
+    rows = tiles.rows(objects)
+    leverage = np.minimum(leverages[labels], _MAX_LEVERAGE)[:, None]
     likelihoods = em.log_likelihoods(tiles, mixture)
 
     # Moving the object away from its centre is the same as moving the centre away from it.
@@ -130,23 +139,26 @@ def held_out_likelihoods(tiles: Tiles, labels: Integers, mixture: Mixture, lever
     if moved.missing is not None:
         moved.values[moved.missing] = 0
     rates = np.maximum(np.exp(mixture.log_rates[labels]), 1e-300)  # a rate of 0 would give NaN
-    without = np.maximum(rates - leverage, rates / 4) / (1 - leverage)
-    categories = np.vecdot(rows[:, numbers:], np.log(without / rates))
+    held_out_rates = np.maximum(rates - leverage, rates / 4) / (1 - leverage)
+    categories = np.vecdot(rows[:, numbers:], np.log(held_out_rates / rates))
     likelihoods[objects, labels] = em.log_likelihoods(moved, mixture)[objects, labels] + categories
     return likelihoods
 
 
 def held_out_scores(rows: Floats, labels: Integers, discriminant: RidgeDiscriminant, inverse_root: Floats) -> Floats:
-    """Labelled objects' leave-one-out scores. `inverse_root`ᵀ·`inverse_root` inverts the regression's Hessian."""
+    """Return labelled objects' leave-one-out scores, (objects, classes).
+
+    inverse_root: (terms, terms), a matrix R for which RᵀR is the inverse of the regression's Hessian.
+    """
     terms = discriminant.basis.terms(rows)
     scores = discriminant.scores(terms)
     targets = labels[:, None] == np.arange(scores.shape[1])
-    odds = ((terms @ inverse_root.T) ** 2).sum(1, keepdims=True)  # of the leverage
+    odds = ((terms @ inverse_root.T) ** 2).sum(1, keepdims=True)  # h / (1 − h), for a leverage h
     held_out: Floats = scores - odds * (targets - scores)
     return held_out
 
 
 def mixture_profiles(features: Sequence[Feature], variables: Sequence[Variable], mixture: Mixture) -> Floats:
-    """The clusters' means on the features' scale."""
+    """Return the clusters' means on the features' scale."""
     variances = np.maximum(gaussian.diagonals(gaussian.covariances_of(mixture.whitening)) - mixture.floor, 0)
     return profiles(features, variables, mixture.prototypes, variances)

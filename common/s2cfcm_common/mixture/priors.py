@@ -13,10 +13,10 @@ from s2cfcm_common.mixture import categorical, em, gaussian
 from s2cfcm_common.mixture.em import Mixture, Prior
 from s2cfcm_common.settings.method import Metric
 
-CERTAIN = 1e3  # nats: a pull that no distance overcomes, since the tails are heavy
-MAX_MATRIX = 512  # numbers; with more, a covariance's square would outweigh the table in every message
+CERTAIN = 1e3  # nats: a pull towards a label that outweighs any distance, since the tails are heavy
+MAX_MATRIX = 512  # numbers; with more, a full covariance would make every message too large
 _DAMPING = 80  # labels; a handful must not outweigh a whole table
-_INDEPENDENT = 0.4  # the most that an unlabelled object counts for in holding its cluster against a label
+_INDEPENDENT = 0.4  # the largest weight of an unlabelled object in a label's leverage
 _OVERLAP_POWER = 12  # how fast that falls as clusters overlap
 OWN_COVARIANCE = 3.0  # objects for each number, by which a cluster's own covariance is tied to the shared one
 _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means seem to lie
@@ -24,11 +24,11 @@ _MIN_WITHIN = 0.1  # of the total variance, however far apart noisy class means 
 
 @dataclass(frozen=True)
 class Form:
-    """A form of covariance, and the share of the objects' weight that pulls it towards a sphere."""
+    """A form of covariance, and how strongly it is shrunk towards a spherical one."""
 
     metric: Metric
-    shrinkage: float
-    ridge: float = 1.0  # further objects that pull a full one, for each number
+    shrinkage: float  # the prior's strength, as a share of the objects
+    ridge: float = 1.0  # for a full covariance, its further strength in objects for each number
 
     @property
     def shared(self) -> bool:
@@ -39,32 +39,35 @@ class Form:
         return self.metric.endswith("mahalanobis")
 
     def is_affordable(self, numbers: int, clusters: int, objects: float) -> bool:
-        """Whether it is worth trying: clusters' own covariances need an object for every two parameters."""
+        """Return whether it is worth trying: clusters' own covariances need an object for every two parameters."""
         if self.full and numbers > MAX_MATRIX:
             return False
         return self.shared or not self.full or clusters * self.parameters(numbers) < 2 * objects
 
     def parameters(self, numbers: int) -> float:
-        """Of one covariance."""
-        return numbers * (numbers + 1) / 2 if self.full else min(numbers, 1) if self.metric == "euclidean" else numbers
+        """Return the number of free parameters in one covariance."""
+        if self.full:
+            return numbers * (numbers + 1) / 2
+        return min(numbers, 1) if self.metric == "euclidean" else numbers
 
 
-USUAL_FORM = Form("mahalanobis", 0.02)  # with labels, whose noisy means would otherwise lead along thin directions
+# For fits with labels. Without shrinkage, noise in the class means would dominate the directions of low variance.
+USUAL_FORM = Form("mahalanobis", 0.02)
 
 
 @dataclass(frozen=True)
 class LabelSums:
-    """Each class's labelled objects, summed."""
+    """The sufficient statistics of each class's labelled objects."""
 
     counts: Floats  # (clusters,)
     centres: Floats  # (clusters, numbers)
     levels: Floats  # (clusters, indicators): each category's count
     noise: float = 0.0
-    by_site: Floats | None = None  # (sites, clusters): the counts, with 0 for any too few to leave
+    by_site: Floats | None = None  # (sites, clusters): the counts, with 0 for any too small for a site to send
 
     @classmethod
     def of(cls, mixture: Mixture, statistics: em.Statistics, noise: float = 0.0) -> Self:
-        """From an E-step over the labelled objects, each held to its class."""
+        """Return them from an E-step in which each labelled object belongs wholly to its class."""
         moments = statistics.moments
         counts = np.where(moments.mass > 1e-6, moments.mass, 0)
         # Both carry noise, and clipping takes little from most objects, so their mean is the better divisor.
@@ -78,28 +81,25 @@ class LabelSums:
 
     @property
     def shares(self) -> Floats:
-        """The classes' among the labels, smoothed by one label each."""
+        """The classes' proportions among the labels, smoothed by one label each."""
         return (self.counts + 1) / float((self.counts + 1).sum())
 
     @property
     def worth(self) -> Floats:
-        """How many noiseless labels would give each mean as closely."""
+        """Each class's effective sample size: how many labels without noise would give as precise a mean."""
         worth: Floats = self.counts**2 / np.maximum(self.counts + self.noise**2, 1e-9)
         return worth
 
 
 def usual_supervision(objects: float, labels: float) -> float:
-    """α, at which the labels weigh about as much as all the other objects."""
+    """Return the α at which the labels weigh about as much as all the other objects."""
     return objects / (labels + _DAMPING)
 
 
-def floors(variables: Sequence[Variable]) -> Floats:
-    return np.array([variable.floor for variable in variables if variable.is_number])
-
-
 def overall(variables: Sequence[Variable]) -> Mixture:
-    """One cluster at the scale's centre."""
-    floor, columns = floors(variables), indicator_columns(variables)
+    """Return a mixture of one cluster, at the scale's centre."""
+    floor = np.array([variable.floor for variable in variables if variable.is_number])
+    columns = indicator_columns(variables)
     variances = (1 + floor)[None]
     like = np.empty((1, 0, len(floor) if 1 < len(floor) <= MAX_MATRIX else 1))
     whitening = gaussian.whitening_of(gaussian.from_diagonals(variances, like))
@@ -108,24 +108,29 @@ def overall(variables: Sequence[Variable]) -> Mixture:
 
 
 def overall_prior(start: Mixture, variables: Sequence[Variable]) -> Prior:
+    """Return a prior of one object's strength, at a mixture of one cluster."""
     numbers = gaussian.GaussianPrior(start.centres, np.zeros(1), gaussian.covariances_of(start.whitening), 1.0)
     return Prior(numbers, categorical.DirichletPrior(indicator_columns(variables), np.exp(start.log_rates)), np.ones(1))
 
 
 def repeated(one: Mixture, clusters: int) -> Mixture:
-    """Copies of one cluster."""
-    centres, log_rates = np.repeat(one.centres, clusters, 0), np.repeat(one.log_rates, clusters, 0)
+    """Return a mixture of equal copies of one cluster."""
+    centres = np.repeat(one.centres, clusters, 0)
+    log_rates = np.repeat(one.log_rates, clusters, 0)
     return replace(one, log_weights=np.full(clusters, -np.log(clusters)), centres=centres, log_rates=log_rates)
 
 
 def spherical(points: Floats, scales: Floats, variance: float) -> Mixture:
-    """Equal clusters that treat every coordinate as a number, as k-means does. Distances are measured on x × scales."""
+    """Return equal spherical clusters at these points, as in k-means. Distances are measured on x × scales."""
     whitening = (scales / np.sqrt(variance))[None, :, None]
     return Mixture(np.zeros(len(points)), points, whitening, np.zeros(len(scales)), np.empty((len(points), 0)))
 
 
 def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tuple[Mixture, gaussian.GaussianPrior]:
-    """The start with a covariance of this form, from the one `within` its clusters, and a prior with no labels."""
+    """Return the start with a covariance of this form, and a prior that uses no labels.
+
+    within: (1, numbers, numbers) or, for a diagonal one, (1, numbers, 1): the pooled covariance within the clusters.
+    """
     clusters, numbers = start.centres.shape
     full = form.full and 1 < numbers <= MAX_MATRIX
     variances = gaussian.diagonals(within)
@@ -137,7 +142,9 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
     within = gaussian.as_like(within, like)
     strength = form.shrinkage * objects + (form.ridge * numbers if full else 1)
     covariance = (objects * within + strength * target) / (objects + strength)
-    tying = 0.0 if form.shared else form.shrinkage * objects / clusters + (OWN_COVARIANCE * numbers + 2 if full else 2)
+    tying = 0.0
+    if not form.shared:
+        tying = form.shrinkage * objects / clusters + (OWN_COVARIANCE * numbers + 2 if full else 2)
     whitening = np.repeat(gaussian.whitening_of(covariance), 1 if form.shared else clusters, 0)
     prior = gaussian.GaussianPrior(
         start.centres, np.zeros(clusters), target, strength, form.metric == "euclidean", tying
@@ -146,14 +153,14 @@ def with_form(start: Mixture, within: Floats, form: Form, objects: float) -> tup
 
 
 def without_labels(numbers: gaussian.GaussianPrior, overall: Mixture, variables: Sequence[Variable]) -> Prior:
-    """Each cluster's rates and weight are smoothed by one typical object."""
+    """Return a prior that smooths each cluster's rates and mixing weight by one typical object."""
     clusters = len(numbers.strengths)
     counts = np.repeat(np.exp(overall.log_rates), clusters, 0)
     return Prior(numbers, categorical.DirichletPrior(indicator_columns(variables), counts), np.ones(clusters))
 
 
 def with_labels(prior: Prior, labels: LabelSums, supervision: float) -> Prior:
-    """Each label counts `supervision` more times, as a pull of its cluster towards its class's mean."""
+    """Return the prior centred on the class means, with `supervision` objects of strength for each label."""
     strengths = supervision * labels.worth
     # The labels' own rates are smoothed first, or their chance zeros would count as many objects.
     typical = prior.categories.counts
@@ -168,12 +175,12 @@ def with_labels(prior: Prior, labels: LabelSums, supervision: float) -> Prior:
 def from_labels(
     overall: Mixture, variables: Sequence[Variable], labels: LabelSums, supervision: float, form: Form, objects: float
 ) -> tuple[Mixture, Prior]:
-    """A start at the classes' means, with spherical clusters, and its prior."""
+    """Return a start at the classes' means, with spherical clusters, and its prior."""
     shares = labels.shares
     total = gaussian.covariances_of(overall.whitening)
-    spread = np.maximum(gaussian.diagonals(total) - overall.floor, 0)
+    variances = np.maximum(gaussian.diagonals(total) - overall.floor, 0)
     between = shares @ (labels.centres - overall.centres) ** 2
-    variance = max((spread - between).sum(), _MIN_WITHIN * spread.sum()) / max(overall.numbers, 1)
+    variance = max((variances - between).sum(), _MIN_WITHIN * variances.sum()) / max(overall.numbers, 1)
     within = (variance + overall.floor)[None, :, None]
     log_rates = categorical.m_step(
         labels.levels, replace(overall_prior(overall, variables).categories, counts=2 * np.exp(overall.log_rates))
@@ -184,13 +191,14 @@ def from_labels(
 
 
 def leverages(mixture: Mixture, mass: Floats, prior: Prior, supervision: float) -> Floats:
-    """The share of each cluster's prototype that one labelled object gives.
+    """Return (clusters,) leverages: the share of each cluster's prototype that one labelled object gives.
 
     A label also draws unlabelled objects to its cluster, so those count for less than their number, and for almost
     nothing where clusters overlap.
     """
-    clear = erf(np.sqrt(np.maximum(mixture.separations().min(1), 0) / 8))  # the nearest pair's accuracy, above chance
-    independent = np.maximum(_INDEPENDENT * clear**_OVERLAP_POWER, 1e-3)
-    resistance = independent * mass + prior.numbers.strengths
-    shares: Floats = np.minimum((independent + supervision) / np.maximum(resistance, 1e-9), 1)
+    # From 0 to 1: how far above chance each cluster is told from its nearest neighbour.
+    separability = erf(np.sqrt(np.maximum(mixture.separations().min(1), 0) / 8))
+    independent = np.maximum(_INDEPENDENT * separability**_OVERLAP_POWER, 1e-3)
+    total_weight = independent * mass + prior.numbers.strengths
+    shares: Floats = np.minimum((independent + supervision) / np.maximum(total_weight, 1e-9), 1)
     return shares

@@ -24,7 +24,7 @@ _TINY = 1e-9
 
 
 def untypicality(tiles: Tiles, mixture: Mixture, variables: Sequence[Variable]) -> Floats:
-    """(objects,), from 0 to 1. Labels are ignored, so an object scores the same in training and afterwards."""
+    """Return (objects,) scores from 0 to 1. Labels are ignored, so an object scores the same in training and later."""
     found: Floats = tiles.new((tiles.objects,), tiles.values.dtype)
     tiles_at_once = max(_CELLS_AT_ONCE // (TILE * (tiles.features + mixture.clusters)), 1)
     for block in blocks(len(tiles.values), tiles_at_once):
@@ -32,13 +32,13 @@ def untypicality(tiles: Tiles, mixture: Mixture, variables: Sequence[Variable]) 
         deviance, mean, variance = _deviances(part, mixture, variables)
         scale = np.maximum(variance, _TINY) / np.maximum(mean, _TINY)
         shares = scipy.special.gammainc(mean / scale, deviance / scale)
-        # With no cell that could have been otherwise, nothing about an object is untypical.
+        # An object whose cells are all missing or constant is not untypical.
         found[block.start * TILE : block.stop * TILE] = np.where(mean > _TINY, shares, 0)
     return found
 
 
 def _deviances(tiles: Tiles, mixture: Mixture, variables: Sequence[Variable]) -> Floats:
-    """(3, objects): each one's deviance, and its mean and variance among the cluster's objects with the same cells."""
+    """Return (3, objects): each one's deviance, and the deviance's mean and variance in its cluster for those cells."""
     numbers = mixture.numbers
     distances = np.zeros(tiles.objects, tiles.values.dtype)
     clusters = winners(em.responsibilities(tiles, mixture, distances=distances))
@@ -58,7 +58,7 @@ def _deviances(tiles: Tiles, mixture: Mixture, variables: Sequence[Variable]) ->
 
 
 def _level_deviances(log_rates: Floats, columns: Integers) -> Floats:
-    """(3, clusters, indicators): each level's deviance, and the mean and variance of its column's."""
+    """Return (3, clusters, indicators): each level's deviance, and the mean and variance of its column's."""
     starts = np.flatnonzero(np.diff(columns, prepend=-1))
     rates = np.exp(log_rates)
     deviances = 2 * (np.maximum.reduceat(log_rates, starts, axis=1)[:, columns] - log_rates)
@@ -68,7 +68,7 @@ def _level_deviances(log_rates: Floats, columns: Integers) -> Floats:
 
 
 def _sums(terms: Floats, cells: Flags, clusters: Integers) -> Floats:
-    """(3, objects): the terms of each object's own cluster, summed over its cells that are true.
+    """Return (3, objects): the terms of each object's own cluster, summed over its cells that are true.
 
     terms: (3, clusters, coordinates). cells: (tiles, coordinates, TILE).
     """

@@ -14,10 +14,10 @@ from s2cfcm_common.storage.files import whole_file
 class Archive:
     """A kind of `.npz` file. It carries a format number, and needs no pickle."""
 
-    what: str
+    what: str  # such as "model", for messages
     format: int
     remedy: str  # for a file that cannot be read
-    oldest: int = 1  # the oldest format that can be
+    oldest: int = 1  # the oldest format that is still read
 
     def write(self, path: Path, **arrays: Any) -> None:
         import numpy as np  # slow to import, and `submit` needs only this package's folders
@@ -27,7 +27,7 @@ class Archive:
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[Mapping[str, Any]]:
-        """Yield the arrays by name. Any failure to make sense of them is put down to the file."""
+        """Yield the arrays by name. Any failure to make sense of them is reported as a damaged file."""
         import numpy as np
 
         try:

@@ -1,4 +1,4 @@
-"""Drafts, flushes and renames: how a file takes its place durably. Nothing here asks whose a file is."""
+"""Durable writes: drafts, flushes and renames. `ownership` decides which files may be replaced."""
 
 import errno
 import io
@@ -78,7 +78,7 @@ def is_plain_file(folder: Path, name: str) -> bool:
 
 
 def prepare(draft: Path, folder: Path) -> None:
-    """Put a draft on the disk, so that a power cut leaves it or what it replaces, and give it those permissions."""
+    """Flush a draft, so that a power cut leaves either it or the old files whole, and give it their permissions."""
     for entry in draft.rglob("*"):
         if entry.is_dir():
             flush_folder(entry)
@@ -137,7 +137,7 @@ def append(path: Path, content: bytes) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    """Put a folder's names on the disk. Windows and some network file systems refuse, and that costs nothing else."""
+    """Flush a folder's entries, where that is possible. Windows and some network file systems refuse."""
     with suppress(OSError):
         _flush(folder, os.O_RDONLY)
 

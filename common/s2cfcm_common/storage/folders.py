@@ -1,4 +1,4 @@
-"""A command's folder: it is locked, judged before anything in it is touched, and then filled with whole results."""
+"""A command's folder: it is locked, checked before anything in it is touched, and then filled with whole results."""
 
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -75,7 +75,7 @@ def resumable_folder(
                 yield draft, checkpoints
         except BaseException as error:
             bad_input = isinstance(error, InputError) and not isinstance(error, ChangedError | InTheWayError)
-            if (bad_input and not resuming) or not is_unfinished(folder):  # there is nothing to go on from
+            if (bad_input and not resuming) or not is_unfinished(folder):  # there is nothing to resume
                 _discard(checkpoints)
             raise
         _discard(checkpoints)
@@ -144,7 +144,7 @@ def _results_draft(folder: Path) -> Iterator[Path]:
 
 
 def _replace_results(draft: Path, folder: Path) -> None:
-    # The folder is judged again, since time has passed, and only now are all the new names known.
+    # The folder is checked again, since time has passed, and only now are all the new names known.
     old = {name: verified_digest(folder / name, digests) for name, digests in result_files(folder).items()}
     new = {name: digest(draft / name) for name in disk.files_in(draft)}
     require_room(folder, new, old)

@@ -42,7 +42,7 @@ def results(folder: Path) -> set[str]:
         summary = json.loads((folder / "summary.json").read_bytes())
     except ValueError:
         return set()
-    return _results(folder, summary.get("sites", ()), dealt="scores" in summary)
+    return _results(folder, summary.get("sites", ()), was_split="scores" in summary)
 
 
 def work(folder: Path) -> set[str]:
@@ -65,15 +65,15 @@ def drafts(folder: Path) -> dict[Path, set[str]]:
     for draft in (*folder.glob(f"{prefix}-results"), *folder.parent.glob(f"{prefix}-{glob.escape(folder.name)}")):
         if _recognised(draft, ["provenance.json", "summary.json"]):
             sites = _sites_in(draft) + [path.stem for path in draft.glob("data/*")]
-            found[draft] = _results(draft, sites, dealt=True)
+            found[draft] = _results(draft, sites, was_split=True)
     return found
 
 
-def _results(folder: Path, sites: Sequence[str], dealt: bool) -> set[str]:
-    """Return the results of these sites. Their Parquet tables count only if `dealt` says that a split wrote them."""
+def _results(folder: Path, sites: Sequence[str], was_split: bool) -> set[str]:
+    """Return the results of these sites. Their Parquet tables count only if a `split` wrote them."""
     names = ["summary.json", "provenance.json", "results.csv", "results.md", "results.tex", *_OF_A_SITE]
     names += _of_sites(sites)
-    if dealt:
+    if was_split:
         names += [f"data/{site}.parquet" for site in sites]
     if _recognised(folder, ["provenance.json"]):
         names.append("experiment.yaml")

@@ -84,10 +84,10 @@ def require_own_reports(folder: Path, pages: Iterable[str]) -> None:
             verified_digest(folder / name, listed.get(name, ()))
 
 
-def require_not_inputs(doomed: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+def require_not_inputs(replaced: Iterable[Path], inputs: Iterable[Path | None]) -> None:
     """Refuse if a file that is to be removed or replaced is an input, under any of its names."""
     read = {_identity(path) for path in inputs if path and path.exists()}
-    for path in doomed:
+    for path in replaced:
         if path.exists() and _identity(path) in read:
             raise InputError(f"{path} is an input, and would be lost. Name another place for the results.")
 

@@ -138,8 +138,8 @@ def encode(table: Table, features: Sequence[Feature], precision: str) -> Encoded
     blank = np.array([not (isinstance(column, Coded) and column.levels) for column in used])
     incomplete = absent.any()
     # A zero-inflated number leaves its zeros to a binary variable, which counts the cells that are truly missing.
-    zero_inflated = {own.name for own in features if isinstance(own, Variable) and own.binary and own.special}
-    absent[[own.name in zero_inflated and width(own) == 1 for own in features]] = 0
+    zero_inflated = {feature.name for feature in features if isinstance(feature, Variable) and feature.marks_zeros}
+    absent[[feature.name in zero_inflated and width(feature) == 1 for feature in features]] = 0
     return Encoded(tiles, missing if incomplete else None, features, absent, clipped, blank)
 
 

@@ -1,4 +1,4 @@
-"""The handler of Classify, and objects and decisions in the forms in which they travel."""
+"""The handler of Classify, and the conversion of objects and decisions to and from its messages."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -42,6 +42,7 @@ def get_model(workspace: ToolWorkspace, name: str) -> wire.Classifier:
 
 
 def classify(workspace: ToolWorkspace, requests: Iterable[wire.ClassifyRequest]) -> Iterator[wire.Classified]:
+    """Yield the decisions for each request, in parts. A request with no columns means the site's own table."""
     load = lru_cache(1)(workspace.model)
     for request in requests:
         model = load(request.model)
@@ -55,9 +56,12 @@ def classify(workspace: ToolWorkspace, requests: Iterable[wire.ClassifyRequest])
 
 def requests_for(model: str, table: Table | None, margin: float | None) -> Iterator[wire.ClassifyRequest]:
     """Yield new objects in parts, so that one is classified while the next travels. None is the site's own table."""
-    for part in _parts(table, len(table.columns)) if table else [None]:
+    if table is None:
+        yield wire.ClassifyRequest(model=model, margin=margin, packed=True)
+        return
+    for part in _parts(table, len(table.columns)):
         request = wire.ClassifyRequest(model=model, margin=margin, packed=True)
-        for name, column in part.columns.items() if part else ():
+        for name, column in part.columns.items():
             if isinstance(column, Coded):
                 request.columns.add(name=name, levels=column.levels, packed_codes=_packed(column.codes, "<i4"))
             else:
@@ -65,8 +69,8 @@ def requests_for(model: str, table: Table | None, margin: float | None) -> Itera
         yield request
 
 
-def _parts(table: Table, cells_a_row: int) -> Iterator[Table]:
-    step = min(max(1, _CELLS_AT_ONCE // cells_a_row), _MAX_ROWS)
+def _parts(table: Table, cells_per_row: int) -> Iterator[Table]:
+    step = min(max(1, _CELLS_AT_ONCE // cells_per_row), _MAX_ROWS)
     for start in range(0, table.rows, step):
         span = slice(start, start + step)
         columns = {

@@ -28,25 +28,25 @@ _SPARE_THREADS = 8  # for health, reflection and callers that are being turned a
 
 class _Node:
     def __init__(self, workspace: ToolWorkspace, calls: int) -> None:
-        self._workshop = workspace
+        self._workspace = workspace
         self._calls = calls
         self._free = threading.Semaphore(calls)
 
-    def _long(self, request: Message, context: grpc.ServicerContext) -> Iterator[wire.Update]:
+    def _long_call(self, request: Message, context: grpc.ServicerContext) -> Iterator[wire.Update]:
         with _reported(request.DESCRIPTOR.name.removesuffix("Request"), context), self._slot():
-            yield from worker.updates(self._workshop, request, context.add_callback)
+            yield from worker.updates(self._workspace, request, context.add_callback)
 
-    Mountain = Search = Scales = Train = _long
+    Mountain = Search = Scales = Train = _long_call
 
     def GetModel(self, request: wire.ModelName, context: grpc.ServicerContext) -> wire.Classifier:
         with _reported("GetModel", context):
-            return classifying.get_model(self._workshop, request.name)
+            return classifying.get_model(self._workspace, request.name)
 
     def Classify(
         self, requests: Iterator[wire.ClassifyRequest], context: grpc.ServicerContext
     ) -> Iterator[wire.Classified]:
         with _reported("Classify", context), self._slot():
-            yield from classifying.classify(self._workshop, requests)
+            yield from classifying.classify(self._workspace, requests)
 
     @contextmanager
     def _slot(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The keys by which a site's listener and its operators know each other.
 
 Each end has a self-signed certificate that can sign no other, and trusts only the other end's. The federation's
-authority has no say here, so its certificates admit neither another site nor the coordinator.
+authority is not trusted here, so its certificates admit neither another site nor the coordinator.
 """
 
 import os
@@ -50,7 +50,9 @@ def operator_credentials(folder: Path) -> grpc.ChannelCredentials:
 
 def _read(folder: Path, end: str, other: str) -> tuple[bytes, bytes, bytes]:
     """Return one end's key and certificate, and the other's certificate. A failed handshake would explain little."""
-    key, own, theirs = (folder / name for name in (f"{end}.key", f"{end}.pem", f"{other}.pem"))
+    key = folder / f"{end}.key"
+    own = folder / f"{end}.pem"
+    theirs = folder / f"{other}.pem"
     try:
         certificates = read_certificates(own) + read_certificates(theirs)
         matched = read_key(key).public_key() == certificates[0].public_key()

@@ -18,9 +18,9 @@ MAX_CELLS = 10**9
 
 @dataclass(frozen=True)
 class FeatureMatrix:
-    """A category is an indicator, and a missing cell NaN."""
+    """A table as numbers. A category is an indicator, and a missing cell is NaN."""
 
-    rows: Floats
+    rows: Floats  # (objects, coordinates): (value − mean) / unit
     names: list[str]
     means: Floats
     units: Floats
@@ -43,6 +43,7 @@ class FeatureMatrix:
         return cls(rows.clip(-CLIP, CLIP, out=rows), names, means, units)
 
     def inward(self, points: Floats) -> Floats:
+        """Return points that are in the table's units on the scale of `rows`."""
         return (points - self.means) / self.units
 
     def outward(self, centres: Floats) -> list[list[float]]:

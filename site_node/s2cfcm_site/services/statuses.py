@@ -25,6 +25,7 @@ class StatusError(RunError):
 
 
 def status_of(error: Exception) -> tuple[grpc.StatusCode, str]:
+    """Return the status and details with which the listener reports an error."""
     if isinstance(error, MemoryError):
         return grpc.StatusCode.RESOURCE_EXHAUSTED, "The site ran out of memory. Use fewer objects or features."
     if isinstance(error, StatusError):
@@ -35,6 +36,7 @@ def status_of(error: Exception) -> tuple[grpc.StatusCode, str]:
 
 
 def explained(error: grpc.RpcError, address: str) -> S2CFCMError:
+    """Return the error that a client raises for a failed call."""
     code = error.code()
     details = printable(error.details() or "")
     if code == grpc.StatusCode.UNAVAILABLE:

@@ -74,7 +74,7 @@ def search(workspace: ToolWorkspace, request: wire.SearchRequest, progress: Prog
 def scales(workspace: ToolWorkspace, request: wire.ScalesRequest, progress: Progress) -> wire.Update:
     options = options_of(request, ScalesOptions)
     if options.name is not None:
-        workspace.free_place("scales", options.name, options.overwrite)  # before the long work
+        workspace.free_place("scales", options.name, options.overwrite)  # fail before the long work
     table = workspace.table(scaled=False)  # what is found replaces the present scales
     found = search_scales(table, options, progress)
     levels = (wire.ChosenScales.Level(feature=f, level=at, finest=found.heights[f]) for f, at in found.levels.items())
@@ -90,7 +90,7 @@ def train(workspace: ToolWorkspace, request: wire.TrainRequest, progress: Progre
     from s2cfcm_site.toolbox.discriminants import training  # its solvers are slow to import
 
     options = options_of(request, TrainOptions)
-    workspace.free_place("models", options.name, options.overwrite)  # before the long work
+    workspace.free_place("models", options.name, options.overwrite)  # fail before the long work
     table = workspace.table()
     targets = Targets.of_labels(table) if options.run is None else workspace.run_targets(options.run, table)
     model = training.train(table, options, targets, progress)

@@ -1,7 +1,7 @@
 """A long call in a process of its own: `python -m s2cfcm_site.services.worker`.
 
-So it shares neither the interpreter's lock nor the kernels' thread pool with the site's rounds, gives way to them
-for the cores, and can be ended at any moment. It reads its orders from standard input and writes a JSON line for
+It then shares neither the GIL nor the kernels' thread pool with the site's rounds, runs at a lower priority than they
+do, and can be killed at any moment. It reads its arguments from standard input and writes a JSON line for
 each update. If the site dies, the next write ends it.
 """
 
@@ -28,8 +28,8 @@ _SECONDS_BETWEEN_UPDATES = 0.2
 def updates(
     workspace: ToolWorkspace, request: Message, on_end: Callable[[Callable[[], None]], bool]
 ) -> Iterator[wire.Update]:
-    """Run a request. `on_end` takes what to call if the caller goes, and says whether the caller is still there."""
-    orders = [workspace.model_dump(mode="json"), request.DESCRIPTOR.name, request.SerializeToString().hex()]
+    """Run a request. `on_end` registers a callback for the call's end, and returns False if it has ended."""
+    arguments = [workspace.model_dump(mode="json"), request.DESCRIPTOR.name, request.SerializeToString().hex()]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "s2cfcm_site.services.worker"],
         stdin=subprocess.PIPE,
@@ -45,14 +45,14 @@ def updates(
                 return
             yield wire.Update(done=0)
             with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(json.dumps(orders).encode())
+                process.stdin.write(json.dumps(arguments).encode())
             for line in process.stdout:
                 if not line.endswith(b"\n"):  # the process died while writing it
                     break
-                said = json.loads(line)
-                if "status" in said:
-                    raise StatusError(grpc.StatusCode[said["status"]], said["details"])
-                update = ParseDict(said, wire.Update())
+                message = json.loads(line)
+                if "status" in message:
+                    raise StatusError(grpc.StatusCode[message["status"]], message["details"])
+                update = ParseDict(message, wire.Update())
                 yield update
                 if update.WhichOneof("result"):
                     return
@@ -61,7 +61,7 @@ def updates(
     raise StatusError(grpc.StatusCode.ABORTED, "The call's process was ended, perhaps for lack of memory.")
 
 
-def _say(line: object) -> None:
+def _write_line(line: object) -> None:
     try:
         print(json.dumps(line), flush=True)
     except BrokenPipeError:
@@ -69,7 +69,7 @@ def _say(line: object) -> None:
 
 
 def main() -> None:
-    from s2cfcm_site.services.tools import handle  # which the site's own process never needs
+    from s2cfcm_site.services.tools import handle  # the site's own process never needs these imports
 
     workspace, kind, request = json.load(sys.stdin)
     last_update = -float("inf")
@@ -78,15 +78,15 @@ def main() -> None:
         nonlocal last_update
         if time.monotonic() - last_update >= _SECONDS_BETWEEN_UPDATES:
             last_update = time.monotonic()
-            _say({"done": float(done)})
+            _write_line({"done": float(done)})
 
     try:
         result = handle(ToolWorkspace(**workspace), getattr(wire, kind).FromString(bytes.fromhex(request)), progress)
     except Exception as error:
         code, details = status_of(error)
-        _say({"status": code.name, "details": details})
+        _write_line({"status": code.name, "details": details})
     else:
-        _say(MessageToDict(result))
+        _write_line(MessageToDict(result))
 
 
 if __name__ == "__main__":

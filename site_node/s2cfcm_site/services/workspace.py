@@ -38,7 +38,7 @@ class NameTakenError(InputError):
 
 
 @contextmanager
-def _own_files() -> Iterator[None]:
+def _site_files() -> Iterator[None]:
     """Report a fault in the site's own files as the site's, and not the request's."""
     try:
         yield
@@ -55,13 +55,14 @@ class ToolWorkspace(Settings):
     """Stands for any run that a request names. Only a caller in this process can set it."""
 
     def table(self, scaled: bool = True) -> Table:
-        with _own_files():
+        """Read the site's table afresh, with only its allowed features."""
+        with _site_files():
             table = read_allowed(self.data, self.table_schema, self.features)
             return on_scales(table, self.table_schema.scales) if scaled else table
 
     def table_for(self, model: Discriminant) -> Table:
         """Return the table with each feature of the kind that it was in training."""
-        with _own_files():
+        with _site_files():
             return model.read(self.data, self.table_schema)
 
     def place(self, kind: Kind, name: str) -> Path:
@@ -69,6 +70,7 @@ class ToolWorkspace(Settings):
         return self.results / f"stored_{kind}" / (_checked(name) + _SUFFIXES[kind])
 
     def free_place(self, kind: Kind, name: str, overwrite: bool) -> Path:
+        """Return where to store something under this name. Raise if that would replace a file unasked."""
         path = self.place(kind, name)
         if path.exists() and not overwrite:
             raise NameTakenError(f"{name!r} is among the stored {kind}. Choose another name, or pass --overwrite.")
@@ -79,14 +81,14 @@ class ToolWorkspace(Settings):
         if not path.exists():
             known = listed(sorted(stored.stem for stored in path.parent.glob("[!.]*.npz"))) or "none"
             raise UnknownNameError(f"There is no model {name!r}; {path.parent} holds {known}. Name or train one.")
-        with _own_files():
+        with _site_files():
             return Discriminant.load(path)
 
     def run_targets(self, run: str, table: Table) -> Targets:
         """Return the memberships that a run wrote. In the columns layout they know more than this site's model does."""
         folder = _one_sites_results(self.run_folder) if self.run_folder else self._finished(_checked(run))
         path = folder / "memberships.csv"
-        with _own_files():
+        with _site_files():
             model, _ = SiteModel.load(folder / "model.npz")
         try:
             written = pl.read_csv(path.read_bytes(), infer_schema=False)

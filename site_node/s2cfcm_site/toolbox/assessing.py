@@ -66,16 +66,16 @@ def _fuzzy_silhouette(points: Floats, weights: Floats, memberships: Floats) -> f
         return np.nan
     mass = np.bincount(labels, weights)
     means = np.stack([np.bincount(labels, weights * column) for column in points.T], axis=1) / mass[:, None]
-    unlike = classical.squared_distances(points, means)
+    dissimilarity = classical.squared_distances(points, means)
     own = (np.arange(len(points)), labels)
-    unlike += np.bincount(labels, weights * unlike[own]) / mass
+    dissimilarity += np.bincount(labels, weights * dissimilarity[own]) / mass
     others = mass[labels] - weights
-    accompanied = np.bincount(labels)[labels] > 1
-    within = np.divide(unlike[own] * mass[labels], others, out=np.zeros(len(points)), where=accompanied)
-    unlike[own] = np.inf
-    between = unlike.min(1)
+    has_neighbours = np.bincount(labels)[labels] > 1
+    within = np.divide(dissimilarity[own] * mass[labels], others, out=np.zeros(len(points)), where=has_neighbours)
+    dissimilarity[own] = np.inf
+    between = dissimilarity.min(1)
     larger = np.maximum(within, between)
-    crisp = np.divide(between - within, larger, out=np.zeros(len(points)), where=accompanied & (larger > 0))
+    crisp = np.divide(between - within, larger, out=np.zeros(len(points)), where=has_neighbours & (larger > 0))
     second, first = np.sort(memberships, axis=1)[:, -2:].T
     lead = weights * (first - second)
     return float(lead @ crisp / lead.sum()) if lead.any() else 0.0

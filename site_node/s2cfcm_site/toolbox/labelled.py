@@ -28,7 +28,7 @@ def required_labels(table: Table) -> Coded:
 
 
 def stratified_folds(labels: Integers, count: int, rng: np.random.Generator) -> Integers:
-    """Return each object's fold, with every class dealt out evenly."""
+    """Return each object's fold, with every class spread evenly over the folds."""
     folds = np.empty(len(labels), np.int64)
     folds[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % count
     return folds

@@ -12,7 +12,7 @@ import numpy as np
 from s2cfcm_common.arrays import Flags, Floats, Integers
 from s2cfcm_common.clustering.objects import Progress
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.features import Feature, unit, width
+from s2cfcm_common.features import Feature, means_and_units, width
 from s2cfcm_common.kernels.tiles import TILE
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import Archive
@@ -26,7 +26,7 @@ Scheme: TypeAlias = Literal["threshold", "one-against-rest", "pairwise", "maximu
 ARCHIVE = Archive("classifier", format=1, remedy="Name a file that training saved.")
 UNDECIDED = -1
 _CELLS_AT_ONCE = 1 << 19
-_NEVER_CLIPPED = 2.0**100  # a unit so large that no input is wild; a power of two, so it cancels exactly
+_NEVER_CLIPPED = 2.0**100  # a unit so large that no input is clipped; a power of two, so it cancels exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,9 @@ class Discriminant:
     features: tuple[Feature, ...]
     classes: tuple[str, ...]
     weights: Floats  # (functions, 1 + features)
-    owners: Integers  # (functions,): the class that each speaks for; pairs come in the order of `triu_indices`
+    owners: Integers  # (functions,): each one's class; pairs come in the order of `triu_indices`
     margin: float = 0.0
-    separable: bool | None = None  # for a learned threshold unit: whether some plane parts the classes
+    separable: bool | None = None  # for a learned threshold unit: whether some plane separates the classes
     class_values: tuple[str | float, ...] = ()  # the classes as a Python caller gave them
     notes: tuple[str, ...] = ()
     scales: dict[str, Any] | None = None  # those that it was trained on, which it applies to new objects
@@ -91,9 +91,8 @@ class Discriminant:
 
     def in_own_units(self) -> tuple[Floats, Floats]:
         """Return (functions, features) coefficients and the intercepts for unscaled features, one for each category."""
-        widths = [width(feature) for feature in self.features]
-        coefficients = self.weights[:, 1:] / np.repeat([unit(feature) for feature in self.features], widths)
-        means = np.repeat([feature.mean for feature in self.features], widths)
+        means, units = means_and_units(self.features)
+        coefficients = self.weights[:, 1:] / units
         return coefficients, self.weights[:, 0] - coefficients @ means
 
     def read(self, path: Path, schema: Schema) -> Table:
@@ -148,7 +147,7 @@ def threshold_unit(
 
 
 def function_owners(scheme: Scheme, classes: int) -> Integers:
-    """Return the class that each function speaks for, when each class has one part."""
+    """Return each function's class, when each class has one part."""
     if scheme == "pairwise":
         return np.triu_indices(classes, 1)[0]
     return np.arange(1 if scheme == "threshold" else 0, classes)
@@ -159,8 +158,8 @@ def class_scores(scheme: Scheme, values: Floats, owners: Integers, classes: int)
     if scheme == "threshold":
         return np.vstack([-values, values])
     if scheme == "pairwise":
-        rivals = np.triu_indices(classes, 1)[1]
-        return np.array([np.vstack([values[owners == c], -values[rivals == c]]).min(0) for c in range(classes)])
+        others = np.triu_indices(classes, 1)[1]
+        return np.array([np.vstack([values[owners == c], -values[others == c]]).min(0) for c in range(classes)])
     return np.array([values[owners == c].max(0) for c in range(classes)])
 
 

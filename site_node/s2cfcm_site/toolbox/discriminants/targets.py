@@ -1,4 +1,4 @@
-"""What a classifier is taught: each object's share in each class."""
+"""A classifier's training targets: each object's share in each class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

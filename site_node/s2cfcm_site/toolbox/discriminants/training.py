@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
-from s2cfcm_common.clustering.objects import Progress
+from s2cfcm_common.clustering.objects import Progress, unwatched
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.features import Feature, width
 from s2cfcm_site.preparing.describing import describe_features
@@ -14,7 +14,7 @@ from s2cfcm_site.tables import Coded, Table
 from s2cfcm_site.toolbox.discriminants.model import Discriminant, function_owners
 from s2cfcm_site.toolbox.discriminants.parts import CANDIDATES, choose_parts, fit_parts
 from s2cfcm_site.toolbox.discriminants.settings import TrainingSettings
-from s2cfcm_site.toolbox.discriminants.solvers import competing, descend, separating_plane, two_sided
+from s2cfcm_site.toolbox.discriminants.solvers import logistic_loss, minimise, separating_plane, softmax_loss
 from s2cfcm_site.toolbox.discriminants.targets import Targets, check_size
 from s2cfcm_site.toolbox.labelled import all_alike, stage
 
@@ -35,7 +35,7 @@ def train(
 ) -> Discriminant:
     """Learn from `targets`, or by default from the table's labelled objects."""
     settings = settings or TrainingSettings()
-    report = progress or (lambda done: None)
+    report = progress or unwatched
     targets = targets or Targets.of_labels(table)
     report(0.0)
     features = describe_features(table, min_support=0)
@@ -53,17 +53,17 @@ def train(
     zeros = np.zeros((len(owners), rows.shape[1]))
     match settings.scheme:
         case "threshold":
-            weights = descend(rows, two_sided(shares[:, 1:], shares[:, :1]), zeros, penalty, stage(report, 0, 0.5))
+            weights = minimise(rows, logistic_loss(shares[:, 1:], shares[:, :1]), zeros, penalty, stage(report, 0, 0.5))
             plane = separating_plane(rows, shares[:, 1] > shares[:, 0], weights[0], stage(report, 0.5, 1))
             separable = plane is not None
             if plane is not None:
                 weights = plane[None]
         case "one-against-rest":
-            weights = descend(rows, two_sided(shares, 1 - shares), zeros, penalty, report)
+            weights = minimise(rows, logistic_loss(shares, 1 - shares), zeros, penalty, report)
         case "pairwise":
             weights = _fit_pairs(rows, shares, penalty, report)
         case "maximum":
-            weights = descend(rows, competing(shares, owners), zeros, penalty, report)
+            weights = minimise(rows, softmax_loss(shares, owners), zeros, penalty, report)
         case "piecewise":
             weights, owners = _fit_pieces(rows, shares, settings, report)
     report(1.0)
@@ -88,9 +88,9 @@ def _fit_pairs(rows: Floats, shares: Floats, penalty: float, progress: Progress)
     weights = np.zeros((len(pairs), rows.shape[1]))
     for number, (first, second) in enumerate(pairs):
         if len(involved := np.flatnonzero(shares[:, first] + shares[:, second] > _NEGLIGIBLE)):
-            loss = two_sided(shares[involved, first, None], shares[involved, second, None])
+            loss = logistic_loss(shares[involved, first, None], shares[involved, second, None])
             report = stage(progress, number / len(pairs), (number + 1) / len(pairs))
-            weights[number] = descend(rows[involved], loss, weights[number : number + 1], penalty, report)[0]
+            weights[number] = minimise(rows[involved], loss, weights[number : number + 1], penalty, report)[0]
     return weights
 
 

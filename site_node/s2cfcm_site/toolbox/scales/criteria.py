@@ -11,7 +11,7 @@ from s2cfcm_common.kernels import lookalikes
 from s2cfcm_site.toolbox.labelled import stratified_folds
 from s2cfcm_site.toolbox.scales.ladders import Ladders
 
-MAX_EVIDENCE = 10**8  # folds × classes × the values of all scales
+MAX_LOG_LIKELIHOODS = 10**8  # folds × classes × the values of all scales
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,12 @@ class Criterion:
 
 
 def decisions_kept(ladders: Ladders, share: float) -> Criterion:
-    """Return the share of the objects whose generalised decision is the one that they have on the finest scales."""
+    """Return the criterion that this share of the objects keep the generalised decision of the finest scales."""
     keys, _ = lookalikes.groups(ladders.codes, ladders.sizes, ladders.chosen(ladders.heights))
     # Objects that look alike on the finest scales always will, so one stands for them all.
     _, first, group, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     codes = np.ascontiguousarray(ladders.codes[:, first])
+    # A generalised decision is a set of labels, held as one bit for each.
     words, bits = np.divmod(ladders.labels, 32)
     decisions = np.zeros((words.max() + 1, len(first)), np.uint32)
     np.bitwise_or.at(decisions, (words, group), np.uint32(1) << bits.astype(np.uint32))
@@ -38,6 +39,7 @@ def decisions_kept(ladders: Ladders, share: float) -> Criterion:
 
 
 def accuracy_kept(ladders: Ladders, accuracy: Callable[[Integers], float]) -> Criterion:
+    """Return the criterion that accuracy is no lower than on the finest scales."""
     # The allowance is for a mean over folds, which rounds differently as the errors move between them.
     return Criterion(accuracy, accuracy(ladders.heights) - 1e-12, monotone=False)
 
@@ -46,8 +48,8 @@ def bayes_accuracy(ladders: Ladders, folds: int, rng: np.random.Generator) -> Ca
     """Return the cross-validated accuracy of naive Bayes. Its counts add up by feature, so it is trained only once."""
     labels = ladders.labels
     sizes = ladders.sizes
-    classes = int(ladders.labels.max()) + 1
-    if folds * classes * int(sizes.sum()) > MAX_EVIDENCE:
+    classes = int(labels.max()) + 1
+    if folds * classes * int(sizes.sum()) > MAX_LOG_LIKELIHOODS:
         raise InputError(
             f"{classes:,} classes, {sizes.sum():,} values on all scales and {folds} folds are too many for "
             "the accuracy criterion. Lower bins or folds, or use the satisfactory criterion."
@@ -57,21 +59,21 @@ def bayes_accuracy(ladders: Ladders, folds: int, rng: np.random.Generator) -> Ca
     tests = []
     for fold in np.unique(fold_of):
         held = fold_of == fold
-        taught = labels[~held]
-        totals = np.bincount(taught, minlength=classes)[:, None]
+        training_labels = labels[~held]
+        totals = np.bincount(training_labels, minlength=classes)[:, None]
         counts = (
-            np.bincount(taught * size + codes[~held], minlength=classes * size).reshape(classes, size)
+            np.bincount(training_labels * size + codes[~held], minlength=classes * size).reshape(classes, size)
             for codes, size in zip(ladders.codes, sizes, strict=True)
         )
-        evidence = np.hstack([np.log((count + 1) / (totals + count.shape[1])) for count in counts])
+        log_likelihoods = np.hstack([np.log((count + 1) / (totals + count.shape[1])) for count in counts])
         prior = np.log(totals[:, 0], where=totals[:, 0] > 0, out=np.full(classes, -np.inf))
-        tests.append((np.ascontiguousarray(ladders.codes[:, held]), evidence, prior, labels[held]))
+        tests.append((np.ascontiguousarray(ladders.codes[:, held]), log_likelihoods, prior, labels[held]))
 
     def accuracy(levels: Integers) -> float:
         chosen = ladders.chosen(levels)
         right = (
-            np.count_nonzero(lookalikes.best_classes(codes, starts, chosen, evidence, prior) == truth)
-            for codes, evidence, prior, truth in tests
+            np.count_nonzero(lookalikes.best_classes(codes, starts, chosen, log_likelihoods, prior) == truth)
+            for codes, log_likelihoods, prior, truth in tests
         )
         return float(sum(right) / len(labels))
 

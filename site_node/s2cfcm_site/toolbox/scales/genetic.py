@@ -1,29 +1,29 @@
 """The two-stage adaptive genetic search. A chromosome is one level a feature.
 
 Every child is refined until it meets the criterion and then coarsened until no step is left, so
-the population holds only answers, and fitness is granularity with no penalty to weigh against it.
+the population holds only feasible choices, and fitness is granularity with no penalty to weigh against it.
 """
 
 import numpy as np
 
 from s2cfcm_common.arrays import Floats, Integers
 from s2cfcm_site.toolbox.scales.settings import ScaleSettings
-from s2cfcm_site.toolbox.scales.stepwise import Walker
+from s2cfcm_site.toolbox.scales.stepwise import LocalSearch
 
 
-def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) -> tuple[Integers, list[float]]:
+def evolve(local: LocalSearch, settings: ScaleSettings, rng: np.random.Generator) -> tuple[Integers, list[float]]:
     """Return the best choice, and the best granularity at the start and after each generation."""
     size = settings.population
     rounds = 1 + settings.first_generations + settings.generations
-    children: Integers = np.zeros((size, len(walker.finest)), np.int8)
+    children: Integers = np.zeros((size, len(local.finest)), np.int8)
     ranked: list[tuple[tuple[float, float], bytes]] = []
     history = []
     for generation in range(rounds):
         pool = set(ranked)
         for number, child in enumerate(children):
-            walker.advance((generation + number / size) / rounds)
-            answer = walker.coarsen(walker.refine(child, rng), rng.permutation(len(child)))
-            pool.add((walker.rank(answer), answer.tobytes()))
+            local.advance((generation + number / size) / rounds)
+            repaired = local.coarsen(local.refine(child, rng), rng.permutation(len(child)))
+            pool.add((local.rank(repaired), repaired.tobytes()))
         ranked = sorted(pool)[:size]
         population = np.array([np.frombuffer(genes, np.int8) for _, genes in ranked])
         granularities = np.array([rank[0] for rank, _ in ranked])
@@ -32,14 +32,16 @@ def evolve(walker: Walker, settings: ScaleSettings, rng: np.random.Generator) ->
         mutation = settings.mutation
         if generation >= settings.first_generations:
             crossover, mutation = adapted_rates(population, granularities, settings)
-        children = _mutate(_cross(population, crossover, size, rng), walker.finest, mutation, rng)
+        children = _mutate(_cross(population, crossover, size, rng), local.finest, mutation, rng)
     return population[0], history
 
 
 def adapted_rates(population: Integers, granularities: Floats, settings: ScaleSettings) -> tuple[Floats, float]:
     """Return each chromosome's chance of crossover, and the chance of mutation. The best chromosome is first."""
     lead = np.maximum(granularities.mean() - granularities, 0)
-    crossover = settings.crossover * (1 - lead / (2 * lead[0]) if lead[0] > 1e-9 else np.ones(len(lead)))
+    crossover = np.full(len(lead), settings.crossover)
+    if lead[0] > 1e-9:
+        crossover *= 1 - lead / (2 * lead[0])
     shared = np.minimum(population, population[0]).sum(1)
     either = np.maximum(population, population[0]).sum(1)
     bunched = (shared / np.maximum(either, 1)).mean() > settings.bunching
@@ -56,9 +58,9 @@ def _cross(population: Integers, chances: Floats, count: int, rng: np.random.Gen
 
 
 def _mutate(children: Integers, finest: Integers, chance: float, rng: np.random.Generator) -> Integers:
-    """Move genes to another level. No more dropped features wake than used ones move, or wide tables would fill."""
+    """Move genes to another level. No more dropped features return than used ones move, to keep choices sparse."""
     used = (children > 0).sum(1, keepdims=True)
-    waking = np.minimum(1, np.maximum(used, 1) / np.maximum(len(finest) - used, 1))
-    mutated = rng.random(children.shape) < chance * np.where(children > 0, 1, waking)
+    restoring = np.minimum(1, np.maximum(used, 1) / np.maximum(len(finest) - used, 1))
+    mutated = rng.random(children.shape) < chance * np.where(children > 0, 1, restoring)
     others = (children + rng.integers(1, finest + 1, children.shape)) % (finest + 1)
     return np.where(mutated, others, children).astype(np.int8)

@@ -35,8 +35,8 @@ class Ladders:
     labels: Integers  # (labelled objects,)
 
     @classmethod
-    def of(cls, table: Table, settings: ScaleSettings, pulse: Callable[[], None] = lambda: None) -> Self:
-        """Bins are cut from all objects; only labelled ones are coded. `pulse` is called for each feature."""
+    def of(cls, table: Table, settings: ScaleSettings, on_feature: Callable[[], None] = lambda: None) -> Self:
+        """Bins are cut from all objects; only labelled ones are coded. `on_feature` is called for each feature."""
         labels = required_labels(table).codes
         labelled = np.flatnonzero(labels >= 0)
         known = {fold(name) for name in table.columns}
@@ -46,15 +46,16 @@ class Ladders:
         scales = {}
         rows = []
         for name, column in table.columns.items():
-            pulse()
+            on_feature()
             where = f"{table.source}, column {name!r}"
             scales[name] = _ladder(column, hierarchies.get(fold(name), []), settings.bins, where)
-            # Every scale gets to see only the column's distinct values.
+            # Scales are applied to the column's distinct values alone, which is faster.
             cells: NDArray[Any] = column.codes if isinstance(column, Coded) else column
             values, places = np.unique(cells[labelled], return_inverse=True)
             distinct = Coded(column.levels, values.astype(np.int32)) if isinstance(column, Coded) else values
             rows += [_codes(scale.apply(distinct, where), where)[places] for scale in scales[name]]
-            if len(rows) * len(labelled) * len(table.columns) > MAX_CELLS * len(scales):
+            expected_cells = len(rows) * len(labelled) * len(table.columns) / len(scales)
+            if expected_cells > MAX_CELLS:
                 raise InputError(
                     f"{table.source}: {len(labelled):,} labelled objects on the scales of {len(table.columns):,} "
                     f"features pass the limit of {MAX_CELLS:,} cells. Lower bins, or search on a sample."
@@ -64,7 +65,9 @@ class Ladders:
             raise all_alike(table)
         heights = np.array([len(ladder) for ladder in scales.values()])
         classes = np.unique(labels[labelled], return_inverse=True)[1]
-        return cls(scales, heights, np.cumsum(heights) - heights - 1, codes, codes.max(1).astype(np.int64) + 1, classes)
+        offsets = np.cumsum(heights) - heights - 1
+        sizes = codes.max(1).astype(np.int64) + 1
+        return cls(scales, heights, offsets, codes, sizes, classes)
 
     def chosen(self, levels: Integers) -> Integers:
         """Return the rows of `codes` that a choice uses."""
@@ -110,9 +113,9 @@ def _grouped(column: Coded, hierarchy: Sequence[Grouping], where: str) -> list[F
     for number, grouping in enumerate(hierarchy, 1):
         place = f"{where}, step {number} of its hierarchy"
         # A group that bears the name of an ungrouped category holds that category too.
-        loose = set(map(fold, column.levels)) - {fold(old) for olds in ladder[-1].groups.values() for old in olds}
+        ungrouped = set(map(fold, column.levels)) - {fold(old) for olds in ladder[-1].groups.values() for old in olds}
         earlier = {
-            fold(name): (name, [*members, name] if fold(name) in loose else members)
+            fold(name): (name, [*members, name] if fold(name) in ungrouped else members)
             for name, members in ladder[-1].groups.items()
         }
         if len({fold(name) for name in grouping}) < len(grouping):
@@ -148,9 +151,9 @@ def _halved(values: Floats, counts: Integers, bins: int) -> list[FeatureScale]:
         if len(edges) > len(values):
             break
         gaps = ((values[edge - 1], values[edge]) for edge in sorted(edges)[1:-1])
-        cuts = [_short(low / 2 + high / 2, np.nextafter(low, high), high) for low, high in gaps]
+        cuts = [_rounded_within(low / 2 + high / 2, np.nextafter(low, high), high) for low, high in gaps]
         ladder.append(_binned(values, counts, cuts))
-    # A measurement kept exactly would tell all objects apart by itself, and so win while saying nothing.
+    # Many exact values would tell all objects apart, and so meet any criterion without predicting anything.
     return ladder if ladder and len(values) > bins else [*ladder, FeatureScale()]
 
 
@@ -161,11 +164,11 @@ def _binned(values: Floats, counts: Integers, cuts: Sequence[float]) -> FeatureS
     for (low, high), end in zip(pairwise([0, *np.searchsorted(values, cuts), len(values)]), ends, strict=True):
         inside = values[low:high]
         weights = counts[low:high]
-        means.append(_short(inside @ (weights / weights.sum()), inside[0], inside[-1]) if high > low else end)
+        means.append(_rounded_within(inside @ (weights / weights.sum()), inside[0], inside[-1]) if high > low else end)
     return FeatureScale(cuts=tuple(cuts), values=tuple(means))
 
 
-def _short(value: float, low: float, high: float) -> float:
+def _rounded_within(value: float, low: float, high: float) -> float:
     """Return the value in few digits, moved by little beside its range and never out of it."""
     value = min(max(value, low), high)
     rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18))

@@ -14,7 +14,7 @@ from s2cfcm_site.toolbox.scales.criteria import Criterion, accuracy_kept, bayes_
 from s2cfcm_site.toolbox.scales.genetic import evolve
 from s2cfcm_site.toolbox.scales.ladders import Ladders
 from s2cfcm_site.toolbox.scales.settings import ScaleSettings
-from s2cfcm_site.toolbox.scales.stepwise import Walker, stepwise
+from s2cfcm_site.toolbox.scales.stepwise import LocalSearch, stepwise
 
 MAX_GENES = 10**7
 
@@ -65,12 +65,13 @@ def search_scales(
 def search_ladders(
     ladders: Ladders, criterion: Criterion, settings: ScaleSettings, rng: np.random.Generator, progress: Progress
 ) -> FoundScales:
-    walker = Walker(ladders, criterion, progress)
-    levels, history = (
-        evolve(walker, settings, rng) if settings.search == "genetic" else stepwise(walker, settings.orders, rng)
-    )
-    score = walker.score(levels)
-    walker.advance(1.0)
+    local = LocalSearch(ladders, criterion, progress)
+    if settings.search == "genetic":
+        levels, history = evolve(local, settings, rng)
+    else:
+        levels, history = stepwise(local, settings.orders, rng)
+    score = local.score(levels)
+    local.advance(1.0)
     return FoundScales(
         ladders.choice(levels),
         dict(zip(ladders.scales, levels.tolist(), strict=True)),
@@ -79,5 +80,5 @@ def search_ladders(
         score,
         criterion.required,
         tuple(history),
-        walker.evaluations,
+        local.evaluations,
     )

@@ -1,4 +1,4 @@
-"""Walking up and down the ladders: the baseline search, and the genetic search's repairs."""
+"""Local search, one feature's level at a time: the stepwise search, and the genetic search's repair operator."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from s2cfcm_site.toolbox.scales.ladders import Ladders
 _MAX_REMEMBERED_BYTES = 1 << 26
 
 
-class Walker:
-    """Scores each choice once. Levels are bytes, so that a choice is its own key."""
+class LocalSearch:
+    """Refines and coarsens choices of levels, and caches their scores."""
 
     def __init__(self, ladders: Ladders, criterion: Criterion, progress: Progress) -> None:
         self.ladders = ladders
@@ -72,7 +72,9 @@ class Walker:
         return found
 
     def _lower(self, levels: Integers, feature: int) -> bool:
-        best = start = int(levels[feature])
+        """Lower one feature in place as far as the criterion allows, and return whether it moved."""
+        start = int(levels[feature])
+        best = start
         for level in range(start - 1, -1, -1):
             levels[feature] = level
             if self.meets(levels):
@@ -83,14 +85,14 @@ class Walker:
         return best < start
 
 
-def stepwise(walker: Walker, orders: int, rng: np.random.Generator) -> tuple[Integers, list[float]]:
+def stepwise(local: LocalSearch, orders: int, rng: np.random.Generator) -> tuple[Integers, list[float]]:
     """Return the best choice over the table's own order and random ones, and the best granularity after each."""
-    best = walker.finest
+    best = local.finest
     history = []
-    features = len(walker.finest)
+    features = len(local.finest)
     for attempt in range(orders):
-        walker.advance(attempt / orders)
-        found = walker.coarsen(walker.finest, rng.permutation(features) if attempt else np.arange(features))
-        best = min(best, found, key=walker.rank)
-        history.append(walker.ladders.granularity(best))
+        local.advance(attempt / orders)
+        found = local.coarsen(local.finest, rng.permutation(features) if attempt else np.arange(features))
+        best = min(best, found, key=local.rank)
+        history.append(local.ladders.granularity(best))
     return best, history
