@@ -30,9 +30,13 @@ def require_count(count: int | None) -> None:
 def box(rows: Floats, weights: Floats | None, bounds: ArrayLike | None) -> tuple[Floats, Floats]:
     """Return each feature's least and greatest value, from (features, 2) `bounds` if they are given."""
     counted = rows if weights is None or weights.all() else rows[weights > 0]
-    low, high = (np.nan_to_num(f.reduce(counted), posinf=np.inf, neginf=-np.inf) for f in (np.fmin, np.fmax))
+    low = np.fmin.reduce(counted)
+    high = np.fmax.reduce(counted)
     if np.isinf(low).any() or np.isinf(high).any():
         raise InputError(OVERFLOW)
+    # A feature with no values lies at 0.
+    low = np.nan_to_num(low)
+    high = np.nan_to_num(high)
     if not (high > low).any():
         require_variety(rows, weights)
     if bounds is None:

@@ -139,9 +139,10 @@ def _line_ends(content: bytes) -> int:
 def _end_of_rows(content: bytes) -> int:
     """Return the position after the last line end that is outside quotes, or 0 if there is no line end."""
     mark = b"\n" if b"\n" in content else b"\r"
-    last = end = content.rfind(mark, 0, -1) + 1
+    last = content.rfind(mark, 0, -1) + 1
     if b'"' not in content:
         return last
+    end = last
     quotes = _count(content[:end], '"')
     while quotes % 2 and end and last - end < _BLOCK_BYTES:
         start = content.rfind(mark, 0, end - 1) + 1

@@ -32,7 +32,8 @@ class LocalSearch:
             self.progress(self.done)
             if len(self._scores) * (len(key) + 100) > _MAX_REMEMBERED_BYTES:
                 self._scores.clear()
-            score = self._scores[key] = self.criterion.score(levels)
+            score = self.criterion.score(levels)
+            self._scores[key] = score
             self.evaluations += 1
         return score
 
