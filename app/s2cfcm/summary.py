@@ -18,9 +18,9 @@ from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.storage import is_unfinished, whole_file
 from s2cfcm_coordinator.driver import Round, State
-from s2cfcm_coordinator.plan import Outcome, Plan, SiteDiagnostics
+from s2cfcm_coordinator.plan import Outcome, Plan
 from s2cfcm_coordinator.rows.validation import FrozenModel
-from s2cfcm_coordinator.summary import RunSummary
+from s2cfcm_coordinator.summary import RunSummary, SiteDiagnostics
 from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import MODEL_FILE
 from s2cfcm_site.scorers import MixtureScorer
@@ -42,7 +42,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "name": plan.method.name,
         "layout": plan.method.layout,
         "method": plan.method.method,
-        "settings": plan.method.essentials(),
+        "settings": plan.method.essentials() | ({"subgroup": outcome.subgroup} if outcome.subgroup else {}),
         "converged": bool(outcome.converged),
         "rounds": len(state.history),
         "exchanges": state.exchanges,
@@ -63,7 +63,7 @@ def summarise(plan: Plan, outcome: Outcome, state: State) -> Summary:
         "resampling": outcome.resampling,
         "site_nmi": outcome.site_nmi,
         "fit": outcome.fit,
-        "performance": outcome.performance and asdict(outcome.performance),
+        "performance": outcome.performance,
         "privacy": outcome.privacy or None,
         "outcomes": outcome.tables.outcomes,
         "table1": outcome.tables.table1,
@@ -133,7 +133,7 @@ def _notes(plan: Plan, outcome: Outcome) -> list[str]:
     named = len(plan.method.cluster_names)
     found = len(outcome.clusters.classes)
     if named and named != found:
-        text = f"`cluster_names` has {named} names for {found} clusters, so they may not be the clusters that it meant."
+        text = f"`cluster_names` has {named} names for {found} clusters, so none is used."
         notes.append(Note(text, "clusters", "warning"))
     return sorted(notes, key=lambda note: not (isinstance(note, Note) and note.severity == "warning"))
 
@@ -146,8 +146,10 @@ def _finding(note: str, sites: Sequence[str]) -> Finding:
 
 
 def _cluster_names(plan: Plan, outcome: Outcome) -> list[str | None]:
-    names = dict(enumerate(plan.method.cluster_names or outcome.names))
-    return [names.get(cluster) or None for cluster in range(len(outcome.clusters.classes))]
+    count = len(outcome.clusters.classes)
+    given = plan.method.cluster_names
+    names = dict(enumerate(given if len(given) == count else outcome.names))
+    return [names.get(cluster) or None for cluster in range(count)]
 
 
 def _differences(plan: Plan, outcome: Outcome) -> list[dict[str, Any]]:
@@ -170,7 +172,7 @@ def _standings(outcome: Outcome) -> list[dict[str, Any]]:
                 "influence": found[site],
                 "expected_influence": expected[site],
                 "gain": None if alone is None or together is None else together - alone,
-                **asdict(standing),
+                **standing.model_dump(),
             }
         )
     return entries

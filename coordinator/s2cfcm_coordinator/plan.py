@@ -18,6 +18,7 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.names import listed
 from s2cfcm_common.protocol.messages import Clusters
 from s2cfcm_common.settings.method import MAX_CLUSTERS, Method
+from s2cfcm_coordinator.summary import Performance, SiteDiagnostics
 
 
 @dataclass(frozen=True)
@@ -62,40 +63,6 @@ class Census:
 
 
 @dataclass(frozen=True)
-class SiteDiagnostics:
-    """How a site fared on held-out labels. None where there are too few to tell."""
-
-    suspect: bool = False
-    tested: int = 0
-    accuracy_alone: float | None = None
-    accuracy_together: float | None = None
-    contribution: float | None = None
-    kept_own_model: bool = False
-
-
-@dataclass(frozen=True)
-class ClassPerformance:
-    """One class against the rest. None where its labels are too few."""
-
-    name: str
-    share: float  # of the labelled classes' objects, by the model
-    tested: int
-    sensitivity: float | None
-    specificity: float | None
-    auc: float | None
-
-
-@dataclass(frozen=True)
-class Performance:
-    """How the federation does on held-out labels. Accuracy and baseline weight each class by its share."""
-
-    tested: int
-    accuracy: float
-    baseline: float  # of always naming the largest class
-    classes: tuple[ClassPerformance, ...]
-
-
-@dataclass(frozen=True)
 class Difference:
     """A column that runs higher or lower at one site than in the federation."""
 
@@ -130,6 +97,7 @@ class Outcome:
     federation: dict[str, Any] = field(default_factory=dict)  # in columns: counts that take each object once
     tables: ClusterTables = field(default_factory=ClusterTables)
     names: tuple[str | None, ...] = ()  # that the clusters inherit from an earlier run
+    subgroup: list[str] = field(default_factory=list)  # under `apply`, where it may be the earlier run's
     stability: tuple[float, ...] = ()  # each cluster's mean Jaccard index
     resampling: Resampling | None = None
     fit: ModelFit | None = None

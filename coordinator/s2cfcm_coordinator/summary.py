@@ -29,16 +29,21 @@ class OpenPart(SummaryPart):
     model_config = ConfigDict(extra="allow")
 
 
-class StandingEntry(OpenPart):
-    influence: float
-    expected_influence: float
-    gain: float | None = None
+class SiteDiagnostics(OpenPart):
+    """How a site fared on held-out labels. None where there are too few to tell."""
+
     suspect: bool = False
     tested: int = 0
     accuracy_alone: float | None = None
     accuracy_together: float | None = None
     contribution: float | None = None
     kept_own_model: bool = False
+
+
+class StandingEntry(SiteDiagnostics):
+    influence: float
+    expected_influence: float
+    gain: float | None = None
 
 
 class HistoryEntry(OpenPart):
@@ -65,20 +70,24 @@ class ColumnEntry(OpenPart):
     by_row: bool
 
 
-class ClassEntry(OpenPart):
+class ClassPerformance(OpenPart):
+    """One class against the rest. None where its labels are too few."""
+
     name: str
-    share: float
+    share: float  # of the labelled classes' objects, by the model
     tested: int
     sensitivity: float | None
     specificity: float | None
     auc: float | None
 
 
-class PerformanceEntry(OpenPart):
+class Performance(OpenPart):
+    """How the federation does on held-out labels. Accuracy and baseline weight each class by its share."""
+
     tested: int
     accuracy: float
-    baseline: float
-    classes: list[ClassEntry]
+    baseline: float  # of always naming the largest class
+    classes: list[ClassPerformance]
 
 
 class DifferenceEntry(OpenPart):
@@ -137,7 +146,7 @@ class RunSummary(OpenPart):
     resampling: Resampling | None = None
     site_nmi: float | None = None
     fit: ModelFit | None = None
-    performance: PerformanceEntry | None = None
+    performance: Performance | None = None
     privacy: PrivacyEntry | None = None
     outcomes: list[OutcomeResult] = Field(default_factory=list)
     table1: list[Table1Row] = Field(default_factory=list)

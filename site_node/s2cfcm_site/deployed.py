@@ -12,7 +12,7 @@ from s2cfcm_common.logs import log, printable
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.job import Offer
 from s2cfcm_common.protocol.messages import Conclude, Describe, Hello, Refusal, Reply, Request
-from s2cfcm_common.settings.deployment import SiteSettings
+from s2cfcm_common.settings.deployment import LAST_FOLDER, SiteSettings
 from s2cfcm_common.settings.loading import stamp
 from s2cfcm_common.storage import claim_work_folder
 from s2cfcm_proto.v1.federation_pb2 import Welcome
@@ -24,8 +24,6 @@ from s2cfcm_site.selection import offer_of
 from s2cfcm_site.site import AwaitingApprovalError, Site, privately
 from s2cfcm_site.source import OnDisk
 from s2cfcm_site.terms import terms_of
-
-LAST_FOLDER = ".last-out"  # beside a site's settings; it names the site's latest --out folder
 
 
 def table_on_disk(settings: SiteSettings, folder: Callable[[str], Path] = Path) -> OnDisk:

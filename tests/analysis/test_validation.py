@@ -6,7 +6,8 @@ import pytest
 from federations import blobs
 from s2cfcm import S2CFCM
 from s2cfcm.simulation.memory import fit_tables
-from s2cfcm.summary import write_results
+from s2cfcm.simulation.running import simulate
+from s2cfcm.summary import write_results, write_summary
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.settings.method import Method
 from s2cfcm_common.settings.study import Study
@@ -80,6 +81,29 @@ def test_a_subgroups_model_is_validated_on_that_subgroup(elsewhere, tmp_path):
     assert members - 30 < inherited["objects"][0] <= members
     assert any("placed the objects with age >= 60" in note for note in inherited["notes"])
     assert placed(subgroup=[])["objects"] == [len(elsewhere)]
+
+
+def test_new_tables_are_read_as_the_originals_were(elsewhere, tmp_path):
+    def simulated(name, frame, **keys):
+        coded = frame[["age", "bmi"]].assign(bmi=frame.bmi.mask(frame.index % 5 == 0, 0))
+        coded.to_csv(tmp_path / f"{name}.csv", index=False)
+        keys |= {"layout": "rows", "stability": 0, "sites": [{"name": name, "data": tmp_path / f"{name}.csv"}]}
+        (tmp_path / name).mkdir()
+        summary = simulate(Study.model_validate(keys).federation(), tmp_path / name, True, None)
+        write_summary(summary, tmp_path / name)
+        return summary
+
+    simulated("old", study(), clusters=3, subgroup=["age > 0"], schema={"missing": {"bmi": [0]}})
+    summary = simulated("new", elsewhere, apply=tmp_path / "old")
+    overall = next(row for row in summary["table1"] if row["variable"] == "bmi")
+    assert overall["mean"] == pytest.approx(elsewhere.bmi.mean(), abs=1)
+    assert summary["settings"]["subgroup"] == ["age > 0"]
+
+
+def test_names_for_another_number_of_clusters_are_not_used(elsewhere):
+    summary = run(elsewhere, clusters=2, features=["age", "bmi"], cluster_names=NAMES).summary
+    assert summary["cluster_names"] == [None, None]
+    assert "none is used" in warnings_of(summary)
 
 
 def test_a_budget_is_kept(original):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.deployment import AnalystSettings, CoordinatorSettings, Holder, SiteSettings
+from s2cfcm_common.settings.deployment import LAST_FOLDER, AnalystSettings, CoordinatorSettings, Holder, SiteSettings
 from s2cfcm_common.settings.loading import Document, load
 
 Kind = TypeVar("Kind", bound=Holder)
@@ -16,7 +16,6 @@ FILES: dict[type[Holder], str] = {
     CoordinatorSettings: "coordinator.yaml",
     AnalystSettings: "analyst.yaml",
 }
-_LAST_FOLDER = ".last-out"
 
 
 def settings_file(path: Path) -> Path:
@@ -49,14 +48,14 @@ def load_party(path: Path, kind: type[Kind], overrides: Sequence[str] = ()) -> K
 
 
 def remember_folder(file: Path, out: Path) -> None:
-    """Note a site's --out beside its file, for `status` and `approve`. With a read-only kit they need it named."""
+    """Note a site's --out beside its file, for `status`, `approve` and its next start. A read-only kit keeps none."""
     with suppress(OSError):
-        file.with_name(_LAST_FOLDER).write_text(str(out.absolute()), encoding="utf-8")
+        file.with_name(LAST_FOLDER).write_text(str(out.absolute()), encoding="utf-8")
 
 
 def site_folder(kit: Path) -> Path:
     try:
-        return Path(settings_file(kit).with_name(_LAST_FOLDER).read_text(encoding="utf-8"))
+        return Path(settings_file(kit).with_name(LAST_FOLDER).read_text(encoding="utf-8"))
     except (OSError, ValueError):
         raise InputError(f"{kit}: has no note of a site's folder. Give --out as `s2cfcm site` has it.") from None
 

@@ -13,7 +13,9 @@ from s2cfcm.simulation.direct import DirectLink
 from s2cfcm.simulation.processes import site_processes
 from s2cfcm.summary import Summary, applied_model, federation_model, summarise
 from s2cfcm_common.settings.experiment import Experiment
+from s2cfcm_common.settings.loading import validate
 from s2cfcm_common.settings.policy import Policy
+from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.selection import with_mergers
 from s2cfcm_common.storage import foreign_files, whole_file, write_private
 from s2cfcm_common.warming import warm_usual
@@ -23,8 +25,11 @@ from s2cfcm_coordinator.link import Link
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_coordinator.running import drive
 from s2cfcm_coordinator.transcripts import Transcripts
+from s2cfcm_site.model import SiteModel
 from s2cfcm_site.results import MODEL_FILE, TRANSCRIPT_FILE
 from s2cfcm_site.simulated import SimulatedSite
+
+_MEANINGS = {"missing", "categorical", "categories", "standardise_rows", "scales"}  # keys of a schema
 
 
 def simulate(
@@ -42,6 +47,8 @@ def simulate(
     plan = Plan(experiment, tuple(site.name for site in experiment.sites))
     transcripts = Transcripts(plan.sites) if record else None
     applied = applied_model(experiment)
+    if applied:
+        experiment = _with_applied_schema(experiment)
     with ExitStack() as stack:
         work = checkpoints or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
         journal = Checkpoints(work, plan, keeps_last=False)
@@ -69,6 +76,15 @@ def simulate(
             decoded.unlink()
         transcripts.save(folder / "transcripts")
     return summarise(plan, outcome, state)
+
+
+def _with_applied_schema(experiment: Experiment) -> Experiment:
+    """Fill in what cells mean from the applied run's schema, wherever the experiment does not say."""
+    assert experiment.apply
+    _, earlier = SiteModel.load(experiment.apply / MODEL_FILE)
+    keys = earlier.model_dump(include=_MEANINGS) | experiment.table_schema.model_dump(exclude_defaults=True)
+    schema = validate(keys, Schema, "schema, with that of the applied run")
+    return experiment.model_copy(update={"table_schema": schema})
 
 
 def _sites(experiment: Experiment, work: Path, record: bool) -> dict[str, SimulatedSite]:

@@ -15,6 +15,8 @@ from s2cfcm_common.settings.policy import Policy
 from s2cfcm_common.settings.schema import Schema
 from s2cfcm_common.settings.services import ServicesSetting
 
+LAST_FOLDER = ".last-out"  # beside a site's settings; it names the site's latest --out folder
+
 
 def is_loopback(address: str) -> bool:
     host = split_address(address)[0]

@@ -36,7 +36,8 @@ from s2cfcm_coordinator.columns.population import MatchedIds
 from s2cfcm_coordinator.columns.scoring import align, score
 from s2cfcm_coordinator.columns.sums import NO_TOTAL, BlindAggregator, rows_held
 from s2cfcm_coordinator.driver import Algorithm
-from s2cfcm_coordinator.plan import Census, Outcome, Plan, SiteDiagnostics, label_noise
+from s2cfcm_coordinator.plan import Census, Outcome, Plan, label_noise
+from s2cfcm_coordinator.summary import SiteDiagnostics
 
 MAX_SAMPLED = 3000  # labelled objects, and as many others
 _OBJECTS_A_CLUSTER = 30  # if that calls for a larger sample
@@ -263,5 +264,13 @@ def _diagnostics(hits: Sequence[Hits]) -> tuple[SiteDiagnostics, ...]:
     diagnostics = []
     for own in hits:
         alone, together, added = (n / own.tested if own.tested else None for n in (own.alone, own.together, own.added))
-        diagnostics.append(SiteDiagnostics(own.unrelated and most_are_related, own.tested, alone, together, added))
+        diagnostics.append(
+            SiteDiagnostics(
+                suspect=own.unrelated and most_are_related,
+                tested=own.tested,
+                accuracy_alone=alone,
+                accuracy_together=together,
+                contribution=added,
+            )
+        )
     return tuple(diagnostics)

@@ -16,13 +16,14 @@ from s2cfcm_common.queries.algorithms import Result, Steps, ask, finished, toget
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import Finish, InducedFinish
 from s2cfcm_coordinator.collaboration import Collaboration
-from s2cfcm_coordinator.plan import Census, Outcome, SiteDiagnostics, validity
+from s2cfcm_coordinator.plan import Census, Outcome, validity
 from s2cfcm_coordinator.rows import contrasts, findings, induced, performance
 from s2cfcm_coordinator.rows.cells import Microclusters
 from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
 from s2cfcm_coordinator.rows.collaborating import Views
 from s2cfcm_coordinator.rows.pooling import Candidate
 from s2cfcm_coordinator.rows.screening import Suspicion
+from s2cfcm_coordinator.summary import SiteDiagnostics
 
 
 @dataclass(frozen=True)

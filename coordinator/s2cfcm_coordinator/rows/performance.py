@@ -10,8 +10,8 @@ from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.queries.algorithms import Result, Steps, ask
 from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.fitting import HeldOutCounts
-from s2cfcm_coordinator.plan import ClassPerformance, Performance
 from s2cfcm_coordinator.rows.cohort import SCALARS_SHARE, Cohort
+from s2cfcm_coordinator.summary import ClassPerformance, Performance
 
 _MAX_NOISE = 0.15  # the noise's standard deviation in a rate: about the sampling error of ten labels
 _MAX_AUC_NOISE = 0.1  # likewise, since a useful AUC lies only from ½ to 1
@@ -90,7 +90,7 @@ def from_counts(
 
     areas = [_auc(rest, own, result.noise["histograms"]) for rest, own in result["histograms"]]
     areas = areas * 2 if len(names) == 2 else areas
-    classes = tuple(
+    classes = [
         ClassPerformance(
             name=name,
             share=float(shares[code]),
@@ -100,8 +100,9 @@ def from_counts(
             auc=areas[code] if known[code] else None,
         )
         for code, name in enumerate(names)
-    )
-    return Performance(int(tested.sum()), min(float(weights @ recalls[counted]), 1), float(weights.max()), classes)
+    ]
+    accuracy = min(float(weights @ recalls[counted]), 1)
+    return Performance(tested=int(tested.sum()), accuracy=accuracy, baseline=float(weights.max()), classes=classes)
 
 
 def _rates(errors: Floats, totals: Floats, least: int, noise: float) -> Floats:

@@ -105,6 +105,7 @@ def place(plan: Plan, census: Census, descriptions: Sequence[Description], froze
         predictor=frozen.predictor,
         site_nmi=site_nmi(sizes),
         names=tuple(summary.cluster_names),
+        subgroup=plan.method.subgroup,
     )
 
 
