@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from s2cfcm_common.clustering.genetic_clustering import SearchSettings
-from s2cfcm_common.clustering.lattice import lattice_peaks
-from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
 from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services import classifying, options
 from s2cfcm_site.services.client import Direct
 from s2cfcm_site.services.statuses import status_of
 from s2cfcm_site.tables import table_from_data
+from s2cfcm_site.toolbox.genetic_clustering import SearchSettings
+from s2cfcm_site.toolbox.lattice import lattice_peaks
+from s2cfcm_site.toolbox.subtractive import subtractive_peaks
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from sklearn.datasets import load_iris, make_blobs
 
 from s2cfcm.estimators.genetic_clustering import GeneticFCM
 from s2cfcm.estimators.validity import validity_indices
-from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.chromosomes import CODINGS, Evaluator
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, genetic_centres, search
 from s2cfcm_common.errors import InputError
+from s2cfcm_site.toolbox import fcm
 
 IRIS = load_iris().data
 PLACES = [(0, 0), (0, 12), (12, 0), (12, 12), (24, 6)]
@@ -93,6 +93,6 @@ def test_bad_settings(settings, message):
 
 
 def test_a_site_needs_no_scikit_learn_for_these_tools():
-    modules = "s2cfcm_common.clustering.genetic_clustering, s2cfcm_site.toolbox.assessing"
+    modules = "s2cfcm_site.toolbox.genetic_clustering, s2cfcm_site.toolbox.assessing"
     code = f"import sys, {modules}; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -6,11 +6,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from s2cfcm.estimators.classical import FuzzyCMeans
 from s2cfcm.estimators.mountain import MountainClustering, SubtractiveClustering
-from s2cfcm_common.clustering.lattice import lattice_peaks
-from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
 from s2cfcm_common.kernels.potentials import own_potentials
 from s2cfcm_common.kernels.tiles import Tiles
+from s2cfcm_site.toolbox.lattice import lattice_peaks
+from s2cfcm_site.toolbox.subtractive import subtractive_peaks
 
 IRIS = load_iris().data
 CORNERS = [(0, 0), (0, 9), (9, 0), (9, 9)]

@@ -11,8 +11,8 @@ from s2cfcm.estimators.centred import Centred, weights_of
 from s2cfcm.estimators.limits import require_memberships_fit
 from s2cfcm.estimators.parameters import Auto, seed_of, typed_parameters
 from s2cfcm_common.clustering.chromosomes import CodingName, Fitness
-from s2cfcm_common.clustering.genetic_clustering import SearchSettings, search
 from s2cfcm_common.kernels.partitions import winners
+from s2cfcm_site.toolbox.genetic_clustering import SearchSettings, search
 
 
 class GeneticFCM(Centred):

@@ -6,10 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from s2cfcm_common.clustering import genetic_clustering
-from s2cfcm_common.clustering.lattice import lattice_peaks
 from s2cfcm_common.clustering.objects import Progress
-from s2cfcm_common.clustering.subtractive import subtractive_peaks
 from s2cfcm_common.errors import InputError
 from s2cfcm_proto.v1 import node_pb2 as wire
 from s2cfcm_site.services.classifying import described
@@ -23,8 +20,11 @@ from s2cfcm_site.services.options import (
 )
 from s2cfcm_site.services.points import FeatureMatrix
 from s2cfcm_site.services.workspace import ToolWorkspace, ids_of
+from s2cfcm_site.toolbox import genetic_clustering
 from s2cfcm_site.toolbox.discriminants.targets import Targets
+from s2cfcm_site.toolbox.lattice import lattice_peaks
 from s2cfcm_site.toolbox.scales.search import search_scales
+from s2cfcm_site.toolbox.subtractive import subtractive_peaks
 
 LongRequest: TypeAlias = wire.MountainRequest | wire.SearchRequest | wire.ScalesRequest | wire.TrainRequest
 
