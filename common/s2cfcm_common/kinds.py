@@ -128,8 +128,15 @@ def _averages(described: Sequence[Described]) -> list[float]:
 
 
 def constant_sites(described: Sequence[Described]) -> list[Described]:
-    """Return the descriptions of the sites that fill the column with one value."""
-    return [own for own in described if not own.feature.variance and own.feature.support >= _MIN_CONSTANT]
+    """Return the descriptions of the sites that fill the column with one value, unless that is a true zero.
+
+    Zero is a true value, such as no dose, if it also ends the range at the sites that hold most of the varying cells.
+    """
+    constant = [own for own in described if not own.feature.variance and own.feature.support >= _MIN_CONSTANT]
+    varying = [own for own in described if own.feature.variance]
+    cells = sum(own.feature.support for own in varying)
+    from_zero = sum(own.feature.support for own in varying if own.shape.sign == 0)
+    return [own for own in constant if own.feature.mean or from_zero <= cells / 2]
 
 
 def floor_of(step: float) -> float:

@@ -42,7 +42,7 @@ class Graph:
         graph.given[graph.own] = 0
         if plan.method.method == "induced" and (most := int(np.diff(starts).max()) - 1) > MAX_INDUCING:
             raise InputError(
-                f"With method: induced, a site passes over its table for each peer, so it may hear {MAX_INDUCING} "
+                f"With method: induced, a site passes over its table for each peer, so it may have {MAX_INDUCING} "
                 f"at most, not {most:,}. List fewer under model.peers, or use method: joint."
             )
         return graph

@@ -45,7 +45,7 @@ _TOOLS = {"mountain": "mountain", "genetic": "search"}
 
 
 class PrivateInputError(InputError):
-    """An error that may quote cells or paths, so that the coordinator hears only `public`."""
+    """An error that may quote cells or paths, so that the coordinator is told only `public`."""
 
     def __init__(self, message: str, public: str) -> None:
         super().__init__(message)

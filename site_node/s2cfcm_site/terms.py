@@ -54,7 +54,8 @@ def _cost(request: Describe, policy: Policy, ledger: Ledger) -> str:
     support = max(policy.min_support, request.min_support)
     if not noise:
         return f"no noise is added, so the sums may give records away; {_after(earlier)}"
-    cost = f"no formal guarantee: sums get noise of {noise:g} objects' worth, and counts rest on {support:g} objects"
+    worth = "one object's worth" if noise == 1 else f"{noise:g} objects' worth"
+    cost = f"no formal guarantee: sums get noise of {worth}, and counts rest on {support:g} objects"
     if request.job.regroups:
         cost += f"; if new, it is one of the {policy.max_subgroups} subgroups or joinings that a table answers"
     return f"{cost}; {_after(earlier)}"

@@ -117,6 +117,16 @@ def test_a_site_that_writes_zero_for_not_measured_is_named():
     assert [note.split(":")[0] for note in notes] == ["site2"]
 
 
+def test_zero_is_a_true_value_if_the_other_sites_hold_zeros_too():
+    federation, rng = blobs(sizes=[200] * 3), np.random.default_rng(0)
+    doses = rng.normal(50, 5, (3, 200)) * (rng.random((3, 200)) < [[0.6], [0.6], [0]])
+    federation.tables = [np.column_stack(own) for own in zip(doses, federation.tables, strict=True)]
+    summary = fit(federation, noise=0).summary_
+    assert not any("Always 0," in note for note in summary["notes"])
+    overall = summary["table1"][0]
+    assert (overall["missing"], overall["mean"]) == (0, pytest.approx(doses.mean(), rel=1e-3))
+
+
 def test_abstaining_is_not_disagreeing():
     federation = blobs("columns", [600] * 4, apart=7)
     ids = [np.arange(600)] * 3 + [np.arange(400)]

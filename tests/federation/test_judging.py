@@ -41,6 +41,16 @@ def test_a_site_that_was_set_aside_keeps_its_own_model_if_that_is_better():
     assert (fitted.at_site(0).predict(federation.tables[0]) == (federation.truths[0] + 1) % 4).mean() > 0.95
 
 
+def test_table_1_counts_missing_cells_rightly_beside_a_site_that_kept_its_own_model():
+    federation = blobs(sizes=[200] * 4, classes=4, labelled=0.24, apart=6)
+    federation.tables[0] = 0.3 * federation.tables[0] + 30  # all in one of the federation's clusters
+    federation.tables = [np.column_stack([np.arange(200) % 17.0, table]) for table in federation.tables]
+    federation.tables[0][:, 0] = np.nan
+    fitted = fit(federation)
+    assert standings(fitted, "kept_own_model") == [True, False, False, False]
+    assert fitted.summary_["table1"][0]["missing"] == pytest.approx(200, abs=20)
+
+
 @pytest.mark.parametrize(("sites", "aside"), [(2, [0]), (4, [0, 1]), (5, [2])])
 def test_only_a_minority_is_set_aside(sites, aside):
     notes = fit(with_wrong_labels(sites, [1, 2])).summary_["notes"]

@@ -43,10 +43,11 @@ def held_out(monkeypatch):
     return lambda: tuple(map(np.concatenate, zip(*seen, strict=True)))
 
 
-def decoded(found, missed, false, noise=0.0, min_support=3, shares=(0.5, 0.3, 0.2)):
+def decoded(found, missed, false, noise=0.0, min_support=3, shares=(0.5, 0.3, 0.2), errors=None):
     totals = np.add(found, missed)
     histograms = np.array([[[totals.sum() - own, 0], [0, own]] for own in totals], float)
     values = {"calls": np.array([found, missed, false], float), "histograms": histograms}
+    values["errors"] = np.float64(sum(missed) if errors is None else errors)
     result = Result("HeldOutCounts", values, dict.fromkeys(values, noise))
     return from_counts(result, "abc", np.array(shares), min_support, two_clusters=False)
 
@@ -103,6 +104,12 @@ def test_classes_with_few_labels_count_as_one_in_the_accuracy():
     found = decoded([40, 3, 3], [10, 2, 2], [4, 5, 5])
     assert [own.sensitivity for own in found.classes] == [0.8, None, None]
     assert (found.accuracy, found.baseline) == pytest.approx((0.5 * 0.8 + 0.5 * 0.6, 0.5))
+
+
+def test_noise_in_each_class_does_not_add_up_to_a_perfect_score():
+    # Each class has two errors in truth, which the noise has hidden.
+    found = decoded([20, 20, 20], [0, 0, 0], [2, 2, 2], noise=1, errors=6)
+    assert found.accuracy == pytest.approx(0.9, abs=0.04)
 
 
 def test_what_noise_would_swamp_is_left_out():

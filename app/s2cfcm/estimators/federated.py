@@ -55,7 +55,7 @@ class S2CFCM(StudyResultsMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     sites_ : the sites' names, in the order that the other attributes follow
-    beta_ : (n_sites, n_sites), how much each row's site listens to each peer
+    beta_ : (n_sites, n_sites), the weight that each row's site gives to each peer
     memberships_ : for each site, (n_samples, n_clusters)
     labels_ : for each site, its objects' classes, or their clusters if there were no labels
     untypicality_ : for each site, (n_samples,) as in `SemiSupervisedFCM`; None in the columns layout

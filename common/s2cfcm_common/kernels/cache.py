@@ -126,7 +126,8 @@ class _CompilationNotices(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         kernel = compilation.data["dispatcher"]
-        if not str(kernel.__module__).startswith(str(__package__)) or not self._is_due():
+        is_named = kernel.__name__.isidentifier()
+        if not (is_named and str(kernel.__module__).startswith(str(__package__)) and self._is_due()):
             return
         if logger.isEnabledFor(logging.INFO):
             log("compiling kernels, on first use only", kernel=_name(kernel))

@@ -102,6 +102,7 @@ class HeldOutCounts:
     """How a predictor does on held-out labels, for each class against the rest.
 
     `calls`: each class's true positives, false negatives and false positives.
+    `errors`: the false negatives of all classes, with the noise of one count and not of one for each class.
     `histograms`: the probabilities of each class that has `cuts`, among the other classes' objects and among its own.
     """
 
@@ -114,6 +115,7 @@ class HeldOutCounts:
         binned, cuts = self.cuts.shape
         return {
             "calls": Statistic((3, self.classes), math.sqrt(2)),
+            "errors": Statistic((), 1),
             "histograms": Statistic((binned, 2, cuts + 1), math.sqrt(binned)),
         }
 

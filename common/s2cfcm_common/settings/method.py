@@ -50,7 +50,7 @@ class Model(Settings):
     max_influence: Annotated[float, Field(ge=1)] = 2.0
     """The most that a peer may weigh, as a multiple of its prior."""
     peers: Peers | None = None
-    """β's prior ρ: for each site a list of the peers it hears or their weights, or a whole matrix. The pooled
+    """β's prior ρ: for each site a list of its peers or their weights, or a whole matrix. The pooled
     model rests on all sites, whatever it says."""
     metric: Metric | None = None
     """The covariance Σ that the clusters share: a full one, a variance for each feature, or one for all.

@@ -65,6 +65,8 @@ def from_counts(
     others = tested.sum() - tested
     if two_clusters:  # each error is then counted twice, with separate noise
         missed = (missed + false[::-1]) / 2
+    missed = missed + (result["errors"] - missed.sum()) / (len(missed) + 1)  # least squares, given their own total
+    if two_clusters:
         false = missed[::-1]
 
     sensitivities = _rates(missed, tested, least, noise)

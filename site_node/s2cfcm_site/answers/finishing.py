@@ -30,7 +30,8 @@ _OWN_MODEL_MARGIN = 3.0  # standard errors, in a sign test
 
 
 def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
-    predictor, values = query.predictor, dict[str, ArrayLike]()
+    predictor = query.predictor
+    values: dict[str, ArrayLike] = {}
     require_sound(workspace, predictor.mixture, classes)
     used = workspace
     for hold_out in query.hold_outs[:1]:
@@ -47,8 +48,13 @@ def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dic
                 used = by_itself
                 predictor = Predictor(_alone(variables, points, points.labelled, predictor.mixture.clusters))
             values |= {"site_right_alone": weights @ alone, "site_kept_own": kept}
-    memberships = predictor.memberships(used.points(classes).all, query.pull if classes else 0.0)
-    return values | keep_result(workspace, classes, predictor, memberships, query.detailed, used)
+    pull = query.pull if classes else 0.0
+    memberships = predictor.memberships(used.points(classes).all, pull)
+    values |= keep_result(workspace, classes, predictor, memberships, query.detailed, used)
+    if predictor is not query.predictor:  # Table 1 and the outcomes share these sizes out, so they need one partition
+        tiles = workspace.points(classes).all
+        values["site_sizes"] = _sizes(tiles, query.predictor.memberships(tiles, pull))
+    return values
 
 
 def keeps_own_model(alone: Flags, together: Flags, suspect: bool) -> bool:
@@ -76,10 +82,15 @@ def keep_result(
     tiles, encoding = scaled.points(classes).all, scaled.encoding
     model = SiteModel.of_mixture(encoding.features, encoding.variables, classes, predictor)
     workspace.keep(SiteResult(workspace.table, model, memberships, tiles))
-    clusters = memberships.shape[1]
-    sizes = [np.bincount(winners(memberships[rows]), tiles.weights[rows], clusters) for rows in blocks(tiles.objects)]
-    values: dict[str, ArrayLike] = {"site_sizes": np.sum(sizes, 0)}
+    values: dict[str, ArrayLike] = {"site_sizes": _sizes(tiles, memberships)}
     return values | vars(validity_sums(tiles, memberships, predictor.mixture.prototypes)) if detailed else values
+
+
+def _sizes(tiles: Tiles, memberships: Floats) -> Floats:
+    clusters = memberships.shape[1]
+    parts = [np.bincount(winners(memberships[rows]), tiles.weights[rows], clusters) for rows in blocks(tiles.objects)]
+    sizes: Floats = np.sum(parts, 0)
+    return sizes
 
 
 def _hits_alone(variables: tuple[Variable, ...], points: Labelled) -> Flags:

@@ -96,4 +96,4 @@ def held_out_counts(workspace: Workspace, query: HeldOutCounts, classes: tuple[s
         np.bincount(np.where(labels == code, bins, 0) + np.searchsorted(cuts, memberships[:, code]), weights, 2 * bins)
         for code, cuts in enumerate(np.sort(query.cuts))
     ]
-    return {"calls": calls, "histograms": histograms}
+    return {"calls": calls, "errors": weights[~right].sum(), "histograms": histograms}
