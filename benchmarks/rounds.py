@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -142,12 +142,15 @@ def peer(python: str, *arguments: object, script: str = "peer_rounds.py") -> flo
 
 
 def secure_rounds(flower: str, objects: int, turns: int) -> list[list[object]]:
+    sec_agg = partial(peer, flower, script="peer_secure_rounds.py")
     rows = []
     for sites in (SITES, MANY_SITES):
         ways = {
             "s2cfcm over gRPC": partial(ours, objects, 30, in_process=False, count=sites),
-            "Flower's SecAgg+ over pipes": partial(peer, flower, sites, objects, 8, script="peer_secure_rounds.py"),
+            "SecAgg+ over pipes": partial(sec_agg, "pipes", sites, objects, 8),
         }
+        if sites == SITES and objects < 10_000:  # once, since it takes minutes
+            ways["SecAgg+ on Flower's runtime"] = cache(partial(sec_agg, "runtime", sites, objects, 3))
         rows += [[sites, *row] for row in side_by_side(objects, ways, turns)]
     return rows
 
