@@ -42,11 +42,11 @@ class Basis:
         if linear not in (0, rows.shape[1]):
             raise MalformedError("a basis does not fit its landmarks and features")
         rows = rows - self.offsets
-        terms = np.ones((len(rows), self.size))
-        np.exp(-squared_distances(rows * self.scales, self.landmarks), out=terms[:, :radial])
-        terms[:, radial:-1] = rows[:, :linear]
-        terms[:, :-1] -= self.origins
-        terms[:, :-1] *= self.gains
+        bumps = squared_distances(rows * self.scales, self.landmarks)
+        np.exp(np.negative(bumps, out=bumps), out=bumps)
+        terms = np.hstack([bumps, rows[:, :linear], np.ones((len(rows), 1))])
+        terms -= np.append(self.origins, 0)
+        terms *= np.append(self.gains, 1)
         return terms
 
 

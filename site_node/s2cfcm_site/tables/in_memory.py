@@ -21,6 +21,7 @@ from s2cfcm_site.tables.screening import DATES
 from s2cfcm_site.tables.table import Coded, Table, check_width
 
 _UNLABELLED = ("", "-1")
+_FLOATS = float, np.floating
 _MAX_COPIED_BYTES = 1 << 26
 _ROWS_AT_ONCE = 512  # few enough to stay in the cache while they are transposed
 
@@ -139,8 +140,13 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _from_objects(values: NDArray[Any]) -> pl.Series:
     """Return Python objects as numbers if all of them are, and otherwise as text."""
-    cells = [None if _is_absent(cell) else cell for cell in values.tolist()]
+    cells = values.tolist()
     types = set(map(type, cells)) - {type(None)}
+    if types != {str}:
+        cells = [None if _is_absent(cell) else cell for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
+    if types == {str}:
+        return pl.Series(cells, dtype=pl.String)
     if types and all(hasattr(kind, "isoformat") for kind in types):
         return pl.Series(dtype=pl.Datetime)
     if types and types <= {bool, np.bool_}:
@@ -162,7 +168,7 @@ def _as_text(where: str, column: pl.Series) -> pl.Series:
 
 def _is_absent(cell: object) -> bool:
     # pandas' NA is known by name, since pandas may not be installed.
-    return cell != cell if isinstance(cell, float | np.floating) else type(cell).__name__ == "NAType"
+    return cell != cell if isinstance(cell, _FLOATS) else type(cell).__name__ == "NAType"
 
 
 def _refuse_infinities(source: str, columns: dict[str, Floats | Coded]) -> None:
