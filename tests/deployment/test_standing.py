@@ -254,7 +254,9 @@ def test_a_run_waits_for_approval_while_others_pass(standing):
     standing.summary(standing.analyst.submit(QUICK | {"sites": ["east", "west"]}))
     standing.reaches(wanted, "waiting", "approval of 'north', 'south'")
     north = standing.file("north").parent
-    shown = standing.command("status", north).ends(0, "from analyst", "those with age > 25", "noise of 1", "ε = 3")
+    shown = standing.command("status", north).ends(
+        0, "from analyst", "those with age > 25", "noise of one object's worth", "ε = 3"
+    )
     assert "\x1b" not in shown
     kinds = [json.loads(line)["kind"] for line in (standing.folder / "north" / wanted / "audit.jsonl").open()]
     assert set(kinds) == {"Refusal"}

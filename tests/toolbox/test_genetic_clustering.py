@@ -8,10 +8,12 @@ from sklearn.datasets import load_iris, make_blobs
 
 from s2cfcm.estimators.genetic_clustering import GeneticFCM
 from s2cfcm.estimators.validity import validity_indices
+from s2cfcm_common.clustering import fcm
 from s2cfcm_common.clustering.chromosomes import CODINGS, Evaluator
 from s2cfcm_common.clustering.genetic_clustering import SearchSettings, genetic_centres, search
 from s2cfcm_common.errors import InputError
-from s2cfcm_site.toolbox import fcm
+from s2cfcm_site.toolbox import fcm as toolbox_fcm
+from s2cfcm_site.toolbox import genetic_clustering as toolbox_search
 
 IRIS = load_iris().data
 PLACES = [(0, 0), (0, 12), (12, 0), (12, 12), (24, 6)]
@@ -96,3 +98,9 @@ def test_a_site_needs_no_scikit_learn_for_these_tools():
     modules = "s2cfcm_site.toolbox.genetic_clustering, s2cfcm_site.toolbox.assessing"
     code = f"import sys, {modules}; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_the_toolbox_gives_a_search_and_the_fit_that_it_refines():
+    found = toolbox_search.search(IRIS, toolbox_search.SearchSettings(3, fitness="objective", m=2.0))
+    fitted = toolbox_fcm.fit(IRIS, 3, m=2.0)
+    assert found.model.objective(IRIS) == pytest.approx(fitted.model.objective(IRIS), rel=1e-4)
