@@ -1,5 +1,6 @@
 """Under a budget and any model, one object moves no statistic past its declared bound, and causes no error."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -252,3 +253,11 @@ def test_one_object_moves_no_statistic_past_its_bound(kind, tmp_path):
                 faults.append((seed, name, float(moved), part.bound))
     assert not faults
     assert min(reach.values()) > 0.1, reach  # so the trials do press on each bound
+
+
+def test_a_partition_that_depends_on_the_sites_labels_is_refused(tmp_path):
+    extremes = Extremes(0)
+    query = extremes.tabulate()
+    partition = replace(query.partition, hold_outs=(extremes.blends_and_hold_out()[1],))
+    refusal = exact_values(extremes.table(20), replace(query, partition=partition), "float64", tmp_path)
+    assert "cannot depend on the site's labels" in refusal

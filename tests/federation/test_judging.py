@@ -49,6 +49,10 @@ def test_table_1_counts_missing_cells_rightly_beside_a_site_that_kept_its_own_mo
     fitted = fit(federation)
     assert standings(fitted, "kept_own_model") == [True, False, False, False]
     assert fitted.summary_["table1"][0]["missing"] == pytest.approx(200, abs=20)
+    own_sizes = np.bincount(fitted.labels_[0], minlength=4)
+    assert fitted.summary_["sizes"][0] == pytest.approx(own_sizes, abs=8)
+    in_first_cluster = fitted.summary_["table1"][1]
+    assert in_first_cluster["missing"] == pytest.approx(own_sizes[0], abs=12)
 
 
 @pytest.mark.parametrize(("sites", "aside"), [(2, [0]), (4, [0, 1]), (5, [2])])

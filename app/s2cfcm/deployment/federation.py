@@ -206,9 +206,8 @@ def _await_end(session: _Session, run: str, progress: bool) -> Sequence[wire.Run
     due = 0.0
     while True:
         runs: Sequence[wire.RunStatus] = session.call(lambda stub: stub.Watch(reference, _CALL_SECONDS)).runs
-        reference.run = (
-            runs[0].submission if len(runs) > 1 else runs[0].run
-        )  # by id from now on: a later run may reuse the name
+        # By id from now on, since a later run may reuse the name.
+        reference.run = runs[0].submission if len(runs) > 1 else runs[0].run
         unended = [own for own in runs if own.state not in ENDED]
         if not unended:
             return runs

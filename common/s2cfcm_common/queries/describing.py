@@ -8,6 +8,7 @@ from typing import Annotated
 from s2cfcm_common.arrays import Floats
 from s2cfcm_common.mixture.predictor import Predictor
 from s2cfcm_common.protocol.forms import Is, MalformedError
+from s2cfcm_common.queries.classes import HoldOut
 from s2cfcm_common.queries.statistics import UNBOUNDED, Statistic, Statistics
 from s2cfcm_common.settings.method import MAX_CLUSTERS
 
@@ -24,6 +25,7 @@ class Partition:
     predictors: tuple[Predictor, ...] = ()  # one, or none for a single group
     pull: Annotated[float, Is(least=0, most=1e4)] = 0.0
     groups: Annotated[int, Is(least=1, most=MAX_CLUSTERS)] = 1
+    hold_outs: tuple[HoldOut, ...] = ()  # one at a suspect site, which uses its own model if this test favours that
 
 
 @dataclass(frozen=True)

@@ -51,15 +51,14 @@ class Analyst:
         last: Steps[Outcome],
         census: Census,
         features: Sequence[Subject],
-        predictors: Sequence[Predictor],
-        pull: float = 0.0,
+        partitions: Sequence[Partition],
     ) -> Steps[Outcome]:
         """Run the analysis beside `last`, the exchange in which the sites save their memberships."""
         noise = self._aggregator.noise
         budgeted = bool(self._aggregator.budget)
         context = Context(
             sites=self._plan.sites,
-            partitions=tuple(for_each(lambda own: Partition((own,), pull, own.clusters), predictors)),
+            partitions=tuple(partitions),
             objects=int(census.objects.sum()),
             noise=noise,
             min_support=max(own.min_support for own in self._descriptions),
@@ -68,6 +67,7 @@ class Analyst:
             secret_weights=bool(noise) and not budgeted,
         )
         prepared = yield from describing.prepare(context, self._commission, features, self._chosen)
+        predictors = [own.predictors[0] for own in partitions]
         outcome, results, model_fit = yield from together(
             last,
             prepared.last_questions(),
@@ -98,7 +98,8 @@ def validate(
     census, frozen = yield from aggregator.run(validation.encode(plan, census, descriptions, frozen))
     last = validation.place(plan, census, descriptions, frozen)
     features = choosing.of_features(frozen.features, frozen.variables)
-    steps = analyst.around(last, census, features, [frozen.predictor] * len(plan.sites))
+    partition = Partition((frozen.predictor,), groups=frozen.predictor.clusters)
+    steps = analyst.around(last, census, features, [partition] * len(plan.sites))
     scale = _VALIDATION_SHARE / (analyst.budget_share + validation.SIZES_SHARE)
     outcome = yield from aggregator.run(steps, scale)
     outcome = validation.compared(outcome, frozen.summary)
@@ -117,8 +118,18 @@ def _conclude(
         census, ending, names = numbering.renumbered(census, ending, numbered_as)
     features = choosing.of_features(census.features, ending.cohort.variables)
     last = finish(census, descriptions, ending)
-    outcome = yield from analyst.around(last, census, features, ending.site_predictors, ending.chosen.pull)
+    outcome = yield from analyst.around(last, census, features, _partitions(ending))
     return outcome if len(census.classes) > 1 else with_stability(replace(outcome, names=names), ending)
+
+
+def _partitions(ending: Ending) -> list[Partition]:
+    """Each site's. A suspect's objects would be misplaced by the federation's model, so it may use its own."""
+    cohort = ending.cohort
+    partitions = for_each(lambda own: Partition((own,), ending.chosen.pull, own.clusters), ending.site_predictors)
+    if ending.hold_outs and not cohort.budgeted:
+        for site in np.flatnonzero(~cohort.included).tolist():
+            partitions[site] = replace(partitions[site], hold_outs=(ending.hold_outs[site],))
+    return partitions
 
 
 def _model_fit(predictors: Sequence[Predictor], classes: tuple[str, ...]) -> Steps[ModelFit | None]:

@@ -26,7 +26,7 @@ from s2cfcm_proto.v1 import basics_pb2 as s2cfcm__proto_dot_v1_dot_basics__pb2
 from s2cfcm_proto.v1 import fitting_pb2 as s2cfcm__proto_dot_v1_dot_fitting__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n s2cfcm_proto/v1/describing.proto\x12\ts2cfcm.v1\x1a\x1cs2cfcm_proto/v1/basics.proto\x1a\x1ds2cfcm_proto/v1/fitting.proto\"S\n\tPartition\x12(\n\npredictors\x18\x01 \x03(\x0b\x32\x14.s2cfcm.v1.Predictor\x12\x0c\n\x04pull\x18\x02 \x01(\x01\x12\x0e\n\x06groups\x18\x03 \x01(\r\"E\n\x0fTabulatedColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06levels\x18\x02 \x03(\t\x12\x14\n\x0cplaceholders\x18\x03 \x03(\x01\"m\n\x04Grid\x12\x1f\n\x05\x65\x64ges\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63\x65ntres\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07spreads\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"\xde\x01\n\x08Tabulate\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12+\n\x07numbers\x18\x02 \x03(\x0b\x32\x1a.s2cfcm.v1.TabulatedColumn\x12.\n\ncategories\x18\x03 \x03(\x0b\x32\x1a.s2cfcm.v1.TabulatedColumn\x12\x1d\n\x04grid\x18\x04 \x01(\x0b\x32\x0f.s2cfcm.v1.Grid\x12\x0c\n\x04\x63lip\x18\x05 \x01(\x01\x12\x0e\n\x06wanted\x18\x06 \x03(\t\x12\x0f\n\x07sampled\x18\x07 \x01(\x08\"H\n\x08\x45ndpoint\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0f\n\x07negated\x18\x04 \x01(\x08\"\x9f\x01\n\x0b\x45ventCounts\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12%\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32\x13.s2cfcm.v1.Endpoint\x12\x1f\n\x05times\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0e\n\x06wanted\x18\x04 \x03(\t\x12\x0f\n\x07untimed\x18\x05 \x03(\r\"\xb6\x01\n\tCoxScores\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12%\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32\x13.s2cfcm.v1.Endpoint\x12!\n\x07hazards\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12%\n\x0bown_hazards\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0f\n\x07\x62y_site\x18\x05 \x01(\x08\"5\n\nTypicality\x12\'\n\tpredictor\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Predictor\"U\n\nCommission\x12\x0e\n\x06table1\x18\x01 \x01(\x08\x12\x10\n\x08\x64\x65scribe\x18\x02 \x03(\t\x12%\n\x08outcomes\x18\x03 \x03(\x0b\x32\x13.s2cfcm.v1.Endpointb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n s2cfcm_proto/v1/describing.proto\x12\ts2cfcm.v1\x1a\x1cs2cfcm_proto/v1/basics.proto\x1a\x1ds2cfcm_proto/v1/fitting.proto\"z\n\tPartition\x12(\n\npredictors\x18\x01 \x03(\x0b\x32\x14.s2cfcm.v1.Predictor\x12\x0c\n\x04pull\x18\x02 \x01(\x01\x12\x0e\n\x06groups\x18\x03 \x01(\r\x12%\n\thold_outs\x18\x04 \x03(\x0b\x32\x12.s2cfcm.v1.HoldOut\"E\n\x0fTabulatedColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06levels\x18\x02 \x03(\t\x12\x14\n\x0cplaceholders\x18\x03 \x03(\x01\"m\n\x04Grid\x12\x1f\n\x05\x65\x64ges\x18\x01 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07\x63\x65ntres\x18\x02 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12!\n\x07spreads\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\"\xde\x01\n\x08Tabulate\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12+\n\x07numbers\x18\x02 \x03(\x0b\x32\x1a.s2cfcm.v1.TabulatedColumn\x12.\n\ncategories\x18\x03 \x03(\x0b\x32\x1a.s2cfcm.v1.TabulatedColumn\x12\x1d\n\x04grid\x18\x04 \x01(\x0b\x32\x0f.s2cfcm.v1.Grid\x12\x0c\n\x04\x63lip\x18\x05 \x01(\x01\x12\x0e\n\x06wanted\x18\x06 \x03(\t\x12\x0f\n\x07sampled\x18\x07 \x01(\x08\"H\n\x08\x45ndpoint\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0f\n\x07negated\x18\x04 \x01(\x08\"\x9f\x01\n\x0b\x45ventCounts\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12%\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32\x13.s2cfcm.v1.Endpoint\x12\x1f\n\x05times\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0e\n\x06wanted\x18\x04 \x03(\t\x12\x0f\n\x07untimed\x18\x05 \x03(\r\"\xb6\x01\n\tCoxScores\x12\'\n\tpartition\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Partition\x12%\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32\x13.s2cfcm.v1.Endpoint\x12!\n\x07hazards\x18\x03 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12%\n\x0bown_hazards\x18\x04 \x01(\x0b\x32\x10.s2cfcm.v1.Array\x12\x0f\n\x07\x62y_site\x18\x05 \x01(\x08\"5\n\nTypicality\x12\'\n\tpredictor\x18\x01 \x01(\x0b\x32\x14.s2cfcm.v1.Predictor\"U\n\nCommission\x12\x0e\n\x06table1\x18\x01 \x01(\x08\x12\x10\n\x08\x64\x65scribe\x18\x02 \x03(\t\x12%\n\x08outcomes\x18\x03 \x03(\x0b\x32\x13.s2cfcm.v1.Endpointb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,21 +34,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 's2cfcm_proto.v1.describing_
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PARTITION']._serialized_start=108
-  _globals['_PARTITION']._serialized_end=191
-  _globals['_TABULATEDCOLUMN']._serialized_start=193
-  _globals['_TABULATEDCOLUMN']._serialized_end=262
-  _globals['_GRID']._serialized_start=264
-  _globals['_GRID']._serialized_end=373
-  _globals['_TABULATE']._serialized_start=376
-  _globals['_TABULATE']._serialized_end=598
-  _globals['_ENDPOINT']._serialized_start=600
-  _globals['_ENDPOINT']._serialized_end=672
-  _globals['_EVENTCOUNTS']._serialized_start=675
-  _globals['_EVENTCOUNTS']._serialized_end=834
-  _globals['_COXSCORES']._serialized_start=837
-  _globals['_COXSCORES']._serialized_end=1019
-  _globals['_TYPICALITY']._serialized_start=1021
-  _globals['_TYPICALITY']._serialized_end=1074
-  _globals['_COMMISSION']._serialized_start=1076
-  _globals['_COMMISSION']._serialized_end=1161
+  _globals['_PARTITION']._serialized_end=230
+  _globals['_TABULATEDCOLUMN']._serialized_start=232
+  _globals['_TABULATEDCOLUMN']._serialized_end=301
+  _globals['_GRID']._serialized_start=303
+  _globals['_GRID']._serialized_end=412
+  _globals['_TABULATE']._serialized_start=415
+  _globals['_TABULATE']._serialized_end=637
+  _globals['_ENDPOINT']._serialized_start=639
+  _globals['_ENDPOINT']._serialized_end=711
+  _globals['_EVENTCOUNTS']._serialized_start=714
+  _globals['_EVENTCOUNTS']._serialized_end=873
+  _globals['_COXSCORES']._serialized_start=876
+  _globals['_COXSCORES']._serialized_end=1058
+  _globals['_TYPICALITY']._serialized_start=1060
+  _globals['_TYPICALITY']._serialized_end=1113
+  _globals['_COMMISSION']._serialized_start=1115
+  _globals['_COMMISSION']._serialized_end=1200
 # @@protoc_insertion_point(module_scope)

@@ -9,14 +9,16 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Partition(_message.Message):
-    __slots__ = ("predictors", "pull", "groups")
+    __slots__ = ("predictors", "pull", "groups", "hold_outs")
     PREDICTORS_FIELD_NUMBER: _ClassVar[int]
     PULL_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    HOLD_OUTS_FIELD_NUMBER: _ClassVar[int]
     predictors: _containers.RepeatedCompositeFieldContainer[_fitting_pb2.Predictor]
     pull: float
     groups: int
-    def __init__(self, predictors: _Optional[_Iterable[_Union[_fitting_pb2.Predictor, _Mapping]]] = ..., pull: _Optional[float] = ..., groups: _Optional[int] = ...) -> None: ...
+    hold_outs: _containers.RepeatedCompositeFieldContainer[_fitting_pb2.HoldOut]
+    def __init__(self, predictors: _Optional[_Iterable[_Union[_fitting_pb2.Predictor, _Mapping]]] = ..., pull: _Optional[float] = ..., groups: _Optional[int] = ..., hold_outs: _Optional[_Iterable[_Union[_fitting_pb2.HoldOut, _Mapping]]] = ...) -> None: ...
 
 class TabulatedColumn(_message.Message):
     __slots__ = ("name", "levels", "placeholders")

@@ -12,6 +12,8 @@ from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.forms import MalformedError
 from s2cfcm_common.queries.describing import UNTYPICAL, CoxScores, EventCounts, Partition, Tabulate, Typicality
 from s2cfcm_common.scratch import blocks, zeros
+from s2cfcm_site.answers.classes import held_out_hits
+from s2cfcm_site.answers.finishing import choose_model
 from s2cfcm_site.answers.fitting import require_sound
 from s2cfcm_site.answers.workspace import Workspace
 from s2cfcm_site.tabulating import Grouped
@@ -47,6 +49,13 @@ def _groups(workspace: Workspace, partition: Partition, classes: tuple[str, ...]
     require_sound(workspace, predictor.mixture, classes)
     if predictor.clusters != partition.groups:
         raise MalformedError("a partition's groups are not its predictor's clusters")
+    for hold_out in partition.hold_outs[:1]:
+        if workspace.rules.budget:  # one label could move every object
+            raise MalformedError("under a budget, a partition cannot depend on the site's labels")
+        together = held_out_hits(workspace.points(classes), predictor.mixture, predictor.blends, hold_out)
+        kept = choose_model(workspace, classes, predictor, together, suspect=True)
+        predictor = kept.predictor
+        tiles = kept.scaled.points(classes).all
     memberships = predictor.memberships(tiles, partition.pull if classes else 0.0)
     groups = zeros((tiles.objects,), np.int16, tiles.stored)
     for block in blocks(tiles.objects):

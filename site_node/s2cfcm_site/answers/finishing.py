@@ -1,7 +1,7 @@
 """The end of a rows run at a site: the result that stays, and the few sums about it that leave."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,32 +29,49 @@ _MIN_LABELS_ALONE = 10  # with fewer, a tie with the federation says nothing
 _OWN_MODEL_MARGIN = 3.0  # standard errors, in a sign test
 
 
+@dataclass(frozen=True)
+class KeptModel:
+    """The model that a site keeps."""
+
+    predictor: Predictor
+    scaled: Workspace  # holds the points on the predictor's scale
+    hits_alone: Flags  # which held-out labels the site's own model gets right
+
+
 def finish(workspace: Workspace, query: Finish, classes: tuple[str, ...]) -> dict[str, ArrayLike]:
-    predictor = query.predictor
+    shared = query.predictor
+    require_sound(workspace, shared.mixture, classes)
     values: dict[str, ArrayLike] = {}
-    require_sound(workspace, predictor.mixture, classes)
-    used = workspace
+    kept = KeptModel(shared, workspace, np.zeros(0, np.bool_))
     for hold_out in query.hold_outs[:1]:
-        together = held_out_hits(workspace.points(classes), predictor.mixture, predictor.blends, hold_out)
+        together = held_out_hits(workspace.points(classes), shared.mixture, shared.blends, hold_out)
         weights = stratum_weights(workspace.points(classes).labelled, hold_out)
         weights *= len(weights) / max(weights.sum(), 1e-300)
         values = {"site_right": weights @ together, "labelled": len(together)}
         if query.detailed:
-            by_itself = workspace.on_own_scale or workspace
-            variables, points = by_itself.encoding.variables, by_itself.points(classes)
-            alone = _hits_alone(variables, points)
-            # With labels of one class, its own model would be right on all of them, and of no use.
-            if kept := len(set(points.labels.tolist())) > 1 and keeps_own_model(alone, together, query.suspect):
-                used = by_itself
-                predictor = Predictor(_alone(variables, points, points.labelled, predictor.mixture.clusters))
-            values |= {"site_right_alone": weights @ alone, "site_kept_own": kept}
+            kept = choose_model(workspace, classes, shared, together, query.suspect)
+            values |= {"site_right_alone": weights @ kept.hits_alone, "site_kept_own": kept.predictor is not shared}
     pull = query.pull if classes else 0.0
-    memberships = predictor.memberships(used.points(classes).all, pull)
-    values |= keep_result(workspace, classes, predictor, memberships, query.detailed, used)
-    if predictor is not query.predictor:  # Table 1 and the outcomes share these sizes out, so they need one partition
+    memberships = kept.predictor.memberships(kept.scaled.points(classes).all, pull)
+    values |= keep_result(workspace, classes, kept.predictor, memberships, query.detailed, kept.scaled)
+    if kept.predictor is not shared and not query.suspect:  # as in Table 1, whose counts add up to these sizes
         tiles = workspace.points(classes).all
-        values["site_sizes"] = _sizes(tiles, query.predictor.memberships(tiles, pull))
+        values["site_sizes"] = _sizes(tiles, shared.memberships(tiles, pull))
     return values
+
+
+def choose_model(
+    workspace: Workspace, classes: tuple[str, ...], shared: Predictor, together: Flags, suspect: bool
+) -> KeptModel:
+    """`together` marks the held-out labels that the federation's model gets right."""
+    by_itself = workspace.on_own_scale or workspace
+    variables = by_itself.encoding.variables
+    points = by_itself.points(classes)
+    alone = _hits_alone(variables, points)
+    # With labels of one class, its own model would be right on all of them, and of no use.
+    if len(set(points.labels.tolist())) > 1 and keeps_own_model(alone, together, suspect):
+        return KeptModel(Predictor(_alone(variables, points, points.labelled, shared.clusters)), by_itself, alone)
+    return KeptModel(shared, workspace, alone)
 
 
 def keeps_own_model(alone: Flags, together: Flags, suspect: bool) -> bool:
