@@ -110,9 +110,13 @@ def echo_rounds(address: str, rounds: int, ready: SimpleQueue[None]) -> list[flo
     return ends
 
 
-def networked(peer: str, objects: int, rounds: int) -> list[float]:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+        return probe.getsockname()[1]
+
+
+def networked(peer: str, objects: int, rounds: int) -> list[float]:
+    address = f"127.0.0.1:{free_port()}"
     ready: SimpleQueue[None] = SimpleQueue()
 
     def start_sites() -> list[subprocess.Popen[bytes]]:

@@ -9,7 +9,6 @@ import multiprocessing
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -35,7 +34,7 @@ from flwr.server.workflow import DefaultWorkflow, SecAggPlusWorkflow
 from flwr.serverapp import Grid, ServerApp
 from flwr.supercore.task_identity import TaskIdentity
 
-from peer_rounds import CLUSTERS, fcm_sums, merged, site_rows
+from peer_rounds import CLUSTERS, fcm_sums, free_port, merged, site_rows
 
 RUN = 1
 SERVER = 1  # its node's id; the sites' follow
@@ -131,11 +130,6 @@ class Pipes:
 
 def over_pipes(config: dict[str, int]) -> None:
     coordinate(Pipes(config), context_of(SERVER, config))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def on_runtime(config: dict[str, int]) -> None:

@@ -25,8 +25,8 @@ def describe(plan: Plan, run: str, optional: Collection[str] = ()) -> Algorithm[
         job_of(plan),
     )
     descriptions: Sequence[Description] = yield Exchange([request] * len(plan.sites))
-    first, *others = (own.unmatched for own in descriptions)
-    if nowhere := [name for name in first if name not in optional and all(name in unmatched for unmatched in others)]:
+    unmatched = unmatched_everywhere([own.unmatched for own in descriptions])
+    if nowhere := [name for name in unmatched if name not in optional]:
         raise InputError(
             f"No site offers a column that matches {listed(nowhere)}. Check the spelling in `features`, `describe`, "
             "`outcomes` and `categories`, and what the sites allow. A column is not offered if it is under a site's "
@@ -34,6 +34,12 @@ def describe(plan: Plan, run: str, optional: Collection[str] = ()) -> Algorithm[
             "not under schema.numeric."
         )
     return descriptions
+
+
+def unmatched_everywhere(by_site: Sequence[Sequence[str]]) -> list[str]:
+    """`by_site` has, for each site, the job's names that match none of its columns."""
+    first, *others = by_site
+    return [name for name in first if all(name in unmatched for unmatched in others)]
 
 
 def job_of(plan: Plan) -> Job:

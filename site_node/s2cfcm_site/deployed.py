@@ -12,7 +12,7 @@ from s2cfcm_common.logs import log, printable
 from s2cfcm_common.protocol.contents import digest
 from s2cfcm_common.protocol.job import Offer
 from s2cfcm_common.protocol.messages import Conclude, Describe, Hello, Refusal, Reply, Request
-from s2cfcm_common.settings.deployment import LAST_FOLDER, SiteSettings
+from s2cfcm_common.settings.deployment import SiteSettings, last_folder
 from s2cfcm_common.settings.loading import stamp
 from s2cfcm_common.storage import claim_work_folder
 from s2cfcm_proto.v1.federation_pb2 import Welcome
@@ -158,8 +158,8 @@ class DeployedSite(Site):
 
 def _previous_folder(file: Path, out: Path) -> Path | None:
     """The folder that this kit last ran with, if that is another one and still holds the site's secret."""
+    folder = last_folder(file)
     with suppress(OSError, ValueError):
-        folder = Path(file.with_name(LAST_FOLDER).read_text(encoding="utf-8"))
-        if (folder / SECRET_FILE).exists() and not folder.samefile(out):
+        if folder and (folder / SECRET_FILE).exists() and not folder.samefile(out):
             return folder
     return None

@@ -38,7 +38,7 @@ from s2cfcm_common.settings.sweeps import Design, load_design
 from s2cfcm_common.shared_scale import shared_scale
 from s2cfcm_coordinator.admission import Admission
 from s2cfcm_coordinator.graph import Graph
-from s2cfcm_coordinator.opening import job_of
+from s2cfcm_coordinator.opening import job_of, unmatched_everywhere
 from s2cfcm_coordinator.plan import Plan
 from s2cfcm_site.connection import DisconnectedError, knock
 from s2cfcm_site.preparing.describing import describe_features, level_counts
@@ -158,8 +158,7 @@ def _experiment(design: Design) -> Checks:
 
 
 def _named_columns(unmatched: Sequence[Sequence[str]]) -> str:
-    """`unmatched` has, for each site, the experiment's names that match none of its columns."""
-    if nowhere := [name for name in unmatched[0] if all(name in names for names in unmatched)]:
+    if nowhere := unmatched_everywhere(unmatched):
         raise InputError(
             f"No site has a column that matches {listed(nowhere)}. Compare `features`, `describe`, `outcomes` and "
             "`categories` with the schemas above. The columns of ids and labels do not count."

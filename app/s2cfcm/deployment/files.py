@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from s2cfcm_common.errors import InputError
-from s2cfcm_common.settings.deployment import LAST_FOLDER, AnalystSettings, CoordinatorSettings, Holder, SiteSettings
+from s2cfcm_common.settings.deployment import (
+    LAST_FOLDER,
+    AnalystSettings,
+    CoordinatorSettings,
+    Holder,
+    SiteSettings,
+    last_folder,
+)
 from s2cfcm_common.settings.loading import Document, load
 
 Kind = TypeVar("Kind", bound=Holder)
@@ -54,10 +61,10 @@ def remember_folder(file: Path, out: Path) -> None:
 
 
 def site_folder(kit: Path) -> Path:
-    try:
-        return Path(settings_file(kit).with_name(LAST_FOLDER).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        raise InputError(f"{kit}: has no note of a site's folder. Give --out as `s2cfcm site` has it.") from None
+    with suppress(OSError):  # the kit itself may be unreadable
+        if folder := last_folder(settings_file(kit)):
+            return folder
+    raise InputError(f"{kit}: has no note of a site's folder. Give --out as `s2cfcm site` has it.")
 
 
 def _a(name: str) -> str:

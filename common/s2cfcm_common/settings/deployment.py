@@ -18,6 +18,14 @@ from s2cfcm_common.settings.services import ServicesSetting
 LAST_FOLDER = ".last-out"  # beside a site's settings; it names the site's latest --out folder
 
 
+def last_folder(file: Path) -> Path | None:
+    """The --out folder that the site with this settings file last ran with, if a note of it can be read."""
+    try:
+        return Path(file.with_name(LAST_FOLDER).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return None
+
+
 def is_loopback(address: str) -> bool:
     host = split_address(address)[0]
     try:
